@@ -1,0 +1,1 @@
+"""Bayesian extreme learning machines on PyMC and ArviZ."""

@@ -1,0 +1,1 @@
+"""Model comparison and diagnostics, through ArviZ."""

@@ -1,0 +1,1 @@
+"""The six scikit-learn estimators."""

@@ -1,0 +1,1 @@
+"""The PyMC graphs, and the optimiser and sampler that run on them."""

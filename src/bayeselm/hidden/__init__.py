@@ -1,0 +1,1 @@
+"""Hidden layers: scikit-learn transformers from a raw table to hidden states."""

@@ -1,0 +1,1 @@
+"""Mathematics on plain arrays, with NumPy and SciPy only."""

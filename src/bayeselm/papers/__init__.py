@@ -1,0 +1,1 @@
+"""The data and experiments of the two papers."""

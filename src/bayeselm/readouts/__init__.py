@@ -1,0 +1,1 @@
+"""Readouts: inference from hidden states to targets."""

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of real data sets, which are not part of the project."""
+    folder = os.environ.get("BAYESELM_DATA")
+    if not folder:
+        pytest.skip("needs real data: set BAYESELM_DATA to its folder")
+    return Path(folder)
