@@ -1,0 +1,49 @@
+"""What the Bayesian readouts share: their hyperparameters, and the noise variance that these imply.
+
+A point maps names to positive arrays. `amplitude` and `noise` are standard deviations in the units of the
+targets: scalars when all outputs share them, else one for each output. `length_scale` (kernels only) is a
+scalar, and `relevance` (optional) has an entry for each input column.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .arrays import Array
+
+Point = dict[str, Array]
+
+Evidence = Callable[[Point], tuple[float, Point]]
+"""The log marginal likelihood at a point, and its gradient. It may raise `numpy.linalg.LinAlgError`."""
+
+JITTER = 1e-9
+"""Times the squared amplitude, added to the noise variance so that every covariance factorises."""
+
+NOISE_FLOOR = 1e-6
+"""Times the targets' spread, added to the noise in quadrature so that a noise-free fit has an optimum."""
+
+LOG_TWO_PI = float(np.log(2.0 * np.pi))
+
+
+def noise_variance(point: Point, spread: Array) -> Array:
+    """σ² with its floors, (g,): g is 1 when the outputs share their noise, else their number."""
+    return np.atleast_1d(point["noise"] ** 2 + (NOISE_FLOOR * spread) ** 2 + JITTER * point["amplitude"] ** 2)
+
+
+def signal_variance(point: Point) -> Array:
+    """The squared amplitude, (g,)."""
+    return np.atleast_1d(point["amplitude"] ** 2)
+
+
+def output_groups(n_groups: int) -> list[slice]:
+    """The outputs that share each amplitude and noise, and so one factorisation."""
+    return [slice(None)] if n_groups == 1 else [slice(m, m + 1) for m in range(n_groups)]
+
+
+def deviation_gradients(point: Point, d_signal: Array, d_noise: Array) -> Point:
+    """Chain gradients in `signal_variance` and `noise_variance` to the amplitude and the noise."""
+    shape = np.shape(point["noise"])
+    return {
+        "amplitude": 2.0 * point["amplitude"] * (d_signal + JITTER * d_noise).reshape(shape),
+        "noise": 2.0 * point["noise"] * d_noise.reshape(shape),
+    }
