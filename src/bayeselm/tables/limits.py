@@ -8,8 +8,12 @@ MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 # Distinct values of a column that the user declares categorical.
 MAX_CATEGORIES = 10_000
-# In characters. Excel's own limit is 32,767.
+# In characters. Excel's own limit on a cell is 32,767.
 MAX_CELL_LENGTH = 100_000
+MAX_LINE_LENGTH = 10_000_000
 # For a table that is read whole. One that is read in chunks may have any size.
 MAX_UNPACKED_TABLE_BYTES = 1_000_000_000
+MAX_CELLS = 100_000_000
+# Lower, because a workbook's text is held as Python objects while it is read.
+MAX_UNPACKED_WORKBOOK_BYTES = 500_000_000
 MAX_UNPACKED_MODEL_BYTES = 1_000_000_000
