@@ -53,9 +53,7 @@ def write(path, signal, rate=RATE):
 @pytest.fixture
 def features(tmp_path):
     """The features of these pieces of sound, played one after another."""
-    return lambda *pieces, rate=RATE: scene_features(
-        write(tmp_path / "clip.wav", np.concatenate(pieces), rate)
-    )
+    return lambda *pieces, rate=RATE: scene_features(write(tmp_path / "clip.wav", np.concatenate(pieces), rate))
 
 
 def test_rolloff_is_a_tones_frequency_and_85_percent_of_a_flat_spectrum(features):

@@ -245,9 +245,9 @@ def _energy_entropy(frames: np.ndarray) -> np.ndarray:
 def _pitch(frames: np.ndarray) -> np.ndarray:
     """Each frame's fundamental frequency in Hz, or 0 where it has none."""
     librosa, _ = _libraries()
-    pitch = librosa.yin(
-        frames, fmin=_LOWEST_PITCH, fmax=_HIGHEST_PITCH, sr=_RATE, frame_length=_FRAME, center=False
-    )[:, 0]
+    pitch = librosa.yin(frames, fmin=_LOWEST_PITCH, fmax=_HIGHEST_PITCH, sr=_RATE, frame_length=_FRAME, center=False)[
+        :, 0
+    ]
     # YIN finds a period even in noise, so check that the frame really repeats after it.
     period = np.rint(_RATE / pitch).astype(int)
     covariance = librosa.autocorrelate(frames) / np.arange(_FRAME, 0, -1)

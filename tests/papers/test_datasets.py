@@ -125,9 +125,7 @@ def five_songs_are_all(monkeypatch):
 
 
 def write_extract(path, rows):
-    pd.DataFrame([[row + 0.5] * 90 + [1990 + row] for row in rows], columns=SONG_COLUMNS).to_csv(
-        path, index=False
-    )
+    pd.DataFrame([[row + 0.5] * 90 + [1990 + row] for row in rows], columns=SONG_COLUMNS).to_csv(path, index=False)
 
 
 @pytest.mark.parametrize(

@@ -56,17 +56,13 @@ class RandomLayer(HiddenLayer):
     def _build(self, Z: Array, targets: pd.DataFrame | None) -> ProjectionUnits:
         n_units = positive_integer("n_units", self.n_units)
         if self.activation not in ACTIVATIONS:
-            raise InputError(
-                f"activation must be one of {listing(list(ACTIVATIONS))}; got {self.activation!r}."
-            )
+            raise InputError(f"activation must be one of {listing(list(ACTIVATIONS))}; got {self.activation!r}.")
         scale = len(self._encoder.used) ** -0.5 if self.weight_scale == "auto" else self.weight_scale
         if isinstance(scale, str) or not 0.0 < scale < np.inf:
             raise InputError(f'weight_scale must be "auto" or a positive number; got {self.weight_scale!r}.')
         rng = check_random_state(self.random_state)
         weights = scale * rng.normal(size=(Z.shape[1], n_units))
-        biases = (
-            rng.uniform(-np.pi, np.pi, n_units) if self.activation == "cosine" else rng.normal(size=n_units)
-        )
+        biases = rng.uniform(-np.pi, np.pi, n_units) if self.activation == "cosine" else rng.normal(size=n_units)
         return ProjectionUnits(weights, biases * bool(self.bias), self.activation)
 
 

@@ -12,6 +12,13 @@ Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
+class Cached:
+    """An object whose private attributes are caches: rebuilt on demand, and left out of pickles and copies."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
 def blocks(total: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover `range(total)`."""
     for start in range(0, total, size):

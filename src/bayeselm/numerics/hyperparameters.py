@@ -25,6 +25,20 @@ NOISE_FLOOR = 1e-6
 LOG_TWO_PI = float(np.log(2.0 * np.pi))
 
 
+def flatten(point: Point, like: Point) -> Array:
+    """The entries of `point` as one vector, in the order of `like`."""
+    return np.concatenate([np.ravel(point[name]) for name in like])
+
+
+def unflatten(vector: Array, like: Point) -> Point:
+    """The inverse of `flatten`."""
+    point, start = {}, 0
+    for name, value in like.items():
+        point[name] = vector[start : start + value.size].reshape(value.shape)
+        start += value.size
+    return point
+
+
 def noise_variance(point: Point, spread: Array) -> Array:
     """σ² with its floors, (g,): g is 1 when the outputs share their noise, else their number."""
     return np.atleast_1d(point["noise"] ** 2 + (NOISE_FLOOR * spread) ** 2 + JITTER * point["amplitude"] ** 2)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .arrays import Array, blocks, matmul, row_norms, squared_distances
+from .arrays import Array, Cached, blocks, matmul, row_norms, squared_distances
 from .hyperparameters import (
     LOG_TWO_PI,
     Point,
@@ -27,7 +27,7 @@ def factorise(matrix: Array, ridge: float) -> Array:
     return factor
 
 
-class KernelEvidence:
+class KernelEvidence(Cached):
     """log N(Y | 0, a²K + σ²I) for centred targets Y (n, M), where K is a kernel between hidden states.
 
     With B = K + (σ²/a²)·I and β = B⁻¹Y, the derivative in B is ½G, where G = ββᵀ/a² − M·B⁻¹. So `potrf` and
@@ -48,7 +48,10 @@ class KernelEvidence:
     ) -> None:
         self.hidden, self.Z, self.Y, self.spread = hidden, Z, Y, spread
         self.kernel, self.relevance = kernel, relevance
-        self._panels = list(blocks(len(Z), PANEL_ROWS))
+
+    @cached_property
+    def _panels(self) -> list[slice]:
+        return list(blocks(len(self.Z), PANEL_ROWS))
 
     @cached_property
     def _buffer(self) -> Array:

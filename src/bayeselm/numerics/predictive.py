@@ -132,9 +132,7 @@ class Predictive(_Moments):
             roots = [_root(self._covariance(component, g)) for g in range(mixture.noise_variances.shape[-1])]
             chosen = components == component
             for output in range(n_outputs):
-                standard[chosen, :, output] = matmul(
-                    standard[chosen, :, output], roots[output % len(roots)].T
-                )
+                standard[chosen, :, output] = matmul(standard[chosen, :, output], roots[output % len(roots)].T)
         draws = mixture.means[components] + standard * np.sqrt(mixture.latent_variances[components])
         if noise:
             draws += rng.normal(size=draws.shape) * np.sqrt(mixture.noise_variances[components])
@@ -167,9 +165,7 @@ class ClassPredictive(_Moments):
         with np.errstate(divide="ignore"):
             return np.log((self.proba * (labels == self.classes.astype(object))).sum(axis=1))
 
-    def sample(
-        self, n: int = 1, random_state: int | np.random.Generator | None = None
-    ) -> NDArray[np.generic]:
+    def sample(self, n: int = 1, random_state: int | np.random.Generator | None = None) -> NDArray[np.generic]:
         """`n` draws of the labels, (n, rows), independently for each row."""
         return self.classes[draw_codes(np.broadcast_to(self.proba, (n, *self.proba.shape)), random_state)]
 

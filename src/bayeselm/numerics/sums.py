@@ -109,6 +109,19 @@ class Spectrum:
         residual = ((root[:, u:] - matmul(left, coordinates)) ** 2).sum(axis=0)
         return cls(count, origin[:u], origin[u:], right.T, singular**2 * kept, coordinates, residual)
 
+    def as_sums(self, factored: bool) -> RowSums:
+        """Sums with this spectrum about their mean, to which more rows can be added."""
+        explained = np.column_stack([np.sqrt(self.eigenvalues)[:, None] * self.basis.T, self.coordinates])
+        unexplained = np.pad(np.diag(np.sqrt(self.residual)), ((0, 0), (len(self.basis), 0)))
+        root = np.vstack([explained, unexplained])
+        mean = np.concatenate([self.state_origin, self.target_origin])
+        return RowSums(self.count, mean, _triangle(root) if factored else gram(root), factored)
+
+    @property
+    def target_variance(self) -> Array:
+        """(M,), about the origin."""
+        return ((self.coordinates**2).sum(axis=0) + self.residual) / self.count
+
     def rotate(self, H: Array) -> Array:
         """States (m, u) in the eigenbasis."""
         return matmul(H - self.state_origin, self.basis)

@@ -110,9 +110,7 @@ class NumericColumn:
         return Cells(
             np.column_stack([z, missing]) if self.flags_missing else z[:, None],
             (values < self.low - margin) | (values > self.high + margin),
-            f"{self.name!r}: {_cells(missing.sum())} filled with the training median."
-            if missing.any()
-            else None,
+            f"{self.name!r}: {_cells(missing.sum())} filled with the training median." if missing.any() else None,
             surprise=not self.flags_missing,
         )
 
@@ -141,9 +139,7 @@ class TextColumn:
 
     @classmethod
     def learn(cls, name: str, column: pd.Series, scaling: Scaling) -> "TextColumn | UnusedColumn":
-        counts = (
-            pd.Series(labels(column)).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        )
+        counts = pd.Series(labels(column)).value_counts().sort_index().sort_values(ascending=False, kind="stable")
         if len(counts) == 1:
             return UnusedColumn(name, "it is constant" if counts.index[0] else "it is empty")
         # With few categories even a rare one is cheap; with many, each needs enough rows to learn from.
@@ -163,14 +159,10 @@ class TextColumn:
             # Any two categories end up 2 apart, as the two values of a balanced, standardised flag are.
             values = (values - self.shares[: self.width]) * (2.0 if self.width == 1 else np.sqrt(2.0))
         if self.pools_rare or not unknown.any():
-            note = (
-                f"{self.name!r}: {unknown.sum():,} rare or new values were pooled." if unknown.any() else None
-            )
+            note = f"{self.name!r}: {unknown.sum():,} rare or new values were pooled." if unknown.any() else None
             return Cells(values, np.zeros(len(texts), dtype=bool), note)
         new = listing([text or "(empty)" for text in pd.unique(texts[unknown])])
-        note = (
-            f"{self.name!r}: categories unseen in training ({new}) were treated as an average of the known."
-        )
+        note = f"{self.name!r}: categories unseen in training ({new}) were treated as an average of the known."
         return Cells(values, unknown & (texts != ""), note, surprise=True)
 
     def describe(self) -> str:
@@ -226,9 +218,7 @@ def _is_text(name: str, column: pd.Series) -> bool:
         return False
     for cell in column if column.dtype == object else ():
         if isinstance(cell, dict | list | set | np.ndarray):
-            raise TypeError(
-                f"Column {name!r} holds a {type(cell).__name__}: argument must be a string or a number."
-            )
+            raise TypeError(f"Column {name!r} holds a {type(cell).__name__}: argument must be a string or a number.")
     values, words = _parse(column)
     numbers = values[~np.isnan(values)]
     # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
@@ -241,9 +231,7 @@ def _parse(column: pd.Series) -> tuple[Array, Mask]:
     values, words = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, dtype=bool)
     for position, cell in enumerate(distinct):
         try:
-            values[position] = float(
-                cell if isinstance(cell, Real | np.bool_) else str(cell).strip() or "nan"
-            )
+            values[position] = float(cell if isinstance(cell, Real | np.bool_) else str(cell).strip() or "nan")
         except ValueError:
             words[position] = True
     return values[codes], words[codes]
@@ -264,9 +252,7 @@ def _numbers(name: str, column: pd.Series) -> Array:
                 f"{column[words].iloc[0]!r}; correct or empty that cell, or train with the column as a category."
             )
     if (infinite := np.isinf(values)).any():
-        raise InputError(
-            f"Column {name!r} is infinite in row {column.index[infinite][0]}; correct or empty it."
-        )
+        raise InputError(f"Column {name!r} is infinite in row {column.index[infinite][0]}; correct or empty it.")
     return values
 
 
@@ -278,9 +264,7 @@ def _dates(name: str, column: pd.Series) -> Array:
             f"Column {name!r} holds dates, but row {column.index[wrong][0]} holds {column[wrong].iloc[0]!r}; "
             "write it as year-month-day."
         )
-    return ((dates - pd.Timestamp(0, tz="UTC", unit="s")) / pd.Timedelta(days=1)).to_numpy(
-        float, na_value=np.nan
-    )
+    return ((dates - pd.Timestamp(0, tz="UTC", unit="s")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 
 def _cells(count: int) -> str:

@@ -63,9 +63,7 @@ class TableEncoder:
         if len(frame) < 2:
             raise InputError("X has one row (1 sample), and a fit needs at least two.")
         named = zip(column_names(frame), frame.items(), strict=True)
-        encoder = cls(
-            tuple(learn_column(name, cells, scaling) for name, (_, cells) in named), is_named(frame)
-        )
+        encoder = cls(tuple(learn_column(name, cells, scaling) for name, (_, cells) in named), is_named(frame))
         if not encoder.used:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
         starts = np.cumsum([0, *(column.width for column in encoder.used)])[:-1]

@@ -72,9 +72,7 @@ def numeric_targets(y: pd.DataFrame) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"y must hold numbers ({error}); for labels, use a classifier.") from error
     if (bad := ~np.isfinite(values).all(axis=1)).any():
-        raise InputError(
-            f"y contains infinity or NaN in row {y.index[bad][0]}; correct or leave out that row."
-        )
+        raise InputError(f"y contains infinity or NaN in row {y.index[bad][0]}; correct or leave out that row.")
     return values
 
 

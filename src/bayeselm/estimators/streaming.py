@@ -1,0 +1,155 @@
+"""`partial_fit` for the linear readouts, from mergeable sums."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ..errors import InputError
+from ..numerics.linear_posterior import LinearPosterior
+from ..numerics.posterior import Features
+from ..numerics.rows import EncodedRows
+from ..numerics.sums import RowSums, Spectrum
+from ..readouts.training import LEARNING_ROWS, Readout, Training
+from ..tables.columns import learn_column
+from ..tables.frames import column_names, is_named, numeric_targets
+from ..tables.sources import Chunk, InMemory, Survey, is_vector
+from ..tables.targets import ClassTargets, Targets, label_counts
+from .base import Estimator
+from .fitted import Fitted
+
+WARM_UP_ROWS = 5_000
+"""Rows held back until the column rules, the layer and the relevance are settled for good."""
+
+
+@dataclass(eq=False)
+class _WarmUp:
+    chunks: list[Chunk]
+    flat: bool
+    classes: pd.Index | None
+    count: int = 0
+
+    def add(self, X: Any, y: Any, owner: str) -> None:
+        """Check now what the deferred fit would refuse, so that a bad chunk changes nothing."""
+        chunk = Chunk.of(X, y, self.count)
+        if self.chunks:
+            chunk = _aligned(chunk, self.chunks[0], owner)
+        for name, (_, cells) in zip(column_names(chunk.X), chunk.X.items(), strict=True):
+            learn_column(name, cells, "unit")
+        if self.classes is None:
+            numeric_targets(chunk.y)
+        elif len(self.classes) and len(new := label_counts(chunk.y).index.difference(self.classes)):
+            raise InputError(f"y holds the label {new[0]!r}, which is not among the given classes.")
+        self.chunks.append(Chunk(chunk.X.copy(), chunk.y.copy(), chunk.positions))
+        self.count += len(chunk.X)
+
+    def survey(self) -> tuple[InMemory, Survey]:
+        self.chunks = [whole := Chunk.joined(self.chunks)]
+        survey = Survey.of(whole, self.classes is not None)
+        if self.classes is not None and survey.labels is not None and len(self.classes):
+            survey = replace(survey, labels=survey.labels.reindex(self.classes, fill_value=0))
+        return InMemory(whole, self.flat), survey
+
+
+def _aligned(chunk: Chunk, first: Chunk, owner: str) -> Chunk:
+    if chunk.X.shape[1] != first.X.shape[1]:
+        raise InputError(
+            f"X has {chunk.X.shape[1]} features, but {owner} is expecting {first.X.shape[1]} features as input."
+        )
+    if chunk.y.shape[1] != first.y.shape[1]:
+        raise InputError(f"y has {chunk.y.shape[1]} columns, but earlier chunks had {first.y.shape[1]}.")
+    X = chunk.X
+    if is_named(X) and is_named(first.X):
+        if len(absent := first.X.columns.difference(X.columns)):
+            raise InputError(f"X lacks the column {absent[0]!r}, which earlier chunks had.")
+        X = X[first.X.columns]
+    y = chunk.y[first.y.columns] if set(chunk.y.columns) == set(first.y.columns) else chunk.y
+    return Chunk(X.set_axis(first.X.columns, axis=1), y.set_axis(first.y.columns, axis=1), chunk.positions)
+
+
+@dataclass(eq=False)
+class _Running:
+    """Sums and a reservoir of rows, under the layer and the relevance of `start`."""
+
+    start: Fitted
+    features: Features
+    targets: Targets
+    sums: RowSums
+    reservoir: EncodedRows
+
+    @classmethod
+    def after(cls, fitted: Fitted, factored: bool) -> "_Running":
+        posterior = fitted.readout.posterior
+        assert isinstance(posterior, LinearPosterior) and isinstance(posterior.features, Features)
+        assert fitted.reservoir is not None
+        return cls(fitted, posterior.features, fitted.targets, posterior.spectrum.as_sums(factored), fitted.reservoir)
+
+    def add(self, X: Any, y: Any, owner: str) -> None:
+        chunk = Chunk.of(X, y, self.sums.count)
+        Z = self.start.layer._encoder.encode(chunk.X, owner).Z
+        rows = EncodedRows(Z, self.targets.encode(chunk.y), chunk.positions)
+        self.sums = self.sums.merge(RowSums.through(self.features, self.features.width, Z, rows.Y, self.sums.factored))
+        self.reservoir = self.reservoir.followed_by(rows).at_most(LEARNING_ROWS)
+        if isinstance(self.targets, ClassTargets):
+            added = np.bincount(self.targets.codes(chunk.y), minlength=len(self.targets.classes))
+            self.targets = replace(self.targets, counts=self.targets.counts + added)
+
+
+class Streaming(Estimator):
+    """Adding rows is cheap, and the model is solved again only when it is next used."""
+
+    _keeps_reservoir = True
+    _stream: _WarmUp | _Running | None = None
+    _is_stale = False
+
+    @property
+    def _needs_factored_sums(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout: ...
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Add rows, in chunks of any size, to those already seen.
+
+        Until 5,000 rows have come, the result is that of `fit` on them all. The column rules, the layer and the
+        relevance are then fixed, as they are after `fit`, and memory stays flat. A classifier needs `classes` if
+        the first rows lack some.
+        """
+        stream = self._stream
+        if stream is None and hasattr(self, "n_features_in_"):
+            stream = _Running.after(self._fitted, self._needs_factored_sums)
+        elif stream is None:
+            known = pd.Index([] if classes is None else np.asarray(classes).tolist(), dtype=object).unique()
+            stream = _WarmUp([], is_vector(y), known if is_classifier(self) else None)
+        stream.add(X, y, type(self).__name__)
+        self._stream, self._is_stale = stream, True
+        if isinstance(stream, _WarmUp):
+            self.n_features_in_ = stream.chunks[0].X.shape[1]
+            if stream.count >= WARM_UP_ROWS:
+                self._adopt(self._fitted)
+        return self
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        self._stream, self._is_stale = None, False
+        return super()._adopt(fitted)
+
+    @property
+    def _fitted(self) -> Fitted:
+        if self._is_stale and (stream := self._stream) is not None:
+            self._adopt(self._fit_survey(*stream.survey()) if isinstance(stream, _WarmUp) else self._solved(stream))
+            self._stream = stream
+        return super()._fitted
+
+    def _solved(self, stream: _Running) -> Fitted:
+        layer, rows, count = stream.start.layer, stream.reservoir, stream.sums.count
+        is_classes = isinstance(stream.targets, ClassTargets)
+        training = Training(
+            layer._map, rows, count, is_classes, stream.start.coding.coords, lambda *_, **__: stream.sums, None
+        )
+        spectrum = Spectrum.of(stream.sums, rows.Y.shape[1])
+        readout = self._solve_readout(training, stream.features, spectrum, self._seeds()[1])
+        return Fitted.of(layer, stream.targets, readout, rows, count, keep=True)

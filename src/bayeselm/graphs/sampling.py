@@ -1,0 +1,116 @@
+"""NUTS on a graph, from its MAP and with a mass matrix from the curvature there."""
+
+import multiprocessing
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from ..errors import InputError, SamplingWarning
+from ..numerics.arrays import Array
+from ..numerics.chains import Chains
+from ..numerics.hyperparameters import flatten, unflatten
+from ..numerics.kernel_evidence import KernelEvidence
+from ..numerics.surrogate import InterpolatedEvidence, Nodes, largest_gap
+from ..stacks import as_tree
+from .backend import QuadPotentialFullAdapt, interpreted, pm, quiet_sampler
+from .density import Density
+from .graph import Graph
+from .model import fast_model
+from .priors import FLAT
+
+DEFAULTS = {"draws": 600, "tune": 250, "chains": 4, "target_accept": 0.85}
+SHORTCUT_TOLERANCE = 0.02
+"""In nats: the most by which an interpolated evidence may miss an exact one."""
+
+_FEWEST_ROWS_TO_INTERPOLATE = 100
+_LONG_RUN_SECONDS = 120
+_STEP_OPTIONS = ("target_accept", "max_treedepth")
+_STATISTICS = (
+    "diverging",
+    "energy",
+    "lp",
+    "tree_depth",
+    "n_steps",
+    "step_size",
+    "acceptance_rate",
+    "reached_max_treedepth",
+)
+
+
+def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed: int) -> Chains:
+    """Draws from `fast_model(graph)`, whose `point` is the MAP. `options` go to `pm.sample`."""
+    if flat := [name for name in graph.point if graph.priors[name] == FLAT]:
+        raise InputError(f'A flat prior on {flat[0]} leaves no proper posterior to sample; give a Prior, or use "map".')
+    settings = DEFAULTS | dict(options or {})
+    mode = np.log(flatten(graph.point, graph.point))
+    root = Density(graph).covariance_root(mode)
+    shortcut = _shortcut(graph, mode, root, np.random.default_rng(seed))
+    if shortcut is not None:
+        chains = _run(replace(graph, evidence=shortcut), mode, root, settings, progress, seed)
+        if (
+            largest_gap(shortcut, [(point, graph.evidence(point)[0]) for point in chains.extremes()])
+            <= SHORTCUT_TOLERANCE
+        ):
+            return replace(chains, interpolated=True)
+    return _run(graph, mode, root, settings, progress, seed)
+
+
+def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) -> InterpolatedEvidence | None:
+    """An interpolated evidence that matches the exact one around the mode, if one can be had."""
+    exact = graph.evidence
+    if (
+        not isinstance(exact, KernelEvidence)
+        or "relevance" in graph.point
+        or len(exact.Z) < _FEWEST_ROWS_TO_INTERPOLATE
+    ):
+        return None
+    trials = [unflatten(np.exp(mode + 1.5 * root @ rng.normal(size=len(mode))), graph.point) for _ in range(6)]
+    known = [(point, exact(point)[0]) for point in trials]
+    middle = float(np.log(graph.point["length_scale"]))
+    width = float(np.linalg.norm(root[graph.labels.index("length_scale")]))
+    for n_nodes in (12, 28):
+        # The posterior's long tail is towards long length scales.
+        shortcut = InterpolatedEvidence(exact, Nodes(middle - 4.5 * width, middle + 6.5 * width, n_nodes))
+        if largest_gap(shortcut, known) <= 0.25 * SHORTCUT_TOLERANCE:
+            return shortcut
+    return None
+
+
+def _run(graph: Graph, mode: Array, root: Array, settings: dict[str, Any], progress: bool, seed: int) -> Chains:
+    # A daemon, such as a Dask worker, may not start processes.
+    cores = 1 if multiprocessing.current_process().daemon else min(cpu_count(), settings["chains"])
+    settings = {"cores": cores, "random_seed": seed, "progressbar": progress} | settings
+    step_options = {name: settings.pop(name) for name in _STEP_OPTIONS if name in settings}
+    rng = np.random.default_rng(seed)
+    starts = [
+        unflatten(np.exp(mode + root @ rng.uniform(-1, 1, len(mode))), graph.point) for _ in range(settings["chains"])
+    ]
+    with threadpool_limits(1):
+        _warn_if_long(graph, settings)
+        with interpreted(), quiet_sampler(), fast_model(graph):
+            potential = QuadPotentialFullAdapt(len(mode), mode, root @ root.T, initial_weight=20 + 4 * len(mode))
+            step = pm.NUTS(potential=potential, step_scale=0.8, **step_options)
+            fixed = {"nuts_sampler": "pymc", "blas_cores": None, "compute_convergence_checks": False}
+            tree = as_tree(pm.sample(**({"step": step, "initvals": starts} | fixed | settings)))
+    if tree["posterior"].sizes["chain"] * tree["posterior"].sizes["draw"] < settings["chains"] * settings["draws"]:
+        warnings.warn("Sampling was interrupted; the model keeps the draws made so far.", SamplingWarning, stacklevel=2)
+    values = {name: tree["posterior"][name].to_numpy() for name in graph.point}
+    return Chains(values, {name: tree["sample_stats"][name].to_numpy() for name in _STATISTICS}, seed)
+
+
+def _warn_if_long(graph: Graph, settings: dict[str, Any]) -> None:
+    began = time.perf_counter()
+    graph.evidence(graph.point)
+    a_step = time.perf_counter() - began + 1e-3
+    steps_a_draw = 5 if len(graph.labels) < 6 else 10
+    seconds = a_step * steps_a_draw * (settings["draws"] + settings["tune"]) * settings["chains"] / settings["cores"]
+    if seconds > _LONG_RUN_SECONDS:
+        remedy = "relevance=False, fewer rows" if "relevance" in graph.point else "Fewer rows"
+        message = f"Sampling will take about {seconds / 60:.0f} minutes. {remedy} or fewer draws would be quicker."
+        warnings.warn(message, SamplingWarning, stacklevel=2)

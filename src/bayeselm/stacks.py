@@ -1,0 +1,59 @@
+"""The seam between the two stacks: PyMC 5 with ArviZ 0.23 (Python 3.11), and PyMC 6 with ArviZ 1.
+
+Inside the package results are `xarray.DataTree`s, as on the new stack. No other module tests a version.
+"""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+
+def _is_old() -> bool:
+    return version("arviz").startswith("0.")
+
+
+@contextmanager
+def without_import_notices() -> Iterator[None]:
+    """Hide the old ArviZ's daily notice of changes to come, and PyTensor's of a compiler that we do not use."""
+    logger = logging.getLogger("pytensor.configdefaults")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            yield
+    finally:
+        logger.disabled = was_disabled
+
+
+def as_tree(result: Any) -> Any:
+    """What `pm.sample` returned, as a DataTree."""
+    return result.to_datatree() if _is_old() else result
+
+
+def to_user_format(tree: Any) -> Any:
+    """A DataTree as the functions of the installed `arviz` accept it."""
+    if not _is_old():
+        return tree
+    with without_import_notices():
+        import arviz
+
+    return arviz.InferenceData(attrs=tree.attrs, **{name: group.to_dataset() for name, group in tree.children.items()})
+
+
+def elpd_data(**fields: Any) -> Any:
+    """Pointwise scores in the container that `arviz_stats.compare` ranks."""
+    from arviz_stats import utils
+
+    if _is_old():
+        return utils.ELPDData(kind="loo", **fields)
+    return utils.ELPDDataLOO(**fields)
+
+
+def compare(scores: dict[str, Any]) -> Any:
+    """ArviZ's comparison, unrounded."""
+    import arviz_stats
+
+    return arviz_stats.compare(scores) if _is_old() else arviz_stats.compare(scores, round_to="none")
