@@ -19,8 +19,8 @@ from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
 from ..readouts.training import Readout, Training
 from ..tables.encoding import Encoded
+from ..tables.folding import Chunk, InMemory, Source, Survey
 from ..tables.partitions import Partitioned, is_partitioned, map_rows
-from ..tables.sources import Chunk, InMemory, Source, Survey
 from ..tables.targets import Targets
 from .fitted import Fitted, training_set
 from .summary import summary_html

@@ -12,7 +12,7 @@ from ..numerics.posterior import Features
 from ..numerics.sums import Spectrum
 from ..readouts.least_squares import fit_least_squares, solve_least_squares
 from ..readouts.training import Options, Readout, Training
-from ..tables.sources import Chunk
+from ..tables.folding import Chunk
 from .base import Estimator, Hidden
 from .streaming import Streaming
 

@@ -18,7 +18,7 @@ from ..numerics.rows import EncodedRows
 from ..numerics.sums import RowSums
 from ..readouts.training import LEARNING_ROWS, Readout, Training
 from ..tables.encoding import TableEncoder
-from ..tables.sources import SAMPLE_ROWS, Chunk, InMemory, Source, Survey
+from ..tables.folding import SAMPLE_ROWS, Chunk, InMemory, Source, Survey
 from ..tables.targets import ClassTargets, Targets
 
 

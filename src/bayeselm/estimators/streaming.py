@@ -15,8 +15,8 @@ from ..numerics.rows import EncodedRows
 from ..numerics.sums import RowSums, Spectrum
 from ..readouts.training import LEARNING_ROWS, Readout, Training
 from ..tables.columns import learn_column
+from ..tables.folding import Chunk, InMemory, Survey, is_vector
 from ..tables.frames import column_names, is_named, numeric_targets
-from ..tables.sources import Chunk, InMemory, Survey, is_vector
 from ..tables.targets import ClassTargets, Targets, label_counts
 from .base import Estimator
 from .fitted import Fitted

@@ -12,8 +12,8 @@ from sklearn.exceptions import DataConversionWarning
 from ..errors import InputError
 from ..numerics.arrays import Array
 from ..numerics.predictive import ClassPredictive, Mixture, Predictive
+from ..tables.folding import Survey
 from ..tables.partitions import is_partitioned
-from ..tables.sources import Survey
 from ..tables.targets import ClassTargets, RealTargets
 from .base import Estimator
 

@@ -80,9 +80,7 @@ class RadialUnits:
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         pull = dH * H
         squares = (
-            matmul(pull.T, Z * Z)
-            - 2.0 * self.centres * matmul(pull.T, Z)
-            + self.centres**2 * pull.sum(axis=0)[:, None]
+            matmul(pull.T, Z * Z) - 2.0 * self.centres * matmul(pull.T, Z) + self.centres**2 * pull.sum(axis=0)[:, None]
         )
         return -scales * (self.precisions * squares).sum(axis=0)
 

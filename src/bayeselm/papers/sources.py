@@ -46,10 +46,7 @@ def fetch(source: Source) -> Path:
 
 def _download_failed(source: Source, cause: str) -> InputError:
     folder = os.environ.get(FOLDER_VARIABLE)
-    place = (
-        f"{folder} ({FOLDER_VARIABLE})" if folder else f"a folder, and set {FOLDER_VARIABLE} to that folder"
-    )
+    place = f"{folder} ({FOLDER_VARIABLE})" if folder else f"a folder, and set {FOLDER_VARIABLE} to that folder"
     return InputError(
-        f"Could not download {source.name} ({cause}). "
-        f"Get it from {source.url} and save it under that name in {place}."
+        f"Could not download {source.name} ({cause}). Get it from {source.url} and save it under that name in {place}."
     )

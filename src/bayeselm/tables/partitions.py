@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import InputError
-from .sources import Chunk
+from .folding import Chunk
 
 T = TypeVar("T")
 

@@ -1,120 +1,102 @@
-"""Training tables, wherever they lie: in memory, in a file read in chunks, or on a Dask cluster.
+"""Opening a file or standard input, and telling its format and size from its content."""
 
-Each source folds a function over its chunks, so every route to a fit runs the same code.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
-
-import numpy as np
-import pandas as pd
+import gzip
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Literal, NamedTuple, cast
 
 from ..errors import InputError
-from ..numerics.arrays import Indices, blocks, subset
-from .frames import as_frame, as_targets
-from .targets import label_counts
+from .limits import MAX_UNPACKED_TABLE_BYTES
 
-T = TypeVar("T")
-
-SAMPLE_ROWS = 20_000
-"""The most rows that column rules and hidden units are learned from."""
-
-_CHUNK_ROWS = 100_000
-
-
-class Chunk(NamedTuple):
-    X: pd.DataFrame
-    y: pd.DataFrame
-    positions: Indices
-    """Of each row in the whole table."""
-
-    @classmethod
-    def of(cls, X: Any, y: Any, start: int = 0) -> "Chunk":
-        frame = as_frame(X)
-        return cls(frame, as_targets(y, len(frame)), np.arange(start, start + len(frame)))
-
-    @classmethod
-    def joined(cls, chunks: Iterable["Chunk"]) -> "Chunk":
-        X, y, positions = zip(*chunks, strict=True)
-        return cls(_stack(X), _stack(y), np.concatenate(positions))
-
-    def take(self, rows: Indices | slice) -> "Chunk":
-        return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows])
-
-    def at_most(self, size: int) -> "Chunk":
-        return self if len(self.X) <= size else self.take(subset(self.positions, size))
+_PIECE_BYTES = 1 << 20
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"BZh91AY": "a bzip2 archive",
+    b"\xfd7zXZ": "an xz archive",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
+    b"%PDF-": "a PDF document",
+    b"ARROW1": "a Feather file",
+    b"SQLite format": "an SQLite database",
+}
 
 
-def _stack(frames: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
-    stacked = pd.concat(frames)
-    # Categories that differ between chunks would otherwise fall back to plain numbers.
-    categorical = frames[0].select_dtypes("category").columns
-    return stacked.astype(dict.fromkeys(categorical, "category"))
+class Source(NamedTuple):
+    file: IO[bytes]
+    """Seekable, and already unpacked if it was gzipped."""
+    name: str
+    format: Literal["text", "workbook", "parquet"]
+
+    def exceeds(self, size: int) -> bool:
+        """Whether there are more than `size` bytes. Gzip's own count wraps at 4 GB, so this unpacks and looks."""
+        if isinstance(self.file, gzip.GzipFile):
+            while self.file.tell() < size and self.file.read(_PIECE_BYTES):
+                pass
+        else:
+            self.file.seek(size)
+        more = bool(self.file.read(1))
+        self.file.seek(0)
+        return more
 
 
-class Source(Protocol):
-    @property
-    def flat(self) -> bool:
-        """Whether y is a vector."""
-
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        """Summarise each chunk, and merge the summaries in order."""
-
-
-@dataclass(frozen=True, eq=False)
-class InMemory:
-    whole: Chunk
-    flat: bool
-
-    @classmethod
-    def of(cls, X: Any, y: Any) -> "InMemory":
-        return cls(Chunk.of(X, y), is_vector(y))
-
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, (summarise(self.whole.take(rows)) for rows in blocks(len(self.whole.X), _CHUNK_ROWS)))
-
-
-@dataclass(frozen=True, eq=False)
-class Streamed:
-    """Chunks (X, y) from a function that starts again from the first row at each call."""
-
-    read: Callable[[], Iterable[tuple[Any, Any]]]
-    flat: bool
-
-    def _chunks(self) -> Iterator[Chunk]:
-        start = 0
-        for X, y in self.read():
-            if len(X):
-                yield Chunk.of(X, y, start)
-                start += len(X)
-        if not start:
-            raise InputError("The table has no rows to learn from.")
-
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, map(summarise, self._chunks()))
+@contextmanager
+def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
+    """Open a path, or standard input for "-". A failure to read it, then or later, becomes an InputError."""
+    name = "Standard input" if source == "-" else repr(str(source))
+    try:
+        with ExitStack() as stack:
+            if source == "-" and (sys.stdin is None or sys.stdin.isatty()):
+                raise InputError("Nothing is piped to standard input; pipe a table in, or name a file.")
+            file: IO[bytes] = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
+            if source == "-" or not file.seekable():
+                # Detection reads the start more than once, which a pipe does not allow.
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                while piece := pipe.read(_PIECE_BYTES):
+                    file.write(piece)
+                    if whole and file.tell() > MAX_UNPACKED_TABLE_BYTES:
+                        raise too_large(name)
+            start = _start(file)
+            if start.startswith(b"\x1f\x8b"):
+                file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
+                start = _start(file)
+            yield Source(file, name, _format(start, name))
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist; check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder; name a table in it.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise damaged(name, "gzip file") from error
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
 
 
-def is_vector(y: Any) -> bool:
-    return (y if hasattr(y, "ndim") else np.asarray(y)).ndim == 1
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(16)
+    file.seek(0)
+    return start
 
 
-@dataclass(frozen=True, eq=False)
-class Survey:
-    """What a first pass learns: the size, a random sample that is the same however rows are chunked, and classes."""
+def _format(start: bytes, name: str) -> Literal["text", "workbook", "parquet"]:
+    for signature, description in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise unsupported(name, description)
+    # A header may begin with a column called PAR1, but no control character follows it.
+    if start.startswith((b"PAR1\x15", b"PAR1\x00")):
+        return "parquet"
+    return "workbook" if start.startswith(b"PK\x03\x04") else "text"
 
-    count: int
-    sample: Chunk
-    labels: pd.Series | None
 
-    @classmethod
-    def of(cls, chunk: Chunk, has_classes: bool) -> "Survey":
-        return cls(len(chunk.X), chunk.at_most(SAMPLE_ROWS), label_counts(chunk.y) if has_classes else None)
+def unsupported(name: str, description: str) -> InputError:
+    return InputError(f"{name} is {description}; save the table as CSV, .xlsx or Parquet.")
 
-    def merge(self, other: "Survey") -> "Survey":
-        sample = Chunk.joined([self.sample, other.sample]).at_most(SAMPLE_ROWS)
-        labels = (
-            None if self.labels is None else pd.concat([self.labels, other.labels]).groupby(level=0, sort=False).sum()
-        )
-        return Survey(self.count + other.count, sample, labels)
+
+def damaged(name: str, kind: str) -> InputError:
+    return InputError(f"{name} is a damaged or incomplete {kind}; copy or export it again.")
+
+
+def too_large(name: str, limit: str = f"{MAX_UNPACKED_TABLE_BYTES / 1e6:,.0f} MB unpacked") -> InputError:
+    return InputError(f"{name} is past the limit of {limit} for a table held in memory; use a sample of its rows.")
