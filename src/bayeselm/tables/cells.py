@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from ..numerics.arrays import Indices
-from .dates import look_like_dates, parse_dates
+from ..numerics.arrays import Array, Indices
+from .dates import depend_on_order, look_like_dates, parse_dates
 from .limits import MAX_CELL_LENGTH
 from .names import short
 from .numerals import NumberStyle, plain_numbers
@@ -75,6 +75,8 @@ class Cells:
 def _numbers_or_text(name: str, column: pa.ChunkedArray) -> pa.Array:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column.combine_chunks()
+    if pa.types.is_decimal(column.type):
+        return column.cast(pa.string()).cast(pa.float64()).combine_chunks()
     if pa.types.is_duration(column.type):
         return pa.array(column.to_pandas().dt.total_seconds())
     try:
@@ -88,7 +90,10 @@ class Kind(NamedTuple):
 
     holds: Literal["numbers", "dates", "booleans", "text", "categories", "verbatim"]
     style: NumberStyle = NumberStyle()
-    date_order: str = "dmy"
+    date_order: str | None = None
+    """None while no cell has shown it."""
+    unclear: str = ""
+    """A pattern for the numbers that cannot be read, because the decimal mark is not known."""
 
     def read(self, cells: Cells) -> Any:
         """The cells as an array for pandas."""
@@ -98,17 +103,40 @@ class Kind(NamedTuple):
             labels = _each_distinct(cells.text, _labels).to_pandas()
             return (labels.astype("category") if self.holds == "categories" else labels).array
         if self.holds == "numbers":
-            plain = cells.plain if self.style == NumberStyle() or not cells.is_text else None
-            numbers = self._parse(cells, self.style.parse) if plain is None else plain
-            values = numbers.to_numpy(zero_copy_only=False)
-            if cells.options.missing:
-                # So that --missing -999 also covers -999.0.
-                codes = self.style.parse(pa.array(cells.options.missing, pa.string())).drop_null()
-                values = np.where(np.isin(values, codes), np.nan, values)
-            return values
+            return self._numbers(cells)
         if self.holds == "dates":
-            return self._parse(cells, lambda text: parse_dates(text, self.date_order)).to_numpy(zero_copy_only=False)
+            return self._dates(cells)
         return pd.array(self._parse(cells, parse_booleans).to_numpy(zero_copy_only=False), dtype="boolean")
+
+    def _numbers(self, cells: Cells) -> Array:
+        if (
+            self.unclear
+            and cells.is_text
+            and pc.any(unclear := pc.match_substring_regex(cells.stored, self.unclear)).as_py()
+        ):
+            row, text = cells.first(unclear)
+            raise InputError(
+                f"Column {cells.name!r} holds {text!r} in row {row}, and it is not certain which mark is the "
+                "decimal one; pass --decimal . or --decimal , to say."
+            )
+        plain = cells.plain if self.style == NumberStyle() or not cells.is_text else None
+        values = (self._parse(cells, self.style.parse) if plain is None else plain).to_numpy(zero_copy_only=False)
+        if not cells.options.missing:
+            return values
+        # So that --missing -999 also covers -999.0.
+        codes = self.style.parse(pa.array(cells.options.missing, pa.string())).drop_null()
+        return np.where(np.isin(values, codes), np.nan, values)
+
+    def _dates(self, cells: Cells) -> np.ndarray:
+        if not self.date_order and pc.any(unclear := _each_distinct(cells.values, depend_on_order)).as_py():
+            row, text = cells.first(unclear)
+            raise InputError(
+                f"Column {cells.name!r} holds {text!r} in row {row}, and it is not certain whether the day or the "
+                "month comes first; pass --date-order dmy or --date-order mdy."
+            )
+        return self._parse(cells, lambda text: parse_dates(text, self.date_order or "dmy")).to_numpy(
+            zero_copy_only=False
+        )
 
     def _parse(self, cells: Cells, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
         parsed = _each_distinct(cells.values, parse)
@@ -133,7 +161,8 @@ def _each_distinct(text: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.
 
 def _labels(text: pa.Array) -> pa.Array:
     """One spelling for each category, whichever program wrote it: 4.0 is 4."""
-    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), r"^(-?\d+)[.,]0$", r"\1")
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
+    text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0$", r"\1")
     return pc.replace_substring_regex(text, FORMULA_GUARD, r"\1")
 
 

@@ -17,6 +17,12 @@ def look_like_dates(cells: pa.Array) -> pa.Array:
     return pc.and_not(shaped, pc.match_substring_regex(cells, _VERSION))
 
 
+def depend_on_order(cells: pa.Array) -> pa.Array:
+    """Which cells are another date when the month comes first. Nobody writes it first between points."""
+    differ = pc.not_equal(parse_dates(cells, "dmy"), parse_dates(cells, "mdy"))
+    return pc.and_not(differ, pc.match_substring_regex(cells, r"^\d+\."))
+
+
 def parse_dates(cells: pa.Array, order: str) -> pa.Array:
     """Times in UTC, with null for each cell that is no date. `order` is "dmy" or "mdy"."""
     cells = pc.if_else(look_like_dates(cells), cells, None)

@@ -6,7 +6,6 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import InputError
 from .cells import Cells, Kind, parse_booleans
 from .dates import look_like_dates, parse_dates
 from .frames import listing
@@ -25,72 +24,58 @@ class Detector:
         if cells.plain is not None:
             if _are_long_codes(cells):
                 return Kind("categories")
-            if not cells.is_text or self.delimiter is None or _shows_decimal_point(cells):
+            if not cells.is_text:
                 return Kind("numbers")
+            if _shows_decimal_point(cells):
+                return self._numbers(cells, ".")
+            if not pc.any(pc.match_substring(cells.stored, ".")).as_py():
+                return self._numbers(cells, None)
         values = cells.values.drop_null()
         if not len(values):
-            return Kind("numbers", NumberStyle(cells.options.decimal or self._table_mark or "."))
+            return self._numbers(cells, None)
         if not parse_booleans(values).null_count:
             return Kind("booleans")
         if 2 * pc.sum(look_like_dates(values[:_SAMPLE_CELLS])).as_py() > len(values[:_SAMPLE_CELLS]):
-            return self._dates(cells)
+            return _dates(values.unique(), cells.options.date_order)
         unit = common_unit(values)
-        point, comma = _both_readings(cells.values, unit)
+        point, comma = _both_readings(values, unit)
         numbers = pc.coalesce(point, comma)
-        if not _is_numeric(values, numbers.filter(cells.values.is_valid())):
-            return Kind("text" if numbers.null_count == len(numbers) else "categories")
-        return Kind("numbers", NumberStyle(cells.options.decimal or self._decimal_mark(cells, point, comma), unit))
+        if _is_numeric(values, numbers):
+            return self._numbers(cells, _evident_mark(point, comma), unit)
+        return Kind("text" if numbers.null_count == len(numbers) else "categories")
 
-    def _decimal_mark(self, cells: Cells, point: pa.Array, comma: pa.Array) -> str:
-        if self.delimiter is None:
-            # Text with commas may stand among true numbers, and those say nothing about how it was typed.
-            unclear = pc.and_(pc.match_substring(cells.values, ","), comma.is_valid())
-        else:
-            if mark := _evident_mark(point, comma) or self._table_mark:
-                return mark
-            unclear = pc.not_equal(point, comma)
-            if self.delimiter != ";":
-                unclear = pc.and_(unclear, pc.match_substring(cells.values, ","))
-        if not pc.any(unclear).as_py():
-            return "."
-        row, text = cells.first(unclear)
-        raise InputError(
-            f"Column {cells.name!r} holds {text!r} in row {row}, and the file does not show which mark is the "
-            "decimal one; pass --decimal . or --decimal , to say."
-        )
+    def _numbers(self, cells: Cells, evident_mark: str | None, unit: str = "") -> Kind:
+        # Where text may stand among true numbers, their points say nothing about how it was typed.
+        mark = cells.options.decimal or (self.delimiter and (evident_mark or self._table_mark))
+        if mark:
+            return Kind("numbers", NumberStyle(mark, unit))
+        # 1.234 is a fraction, unless semicolons hint at a country where it is not.
+        unclear = r"\d[.,]\d" if self.delimiter == ";" else r"^[^.]*\d,\d[^.]*$"
+        return Kind("numbers", NumberStyle(".", unit), unclear=unclear)
 
     @cached_property
     def _table_mark(self) -> str | None:
         """The decimal mark, if all the columns that show one agree."""
-        marks = set()
-        for cells in self.columns if self.delimiter else ():
-            sample = cells.values.drop_null()[:_SAMPLE_CELLS]
-            if pc.any(pc.match_substring_regex(sample, r"\d[.,]\d")).as_py():
+        marks: set[str | None] = set()
+        for cells in self.columns:
+            if cells.plain is not None and _shows_decimal_point(cells):
+                marks.add(".")
+            elif pc.any(pc.match_substring_regex(cells.stored[:_SAMPLE_CELLS], r"\d[.,]\d")).as_py():
+                sample = cells.values[:_SAMPLE_CELLS].drop_null()
                 point, comma = _both_readings(sample, common_unit(sample))
                 if 2 * pc.coalesce(point, comma).null_count < len(sample):
                     marks.add(_evident_mark(point, comma))
         marks.discard(None)
         return marks.pop() if len(marks) == 1 else None
 
-    def _dates(self, cells: Cells) -> Kind:
-        if cells.options.date_order:
-            return Kind("dates", date_order=cells.options.date_order)
-        distinct = cells.values.drop_null().unique()
-        day_first, month_first = parse_dates(distinct, "dmy"), parse_dates(distinct, "mdy")
-        if 2 * min(day_first.null_count, month_first.null_count) > len(distinct) + 1:
-            # Codes such as 45-67-89 only have the shape of dates.
-            return Kind("text")
-        if day_first.null_count != month_first.null_count:
-            return Kind("dates", date_order="dmy" if day_first.null_count < month_first.null_count else "mdy")
-        # Nobody writes the month first between points.
-        unclear = pc.and_not(pc.not_equal(day_first, month_first), pc.match_substring_regex(distinct, r"^\d+\."))
-        if pc.any(unclear).as_py():
-            row, text = cells.first(pc.is_in(cells.values, distinct.filter(unclear)))
-            raise InputError(
-                f"Column {cells.name!r} holds {text!r} in row {row}, where the day or the month may come first; "
-                "pass --date-order dmy or --date-order mdy."
-            )
-        return Kind("dates")
+
+def _dates(distinct: pa.Array, order: str | None) -> Kind:
+    failures = {order: parse_dates(distinct, order).null_count for order in ("dmy", "mdy")}
+    if 2 * min(failures.values()) > len(distinct) + 1:
+        # Codes such as 45-67-89 only have the shape of dates.
+        return Kind("text")
+    evident = min(failures, key=failures.__getitem__) if failures["dmy"] != failures["mdy"] else None
+    return Kind("dates", date_order=order or evident)
 
 
 def _are_long_codes(cells: Cells) -> bool:
@@ -139,13 +124,17 @@ def describe(columns: Sequence[Cells], kinds: Sequence[Kind]) -> list[str]:
 
 
 def _findings(cells: Cells, kind: Kind) -> list[str]:
-    if not cells.is_text or (kind == Kind("numbers") and cells.plain is not None and not cells.plain.null_count):
+    is_plain = kind.style == NumberStyle() and cells.plain is not None and not cells.plain.null_count
+    if not cells.is_text or (kind.holds == "numbers" and is_plain):
         return []
     findings = []
-    kept = cells.text if kind.holds in ("text", "categories") else cells.values
+    is_labels = kind.holds in ("text", "categories")
+    kept = cells.text if is_labels else cells.values
     spellings = set(pc.utf8_trim_whitespace(cells.stored.filter(kept.is_null())).unique().to_pylist()) - {"", None}
     if spellings:
         findings.append(f"{listing(sorted(spellings))} counted as missing")
+    if is_labels and len(labels := kept.unique()) > len(pc.utf8_lower(labels).unique()):
+        findings.append("Labels that differ only in case were kept apart")
     if kind.holds == "categories":
         findings.append("Numbers among words, or too long to be measurements, were read as categories")
     if kind.holds == "numbers" and pc.any(pc.match_substring(kept, ",")).as_py():
@@ -157,5 +146,5 @@ def _findings(cells: Cells, kind: Kind) -> list[str]:
     if unit := kind.style.unit:
         findings.append("Percentages were divided by 100" if unit == "%" else f"The unit {unit!r} was left off")
     if kind.holds == "dates" and pc.any(pc.match_substring_regex(kept, r"^\d\d?[-/.]\d")).as_py():
-        findings.append(f"Dates were read with the {'day' if kind.date_order == 'dmy' else 'month'} first")
+        findings.append(f"Dates were read with the {'month' if kind.date_order == 'mdy' else 'day'} first")
     return findings

@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import InputError
 from ..numerics.arrays import Indices
 from .limits import MAX_COLUMNS
 from .names import short
+from .numerals import NumberStyle, common_unit
 
 # A row's number as the user sees it, and its cells.
 Row = tuple[int, list[str]]
 
 _HEAD_ROWS = 100
 _BLOCK_CELLS = 200_000
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -143,6 +146,22 @@ def data_rows(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterato
             yield from ((gap, [""]) for gap in range(expected, number))
         expected = number + 1
         yield number, cells if len(cells) == width else (cells + [""] * width)[:width]
+
+
+def ends_in_total(cells: pa.Table, is_whole: bool) -> bool:
+    """Whether the last row alone begins with "Total" or the like, and holds a sum if all rows are here to tell."""
+    labels = next((column for column in cells.itercolumns() if column[-1].as_py().strip()), None)
+    if labels is None or not _TOTAL.fullmatch(labels[-1].as_py().strip()):
+        return False
+    if pc.index(labels, labels[-1]).as_py() < len(labels) - 1:
+        return False
+    return not is_whole or (len(labels) > 2 and any(_ends_in_sum(column) for column in cells.itercolumns()))
+
+
+def _ends_in_sum(column: pa.ChunkedArray) -> bool:
+    text = pc.utf8_trim_whitespace(column.combine_chunks())
+    readings = (NumberStyle(mark, common_unit(text)).parse(text).fill_null(0.0).to_numpy() for mark in ".,")
+    return any(values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=0.01) for values in readings)
 
 
 def as_blocks(rows: Iterator[Row], width: int) -> Iterator[Block]:

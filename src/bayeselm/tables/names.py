@@ -9,8 +9,8 @@ from .frames import listing
 
 
 def folded(name: str) -> str:
-    """What is left of a name when case and padding are ignored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """What is left of a name when case and padding are ignored, and an underscore counts as a space."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
 def find_column(name: str, columns: Iterable[str], flag: str) -> str:
@@ -35,4 +35,4 @@ def short(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,5 @@
 """The one reader of tables: CSV and its relatives, Excel and Parquet, whole or in chunks."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from ..errors import InputError
 from .cells import Cells, Kind
 from .delimited import read_delimited
 from .detection import Detector, describe
-from .grid import Block, Grid
+from .grid import Block, Grid, ends_in_total
 from .limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
 from .names import counted, short
 from .options import ReadOptions
@@ -27,7 +26,6 @@ __all__ = ["ReadOptions", "Table", "is_large", "read_chunks", "read_table"]
 _LARGE_BYTES = 200_000_000
 # How much is converted at a time when reading in chunks. The first such batch settles the columns' kinds.
 _BATCH_BYTES = 16_000_000
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 _DEFAULTS = ReadOptions()
 
 
@@ -63,16 +61,16 @@ def is_large(source: str | Path) -> bool:
 def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Table]:
     with open_source(source, whole) as opened:
         grid = _open_grid(opened, options, whole)
-        choices, notes = select_columns(grid, options)
-        converter = _Converter(choices, options, grid.delimiter)
-        notes = grid.notes + notes
+        converter = _Converter(select_columns(grid, options), options, grid.delimiter)
+        notes = list(grid.notes)
         skipped, previous = 0, None
         for block, is_last in _batches(grid.blocks, opened.name, whole or opened.format == "workbook"):
+            is_first = previous is None
             skipped += block.rows[-1] - (previous or block.rows[0] - 1) - len(block.rows)
             previous = block.rows[-1]
             if is_last and skipped:
                 notes.append(f"Skipped {counted(skipped, 'empty row')}.")
-            if is_last and opened.format != "parquet" and _ends_in_total(block):
+            if is_last and opened.format != "parquet" and ends_in_total(block.cells, is_whole=is_first):
                 notes.append(f"Row {block.rows[-1]} was left out as a row of totals.")
                 block = Block(block.rows[:-1], block.cells[:-1])
             frame, findings = converter.convert(block)
@@ -129,18 +127,6 @@ def _joined(blocks: Sequence[Block]) -> Block:
     return Block(np.concatenate([block.rows for block in blocks]), pa.concat_tables(block.cells for block in blocks))
 
 
-def _ends_in_total(block: Block) -> bool:
-    """Whether the last row's first word is "Total" or the like, which no other row has in that column."""
-    for column in block.cells.itercolumns():
-        if _TOTAL.fullmatch((label := column[-1].as_py()).strip()):
-            return (
-                len(column) > 2 and block.cells.num_columns > 1 and pc.index(column, label).as_py() == len(column) - 1
-            )
-        if label.strip():
-            break
-    return False
-
-
 class _Converter:
     """Turns blocks into frames, by the kinds that the first block settles."""
 
@@ -160,12 +146,15 @@ class _Converter:
             detector = Detector(detected, self.delimiter)
             self.kinds = {cells.name: detector.kind(cells) for cells in detected}
             notes = describe(detected, list(self.kinds.values()))
+            for (position, _, role), cells in columns.items():
+                if role == "index" and cells.text.null_count < len(cells.text):
+                    notes.append(f"Column {position + 1} has no name, and was left out as an exported index.")
         arrays = {}
         for (_, name, role), cells in columns.items():
             if role == "unnamed":
                 _check_empty(cells)
-                continue
-            arrays[name] = (self.kinds[name] if role == "detect" else Kind(role)).read(cells)
+            elif role != "index":
+                arrays[name] = (self.kinds[name] if role == "detect" else Kind(role)).read(cells)
             # Only training is limited: a fitted model pools whatever categories it does not know.
             if role == "categories" and self.options.only is None:
                 self._count_categories(name, arrays[name].categories)

@@ -17,11 +17,11 @@ _EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_das
 class Choice(NamedTuple):
     position: int
     name: str
-    role: Literal["detect", "categories", "verbatim", "unnamed"]
+    role: Literal["detect", "categories", "verbatim", "index", "unnamed"]
 
 
-def select_columns(grid: Grid, options: ReadOptions) -> tuple[list[Choice], list[str]]:
-    """The columns to read, in the file's order, and notes."""
+def select_columns(grid: Grid, options: ReadOptions) -> list[Choice]:
+    """The columns to read, in the file's order."""
     header = [re.sub(FORMULA_GUARD, r"\1", unicodedata.normalize("NFC", cell.strip())) for cell in grid.header]
     names = [name or f"column_{position + 1}" for position, name in enumerate(header)]
     dropped = {find_column(name, names, "--drop") for name in options.drop}
@@ -34,7 +34,7 @@ def select_columns(grid: Grid, options: ReadOptions) -> tuple[list[Choice], list
         else:
             categorical.add(find_column(name, names, "--categorical"))
 
-    choices, notes = [], []
+    choices = []
     for position, name in enumerate(names):
         is_unnamed = not header[position] and wanted is None
         if name in verbatim:
@@ -44,13 +44,13 @@ def select_columns(grid: Grid, options: ReadOptions) -> tuple[list[Choice], list
         elif name in categorical:
             choices.append(Choice(position, wanted[name] if wanted else name, "categories"))
         elif (is_unnamed and position == 0) or (wanted is None and _EXPORTED_INDEX.fullmatch(name)):
-            notes.append(f"Column {position + 1} has no name of its own, and was left out as an exported index.")
+            choices.append(Choice(position, name, "index"))
         else:
             choices.append(Choice(position, wanted[name] if wanted else name, "unnamed" if is_unnamed else "detect"))
     for name, count in Counter(choice.name for choice in choices).items():
         if count > 1:
             raise InputError(f"{count} columns are named {short(name)!r}; rename them, or check --header-row.")
-    return choices, notes
+    return choices
 
 
 def _match(wanted: list[str], names: list[str]) -> dict[str, str]:

@@ -33,7 +33,7 @@ class Source(NamedTuple):
     def exceeds(self, size: int) -> bool:
         """Whether there are more than `size` bytes. Gzip's own count wraps at 4 GB, so this unpacks and looks."""
         if isinstance(self.file, gzip.GzipFile):
-            while self.file.tell() < size and self.file.read(_PIECE_BYTES):
+            while self.file.read(min(_PIECE_BYTES, size - self.file.tell())):
                 pass
         else:
             self.file.seek(size)

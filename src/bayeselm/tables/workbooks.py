@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import openpyxl
@@ -53,11 +53,12 @@ def _choose_sheet(sheets: list[Any], wanted: str | int | None, name: str) -> tup
         # Some programs state a wrong size, which would cut the table short.
         sheet.reset_dimensions()
     if wanted is None:
-        filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_cells(sheet)]
-        if len(filled) < 2:
-            return (filled or sheets)[0], []
-        others = listing([sheet.title for sheet in filled[1:]])
-        return filled[0], [f"The sheet {filled[0].title!r} was read; --sheet chooses another ({others})."]
+        filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _has_rows(sheet, 1, 1)] or sheets[:1]
+        # A cover sheet has no two rows of several cells.
+        chosen = next((sheet for sheet in filled if _has_rows(sheet, 2, 2)), filled[0])
+        others = [sheet.title for sheet in filled if sheet is not chosen]
+        note = f"The sheet {chosen.title!r} was read; --sheet chooses another ({listing(others)})."
+        return chosen, [note] if others else []
     choices = {str(position): sheet for position, sheet in enumerate(sheets, 1)}
     choices |= {folded(sheet.title): sheet for sheet in sheets}
     if folded(str(wanted)) not in choices:
@@ -65,8 +66,9 @@ def _choose_sheet(sheets: list[Any], wanted: str | int | None, name: str) -> tup
     return choices[folded(str(wanted))], []
 
 
-def _has_cells(sheet: Any) -> bool:
-    return any(value is not None for values in sheet.values for value in values)
+def _has_rows(sheet: Any, count: int, width: int) -> bool:
+    wide = (values for values in sheet.values if len(values) - values.count(None) >= width)
+    return len(list(islice(wide, count))) == count
 
 
 def _rows(sheet: Any, decimal: str, name: str) -> Iterator[Row]:
