@@ -1,17 +1,19 @@
 """The layer of CGMM-ELM: radial units on Gaussian mixtures, one mixture for each context of the output."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
+from sklearn.base import clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
 from ..numerics.arrays import Array
 from ..numerics.contexts import Outputs, context_memberships, find_contexts, fit_context, mixture_units
-from ..numerics.mixture import Covariance, Mixture
+from ..numerics.mixture import Covariance, Mixture, MixturePrior
 from ..numerics.selection import (
     Bumps,
     Trial,
@@ -28,8 +30,12 @@ from .base import HiddenLayer, Seed, positive_integer
 from .outputs import OutputCoding
 from .radial import check_choice, fixed_width, start_generator
 
+if TYPE_CHECKING:
+    import pymc as pm
+    from xarray import DataTree
+
 _CONTEXTS = (2, 4, 8)
-_CLUSTERS = (1, 2, 4, 8, 16, 32, 64)
+_CLUSTERS = (2, 4, 8, 16, 32, 64)
 
 
 class ContextRBF(HiddenLayer):
@@ -74,6 +80,8 @@ class ContextRBF(HiddenLayer):
     (60, 6)
     """
 
+    _draws: "DataTree | None" = None
+
     def __init__(
         self,
         n_contexts: int | str = "auto",
@@ -104,6 +112,8 @@ class ContextRBF(HiddenLayer):
         assert targets is not None
         check_choice("covariance", self.covariance, get_args(Covariance))
         check_choice("inference", self.inference, ("map", "nuts"))
+        if not isinstance(self.sampler_kwargs, Mapping | None):
+            raise InputError(f"sampler_kwargs must be a dict or None; got {self.sampler_kwargs!r}.")
         rng = start_generator(self.init, self.random_state)
         coding = OutputCoding.learn(targets)
         outputs = coding.encode(targets)
@@ -111,6 +121,14 @@ class ContextRBF(HiddenLayer):
         contexts = find_contexts(Z, outputs, n_contexts, rng)
         memberships = context_memberships(outputs, contexts)
         mixtures = self._mixtures(Z, memberships, n_clusters, rng)
+        self._draws = None
+        if self.inference == "nuts":
+            from ..graphs.mixture_sampling import sample_mixtures
+
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            mixtures, self._draws = sample_mixtures(
+                self._graph(Z, memberships, mixtures), mixtures, {"random_seed": seed, **(self.sampler_kwargs or {})}
+            )
 
         self.n_contexts_, self.n_clusters_ = len(contexts), n_clusters
         self.contexts_ = contexts * coding.scale + coding.mean
@@ -161,6 +179,35 @@ class ContextRBF(HiddenLayer):
         if targets.shape[1] != expected:
             raise InputError(f"y has {targets.shape[1]} columns, but the layer was fitted to {expected}.")
         return context_memberships(coding.encode(targets), (self.contexts_ - coding.mean) / coding.scale)
+
+    def _fitted_mixtures(self) -> list[Mixture]:
+        return [Mixture(*parts) for parts in zip(self.weights_, self.means_, self.covariances_, strict=True)]
+
+    def _graph(self, Z: Array, memberships: Array, start: list[Mixture], native: bool = False) -> "pm.Model":
+        from ..graphs.mixture import mixture_model
+
+        n_clusters = len(start[0].weights)
+        priors = [MixturePrior.for_context(Z, context, n_clusters, self.covariance) for context in memberships]
+        return mixture_model(Z, memberships, priors, start, native)
+
+    def pymc_model(self, X: Any, y: Any, *, native: bool = False) -> "pm.Model":
+        """The mixtures' posterior given these rows, as a PyMC model that starts at the fitted values.
+
+        The contexts and the structure are those of the fit; an unfitted layer fits a copy of itself first. With
+        `native`, the same likelihood is written with `pm.Mixture`, which is easier to extend and slower to compile.
+        """
+        layer = self if hasattr(self, "means_") else clone(self).set_params(inference="map").fit(X, y)
+        Z = layer._encoder.encode(X, type(self).__name__).Z
+        return layer._graph(Z, layer._memberships(y, len(Z)), layer._fitted_mixtures(), native)
+
+    def to_arviz(self) -> Any:
+        """The draws of `inference="nuts"` for ArviZ, with the components in the same order in every draw."""
+        check_is_fitted(self, "means_")
+        if self._draws is None:
+            raise InputError('This layer holds no draws; fit it with inference="nuts". Saved models do not keep them.')
+        from ..stacks import to_user_format
+
+        return to_user_format(self._draws.copy())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,8 @@ from .arrays import Array, Indices, gram, matmul, row_norms
 
 Covariance = Literal["full", "diag", "spherical"]
 
-_SHRINKAGE = 0.1
+# The share of a component's fair number of rows that its prior is worth.
+_SHRINKAGE = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,9 @@ Bumps = RadialUnits | EllipsoidUnits
 _MOST_ROWS = 3_000
 _ENOUGH_HELD_OUT = 1_000
 _RIDGES = np.geomspace(1e-10, 1.0, 21)
-_WIDTHS = 2.0 ** np.arange(-2, 15)
 # A step must cut the squared error by this share, so that noise does not buy wider or more units.
-_WIDTH_GAIN, _SIZE_GAIN = 0.002, 0.01
+_LEAST_GAIN = 0.002
 _MOST_UNITS = 200
-_ROWS_PER_UNIT = 3
 
 
 class Fold(NamedTuple):
@@ -79,18 +77,20 @@ def held_out_error(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[B
 
 def choose_width(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[Bumps], start: float) -> Trial:
     """The power of two that a walk from `start` reaches while the held-out error falls."""
+    # Wider units than these are a low-order polynomial, which they would express only by cancellation.
+    widths = 2.0 ** np.arange(-2, np.log2(max(256, 64 * Z.shape[1])) + 0.5)
 
     @cache
     def error(position: int) -> float:
-        return held_out_error(Z, Y, folds, [widened(units, _WIDTHS[position]) for units in layers])
+        return held_out_error(Z, Y, folds, [widened(units, widths[position]) for units in layers])
 
-    best = first = int(np.abs(np.log(_WIDTHS / start)).argmin())
+    best = first = int(np.abs(np.log(widths / start)).argmin())
     for direction in (-1, 1):
-        while 0 <= best + direction < len(_WIDTHS) and error(best + direction) < (1.0 - _WIDTH_GAIN) * error(best):
+        while 0 <= best + direction < len(widths) and error(best + direction) < (1.0 - _LEAST_GAIN) * error(best):
             best += direction
         if best != first:
             break
-    return Trial(float(_WIDTHS[best]), error(best))
+    return Trial(float(widths[best]), error(best))
 
 
 def choose_structure(
@@ -106,7 +106,7 @@ def choose_structure(
     starts at the smallest structure and moves to the better of its two next larger neighbours. It ends after two moves
     in a row that do not pay, since one more cluster may help only once another has been added.
     """
-    most_units = min(_MOST_UNITS, n_rows // _ROWS_PER_UNIT)
+    most_units = min(_MOST_UNITS, n_rows)
     here = best = (0, 0)
     trial = best_trial = assess(contexts[0], clusters[0], width)
     misses = 0
@@ -120,6 +120,6 @@ def choose_structure(
             break
         here, trial = min(larger.items(), key=lambda item: item[1].error)
         misses += 1
-        if trial.error < (1.0 - _SIZE_GAIN) * best_trial.error:
+        if trial.error < (1.0 - _LEAST_GAIN) * best_trial.error:
             best, best_trial, misses = here, trial, 0
     return contexts[best[0]], clusters[best[1]], best_trial.width

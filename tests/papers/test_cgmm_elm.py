@@ -1,0 +1,58 @@
+import re
+
+import numpy as np
+import pytest
+
+from bayeselm import ContextRBF, ELMRegressor, InputError
+from bayeselm.papers import cgmm_elm
+from bayeselm.papers.page import Page, table
+
+
+def errors_over_seeds(shape, X, y):
+    models = (ELMRegressor(hidden=ContextRBF(*shape), random_state=seed).fit(X[::2], y[::2]) for seed in range(3))
+    return np.array([np.sqrt(np.mean((model.predict(X[1::2]) - y[1::2]) ** 2)) for model in models])
+
+
+def test_iris_reaches_the_papers_error():
+    assert errors_over_seeds((3, 3), *cgmm_elm.iris_rows()).mean() <= 0.265
+
+
+def test_auto_mpg_beats_the_papers_error_and_variance(data_dir):
+    X, y = cgmm_elm.auto_mpg_rows()
+    errors = errors_over_seeds((4, 4), X, y)
+    assert X.shape == (392, 2)
+    assert errors.mean() <= 3.10
+    assert errors.var() < 0.001
+
+
+def test_tables_keep_every_run_and_filter_only_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(cgmm_elm, "run_once", lambda setup, X, y, seed: [[0.2, 0.3], [0.3, 0.1], [0.1, 0.8]][seed])
+    steps = []
+    text = cgmm_elm.reproduce_iris(tmp_path / "new", quick=True, step=lambda *pair: steps.append(pair)).read_text(
+        "utf-8"
+    )
+
+    assert "| CGMM-ELM | 3 × 3 | 0.1655 | 0.3000 | 0.1906 | 0.1000 |" in text
+    assert "| CGMM-ELM | 2 × 3 | 0.2662 | 0.2000 | 0.2651 | 0.4000 | 0.2000 | 2 |" in text
+    assert "| CGMM-ELM | 2 × 3 | 0.0049 | 0.0067 | 0.0064 | 0.0867 | 0.0100 | 2 |" in text
+    assert re.findall(r"- (\S+), as the paper describes it, \*\*misses", text) == ["FCM-ELM", "CGMM-ELM"]
+    assert steps == [(done, len(steps)) for done in range(1, len(steps) + 1)]
+    assert (tmp_path / "new" / "iris-contexts.png").exists()
+
+
+@pytest.mark.slow
+def test_auto_mpg_page_has_its_tables_and_figures(data_dir, tmp_path):
+    path = cgmm_elm.reproduce_auto_mpg(tmp_path, quick=True)
+    text = path.read_text("utf-8")
+    assert re.findall(r"## (Table \d|Figure \d)", text) == ["Table 4", "Table 5", "Table 6", "Figure 3"]
+    assert {path.name, *re.findall(r"\]\((.*)\)", text)} == {file.name for file in tmp_path.iterdir()}
+
+
+def test_a_page_refuses_a_file_as_its_folder(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(InputError, match="cannot be made"):
+        Page(tmp_path / "taken", "iris", "Iris")
+
+
+def test_a_bar_in_a_cell_does_not_split_it():
+    assert table(["a", "b"], [["x|y", 1]]) == "| a | b |\n| --- | ---: |\n| x\\|y | 1 |"
