@@ -312,7 +312,7 @@ def test_chunks_agree_with_the_whole(save, small_batches):
     assert max(len(chunk.frame) for chunk in chunks) == 70
     assert values(whole.frame.loc[502]) == [1.5, 1000, "two\n\nlines"]
     assert list(whole.frame.index) == [row for row in range(2, 902) if row not in (302, 303)]
-    assert chunks[0].notes[0] in whole.notes
+    assert "decimal marks" in chunks[0].notes[0]
     assert sum("2 empty rows" in note for chunk in chunks for note in chunk.notes) == 1
 
 

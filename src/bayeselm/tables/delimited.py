@@ -44,7 +44,7 @@ class _Text:
 
     def __init__(self, source: Source, encoding: str) -> None:
         self.name, self.encoding = source.name, encoding
-        self.stream = io.TextIOWrapper(source.file, encoding)
+        self.stream = source.cleanup.enter_context(io.TextIOWrapper(source.file, encoding))
 
     def rewind(self) -> None:
         self.stream.seek(0)
@@ -68,9 +68,10 @@ class _Splitter:
         self.text, self.delimiter, self.is_padded = text, delimiter, is_padded
         self.row = 0
 
-    def rows(self, lines: list[str] | None = None) -> Iterator[Row]:
-        """The rows that start in `lines`, or else all that remain."""
-        stream: Iterable[str] = chain(lines or (), iter(self.text.read, ""))
+    def rows(self, text: str = "") -> Iterator[Row]:
+        """The rows that start in `text`, the last of which may run on; or else all that remain."""
+        lines = io.StringIO(text).readlines()
+        stream = chain(lines, iter(self.text.read, ""))
         reader = csv.reader(stream, delimiter=self.delimiter, skipinitialspace=self.is_padded, strict=True)
         try:
             for cells in reader:
@@ -98,16 +99,17 @@ class _Splitter:
         def carefully(rows: Iterable[Row]) -> Iterator[Block]:
             return as_blocks(data_rows(rows, head.header, pads=False), width)
 
+        texts = iter(lambda: self.text.read(_BLOCK_CHARACTERS), "")
         if width == 1:
             # Only what follows a blank line tells whether it is a missing value.
-            yield from carefully(chain(head.body, self.rows()))
+            yield from carefully(chain(head.body, chain.from_iterable(map(self.rows, texts))))
             return
         yield from carefully(head.body)
-        while text := self.text.read(_BLOCK_CHARACTERS):
+        for text in texts:
             if block := self._quickly(text, width):
                 yield block
             else:
-                yield from carefully(self.rows(io.StringIO(text).readlines()))
+                yield from carefully(self.rows(text))
 
     def _quickly(self, text: str, width: int) -> Block | None:
         """The cells, if every line is one complete row. Arrow would pass over a stray quote, so that is checked."""

@@ -29,6 +29,8 @@ class Source(NamedTuple):
     """Seekable, and already unpacked if it was gzipped."""
     name: str
     format: Literal["text", "workbook", "parquet"]
+    cleanup: ExitStack
+    """For whatever wraps the file, and should be closed with it."""
 
     def exceeds(self, size: int) -> bool:
         """Whether there are more than `size` bytes. Gzip's own count wraps at 4 GB, so this unpacks and looks."""
@@ -62,7 +64,7 @@ def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
             if start.startswith(b"\x1f\x8b"):
                 file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
                 start = _start(file)
-            yield Source(file, name, _format(start, name))
+            yield Source(file, name, _format(start, name), stack)
     except FileNotFoundError:
         raise InputError(f"{name} does not exist; check the path.") from None
     except IsADirectoryError:
