@@ -1,5 +1,6 @@
 """One column's cells, and reading them as the kind of value that the column holds."""
 
+import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -161,7 +162,9 @@ def _each_distinct(text: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.
 
 def _labels(text: pa.Array) -> pa.Array:
     """One spelling for each category, whichever program wrote it: 4.0 is 4."""
-    text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\N{NO-BREAK SPACE}", " ")
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        # Older releases of Arrow split accents off when asked to compose them.
+        text = pa.array(unicodedata.normalize("NFC", label).replace("\xa0", " ") for label in text.to_pylist())
     text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0$", r"\1")
     return pc.replace_substring_regex(text, FORMULA_GUARD, r"\1")
 
