@@ -1,1 +1,1 @@
-"""Model comparison and diagnostics, through ArviZ."""
+"""Judging fitted models with ArviZ: inference data, comparison, diagnostics and effects."""

@@ -1,6 +1,5 @@
 """A fitted model: a layer, a readout and the targets' coding, all plain arrays."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..hidden.base import HiddenLayer
 from ..numerics.arrays import Array
-from ..numerics.class_link import ClassLink
+from ..numerics.class_link import ClassLink, class_scores
 from ..numerics.linear_posterior import NystromFeatures
 from ..numerics.posterior import Features
 from ..numerics.predictive import Mixture
@@ -43,20 +42,14 @@ class Coding:
 
 def training_set(layer: HiddenLayer, targets: Targets, source: Source, survey: Survey) -> Training:
     coding = Coding(layer._encoder, targets)
-    sample = coding(survey.sample)
-    is_whole = len(sample) == survey.count
+    sample, is_classes = coding(survey.sample), isinstance(targets, ClassTargets)
+    if len(sample) == survey.count:
+        return Training.of_rows(layer._map, sample, is_classes, coding.coords)
 
     def sums(features: Features | NystromFeatures, factored: bool = False) -> RowSums:
-        if is_whole:
-            return RowSums.through(features, features.width, sample.Z, sample.Y, factored)
         return source.fold(partial(coding.sums, features, factored), RowSums.merge)
 
-    everything: Callable[[], EncodedRows] | None = None
-    if is_whole:
-        everything = lambda: sample  # noqa: E731
-    elif isinstance(source, InMemory):
-        everything = partial(coding, source.whole)
-    is_classes = isinstance(targets, ClassTargets)
+    everything = partial(coding, source.whole) if isinstance(source, InMemory) else None
     return Training(layer._map, sample, survey.count, is_classes, coding.coords, sums, everything)
 
 
@@ -95,8 +88,8 @@ class Fitted:
 
     def log_probabilities(self, mixture: Mixture) -> Array:
         """Each component's log class probabilities, (S, m, C)."""
-        assert self.link is not None and isinstance(self.targets, ClassTargets)
-        return self.link.log_probabilities(self.targets.scores(mixture.means), mixture.latent_variances)
+        assert self.link is not None
+        return self.link.log_probabilities(class_scores(mixture.means), mixture.latent_variances)
 
     def training_rows(self, X: Any, y: Any) -> EncodedRows:
         """X and y encoded, or a sample of them if they are many, provided that they are the training rows."""
@@ -113,5 +106,5 @@ class Fitted:
 
 def _fit_link(targets: ClassTargets, readout: Readout, rows: EncodedRows) -> ClassLink:
     held_out = readout.leave_one_out(rows)
-    codes = targets.scores(rows.Y).argmax(axis=1)
-    return ClassLink.fit(targets.scores(held_out.means[0]), held_out.latent_variances[0], codes, targets.counts)
+    codes = class_scores(rows.Y).argmax(axis=1)
+    return ClassLink.fit(class_scores(held_out.means[0]), held_out.latent_variances[0], codes, targets.counts)

@@ -16,7 +16,7 @@ from ..numerics.sums import RowSums, Spectrum
 from ..readouts.training import LEARNING_ROWS, Readout, Training
 from ..tables.columns import learn_column
 from ..tables.folding import Chunk, InMemory, Survey, is_vector
-from ..tables.frames import column_names, is_named, numeric_targets
+from ..tables.frames import column_names, numeric_targets
 from ..tables.targets import ClassTargets, Targets, label_counts
 from .base import Estimator
 from .fitted import Fitted
@@ -36,7 +36,7 @@ class _WarmUp:
         """Check now what the deferred fit would refuse, so that a bad chunk changes nothing."""
         chunk = Chunk.of(X, y, self.count)
         if self.chunks:
-            chunk = _aligned(chunk, self.chunks[0], owner)
+            chunk = chunk.aligned_with(self.chunks[0], owner)
         for name, (_, cells) in zip(column_names(chunk.X), chunk.X.items(), strict=True):
             learn_column(name, cells, "unit")
         if self.classes is None:
@@ -52,22 +52,6 @@ class _WarmUp:
         if self.classes is not None and survey.labels is not None and len(self.classes):
             survey = replace(survey, labels=survey.labels.reindex(self.classes, fill_value=0))
         return InMemory(whole, self.flat), survey
-
-
-def _aligned(chunk: Chunk, first: Chunk, owner: str) -> Chunk:
-    if chunk.X.shape[1] != first.X.shape[1]:
-        raise InputError(
-            f"X has {chunk.X.shape[1]} features, but {owner} is expecting {first.X.shape[1]} features as input."
-        )
-    if chunk.y.shape[1] != first.y.shape[1]:
-        raise InputError(f"y has {chunk.y.shape[1]} columns, but earlier chunks had {first.y.shape[1]}.")
-    X = chunk.X
-    if is_named(X) and is_named(first.X):
-        if len(absent := first.X.columns.difference(X.columns)):
-            raise InputError(f"X lacks the column {absent[0]!r}, which earlier chunks had.")
-        X = X[first.X.columns]
-    y = chunk.y[first.y.columns] if set(chunk.y.columns) == set(first.y.columns) else chunk.y
-    return Chunk(X.set_axis(first.X.columns, axis=1), y.set_axis(first.y.columns, axis=1), chunk.positions)
 
 
 @dataclass(eq=False)
@@ -94,8 +78,7 @@ class _Running:
         self.sums = self.sums.merge(RowSums.through(self.features, self.features.width, Z, rows.Y, self.sums.factored))
         self.reservoir = self.reservoir.followed_by(rows).at_most(LEARNING_ROWS)
         if isinstance(self.targets, ClassTargets):
-            added = np.bincount(self.targets.codes(chunk.y), minlength=len(self.targets.classes))
-            self.targets = replace(self.targets, counts=self.targets.counts + added)
+            self.targets = self.targets.counting(chunk.y)
 
 
 class Streaming(Estimator):

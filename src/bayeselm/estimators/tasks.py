@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from ..errors import InputError
 from ..numerics.arrays import Array
+from ..numerics.class_link import class_scores
 from ..numerics.predictive import ClassPredictive, Mixture, Predictive
 from ..tables.folding import Survey
 from ..tables.partitions import is_partitioned
@@ -98,7 +99,7 @@ class Classifier(ClassifierMixin, Estimator):
         log_probabilities = logsumexp(fitted.log_probabilities(contrasts), axis=0) - np.log(len(contrasts.means))
         share = 1.0 - 1.0 / len(self.classes_)
         scores = Mixture(
-            self._targets.scores(contrasts.means), share * contrasts.latent_variances, share * contrasts.noise_variances
+            class_scores(contrasts.means), share * contrasts.latent_variances, share * contrasts.noise_variances
         )
         extrapolated = fitted.layer._encoder.extrapolated(encoded)
         return ClassPredictive(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -12,6 +13,20 @@ from .arrays import Array, Indices
 # the classes separate, and keep a class of two rows near its base rate.
 _PRIOR_MEANS = (np.log(5.0), np.log(10.0), 0.0)
 _PRIOR_WIDTHS = (1.0, 1.5, 3.0)
+
+
+def contrasts(n_classes: int) -> Array:
+    """One-hot targets rotated onto C − 1 orthonormal contrasts, a row for each class.
+
+    The C indicators sum to one, so the evidence of all C would count a direction that holds no information.
+    """
+    return helmert(n_classes).T
+
+
+def class_scores(Y: Array) -> Array:
+    """From contrasts (..., C − 1) back to one-hot scores (..., C)."""
+    n_classes = Y.shape[-1] + 1
+    return Y @ contrasts(n_classes).T + 1.0 / n_classes
 
 
 @dataclass(frozen=True, eq=False)

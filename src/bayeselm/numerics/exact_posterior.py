@@ -48,9 +48,17 @@ class ExactPosterior(Cached):
 
     @cached_property
     def _factors(self) -> list[Array]:
-        K = kernel_matrix(self.prior.kernel, self._states, self._states)
-        *others, last = self.prior.ridge
-        return [*(factorise(K.copy(), ridge) for ridge in others), factorise(K, last)]
+        return [self._factor(ridge) for ridge in self.prior.ridge]
+
+    def _factor(self, ridge: float) -> Array:
+        """Hyperparameters learned on other rows may leave too little noise for these: then it is raised."""
+        while True:
+            try:
+                return factorise(kernel_matrix(self.prior.kernel, self._states, self._states), ridge)
+            except np.linalg.LinAlgError:
+                if not 0.0 < ridge < 1.0:
+                    raise
+                ridge *= 100.0
 
     def _cross(self, Z: Array) -> Array:
         return kernel_matrix(self.prior.kernel, self.prior.states(Z), self._states)

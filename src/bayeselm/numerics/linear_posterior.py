@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from .arrays import Array, Cached, matmul, row_norms
+from .arrays import Array, Cached, gram, matmul, row_norms
 from .hyperparameters import Point, noise_variance, signal_variance
 from .kernels import kernel_matrix
 from .posterior import Features
@@ -75,6 +75,17 @@ class LinearPosterior(Cached):
         features = replace(self.features, relevance=point["relevance"])
         spectrum = Spectrum.of(RowSums.of(features(self.rows.Z), self.rows.Y), self.rows.Y.shape[1])
         return self.of(features, spectrum, point, spread)
+
+    def extended(self, Z: Array, Y: Array) -> "LinearPosterior":
+        old, H = self.spectrum.as_sums(factored=not self.ridge.any()), self.features(Z)
+        if isinstance(self.features, NystromFeatures):
+            # These sums are about a fixed origin, not about the mean.
+            added = gram(np.hstack([H, Y]) - old.mean)
+            sums, own_share = replace(old, count=old.count + len(Z), matrix=old.matrix + added), self.own_share
+        else:
+            sums, own_share = old.merge(RowSums.of(H, Y, old.factored)), 1.0 / (1.0 / self.own_share + len(Z))
+        rows = self.rows and self.rows.followed_by(EncodedRows(Z, Y, np.arange(old.count, sums.count)))
+        return replace(self, spectrum=Spectrum.of(sums, Y.shape[1]), own_share=own_share, rows=rows)
 
     @cached_property
     def _weights(self) -> Array:

@@ -23,6 +23,9 @@ class Posterior(Protocol):
     def at(self, point: Point, spread: Array) -> "Posterior":
         """The posterior given the same rows, at other hyperparameters."""
 
+    def extended(self, Z: Array, Y: Array) -> "Posterior":
+        """The posterior given further rows, at the same hyperparameters."""
+
     def mean(self, Z: Array) -> Array:
         """The mean alone, which is cheaper than `moments`."""
 

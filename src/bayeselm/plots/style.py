@@ -60,6 +60,27 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> tuple[Figure, A
     return figure, ax
 
 
+def grid_or_own(
+    ax: Axes | None, count: int, width: float, height: float, columns: int, sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
+    """`count` new panels of this size, or the user's axes alone."""
+    if ax is not None:
+        return axes_or_new(ax, width, height)[0], [ax]
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = new_figure(width * columns, height * rows)
+    panels = list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
+    for spare in panels[count:]:
+        spare.remove()
+    return figure, panels[:count]
+
+
+def clipped(label: object, most: int = 40) -> str:
+    """A user's text on one line, short enough to leave room for the plot."""
+    text = " ".join(str(label).split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 class _ShownFigure(Figure):
     def _repr_png_(self) -> bytes:
         # IPython learns to show plain figures only once pyplot has been used.

@@ -60,6 +60,9 @@ class NeighbourPosterior(Cached):
         vars(moved)["_index"] = self._index
         return moved
 
+    def extended(self, Z: Array, Y: Array) -> "NeighbourPosterior":
+        return replace(self, Z=np.vstack([self.Z, Z]), Y=np.vstack([self.Y, Y]))
+
     def mean(self, Z: Array) -> Array:
         return self.moments(Z)[0]
 

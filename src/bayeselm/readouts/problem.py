@@ -10,9 +10,12 @@ from ..graphs.graph import Graph
 from ..graphs.optimise import Optimum, best_start, maximise
 from ..graphs.priors import Prior, default_priors
 from ..numerics.arrays import Array
+from ..numerics.exact_posterior import ExactPosterior
 from ..numerics.hyperparameters import Evidence, Point
 from ..numerics.kernel_evidence import KernelEvidence
 from ..numerics.linear_evidence import RelevanceEvidence, SpectralEvidence
+from ..numerics.linear_posterior import LinearPosterior
+from ..numerics.posterior import Features, KernelPrior, Posterior
 from ..numerics.rows import EncodedRows
 from ..numerics.sums import RowSums, Spectrum
 from ..numerics.units import HiddenMap
@@ -59,6 +62,18 @@ class Problem:
 
     def graph(self, point: Point, relevance: Array | None = None) -> Graph:
         return Graph(self.evidence(point, relevance), self.priors, point, self.coords)
+
+    def posterior(self, point: Point) -> Posterior:
+        if self.kernel != "linear":
+            prior = KernelPrior.of(self.hidden, self.kernel, point, self.spread, self.rows)
+            return ExactPosterior.of(prior, self.rows.Z, self.rows.Y)
+        features = Features(self.hidden, point.get("relevance"))
+        spectrum = Spectrum.of(RowSums.of(features(self.rows.Z), self.rows.Y), self.rows.Y.shape[1])
+        return LinearPosterior.of(features, spectrum, point, self.spread)
+
+    def leave_one_out(self, point: Point) -> tuple[Array, Array]:
+        """Each row's mean and latent variance, given the others."""
+        return self.posterior(point).leave_one_out(replace(self.rows, positions=np.arange(len(self.rows))))
 
     def starts(self) -> list[Point]:
         """Smooth and wiggly, quiet and noisy: the evidence can have an optimum near each."""

@@ -41,6 +41,17 @@ class Training:
     everything: Callable[[], EncodedRows] | None
     """All rows, unless the table is streamed or lies on a cluster."""
 
+    @classmethod
+    def of_rows(
+        cls, hidden: HiddenMap, rows: EncodedRows, shared_noise: bool, coords: dict[str, list[str]]
+    ) -> "Training":
+        """A table that is wholly in memory."""
+
+        def sums(features: Features | NystromFeatures, factored: bool = False) -> RowSums:
+            return RowSums.through(features, features.width, rows.Z, rows.Y, factored)
+
+        return cls(hidden, rows, len(rows), shared_noise, coords, sums, lambda: rows)
+
 
 @dataclass(frozen=True)
 class Options:

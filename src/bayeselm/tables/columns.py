@@ -98,8 +98,12 @@ class NumericColumn:
         distance = (x - self.anchor) / self.bend
         return np.sign(self.bend) * (np.log1p(np.maximum(distance, 0.0)) + np.minimum(distance, 0.0))
 
+    def numbers(self, column: pd.Series) -> Array:
+        """The cells as they are, with dates in days and NaN for an empty cell."""
+        return _dates(self.name, column) if self.is_date else _numbers(self.name, column)
+
     def encode(self, column: pd.Series) -> Cells:
-        values = _dates(self.name, column) if self.is_date else _numbers(self.name, column)
+        values = self.numbers(column)
         missing = np.isnan(values)
         x = np.where(missing, 0.0, (values - self.median) / self.unit)
         z = (self._bent(x) - self.centre) / self.scale

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..numerics.arrays import Indices, blocks, subset
-from .frames import as_frame, as_targets
+from .frames import as_frame, as_targets, is_named, listing
 from .targets import label_counts
 
 T = TypeVar("T")
@@ -39,6 +39,21 @@ class Chunk(NamedTuple):
     def joined(cls, chunks: Iterable["Chunk"]) -> "Chunk":
         X, y, positions = zip(*chunks, strict=True)
         return cls(_stack(X), _stack(y), np.concatenate(positions))
+
+    def aligned_with(self, earlier: "Chunk", owner: str) -> "Chunk":
+        """With the columns of an earlier chunk: matched by name where both have names, else by position."""
+        X, y = self.X, self.y
+        if is_named(X) and is_named(earlier.X):
+            if absent := [name for name in earlier.X.columns if name not in X.columns]:
+                raise InputError(f"X lacks columns that earlier rows had: {listing(absent)}.")
+            X = X[earlier.X.columns]
+        if X.shape[1] != (expected := earlier.X.shape[1]):
+            raise InputError(f"X has {X.shape[1]} features, but {owner} is expecting {expected} features as input.")
+        if y.shape[1] != earlier.y.shape[1]:
+            raise InputError(f"y has {y.shape[1]} columns, but earlier rows had {earlier.y.shape[1]}.")
+        if set(y.columns) == set(earlier.y.columns):
+            y = y[earlier.y.columns]
+        return Chunk(X.set_axis(earlier.X.columns, axis=1), y.set_axis(earlier.y.columns, axis=1), self.positions)
 
     def take(self, rows: Indices | slice) -> "Chunk":
         return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows])
@@ -83,7 +98,7 @@ class Streamed:
     read: Callable[[], Iterable[tuple[Any, Any]]]
     flat: bool
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
         start = 0
         for X, y in self.read():
             if len(X):
@@ -93,7 +108,7 @@ class Streamed:
             raise InputError("The table has no rows to learn from.")
 
     def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, map(summarise, self._chunks()))
+        return reduce(merge, map(summarise, self.chunks()))
 
 
 def is_vector(y: Any) -> bool:

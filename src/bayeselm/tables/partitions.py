@@ -1,7 +1,8 @@
 """Dask arrays and DataFrames: tree reductions for fitting, and lazy maps for predicting."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -53,28 +54,32 @@ class Partitioned:
         import dask
 
         # One node of the graph holds the function and its arrays, so each worker fetches them once.
-        shared = dask.delayed(_Opaque(summarise), traverse=False)
+        shared = dask.delayed(Opaque(summarise), traverse=False)
         level = [dask.delayed(_summarise)(shared, *part) for part in self.parts]
         while len(level) > 1:
             pairs = zip(level[::2], level[1::2], strict=False)
             level = [dask.delayed(merge)(left, right) for left, right in pairs] + level[len(level) // 2 * 2 :]
-        return _computed(level[0])
+        with sending_large_objects():
+            return level[0].compute()
 
 
-class _Opaque:
+class Opaque:
+    """A value that Dask passes along without looking inside."""
+
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _summarise(shared: _Opaque, X: Any, y: Any, start: int) -> Any:
+def _summarise(shared: Opaque, X: Any, y: Any, start: int) -> Any:
     return shared.value(Chunk.of(X, y, start))
 
 
-def _computed(task: Any) -> Any:
+@contextmanager
+def sending_large_objects() -> Iterator[None]:
+    """Inducing points and their factor are large, and are meant to travel."""
     with warnings.catch_warnings():
-        # Inducing points and their factor are large, and are meant to travel.
         warnings.filterwarnings("ignore", "Sending large graph")
-        return task.compute()
+        yield
 
 
 def map_rows(function: Callable[[Any], np.ndarray], X: Any, like: np.ndarray) -> Any:
@@ -82,7 +87,7 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, like: np.ndarray) ->
     import dask
     import dask.array
 
-    shared = dask.delayed(_Opaque(function), traverse=False)
+    shared = dask.delayed(Opaque(function), traverse=False)
     parts = _partitions(X)
     sizes = X.chunks[0] if hasattr(X, "rechunk") else [np.nan] * len(parts)
     return dask.array.concatenate(
@@ -93,5 +98,5 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, like: np.ndarray) ->
     )
 
 
-def _apply(shared: _Opaque, X: Any, like: np.ndarray) -> np.ndarray:
+def _apply(shared: Opaque, X: Any, like: np.ndarray) -> np.ndarray:
     return shared.value(X) if len(X) else like

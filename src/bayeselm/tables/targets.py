@@ -1,15 +1,14 @@
 """Targets as the real matrix Y that readouts regress on."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.linalg import helmert
 
 from ..errors import InputError
-from ..numerics.arrays import Array, Cached, Indices
+from ..numerics.arrays import Array, Indices
+from ..numerics.class_link import contrasts
 from .frames import is_named, listing, numeric_targets
 from .limits import MAX_CLASSES
 
@@ -43,11 +42,8 @@ class RealTargets:
 
 
 @dataclass(frozen=True, eq=False)
-class ClassTargets(Cached):
-    """One-hot targets, rotated onto C − 1 orthonormal contrasts.
-
-    The C indicators sum to one, so the evidence of all C would count a direction that holds no information.
-    """
+class ClassTargets:
+    """Labels, coded as the `contrasts` of their classes."""
 
     name: str
     classes: NDArray[np.generic]
@@ -72,10 +68,6 @@ class ClassTargets(Cached):
     def outputs(self) -> list[str]:
         return [f"contrast {m}" for m in range(1, len(self.classes))]
 
-    @cached_property
-    def _contrasts(self) -> Array:
-        return helmert(len(self.classes)).T
-
     def codes(self, y: pd.DataFrame) -> Indices:
         labels = y.iloc[:, 0].to_numpy(dtype=object)
         codes = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
@@ -87,11 +79,11 @@ class ClassTargets(Cached):
         return codes
 
     def encode(self, y: pd.DataFrame) -> Array:
-        return self._contrasts[self.codes(y)]
+        return contrasts(len(self.classes))[self.codes(y)]
 
-    def scores(self, Y: Array) -> Array:
-        """From contrasts (..., C − 1) back to one-hot scores (..., C)."""
-        return Y @ self._contrasts.T + 1.0 / len(self.classes)
+    def counting(self, y: pd.DataFrame) -> "ClassTargets":
+        """With further rows added to the classes' sizes."""
+        return replace(self, counts=self.counts + np.bincount(self.codes(y), minlength=len(self.classes)))
 
     def for_layer(self, y: pd.DataFrame) -> pd.Series:
         return pd.Series(pd.Categorical.from_codes(self.codes(y), pd.Index(self.classes)), name=self.name)

@@ -1,0 +1,46 @@
+"""Models, or ways of choosing rows, side by side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from .style import BLUE, GREY, axes_or_new, clipped, styled
+
+
+@styled
+def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
+    """How far each model of a `compare` table trails the best, with one and two standard errors."""
+    figure, ax = axes_or_new(ax, 7.4, 1.0 + 0.32 * len(table))
+    rows, gap, error = np.arange(len(table)), table["elpd_diff"].to_numpy(), table["dse"].to_numpy()
+    colours = [BLUE if is_close else GREY for is_close in -gap <= 2 * error]
+    ax.axvline(0.0, color=BLUE, lw=0.8)
+    ax.hlines(rows, gap - 2 * error, gap + 2 * error, colors=colours, lw=1)
+    ax.hlines(rows, gap - error, gap + error, colors=colours, lw=3)
+    ax.scatter(gap, rows, s=48, color=colours, edgecolor="white", zorder=3)
+    ax.set_yticks(rows, [clipped(name) for name in table.index])
+    ax.set(xlabel="ELPD relative to the best (further right is better)", ylim=(len(table) - 0.4, -0.6))
+    ax.grid(False, axis="y")
+    return figure
+
+
+@styled
+def plot_learning_curves(
+    curves: Mapping[str, ArrayLike], n_labelled: ArrayLike, *, measure: str = "error", ax: Axes | None = None
+) -> Figure:
+    """Each curve is (repeats, steps), or (steps,). Bands are two standard errors of the mean over repeats."""
+    figure, ax = axes_or_new(ax, 5.6, 3.6)
+    steps, lines = np.asarray(n_labelled), []
+    for curve in curves.values():
+        runs = np.atleast_2d(np.asarray(curve, dtype=float))
+        mean = runs.mean(axis=0)
+        lines += ax.plot(steps, mean)
+        if len(runs) > 1:
+            width = 2.0 * runs.std(axis=0, ddof=1) / np.sqrt(len(runs))
+            ax.fill_between(steps, mean - width, mean + width, color=lines[-1].get_color(), alpha=0.15, lw=0)
+    ax.set(xlabel="rows labelled", ylabel=measure)
+    ax.legend(lines, list(curves))
+    return figure

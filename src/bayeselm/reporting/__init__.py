@@ -1,0 +1,1 @@
+"""The HTML report: its verdicts, its sections and its template."""

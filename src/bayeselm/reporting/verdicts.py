@@ -1,0 +1,129 @@
+"""Plain words for what the comparison found."""
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.scores import LEVEL, Scores
+from ..analysis.suite import BASELINES
+from .blocks import Verdict, number
+
+_SIGMAS = 2.0
+"""A difference within this many standard errors is taken for noise."""
+
+
+def accuracy(name: str, scores: Scores, outputs: list[str], is_alone: bool) -> Verdict:
+    if scores.are_classes:
+        naive = 1.0 - np.bincount(scores.truth).max() / len(scores)
+        shares = np.bincount(scores.truth)[scores.truth] / len(scores)
+        gain = scores.log_density - np.log(shares)
+        detail = f"It gets {scores.error_rate:.1%} of unseen rows wrong, against {naive:.1%} for always naming the commonest class."
+    else:
+        spread = scores.truth.std(axis=0)
+        gain = (
+            ((scores.truth - scores.truth.mean(axis=0)) ** 2 - (scores.truth - scores.mean) ** 2) / (spread**2 + 1e-300)
+        ).sum(axis=1)
+        errors = [
+            f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
+            for output, rmse, naive in zip(outputs, scores.rmse, spread, strict=True)
+        ]
+        detail = f"Its typical error on unseen rows (RMSE) is {'; '.join(errors)} for always guessing the mean."
+    if gain.sum() <= _SIGMAS * gain.std() * np.sqrt(len(gain)):
+        remedy = "The inputs say little about the target, or there are too few rows to tell."
+        return Verdict(
+            "fail",
+            f"{name if is_alone else 'No model'} {'does not predict' if is_alone else 'predicts'} clearly better than a guess.",
+            detail.replace("Its ", f"{name}'s ").replace("It ", f"{name} "),
+            remedy,
+        )
+    return Verdict("pass", f"{name} predicts {'better than a guess' if is_alone else 'best'}.", detail)
+
+
+def lead(table: pd.DataFrame) -> Verdict:
+    rest = table.iloc[1:]
+    is_close = -rest["elpd_diff"] <= _SIGMAS * rest["dse"]
+    runner_up = rest.iloc[0]
+    detail = f"{rest.index[0]} trails by {number(-runner_up['elpd_diff'])} in ELPD, with a standard error of {number(runner_up['dse'])}."
+    for baseline in rest.index.intersection(BASELINES):
+        if is_close[baseline]:
+            detail += f" The {baseline.lower()} baseline does about as well, so the simpler model will do."
+        else:
+            detail += f" The {baseline.lower()} baseline is clearly behind."
+    if not is_close.any():
+        return Verdict("pass", "Its lead exceeds the noise.", detail)
+    *others, last = rest.index[is_close]
+    rivals = f"{', '.join(others)} and {last}" if others else last
+    return Verdict("caution", f"Its lead over {rivals} is within the noise.", detail)
+
+
+def calibration(scores: Scores) -> Verdict:
+    return _probabilities(scores) if scores.are_classes else _intervals(scores)
+
+
+def _intervals(scores: Scores) -> Verdict:
+    coverages = scores.coverage()
+    coverage = coverages[np.abs(coverages - LEVEL).argmax()]
+    allowed = max(2.5 * np.sqrt(LEVEL * (1.0 - LEVEL) / len(scores)), 0.03)
+    detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{' for the worst output' * (len(coverages) > 1)}."
+    if abs(coverage - LEVEL) <= allowed:
+        return Verdict("pass", "Its intervals hold.", detail)
+    if coverage > LEVEL:
+        return Verdict(
+            "caution",
+            "Its intervals are wider than they need be.",
+            detail,
+            "A few large errors usually cause this; look for outliers, or transform a skewed target.",
+        )
+    return Verdict(
+        "fail",
+        "Its intervals are too narrow.",
+        detail,
+        "Read them as optimistic. A transformed target or more rows may help.",
+    )
+
+
+def _probabilities(scores: Scores) -> Verdict:
+    stated, happened, rows = scores.reliability()
+    gap = np.average(np.abs(stated - happened), weights=rows)
+    errors = np.sqrt(stated * (1.0 - stated) / rows)
+    # The mean and deviation of the same gap for perfect probabilities, whose errors are half-normal.
+    by_chance = 0.8 * np.average(errors, weights=rows)
+    allowed = by_chance + max(2.5 * 0.6 * np.linalg.norm(errors * rows) / rows.sum(), 0.02)
+    detail = f"Stated probabilities are on average {100 * gap:.1f} points from how often they came true; chance alone would give {100 * by_chance:.1f}."
+    if gap <= allowed:
+        return Verdict("pass", "Its probabilities hold.", detail)
+    status = "fail" if gap > allowed + 0.04 else "caution"
+    return Verdict(status, "Its probabilities are off.", detail, "Trust the ranking of rows more than the numbers.")  # type: ignore[arg-type]
+
+
+def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
+    far = index[scores.positions[scores.extrapolated]]
+    if not len(far):
+        return Verdict(
+            "pass", "No held-out row lay far from the training inputs.", "New rows that do are flagged when predicted."
+        )
+    rows = ", ".join(map(str, far[:10])) + (" and others" if len(far) > 10 else "")
+    return Verdict(
+        "caution" if len(far) > 0.05 * len(scores) else "info",
+        f"{len(far):,} of {len(scores):,} held-out rows lay far from the training inputs.",
+        f"Intervals cannot be trusted there, and new rows like them are flagged when predicted. Row{'s' * (len(far) > 1)} {rows}.",
+    )
+
+
+def stability(runs: list[Scores]) -> Verdict:
+    """`runs` score the same rows, under different seeds of the layer."""
+    means = np.array([run.mean for run in runs])
+    if runs[0].are_classes:
+        labels = means.argmax(axis=2)
+        changed = (labels[1:] != labels[0]).mean()
+        is_steady = changed <= 0.05
+        detail = f"Another seed changes the predicted class of {changed:.1%} of held-out rows."
+    else:
+        share = float((np.sqrt(means.var(axis=0, ddof=1).mean(axis=0)) / (runs[0].rmse + 1e-300)).max())
+        is_steady = share <= 0.33
+        detail = f"From seed to seed, predictions of held-out rows move by {share:.0%} of their typical error."
+    detail += f" ({len(runs)} seeds, on one fold.)"
+    if is_steady:
+        return Verdict("pass", "The hidden layer's seed hardly matters.", detail)
+    return Verdict(
+        "caution", "The answer moves with the hidden layer's seed.", detail, "More hidden units would steady it."
+    )

@@ -1,0 +1,1 @@
+"""Saved models. docs/model-format.md describes the file."""
