@@ -78,7 +78,7 @@ def test_no_component_collapses_on_one_hot_rows(kind):
     Z, weights = np.eye(3)[np.arange(30) % 3], np.ones(30)
     prior = MixturePrior.for_context(Z, weights, 5, kind)
     rows = WeightedRows(Z, weights, prior)
-    mixture = rows.climb(rows.maximise(np.vstack([Z.T, np.zeros((2, 30))])))
+    mixture = rows.climb(rows.maximise(np.vstack([Z.T, np.zeros((2, 30))])), 1e-9)
     variances = np.linalg.eigvalsh(mixture.covariances) if kind == "full" else mixture.covariances
     assert variances.min() >= prior.strength * prior.variance / (30 + prior.strength)
     assert mixture.weights.min() > 0

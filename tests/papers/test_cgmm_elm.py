@@ -35,7 +35,8 @@ def test_tables_keep_every_run_and_filter_only_beside_it(tmp_path, monkeypatch):
     assert "| CGMM-ELM | 3 × 3 | 0.1655 | 0.3000 | 0.1906 | 0.1000 |" in text
     assert "| CGMM-ELM | 2 × 3 | 0.2662 | 0.2000 | 0.2651 | 0.4000 | 0.2000 | 2 |" in text
     assert "| CGMM-ELM | 2 × 3 | 0.0049 | 0.0067 | 0.0064 | 0.0867 | 0.0100 | 2 |" in text
-    assert re.findall(r"- (\S+), as the paper describes it, \*\*misses", text) == ["FCM-ELM", "CGMM-ELM"]
+    assert "best test error is reached by all three methods." in text
+    assert "mean test error is **missed** by FCM-ELM and CGMM-ELM." in text
     assert steps == [(done, len(steps)) for done in range(1, len(steps) + 1)]
     assert (tmp_path / "new" / "iris-contexts.png").exists()
 

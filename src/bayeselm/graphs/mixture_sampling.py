@@ -18,16 +18,17 @@ from ..stacks import as_tree
 _VARIABLES = ["weights", "means", "precisions"]
 _WORST_R_HAT = 1.05
 # Every chain starts at the mode. Jitter would send them to other local modes, which no relabelling can reconcile.
-_DEFAULTS = {"draws": 500, "tune": 500, "chains": 4, "init": "adapt_diag", "nuts_sampler": "pymc", "progressbar": False}
+_DEFAULTS = {"draws": 500, "tune": 500, "chains": 4, "init": "adapt_diag", "nuts_sampler": "pymc"}
 
 
 def sample_mixtures(
     model: pm.Model, modes: Sequence[Mixture], sampler_kwargs: dict[str, Any]
 ) -> tuple[list[Mixture], DataTree]:
     """Each context's posterior mean mixture, and the draws, with components in the order of `modes`."""
+    settings = _DEFAULTS | {"quiet": not sampler_kwargs.get("progressbar")} | sampler_kwargs
     with threadpool_limits(1):
         # PyMC's own checks would judge the draws before they are aligned.
-        tree = as_tree(pm.sample(model=model, **{**_DEFAULTS, **sampler_kwargs, "compute_convergence_checks": False}))
+        tree = as_tree(pm.sample(model=model, **{**settings, "compute_convergence_checks": False}))
     posterior = aligned(tree["posterior"].to_dataset()[_VARIABLES], modes)
     statistics = tree["sample_stats"].to_dataset()
     _warn_if_unsettled(posterior, int(statistics["diverging"].sum()))

@@ -171,9 +171,13 @@ class ContextRBF(HiddenLayer):
 
         return choose_structure(assess, contexts, clusters, len(folds[0].train), usual_width(Z.shape[1]))
 
+    @property
+    def _coding(self) -> OutputCoding:
+        return OutputCoding(list(self.output_classes_), self.output_mean_, self.output_scale_)
+
     def _memberships(self, y: Any, n_rows: int) -> Array:
         """The membership (contexts, rows) of each target in the fitted contexts."""
-        coding = OutputCoding(list(self.output_classes_), self.output_mean_, self.output_scale_)
+        coding = self._coding
         targets = as_targets(y, n_rows)
         expected = 1 if coding.classes else len(coding.mean)
         if targets.shape[1] != expected:

@@ -84,7 +84,9 @@ def fit_context(
     else:
         centres = random_start(Z, n_clusters, rng, context)
     rows = WeightedRows(Z, context, prior)
-    return rows.climb(rows.maximise(memberships(Z, centres, fuzziness, context)))
+    # A log density grows with the number of inputs, and so does a negligible gain in it.
+    tolerance = 1e-4 * max(10, Z.shape[1])
+    return rows.climb(rows.maximise(memberships(Z, centres, fuzziness, context)), tolerance)
 
 
 def mixture_units(mixtures: Sequence[Mixture]) -> RadialUnits | EllipsoidUnits:

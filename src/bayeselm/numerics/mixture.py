@@ -44,7 +44,7 @@ class MixturePrior:
         mass = float(context.sum())
         return cls(
             covariance,
-            context @ Z / mass,
+            context @ Z / (mass or 1.0),
             cell_variance(Z, n_components),
             1.0 + _SHRINKAGE * mass / n_components,
         )
@@ -151,7 +151,7 @@ class WeightedRows:
             yield mixture, objective
             mixture = self.maximise(shares)
 
-    def climb(self, start: Mixture, tolerance: float = 1e-3, max_steps: int = 200) -> Mixture:
+    def climb(self, start: Mixture, tolerance: float, max_steps: int = 200) -> Mixture:
         """Run EM until a step gains less than `tolerance` for each unit of weight."""
         least_gain, previous = tolerance * self._weights.sum(), -np.inf
         steps = self.steps(start)

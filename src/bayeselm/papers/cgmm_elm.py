@@ -159,7 +159,11 @@ def _reproduce(
 
     errors = {setup: np.array(list(runs(setup))) for setup in experiment.setups}
     page.add(f"The paper is {_CITATION}.", bullets(_findings(experiment, errors)))
-    page.section("Assumptions", "The paper states no split and no error measure.", _assumptions(experiment, n_runs))
+    page.section(
+        "Assumptions",
+        "The paper states no split and no error measure, so a gap from its figures may come from these choices.",
+        _assumptions(experiment, n_runs),
+    )
     _add_printed_tables(page, experiment, errors)
     if experiment is AUTO_MPG:
         page.section(
@@ -173,18 +177,24 @@ def _reproduce(
 
 
 def _findings(experiment: Experiment, errors: Mapping[Setup, Array]) -> Iterator[str]:
-    for row in experiment.mean:
-        mean = errors[row.setup][:, 1].mean()
-        verdict = "reaches" if mean <= row.test else "**misses**"
-        yield (
-            f"{row.setup.method}, as the paper describes it, {verdict} the paper's mean test error: "
-            f"{mean:.3f} against {row.test:.3f}."
-        )
-    means = {setup: errors[setup][:, 1].mean() for setup in experiment.defaults if setup.shape}
-    winner = min(means, key=means.__getitem__)
+    measures: list[tuple[str, Sequence[Printed], Callable[..., Array | float]]] = [
+        ("best", experiment.best, np.min),
+        ("mean", experiment.mean, np.mean),
+        ("variance of the", experiment.variance, _variance),
+    ]
+    for name, rows, statistic in measures:
+        missed = [row.setup.method for row in rows if statistic(errors[row.setup][:, 1]) > row.test]
+        verdict = f"**missed** by {' and '.join(missed)}" if missed else "reached by all three methods"
+        yield f"The paper's {name} test error is {verdict}."
+
+    def ranking(setups: Sequence[Setup]) -> str:
+        return ", ".join(setup.method for setup in sorted(setups, key=lambda setup: errors[setup][:, 1].mean()))
+
+    random, fuzzy, _, context, _ = experiment.defaults
     yield (
-        f"With a ridge and {winner.size} units for all, the lowest mean test error is that of {winner.method} "
-        f"({winner.init} start). One small split cannot rank methods that are close."
+        f"From the lowest mean test error up, the order is {ranking([row.setup for row in experiment.mean])} under "
+        f"the paper's settings, and {ranking([random, fuzzy, context])} under this package's defaults at "
+        f"{context.size} units. One small split cannot rank methods that are close."
     )
 
 
@@ -196,7 +206,7 @@ def _assumptions(experiment: Experiment, n_runs: int) -> str:
             f"Each row of a table is {n_runs} runs, seeded 0 to {n_runs - 1}. No run is discarded.",
             'Sizes are contexts × clusters, from the "Remark" of that row in the paper. A baseline gets their product '
             "as its number of units.",
-            "The paper's tables use its random starts and its pseudo-inverse (`ridge=0`).",
+            "The tables numbered as in the paper use its random starts and its pseudo-inverse (`ridge=0`).",
             "The paper gives no rule for the widths. Here every method scales them by one factor, cross-validated "
             "within the training rows. The mixtures have diagonal covariances.",
         ]

@@ -47,20 +47,21 @@ def plot_contexts(layer_or_model: Any, X: Any, y: Any, inputs: Sequence[str | in
     figure = new_figure(10.0, 4.0)
     left, right = figure.subplots(1, 2, width_ratios=(2, 3))
     if len(layer.output_classes_):
-        _draw_class_contexts(left, layer, colours)
+        _draw_class_contexts(left, layer, targets, colours)
     else:
         _draw_numeric_contexts(left, layer, targets, memberships, colours)
     _draw_clusters(right, layer, Z, _chosen_inputs(layer, inputs), colours[memberships.argmax(axis=0)], colours)
     return figure
 
 
-def _draw_class_contexts(ax: Axes, layer: ContextRBF, colours: np.ndarray) -> None:
+def _draw_class_contexts(ax: Axes, layer: ContextRBF, targets: pd.DataFrame, colours: np.ndarray) -> None:
+    parts = layer.contexts_ * 100.0 * layer._coding.encode(targets).Y.mean(axis=0)
     places = np.arange(len(layer.output_classes_))
-    for shares, ends, colour in zip(layer.contexts_, layer.contexts_.cumsum(axis=0), colours, strict=True):
+    for shares, ends, colour in zip(parts, parts.cumsum(axis=0), colours, strict=True):
         ax.barh(places, shares, 0.6, left=ends - shares, color=colour)
     ax.set_yticks(places, list(layer.output_classes_))
     ax.invert_yaxis()
-    ax.set(title="Contexts of the classes", xlabel="Membership", xlim=(0.0, 1.0))
+    ax.set(title="Contexts of the classes", xlabel="Rows (%)")
 
 
 def _draw_numeric_contexts(
@@ -69,6 +70,7 @@ def _draw_numeric_contexts(
     Y = numeric_targets(targets)
     names = [label if isinstance(label, str) else f"y{label}" for label in targets.columns]
     strongest = colours[memberships.argmax(axis=0)]
+    ax.locator_params(axis="x", nbins=5)
     if Y.shape[1] > 1:
         ax.scatter(Y[:, 0], Y[:, 1], s=9, c=strongest, alpha=0.45, linewidths=0)
         ax.scatter(layer.contexts_[:, 0], layer.contexts_[:, 1], s=90, c=colours, marker="X", edgecolors="white")
