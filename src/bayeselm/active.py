@@ -111,7 +111,7 @@ class ActiveLearner:
         mixture = readout.mixture(Z)
         variances = mixture.latent_variances.mean(axis=0) + mixture.means.var(axis=0)
         if self.criterion == "variance" or not isinstance(fitted.targets, ClassTargets):
-            return (variances / readout.spread**2).mean(axis=1)
+            return (variances / readout.spread.deviation**2).mean(axis=1)
         if self.criterion == "entropy":
             calibrated = mixture if readout is fitted.readout else fitted.readout.mixture(Z)
             return entr(np.exp(fitted.log_probabilities(calibrated)).mean(axis=0)).sum(axis=1) + 1e-300

@@ -28,7 +28,8 @@ def influence(model: Estimator, X: Any) -> pd.Series:
         np.sqrt(
             0.5
             * (
-                ((posterior.mean(np.where(encoder.owners == j, shuffled, Z)) - mean) / fitted.readout.spread) ** 2
+                ((posterior.mean(np.where(encoder.owners == j, shuffled, Z)) - mean) / fitted.readout.spread.deviation)
+                ** 2
             ).mean()
         )
         for j in range(len(encoder.used))

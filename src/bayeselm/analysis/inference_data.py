@@ -158,7 +158,7 @@ def _prior_replica(fitted: Fitted, point: Point, rows: EncodedRows, rng: np.rand
     if readout.kernel == "linear":
         H = hidden.states(rows.Z, point.get("relevance"))
         latent = (H - H.mean(axis=0)) @ rng.normal(size=(H.shape[1], n_outputs))
-        level = rng.normal(rows.Y.mean(axis=0), readout.spread)
+        level = rng.normal(rows.Y.mean(axis=0), readout.spread.deviation)
     else:
         H = KernelPrior.of(hidden, readout.kernel, point, readout.spread, rows).states(rows.Z)
         factor = factorise(kernel_matrix(readout.kernel, H, H), 1e-8)

@@ -16,12 +16,10 @@ from ..tables.folding import Chunk
 from .base import Estimator, Hidden
 from .streaming import Streaming
 
-U = {"linear": 500, "kernel": 200}
-
 
 def _linear_units(n_rows: int) -> int:
     """More units never hurt a regularised readout, but cost their square, and few rows cannot use them."""
-    return int(np.clip(n_rows, 100, U["linear"])) if n_rows < 5_000 else 1_000
+    return int(np.clip(n_rows, 100, 500)) if n_rows < 5_000 else 1_000
 
 
 class LeastSquares(Streaming):
@@ -41,7 +39,7 @@ class LeastSquares(Streaming):
         return fit_least_squares(training, self.ridge)
 
     def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout:
-        return solve_least_squares(features, spectrum, training.sample, self.ridge, training.shared_noise)
+        return solve_least_squares(features, spectrum, training.sample, self.ridge, training.are_classes)
 
 
 class Bayesian(Estimator):
@@ -153,7 +151,7 @@ class KernelMachine(Bayesian):
 
     def _default_units(self, n_rows: int, n_inputs: int) -> int:
         """Enough that the projection distorts distances little, which takes more units for more inputs."""
-        return _linear_units(n_rows) if self.kernel == "linear" else int(np.clip(5 * n_inputs, U["kernel"], 500))
+        return _linear_units(n_rows) if self.kernel == "linear" else int(np.clip(5 * n_inputs, 200, 500))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.kernel import fit_kernel

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..numerics.arrays import Array
-from ..numerics.hyperparameters import JITTER, NOISE_FLOOR
+from ..numerics.hyperparameters import JITTER, Spread
 from ..numerics.rows import EncodedRows
 from ..numerics.units import EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
 from .backend import pm, pt
@@ -45,7 +45,7 @@ _KERNELS = {
 
 
 def native_model(
-    graph: Graph, hidden: HiddenMap, rows: EncodedRows, spread: Array, kernel: str, relevance: Array | None
+    graph: Graph, hidden: HiddenMap, rows: EncodedRows, spread: Spread, kernel: str, relevance: Array | None
 ) -> pm.Model:
     """`relevance` is used where the graph does not learn it."""
     coords = graph.coords | {"row": rows.positions, "unit": np.arange(hidden.units.size)}
@@ -56,7 +56,7 @@ def native_model(
             H = pt.as_tensor(hidden.states(rows.Z, relevance))
         H = H - H.mean(axis=0)
         amplitude = model["amplitude"]
-        sigma = pt.sqrt(model["noise"] ** 2 + (NOISE_FLOOR * spread.squeeze()) ** 2 + JITTER * amplitude**2)
+        sigma = pt.sqrt(model["noise"] ** 2 + spread.floor.squeeze() ** 2 + JITTER * amplitude**2)
         if kernel == "linear":
             _linear_readout(H, rows.Y, amplitude, sigma, spread)
         else:
@@ -65,11 +65,11 @@ def native_model(
     return model
 
 
-def _linear_readout(H: Any, Y: Array, amplitude: Any, sigma: Any, spread: Array) -> None:
+def _linear_readout(H: Any, Y: Array, amplitude: Any, sigma: Any, spread: Spread) -> None:
     outputs = ("output",) if Y.shape[1] > 1 else ()
     y = Y if outputs else Y[:, 0]
     weights = pm.Normal("weights", 0.0, amplitude, dims=("unit", *outputs))
-    intercept = pm.Normal("intercept", y.mean(axis=0), spread.squeeze(), dims=outputs)
+    intercept = pm.Normal("intercept", y.mean(axis=0), spread.deviation.squeeze(), dims=outputs)
     pm.Normal("y", intercept + H @ weights, sigma, observed=y, dims=("row", *outputs))
 
 

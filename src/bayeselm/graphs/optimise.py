@@ -14,6 +14,7 @@ from .graph import Graph
 
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP = 1.5
+_NOISIER_STARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,9 @@ def best_start(graph: Graph, candidates: Sequence[Point]) -> Graph:
 class _Search:
     """Minus the density in whitened steps from a start, scaled so that L-BFGS-B opens with a Newton step."""
 
-    def __init__(self, density: Density, start: Array, root: Array, tolerance: float) -> None:
+    def __init__(self, density: Density, start: Array, first: Evaluation, root: Array, tolerance: float) -> None:
         self.density, self.start, self.root, self.tolerance = density, start, root, tolerance
-        self.first = self.best = density(start)
+        self.first = self.best = first
         self.best_logs, self.last_gain = start, np.inf
         slope = root.T @ self.first.gradient
         shortening = max(np.abs(root @ slope).max() / _LONGEST_FIRST_STEP, 1.0)
@@ -75,20 +76,28 @@ def maximise(graph: Graph, tolerance: float, guide: Graph | None = None) -> Opti
     `guide` is a cheap likeness of the graph, whose curvature whitens the search.
     """
     start = np.log(flatten(graph.point, graph.point))
-    root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
-    search = _Search(Density(graph), start, root, tolerance)
-    if not _is_finite(search.first):
+    density = Density(graph)
+    first = density(start)
+    for _ in range(_NOISIER_STARTS):
+        if _is_finite(first):
+            break
+        # A start from other rows or another kernel can leave too little noise for the covariance to factorise.
+        start = start + np.log(10.0) * np.char.startswith(graph.labels, "noise")
+        first = density(start)
+    if not _is_finite(first):
         raise InputError(
             f"The model has zero density at its start, under {graph.priors}; check the priors' parameters, and "
             "that the square of y does not overflow."
         )
+    root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
+    search = _Search(density, start, first, root, tolerance)
     options = {"maxfun": MAX_EVALUATIONS, "maxcor": 50, "ftol": 1e-3 * tolerance, "gtol": 0.0, "maxls": 12}
     result = minimize(
         search, np.zeros_like(start), jac=True, method="L-BFGS-B", callback=search.stop_if_settled, options=options
     )
     best, complaint = search.best, None
-    stuck = best is search.first and search.expected_gain > 0.5
-    if stuck or result.status == 1 or (result.status == 2 and _still_climbing(search)):
+    stuck = best is search.first
+    if result.status == 1 or ((stuck or result.status == 2) and _still_climbing(search)):
         name = graph.labels[int(np.abs(best.gradient).argmax())]
         complaint = (
             f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "

@@ -10,7 +10,6 @@ from ..errors import InputError
 from ..numerics.arrays import Array
 from ..tables.frames import listing
 
-K = [0.5, 20.0]
 NAMES = ("amplitude", "noise", "length_scale", "relevance")
 
 
@@ -49,12 +48,16 @@ FLAT = Prior("HalfFlat")
 Priors = str | Mapping[str, Prior | str] | None
 
 
-def default_priors(spread: Array, distance: float, is_linear: bool, n_inputs: int, n_rows: int) -> dict[str, Prior]:
+def default_priors(
+    spread: Array, distance: float, is_linear: bool, inputs_a_row: float, are_classes: bool
+) -> dict[str, Prior]:
     """Weakly informative priors, relative to the targets' `spread` and the typical `distance` between states.
 
-    Each relevance is pulled towards 1, the harder the fewer rows there are for each input.
+    Each relevance is pulled towards 1: the harder the more inputs there are for each row, and much harder for
+    classes, whose Gaussian evidence overstates what labels say.
     """
-    spread, shrinkage = spread.squeeze(), K[0] + K[1] * n_inputs / n_rows
+    spread = spread.squeeze()
+    shrinkage = 6.0 + 200.0 * inputs_a_row if are_classes else 1.0 + 15.0 * inputs_a_row
     priors = {
         # Weights grow large where nearly collinear units must cancel, so a linear readout needs more room.
         "amplitude": Prior("LogNormal", mu=np.log(20.0 * spread / distance), sigma=1.5)

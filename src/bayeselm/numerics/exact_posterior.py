@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from .arrays import Array, Cached, matmul, row_norms
-from .hyperparameters import Point, output_groups
+from .hyperparameters import Point, Spread, output_groups
 from .kernel_evidence import factorise
 from .kernels import kernel_matrix
 from .posterior import KernelPrior
@@ -29,7 +29,7 @@ class ExactPosterior(Cached):
     def of(cls, prior: KernelPrior, Z: Array, Y: Array) -> "ExactPosterior":
         return cls(prior, Z, Y, np.empty_like(Y))._solved()
 
-    def at(self, point: Point, spread: Array) -> "ExactPosterior":
+    def at(self, point: Point, spread: Spread) -> "ExactPosterior":
         return self.of(self.prior.at(point, spread), self.Z, self.Y)
 
     def _solved(self) -> "ExactPosterior":

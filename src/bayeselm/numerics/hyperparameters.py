@@ -6,6 +6,7 @@ scalar, and `relevance` (optional) has an entry for each input column.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,10 +20,31 @@ Evidence = Callable[[Point], tuple[float, Point]]
 JITTER = 1e-9
 """Times the squared amplitude, added to the noise variance so that every covariance factorises."""
 
-NOISE_FLOOR = 1e-6
-"""Times the targets' spread, added to the noise in quadrature so that a noise-free fit has an optimum."""
-
 LOG_TWO_PI = float(np.log(2.0 * np.pi))
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """The targets' scale, (g,): g is 1 when the outputs share their noise, as classes do, else their number."""
+
+    deviation: Array
+    """What the priors are relative to. Never zero."""
+    floor: Array
+    """Added to the noise in quadrature, so that a noise-free fit has an optimum."""
+
+    @classmethod
+    def of(cls, variances: Array, means: Array, are_classes: bool) -> "Spread":
+        if are_classes:
+            variances, means = variances.mean(keepdims=True), np.abs(means).max(keepdims=True)
+        deviation, size = np.sqrt(variances), np.where(means == 0.0, 1.0, np.abs(means))
+        deviation = np.where(deviation > 1e-13 * np.abs(means), deviation, 1e-6 * size)
+        # The rows of a class have equal targets, so without a real floor the evidence grows without bound as
+        # a relevance squeezes them together.
+        return cls(deviation, deviation * (0.3 if are_classes else 1e-6))
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.deviation)
 
 
 def flatten(point: Point, like: Point) -> Array:
@@ -39,9 +61,9 @@ def unflatten(vector: Array, like: Point) -> Point:
     return point
 
 
-def noise_variance(point: Point, spread: Array) -> Array:
-    """σ² with its floors, (g,): g is 1 when the outputs share their noise, else their number."""
-    return np.atleast_1d(point["noise"] ** 2 + (NOISE_FLOOR * spread) ** 2 + JITTER * point["amplitude"] ** 2)
+def noise_variance(point: Point, spread: Spread) -> Array:
+    """σ² with its floors, (g,)."""
+    return np.atleast_1d(point["noise"] ** 2 + spread.floor**2 + JITTER * point["amplitude"] ** 2)
 
 
 def signal_variance(point: Point) -> Array:

@@ -9,6 +9,7 @@ from .arrays import Array, Cached, blocks, matmul, row_norms, squared_distances
 from .hyperparameters import (
     LOG_TWO_PI,
     Point,
+    Spread,
     deviation_gradients,
     noise_variance,
     output_groups,
@@ -42,7 +43,7 @@ class KernelEvidence(Cached):
         hidden: HiddenMap,
         Z: Array,
         Y: Array,
-        spread: Array,
+        spread: Spread,
         kernel: str,
         relevance: Array | None = None,
     ) -> None:

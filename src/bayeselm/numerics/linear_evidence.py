@@ -11,6 +11,7 @@ from .arrays import Array, gram, matmul
 from .hyperparameters import (
     LOG_TWO_PI,
     Point,
+    Spread,
     deviation_gradients,
     noise_variance,
     output_groups,
@@ -24,7 +25,7 @@ from .units import HiddenMap
 class SpectralEvidence:
     """The evidence for fixed states, from their spectrum. Cost O(u) a call, whatever the number of rows."""
 
-    def __init__(self, spectrum: Spectrum, spread: Array) -> None:
+    def __init__(self, spectrum: Spectrum, spread: Spread) -> None:
         self.spectrum, self.spread = spectrum, spread
 
     def __call__(self, point: Point) -> tuple[float, Point]:
@@ -36,7 +37,7 @@ class SpectralEvidence:
         )
         variances = noise + signal * eigenvalues
         misfit = self.spectrum.coordinates**2 / variances
-        level = noise + n * self.spread**2
+        level = noise + n * self.spread.deviation**2
         unexplained = n - 1 - len(eigenvalues)
 
         value = (np.log(variances) + misfit).sum(axis=0) + residual / noise
@@ -55,7 +56,7 @@ class RelevanceEvidence:
     With A = HᵀH + (σ²/a²)·I, weights W = A⁻¹HᵀY and residuals R, the gradient in H is RWᵀ/σ² − M·HA⁻¹.
     """
 
-    def __init__(self, hidden: HiddenMap, Z: Array, Y: Array, spread: Array) -> None:
+    def __init__(self, hidden: HiddenMap, Z: Array, Y: Array, spread: Spread) -> None:
         self.hidden, self.Z, self.Y, self.spread = hidden, Z, Y - Y.mean(axis=0), spread
 
     def __call__(self, point: Point) -> tuple[float, Point]:
@@ -63,7 +64,7 @@ class RelevanceEvidence:
         H = states - states.mean(axis=0)
         (n, u), scatter = H.shape, gram(H)
         signal, noise = signal_variance(point), noise_variance(point, self.spread)
-        level = noise + n * self.spread**2
+        level = noise + n * self.spread.deviation**2
         d_signal, d_noise = np.empty_like(signal), np.empty_like(signal)
         value, inverses = 0.0, np.zeros((u, u))
         weights, pull = np.empty((u, self.Y.shape[1])), np.empty_like(self.Y)

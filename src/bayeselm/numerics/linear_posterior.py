@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from .arrays import Array, Cached, gram, matmul, row_norms
-from .hyperparameters import Point, noise_variance, signal_variance
+from .hyperparameters import Point, Spread, noise_variance, signal_variance
 from .kernels import kernel_matrix
 from .posterior import Features
 from .rows import EncodedRows
@@ -61,14 +61,14 @@ class LinearPosterior(Cached):
 
     @classmethod
     def of(
-        cls, features: Features | NystromFeatures, spectrum: Spectrum, point: Point, spread: Array
+        cls, features: Features | NystromFeatures, spectrum: Spectrum, point: Point, spread: Spread
     ) -> "LinearPosterior":
         noise = noise_variance(point, spread)
         has_intercept = isinstance(features, Features)
-        own_share = has_intercept / (spectrum.count + noise / spread**2)
+        own_share = has_intercept / (spectrum.count + noise / spread.deviation**2)
         return cls(features, spectrum, noise / signal_variance(point), noise, own_share)
 
-    def at(self, point: Point, spread: Array) -> "LinearPosterior":
+    def at(self, point: Point, spread: Spread) -> "LinearPosterior":
         """Without `rows` the features stay as they are, and only the amplitude and the noise move."""
         if self.rows is None or not isinstance(self.features, Features):
             return self.of(self.features, self.spectrum, point, spread)

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from .arrays import Array
-from .hyperparameters import Point, noise_variance, signal_variance
+from .hyperparameters import Point, Spread, noise_variance, signal_variance
 from .rows import EncodedRows
 from .units import HiddenMap
 
@@ -20,7 +20,7 @@ class Posterior(Protocol):
     def noise_variance(self) -> Array:
         """(g,)."""
 
-    def at(self, point: Point, spread: Array) -> "Posterior":
+    def at(self, point: Point, spread: Spread) -> "Posterior":
         """The posterior given the same rows, at other hyperparameters."""
 
     def extended(self, Z: Array, Y: Array) -> "Posterior":
@@ -73,14 +73,14 @@ class KernelPrior:
     noise_variance: Array
 
     @classmethod
-    def of(cls, hidden: HiddenMap, kernel: str, point: Point, spread: Array, rows: EncodedRows) -> "KernelPrior":
+    def of(cls, hidden: HiddenMap, kernel: str, point: Point, spread: Spread, rows: EncodedRows) -> "KernelPrior":
         """The prior centred on `rows`. Centring the states too keeps their distances accurate."""
         relevance = point.get("relevance")
         origin = hidden.states(rows.Z, relevance).mean(axis=0)
         states = Features(hidden, relevance, origin, float(point["length_scale"]))
         return cls(states, kernel, rows.Y.mean(axis=0), signal_variance(point), noise_variance(point, spread))
 
-    def at(self, point: Point, spread: Array) -> "KernelPrior":
+    def at(self, point: Point, spread: Spread) -> "KernelPrior":
         states = replace(self.states, relevance=point.get("relevance"), length_scale=float(point["length_scale"]))
         return KernelPrior(states, self.kernel, self.centre, signal_variance(point), noise_variance(point, spread))
 

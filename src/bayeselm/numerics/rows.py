@@ -40,11 +40,3 @@ class EncodedRows:
         kept = np.isin(groups, groups[differs])
         kept[first] = True
         return self[kept]
-
-
-def target_spread(variances: Array, means: Array, shared: bool) -> Array:
-    """The scale (g,) that priors and floors are relative to: the targets' deviation, kept above zero."""
-    if shared:
-        variances, means = variances.mean(keepdims=True), np.abs(means).max(keepdims=True)
-    deviation = np.sqrt(variances)
-    return np.where(deviation > 1e-13 * np.abs(means), deviation, 1e-6 * np.where(means == 0.0, 1.0, np.abs(means)))

@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy import linalg
 
 from .arrays import Array, matmul, squared_distances
-from .hyperparameters import LOG_TWO_PI, Point, deviation_gradients, noise_variance, signal_variance
+from .hyperparameters import LOG_TWO_PI, Point, Spread, deviation_gradients, noise_variance, signal_variance
 from .kernel_evidence import KernelEvidence
 from .kernels import KERNELS
 
@@ -52,8 +52,8 @@ class InterpolatedEvidence:
         spectra = nodes.spectra(exact.kernel, exact.hidden.states(exact.Z))
         pairs = [(eigenvalues[:, None], matmul(vectors.T, exact.Y) ** 2) for eigenvalues, vectors in spectra]
         self.eigenvalues, self.energies = (np.stack(part) for part in zip(*pairs, strict=True))
-        self.outputs_a_group = exact.Y.shape[1] // len(exact.spread)
-        if len(exact.spread) == 1:
+        self.outputs_a_group = exact.Y.shape[1] // exact.spread.n_groups
+        if exact.spread.n_groups == 1:
             self.energies = self.energies.mean(axis=2, keepdims=True)
 
     def __call__(self, point: Point) -> tuple[float, Point]:
@@ -71,7 +71,7 @@ class InterpolatedEvidence:
 
 
 def interpolated_leave_one_out(
-    kernel: str, H: Array, Y: Array, points: Sequence[Point], spread: Array, n_nodes: int
+    kernel: str, H: Array, Y: Array, points: Sequence[Point], spread: Spread, n_nodes: int
 ) -> tuple[Array, Array]:
     """Leave-one-out residuals (S, n, M) and variances with noise (S, n, g) of centred Y, at S points.
 
@@ -82,10 +82,10 @@ def interpolated_leave_one_out(
     weights = np.array([nodes.weights(log_scale)[0] for log_scale in log_scales])
     signal = np.array([signal_variance(point) for point in points])
     noise = np.array([noise_variance(point, spread) for point in points])
-    residuals, log_variances = np.zeros((len(points), *Y.shape)), np.zeros((len(points), len(Y), len(spread)))
+    residuals, log_variances = np.zeros((len(points), *Y.shape)), np.zeros((len(points), len(Y), spread.n_groups))
     for weight, (eigenvalues, vectors) in zip(weights.T[:, :, None], nodes.spectra(kernel, H), strict=True):
         for m, coordinates in enumerate(matmul(Y.T, vectors)):
-            if m < len(spread):
+            if m < spread.n_groups:
                 damping = 1.0 / (signal[:, m, None] * eigenvalues + noise[:, m, None])
                 precisions = matmul(damping, vectors.T**2)
                 log_variances[:, :, m] -= weight * np.log(precisions)

@@ -9,9 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from ..errors import InputError
 from ..graphs.graph import Graph
 from ..graphs.optimise import Optimum
-from ..graphs.priors import FLAT, chosen_priors
+from ..graphs.priors import FLAT, chosen_priors, default_priors
 from ..numerics.arrays import Array
-from ..numerics.rows import EncodedRows, target_spread
+from ..numerics.hyperparameters import Spread
+from ..numerics.rows import EncodedRows
 from .problem import Problem
 from .training import Options, Readout, Training
 
@@ -34,11 +35,13 @@ def checked(options: Options, training: Training) -> Options:
     )
 
 
-def pose(training: Training, rows: EncodedRows, kernel: str, options: Options, spread: Array | None = None) -> Problem:
+def pose(training: Training, rows: EncodedRows, kernel: str, options: Options, spread: Spread | None = None) -> Problem:
     if spread is None:
-        spread = target_spread(rows.Y.var(axis=0), rows.Y.mean(axis=0), training.shared_noise)
-    chosen = chosen_priors(options.priors)
-    return Problem.with_default_priors(training.hidden, rows, spread, training.coords, kernel, chosen)
+        spread = Spread.of(rows.Y.var(axis=0), rows.Y.mean(axis=0), training.are_classes)
+    problem = Problem(training.hidden, rows, spread, training.coords, kernel, {}, training.are_classes)
+    inputs_a_row = training.hidden.n_inputs / len(rows)
+    priors = default_priors(spread.deviation, problem.distance, kernel == "linear", inputs_a_row, training.are_classes)
+    return replace(problem, priors=priors | chosen_priors(options.priors))
 
 
 def copies_note(n_copies: int) -> tuple[str, ...]:

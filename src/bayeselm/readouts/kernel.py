@@ -69,7 +69,7 @@ def fit_kernel(training: Training, options: Options, kernel: str, approximation:
 
 def _methods(training: Training, approximation: str) -> tuple[str, ...]:
     """The ways of conditioning to try, or an error if the one asked for cannot be had."""
-    n_groups = 1 if training.shared_noise else training.sample.Y.shape[1]
+    n_groups = 1 if training.are_classes else training.sample.Y.shape[1]
     if training.everything is None:
         if approximation in ("exact", "neighbors"):
             raise InputError(
@@ -113,7 +113,7 @@ def _validated(readout: Readout, rows: EncodedRows) -> tuple[float, Readout, Arr
     """The mean leave-one-out log density of `rows`, up to a constant, at the best widening; and that widening."""
     held_out = readout.leave_one_out(rows)
     squares = ((rows.Y - held_out.means[0]) ** 2 / held_out.variances[0]).mean(axis=0)
-    widening = np.maximum(squares.mean(keepdims=True) if len(readout.spread) == 1 else squares, 1e-6)
+    widening = np.maximum(squares.mean(keepdims=True) if readout.spread.n_groups == 1 else squares, 1e-6)
     return -0.5 * float(np.log(held_out.variances[0] * widening).mean()), readout, widening
 
 

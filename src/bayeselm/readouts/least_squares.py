@@ -6,9 +6,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..numerics.arrays import Array
+from ..numerics.hyperparameters import Spread
 from ..numerics.linear_posterior import LinearPosterior
 from ..numerics.posterior import Features
-from ..numerics.rows import EncodedRows, target_spread
+from ..numerics.rows import EncodedRows
 from ..numerics.sums import Spectrum
 from .training import LEARNING_ROWS, Readout, Training
 
@@ -20,20 +21,20 @@ def fit_least_squares(training: Training, ridge: float | str) -> Readout:
         raise InputError(f'ridge must be "auto", zero or a positive number; got {ridge!r}.')
     features, rows = Features(training.hidden), training.sample.at_most(LEARNING_ROWS)
     spectrum = Spectrum.of(training.sums(features, factored=ridge == 0), rows.Y.shape[1])
-    return solve_least_squares(features, spectrum, rows, ridge, training.shared_noise)
+    return solve_least_squares(features, spectrum, rows, ridge, training.are_classes)
 
 
 def solve_least_squares(
-    features: Features, spectrum: Spectrum, rows: EncodedRows, ridge: float | str, shared_noise: bool
+    features: Features, spectrum: Spectrum, rows: EncodedRows, ridge: float | str, are_classes: bool
 ) -> Readout:
     """Choose the ridge by the exact leave-one-out error of `rows`, which also serves as the noise."""
-    n_groups = 1 if shared_noise else rows.Y.shape[1]
+    n_groups = 1 if are_classes else rows.Y.shape[1]
     own_share = np.full(n_groups, 1.0 / spectrum.count)
     rotated = spectrum.rotate(features(rows.Z))
 
     def errors(ridges: Array) -> Array:
         squares = [(spectrum.leave_one_out(rotated, rows.Y, each, own_share)[0] ** 2).mean(axis=0) for each in ridges]
-        return np.mean(squares, axis=1, keepdims=True) if shared_noise else np.array(squares)
+        return np.mean(squares, axis=1, keepdims=True) if are_classes else np.array(squares)
 
     if isinstance(ridge, str):
         grid = _RELATIVE_RIDGES * max(spectrum.eigenvalues.max(), 1e-12)
@@ -42,7 +43,7 @@ def solve_least_squares(
     else:
         ridges = np.full(n_groups, float(ridge))
         noise = errors(ridges[None])[0]
-    spread = target_spread(spectrum.target_variance, spectrum.target_origin, shared_noise)
-    noise = noise + (1e-9 * spread) ** 2
+    spread = Spread.of(spectrum.target_variance, spectrum.target_origin, are_classes)
+    noise = noise + (1e-9 * spread.deviation) ** 2
     posterior = LinearPosterior(features, spectrum, ridges, noise, own_share, deterministic=True)
     return Readout(posterior, {"ridge": ridges.squeeze(), "noise": np.sqrt(noise).squeeze()}, spread)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from ..graphs.graph import Graph
 from ..graphs.optimise import best_start, maximise
 from ..numerics.arrays import Array
+from ..numerics.hyperparameters import Spread
 from ..numerics.linear_evidence import SpectralEvidence
 from ..numerics.linear_posterior import LinearPosterior
 from ..numerics.posterior import Features
-from ..numerics.rows import EncodedRows, target_spread
+from ..numerics.rows import EncodedRows
 from ..numerics.sums import Spectrum
 from .bayesian import checked, copies_note, finished, pose
 from .selection import learn
@@ -50,7 +51,7 @@ def distinct_rows(rows: EncodedRows, n_units: int) -> EncodedRows:
 
 def solve_linear(training: Training, features: Features, spectrum: Spectrum, options: Options) -> Readout:
     """The amplitude and the noise from a spectrum of all the rows, at a fixed relevance."""
-    spread = target_spread(spectrum.target_variance, spectrum.target_origin, training.shared_noise)
+    spread = Spread.of(spectrum.target_variance, spectrum.target_origin, training.are_classes)
     problem = pose(training, training.sample.at_most(LEARNING_ROWS), "linear", options, spread)
     starts = problem.starts()
     graph = best_start(Graph(SpectralEvidence(spectrum, spread), problem.priors, starts[0], training.coords), starts)

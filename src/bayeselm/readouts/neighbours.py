@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from ..numerics.arrays import Array, Cached, Indices, blocks, gram, matmul, row_norms
 from ..numerics.exact_posterior import ExactPosterior
-from ..numerics.hyperparameters import Point, output_groups
+from ..numerics.hyperparameters import Point, Spread, output_groups
 from ..numerics.kernels import KERNELS
 from ..numerics.posterior import Features, KernelPrior
 from ..numerics.rows import EncodedRows
@@ -54,7 +54,7 @@ class NeighbourPosterior(Cached):
     def _index(self) -> _Index:
         return _Index(self.prior.states, self.Z)
 
-    def at(self, point: Point, spread: Array) -> "NeighbourPosterior":
+    def at(self, point: Point, spread: Spread) -> "NeighbourPosterior":
         """The neighbours stay those found at the best hyperparameters."""
         moved = replace(self, prior=self.prior.at(point, spread))
         vars(moved)["_index"] = self._index

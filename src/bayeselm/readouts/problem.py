@@ -8,10 +8,10 @@ import numpy as np
 
 from ..graphs.graph import Graph
 from ..graphs.optimise import Optimum, best_start, maximise
-from ..graphs.priors import Prior, default_priors
+from ..graphs.priors import Prior
 from ..numerics.arrays import Array
 from ..numerics.exact_posterior import ExactPosterior
-from ..numerics.hyperparameters import Evidence, Point
+from ..numerics.hyperparameters import Evidence, Point, Spread
 from ..numerics.kernel_evidence import KernelEvidence
 from ..numerics.linear_evidence import RelevanceEvidence, SpectralEvidence
 from ..numerics.linear_posterior import LinearPosterior
@@ -27,24 +27,11 @@ _FEWEST_ROWS_FOR_A_PILOT = 320
 class Problem:
     hidden: HiddenMap
     rows: EncodedRows
-    spread: Array
+    spread: Spread
     coords: dict[str, list[str]]
     kernel: str
     priors: dict[str, Prior]
-
-    @classmethod
-    def with_default_priors(
-        cls,
-        hidden: HiddenMap,
-        rows: EncodedRows,
-        spread: Array,
-        coords: dict[str, list[str]],
-        kernel: str,
-        chosen: dict[str, Prior],
-    ) -> "Problem":
-        problem = cls(hidden, rows, spread, coords, kernel, {})
-        defaults = default_priors(spread, problem.distance, kernel == "linear", hidden.n_inputs, len(rows))
-        return replace(problem, priors={name: chosen.get(name, prior) for name, prior in defaults.items()})
+    are_classes: bool = False
 
     @cached_property
     def distance(self) -> float:
@@ -77,7 +64,7 @@ class Problem:
 
     def starts(self) -> list[Point]:
         """Smooth and wiggly, quiet and noisy: the evidence can have an optimum near each."""
-        spread = self.spread.squeeze()
+        spread = self.spread.deviation.squeeze()
         if self.kernel == "linear":
             return [
                 {"amplitude": np.asarray(size * spread / self.distance), "noise": np.asarray(share * spread)}

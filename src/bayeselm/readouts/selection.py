@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..graphs.optimise import Optimum
 from ..numerics.kernels import KERNELS
 from .problem import Problem
+from .relevance import with_relevance
 
 FIRST_KERNEL = "matern52"
 _ROUGH_TOLERANCE = 0.05
-TOLL = [1.0]
 
 
 def learn(problem: Problem, relevance: bool | str, choose_kernel: bool) -> tuple[Problem, Optimum]:
@@ -19,18 +17,10 @@ def learn(problem: Problem, relevance: bool | str, choose_kernel: bool) -> tuple
         return problem, problem.solve(problem.starts())
     best = problem.solve(problem.starts(), tolerance=_ROUGH_TOLERANCE)
     if relevance is not False:
-        start = best.point | {"relevance": np.ones(problem.hidden.n_inputs)}
-        scaled = problem.solve([start], tolerance=_ROUGH_TOLERANCE)
-        if relevance is True or _earns_its_keep(problem, scaled, best):
-            best = scaled
+        best = with_relevance(problem, best, _ROUGH_TOLERANCE, only_if_it_pays=relevance == "auto")
     if choose_kernel:
         problem, best = _best_kernel(problem, best)
     return problem, problem.solve([best.point], is_close=True, tolerance=_ROUGH_TOLERANCE / 10)
-
-
-def _earns_its_keep(problem: Problem, scaled: Optimum, plain: Optimum) -> bool:
-    """Akaike's rule: a fitted parameter buys about a nat of evidence that new rows will not repay."""
-    return scaled.log_evidence - plain.log_evidence > TOLL[0] * problem.hidden.n_inputs
 
 
 def _best_kernel(problem: Problem, first: Optimum) -> tuple[Problem, Optimum]:

@@ -10,7 +10,7 @@ import numpy as np
 from ..graphs.priors import Prior, Priors
 from ..numerics.arrays import Array, Cached, blocks
 from ..numerics.chains import Chains
-from ..numerics.hyperparameters import Point
+from ..numerics.hyperparameters import Point, Spread
 from ..numerics.linear_posterior import NystromFeatures
 from ..numerics.posterior import Features, Posterior
 from ..numerics.predictive import Mixture
@@ -35,7 +35,7 @@ class Training:
     sample: EncodedRows
     """A random sample of the rows; all of them, unless the table is large."""
     count: int
-    shared_noise: bool
+    are_classes: bool
     coords: dict[str, list[str]]
     sums: Summer
     everything: Callable[[], EncodedRows] | None
@@ -43,14 +43,14 @@ class Training:
 
     @classmethod
     def of_rows(
-        cls, hidden: HiddenMap, rows: EncodedRows, shared_noise: bool, coords: dict[str, list[str]]
+        cls, hidden: HiddenMap, rows: EncodedRows, are_classes: bool, coords: dict[str, list[str]]
     ) -> "Training":
         """A table that is wholly in memory."""
 
         def sums(features: Features | NystromFeatures, factored: bool = False) -> RowSums:
             return RowSums.through(features, features.width, rows.Z, rows.Y, factored)
 
-        return cls(hidden, rows, len(rows), shared_noise, coords, sums, lambda: rows)
+        return cls(hidden, rows, len(rows), are_classes, coords, sums, lambda: rows)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Readout(Cached):
 
     posterior: Posterior
     point: Point
-    spread: Array
+    spread: Spread
     kernel: str = "linear"
     approximation: str = "exact"
     priors: dict[str, Prior] = field(default_factory=dict)

@@ -157,9 +157,12 @@ def _summary_of(name: str, diagnosed: list[Section]) -> list[Verdict]:
 
 def _how(settings: Settings, folds: list[Fold]) -> str:
     if settings.method == "loo":
-        return "Each row was predicted from all the others after a single fit, which is optimistic unless the fit was sampled."
+        return "Each row was predicted from the others after one fit, which is optimistic unless the fit was sampled."
     grouped = ", keeping groups together" * (settings.groups is not None)
-    return f"The rows were split into {settings.folds} folds{grouped}, and every model was refitted without the fold that it then predicted."
+    return (
+        f"The rows were split into {settings.folds} folds{grouped}, and every model was refitted without the fold "
+        "that it then predicted."
+    )
 
 
 def _title(task: Task) -> str:

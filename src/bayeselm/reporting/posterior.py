@@ -101,9 +101,9 @@ def convergence(found: Diagnostics) -> Verdict:
         table["ess_tail"].min(skipna=False),
     )
     detail = (
-        f"{sizes['chain']} chains of {sizes['draw']:,} draws. The worst R-hat is {r_hat:.3f} (at most {MOST_R_HAT}), the least "
-        f"ESS {bulk:,.0f} in the bulk and {tail:,.0f} in the tails (at least {LEAST_ESS}), with {found.divergences} divergences "
-        f"and an energy BFMI of {found.bfmi:.2f} (at least {LEAST_BFMI})."
+        f"{sizes['chain']} chains of {sizes['draw']:,} draws. The worst R-hat is {r_hat:.3f} (at most {MOST_R_HAT}), "
+        f"the least ESS {bulk:,.0f} in the bulk and {tail:,.0f} in the tails (at least {LEAST_ESS}), with "
+        f"{found.divergences} divergences and an energy BFMI of {found.bfmi:.2f} (at least {LEAST_BFMI})."
     )
     remedies = [
         "Run at least four chains with more draws and tuning steps (--draws, or sampler_kwargs)."
@@ -140,12 +140,12 @@ def predictive(scores: Scores) -> Verdict:
         return Verdict(held.status, headline, held.detail, held.remedy)
     worst = max((kstest(pit, "uniform") for pit in scores.pit.T), key=lambda test: test.statistic)
     detail = (
-        f"{held.detail} {scores.coverage(0.5).mean():.1%} fell inside their 50% interval. LOO-PIT departs from uniform by "
-        f"at most {worst.statistic:.3f} (p = {worst.pvalue:.2g})."
+        f"{held.detail} {scores.coverage(0.5).mean():.1%} fell inside their 50% interval. LOO-PIT departs from "
+        f"uniform by at most {worst.statistic:.3f} (p = {worst.pvalue:.2g})."
     )
     remedy = (
-        "The noise is not Gaussian with one width. Transform the target (a logarithm suits a skewed one), check outliers, "
-        "or give the native PyMC graph a Student-t likelihood."
+        "The noise is not Gaussian with one width. Transform the target (a logarithm suits a skewed one), check "
+        "outliers, or give the native PyMC graph a Student-t likelihood."
     )
     if held.status == "fail" or (worst.statistic > 0.1 and worst.pvalue < 0.001):
         return Verdict("fail", "The model misdescribes the data.", detail, remedy)

@@ -98,7 +98,7 @@ def input_section(name: str, model: Estimator, task: Task) -> Section:
         pictures.append(
             Picture.of(plot_contexts(model, X, task.outcomes()), "The contexts, and the clusters within them.")
         )
-    text = f"What {name} has learned from all the rows. These are associations, not causes, and related inputs share the credit."
+    text = f"What {name} learned from all rows. These are associations, not causes; related inputs share the credit."
     return Section("Inputs", None, text, pictures=pictures)
 
 

@@ -5,44 +5,48 @@ import pandas as pd
 
 from ..analysis.scores import LEVEL, Scores
 from ..analysis.suite import BASELINES
-from .blocks import Verdict, number
+from ..numerics.arrays import Array
+from .blocks import Status, Verdict, number
 
 _SIGMAS = 2.0
 """A difference within this many standard errors is taken for noise."""
 
 
 def accuracy(name: str, scores: Scores, outputs: list[str], is_alone: bool) -> Verdict:
-    if scores.are_classes:
-        naive = 1.0 - np.bincount(scores.truth).max() / len(scores)
-        shares = np.bincount(scores.truth)[scores.truth] / len(scores)
-        gain = scores.log_density - np.log(shares)
-        detail = f"It gets {scores.error_rate:.1%} of unseen rows wrong, against {naive:.1%} for always naming the commonest class."
-    else:
-        spread = scores.truth.std(axis=0)
-        gain = (
-            ((scores.truth - scores.truth.mean(axis=0)) ** 2 - (scores.truth - scores.mean) ** 2) / (spread**2 + 1e-300)
-        ).sum(axis=1)
-        errors = [
-            f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
-            for output, rmse, naive in zip(outputs, scores.rmse, spread, strict=True)
-        ]
-        detail = f"Its typical error on unseen rows (RMSE) is {'; '.join(errors)} for always guessing the mean."
-    if gain.sum() <= _SIGMAS * gain.std() * np.sqrt(len(gain)):
-        remedy = "The inputs say little about the target, or there are too few rows to tell."
-        return Verdict(
-            "fail",
-            f"{name if is_alone else 'No model'} {'does not predict' if is_alone else 'predicts'} clearly better than a guess.",
-            detail.replace("Its ", f"{name}'s ").replace("It ", f"{name} "),
-            remedy,
-        )
-    return Verdict("pass", f"{name} predicts {'better than a guess' if is_alone else 'best'}.", detail)
+    gain, record = _against_commonest(scores) if scores.are_classes else _against_mean(scores, outputs)
+    if gain.sum() > _SIGMAS * gain.std() * np.sqrt(len(gain)):
+        return Verdict("pass", f"{name} predicts {'better than a guess' if is_alone else 'best'}.", f"It {record}.")
+    headline = f"{f'{name} does not predict' if is_alone else 'No model predicts'} clearly better than a guess."
+    remedy = "The inputs say little about the target, or there are too few rows to tell."
+    return Verdict("fail", headline, f"{name} {record}.", remedy)
+
+
+def _against_commonest(scores: Scores) -> tuple[Array, str]:
+    """Each row's gain over a guess, and the record in words."""
+    shares = np.bincount(scores.truth) / len(scores)
+    return scores.log_density - np.log(shares[scores.truth]), (
+        f"gets {scores.error_rate:.1%} of unseen rows wrong, against {1.0 - shares.max():.1%} for always naming the "
+        "commonest class"
+    )
+
+
+def _against_mean(scores: Scores, outputs: list[str]) -> tuple[Array, str]:
+    spread = scores.truth.std(axis=0)
+    saved = (scores.truth - scores.truth.mean(axis=0)) ** 2 - (scores.truth - scores.mean) ** 2
+    errors = "; ".join(
+        f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
+        for output, rmse, naive in zip(outputs, scores.rmse, spread, strict=True)
+    )
+    gain = (saved / np.where(spread > 0.0, spread, 1.0) ** 2).sum(axis=1)
+    return gain, f"has a typical error (RMSE) on unseen rows of {errors} for always guessing the mean"
 
 
 def lead(table: pd.DataFrame) -> Verdict:
     rest = table.iloc[1:]
     is_close = -rest["elpd_diff"] <= _SIGMAS * rest["dse"]
     runner_up = rest.iloc[0]
-    detail = f"{rest.index[0]} trails by {number(-runner_up['elpd_diff'])} in ELPD, with a standard error of {number(runner_up['dse'])}."
+    gap, error = abs(runner_up["elpd_diff"]), runner_up["dse"]
+    detail = f"{rest.index[0]} trails by {gap:,.1f} in ELPD, with a standard error of {error:,.1f}."
     for baseline in rest.index.intersection(BASELINES):
         if is_close[baseline]:
             detail += f" The {baseline.lower()} baseline does about as well, so the simpler model will do."
@@ -63,9 +67,10 @@ def _intervals(scores: Scores) -> Verdict:
     coverages = scores.coverage()
     coverage = coverages[np.abs(coverages - LEVEL).argmax()]
     allowed = max(2.5 * np.sqrt(LEVEL * (1.0 - LEVEL) / len(scores)), 0.03)
-    detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{' for the worst output' * (len(coverages) > 1)}."
+    whose = " for the worst output" * (len(coverages) > 1)
+    detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{whose}."
     if abs(coverage - LEVEL) <= allowed:
-        return Verdict("pass", "Its intervals hold.", detail)
+        return Verdict("pass", "Its 90% intervals hold.", detail)
     if coverage > LEVEL:
         return Verdict(
             "caution",
@@ -88,11 +93,14 @@ def _probabilities(scores: Scores) -> Verdict:
     # The mean and deviation of the same gap for perfect probabilities, whose errors are half-normal.
     by_chance = 0.8 * np.average(errors, weights=rows)
     allowed = by_chance + max(2.5 * 0.6 * np.linalg.norm(errors * rows) / rows.sum(), 0.02)
-    detail = f"Stated probabilities are on average {100 * gap:.1f} points from how often they came true; chance alone would give {100 * by_chance:.1f}."
+    detail = (
+        f"Stated probabilities are on average {100 * gap:.1f} points from how often they came true; chance alone "
+        f"would give {100 * by_chance:.1f}."
+    )
     if gap <= allowed:
         return Verdict("pass", "Its probabilities hold.", detail)
-    status = "fail" if gap > allowed + 0.04 else "caution"
-    return Verdict(status, "Its probabilities are off.", detail, "Trust the ranking of rows more than the numbers.")  # type: ignore[arg-type]
+    status: Status = "fail" if gap > allowed + 0.04 else "caution"
+    return Verdict(status, "Its probabilities are off.", detail, "Trust the ranking of rows more than the numbers.")
 
 
 def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
@@ -105,7 +113,7 @@ def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
     return Verdict(
         "caution" if len(far) > 0.05 * len(scores) else "info",
         f"{len(far):,} of {len(scores):,} held-out rows lay far from the training inputs.",
-        f"Intervals cannot be trusted there, and new rows like them are flagged when predicted. Row{'s' * (len(far) > 1)} {rows}.",
+        f"Row{'s' * (len(far) > 1)} {rows}. Intervals cannot be trusted there; new rows like them are flagged.",
     )
 
 

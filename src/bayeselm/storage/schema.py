@@ -11,6 +11,7 @@ from ..hidden.random import IdentityLayer, RandomLayer
 from ..numerics.chains import Chains
 from ..numerics.class_link import ClassLink
 from ..numerics.exact_posterior import ExactPosterior
+from ..numerics.hyperparameters import Spread
 from ..numerics.linear_posterior import LinearPosterior, NystromFeatures
 from ..numerics.posterior import Features, KernelPrior
 from ..numerics.rows import EncodedRows
@@ -67,6 +68,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Readout,
         "posterior point spread kernel approximation priors log_evidence graph_rows widening chains n_components notes",
     ),
+    "spread": (Spread, "deviation floor"),
     "linear posterior": (LinearPosterior, "features spectrum ridge noise_variance own_share deterministic rows"),
     "spectrum": (Spectrum, "count state_origin target_origin basis eigenvalues coordinates residual"),
     "kernel prior": (KernelPrior, "states kernel centre signal_variance noise_variance"),
