@@ -19,6 +19,8 @@ import bayeselm as be
 from bayeselm.papers import datasets, protocols
 
 FOLDS = 4
+# Newer releases of scikit-learn take alpha = 1/C.
+PENALTIES = {"alpha": np.logspace(3, -2, 6)} if hasattr(LogisticRegression(), "alpha") else {"C": np.logspace(-3, 2, 6)}
 
 
 def tables():
@@ -54,7 +56,7 @@ def tuned_peer(model, grid):
 MODELS = {
     "1HNBKM": lambda: be.KernelMachineClassifier(random_state=0),
     "`relevance=False`": lambda: be.KernelMachineClassifier(relevance=False, random_state=0),
-    "Logistic regression": lambda: tuned_peer(LogisticRegression(max_iter=2_000), {"C": np.logspace(-3, 2, 6)}),
+    "Logistic regression": lambda: tuned_peer(LogisticRegression(max_iter=2_000), PENALTIES),
     "Boosted trees": lambda: tuned_peer(
         HistGradientBoostingClassifier(
             max_leaf_nodes=8, l2_regularization=1.0, max_features=0.3, max_bins=63, random_state=0

@@ -77,7 +77,6 @@ class ActiveLearner:
         self.criterion = criterion if criterion != "auto" else "entropy" if is_classifier(model) else "variance"
         self.refit_every = refit_every
         self._rng = check_random_state(random_state)
-        self._template = model
         # A learner that has seen every raw row can also rebuild the layer, and take in new classes.
         self._told: Chunk | None = None
         self._has_seen_all = not is_fitted
@@ -122,26 +121,25 @@ class ActiveLearner:
         return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
 
     def tell(self, X: Any, y: Any) -> Self:
-        """Add labelled rows."""
+        """Add labelled rows. An unfitted model waits until it has two rows, or two classes."""
         chunk = Chunk.of(X, y, self.model._fitted.count if self._count_at_fit else 0)
-        if self._has_seen_all:
-            told = (
-                chunk
-                if self._told is None
-                else Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
-            )
-            if not self._count_at_fit or self._is_due(len(told.X)) or self._has_new_class(chunk):
-                flat = is_vector(y) if self._told is None else getattr(self.model._fitted.targets, "flat", True)
-                fresh = clone(self._template).set_params(hidden=self._template.hidden)
-                self.model = fresh.fit(told.X, told.y.iloc[:, 0] if flat else told.y)
-                self._told, self._count_at_fit = told, len(told.X)
-                return self
-        fitted = _extended(self.model._fitted, chunk)
-        if self._has_seen_all:
-            self._told = told
-        elif self._is_due(fitted.count) and (rows := _known_rows(fitted)) is not None:
-            fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
-        self.model._adopt(fitted)
+        if not self._has_seen_all:
+            fitted = _extended(self.model._fitted, chunk)
+            if self._is_due(fitted.count) and (rows := _known_rows(fitted)) is not None:
+                fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
+            self.model._adopt(fitted)
+            return self
+        if self._told is None:
+            told, self._is_flat = chunk, is_vector(y)
+        else:
+            told = Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
+        if self._count_at_fit and not self._is_due(len(told.X)) and not self._has_new_class(chunk):
+            self.model._adopt(_extended(self.model._fitted, chunk))
+        elif len(label_counts(told.y) if is_classifier(self.model) else told.X) > 1:
+            fresh = clone(self.model).set_params(hidden=self.model.hidden)
+            self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y)
+            self._count_at_fit = len(told.X)
+        self._told = told
         return self
 
     def _is_due(self, count: int) -> bool:

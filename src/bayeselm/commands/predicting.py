@@ -17,7 +17,7 @@ from ..errors import DataWarning, InputError
 from ..storage.models import load
 from ..tables.columns import TextColumn
 from ..tables.frames import listing
-from ..tables.names import find_column
+from ..tables.names import find_column, folded
 from ..tables.reading import ReadOptions, Table, is_large, read_chunks, read_table
 from ..tables.writing import check_output, write_table
 from .console import inform
@@ -77,16 +77,12 @@ def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[s
         names = [column.name for column in encoder.used]
         texts = [column.name for column in encoder.used if isinstance(column, TextColumn)]
         reading = replace(reading, only=names, categorical=texts)
-        identifiers = [name for name in identifiers if _same(name, names) is None]
+        identifiers = [name for name in identifiers if folded(name) not in map(folded, names)]
     reading = replace(reading, verbatim=identifiers)
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
             raise InputError(f"The table lacks columns that the model was trained on: {listing(absent)}.")
         yield table
-
-
-def _same(name: str, names: Iterable[str]) -> str | None:
-    return next((each for each in names if each.strip().casefold() == name.strip().casefold()), None)
 
 
 def _inputs(model: Any, frame: pd.DataFrame, identifiers: Sequence[str] = ()) -> pd.DataFrame:

@@ -23,6 +23,8 @@ def checked(options: Options, training: Training) -> Options:
     """The options, with `relevance="auto"` ruled out where it could not pay."""
     if options.inference not in ("map", "nuts"):
         raise InputError(f'inference must be "map" or "nuts"; got {options.inference!r}.')
+    if not isinstance(options.sampler_kwargs, dict | None):
+        raise InputError(f"sampler_kwargs must be a dict or None; got {options.sampler_kwargs!r}.")
     if isinstance(options.relevance, bool | np.bool_):
         return replace(options, relevance=bool(options.relevance))
     if options.relevance != "auto":

@@ -1,0 +1,209 @@
+"""Saved models: whole, safe, and clear about damage."""
+
+import hashlib
+import io
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import SHORT_RUN, answers, labelled, messy
+
+import bayeselm as be
+from bayeselm.storage import schema
+
+X, Y = messy(40)
+VERSION_1 = Path(__file__).parent / "version-1"
+PRIOR = {"noise": be.Prior("HalfNormal", sigma=1.0), "amplitude": "flat"}
+MODELS = {
+    "elm": be.ELMRegressor(6, ridge=0),
+    "cgmm-elm-classes": be.ELMClassifier(be.ContextRBF(3, 2, covariance="full")),
+    "fcm-belm": be.BayesianELMRegressor(be.FuzzyRBF(5), relevance=True, priors=PRIOR),
+    "belm-classes-sampled": be.BayesianELMClassifier(5, relevance=True, **SHORT_RUN),
+    "kernel-outputs": be.KernelMachineRegressor(6),
+    "gp-sampled": be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", relevance=False, **SHORT_RUN),
+    "neighbours-classes": be.KernelMachineClassifier(be.RandomRBF(5), approximation="neighbors", approximation_size=8),
+    "inducing": be.KernelMachineRegressor(6, approximation="inducing", approximation_size=10),
+}
+
+
+def targets(name):
+    return labelled(Y) if "classes" in name else pd.DataFrame({"a": Y, "b": Y**2}) if "outputs" in name else Y
+
+
+def fitted(name):
+    return MODELS[name].set_params(random_state=0).fit(X, targets(name))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_comes_back_whole(name, tmp_path):
+    model = fitted(name)
+    model.save(tmp_path / "first.belm")
+    loaded = be.load(tmp_path / "first.belm")
+    np.testing.assert_array_equal(answers(loaded, X), answers(model, X))
+    assert repr(loaded) == repr(model) and loaded.notes_ == model.notes_
+    np.testing.assert_array_equal(*(each.to_arviz(X, targets(name)).log_likelihood["y"] for each in (loaded, model)))
+    loaded.save(tmp_path / "second.belm")
+    assert (tmp_path / "second.belm").read_bytes() == (tmp_path / "first.belm").read_bytes()
+
+
+@pytest.mark.slow
+def test_a_sampled_layer_keeps_its_draws(tmp_path):
+    layer = be.ContextRBF(2, 2, inference="nuts", sampler_kwargs={"draws": 300, "tune": 300, "chains": 2, "cores": 1})
+    model = be.ELMRegressor(layer, random_state=0).fit(X[["depth"]], Y)
+    model.save(tmp_path / "m.belm")
+    assert be.load(tmp_path / "m.belm").hidden_.to_arviz().posterior.equals(model.hidden_.to_arviz().posterior)
+
+
+@pytest.mark.parametrize("labels", [[True, False], [3, -1], [1.0, 2.0], ["=1", "日本"]])
+def test_labels_keep_their_kind(labels, tmp_path):
+    model = be.ELMClassifier(5, random_state=0).fit(X, np.resize(labels, 40))
+    model.save(tmp_path / "m.belm")
+    assert repr(be.load(tmp_path / "m.belm").classes_) == repr(model.classes_)
+
+
+def test_the_schema_names_every_field():
+    assert {kind: names.split() for kind, (_, names) in schema.RECORDS.items()} == {
+        kind: [field.name for field in fields(cls)] for kind, (cls, _) in schema.RECORDS.items()
+    }
+
+
+WITHOUT_PYMC = """
+import json, sys
+sys.modules.update(dict.fromkeys(["pymc", "pytensor", "matplotlib", "arviz"]))
+import bayeselm as be, numpy as np, pandas as pd
+from pathlib import Path
+folder = Path(sys.argv[1])
+X = pd.read_csv(folder / "inputs.csv", parse_dates=["day"], float_precision="round_trip")
+for name, expected in json.loads((folder / "predictions.json").read_text()).items():
+    model = be.load(folder / f"{name}.belm")
+    found = model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X, return_std=True)
+    np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-9)
+    print(name)
+"""
+
+
+def write_models(folder):
+    """Also how the files of a new format version are made, once."""
+    rows = messy(6, seed=1)[0]
+    rows.to_csv(folder / "inputs.csv", index=False)
+    for name in MODELS:
+        fitted(name).save(folder / f"{name}.belm")
+    (folder / "predictions.json").write_text(
+        json.dumps({name: answers(model, rows).tolist() for name, model in MODELS.items()})
+    )
+
+
+def checked_without_pymc(folder, python=sys.executable):
+    run = subprocess.run([python, "-c", WITHOUT_PYMC, folder], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.split()
+
+
+def test_version_1_models_predict_as_they_did_where_pymc_cannot_be_imported():
+    assert checked_without_pymc(VERSION_1) == list(MODELS)
+
+
+@pytest.mark.slow
+def test_models_saved_here_predict_the_same_on_the_other_stack(tmp_path):
+    if not os.environ.get("BAYESELM_OTHER_PYTHON"):
+        pytest.skip("needs another environment: set BAYESELM_OTHER_PYTHON to its interpreter")
+    write_models(tmp_path)
+    assert checked_without_pymc(tmp_path, os.environ["BAYESELM_OTHER_PYTHON"]) == list(MODELS)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "m.belm"
+    fitted("elm").save(path)
+    return path
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_a_cut_or_a_changed_byte_is_refused_or_harmless(saved, where, flip):
+    content, path = bytearray(saved.read_bytes()), saved.with_name("damaged.belm")
+    position = int(where * len(content))
+    content[position] ^= flip
+    path.write_bytes(content if flip % 4 else content[:position])
+    try:
+        loaded = be.load(path)
+    except be.InputError as error:
+        assert "damaged.belm" in str(error) and "\n" not in str(error)
+    else:
+        np.testing.assert_array_equal(loaded.predict(X), be.load(saved).predict(X))
+
+
+def repacked(saved, changes, resign):
+    with zipfile.ZipFile(saved) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members |= {name: change(members[name]) for name, change in changes.items()}
+    if resign:
+        del members["checksums.json"]
+        members["checksums.json"] = json.dumps(
+            {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+        )
+    with zipfile.ZipFile(path := saved.with_name("repacked.belm"), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def as_npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("member", "change", "resign", "words"),
+    [
+        ("model.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), False, "newer.*upgrade"),
+        ("model.json", lambda text: text.replace(b"depth", b"width"), False, "was altered"),
+        ("arrays/1.npy", lambda content: content[:-1] + b"\x01", False, "was altered"),
+        ("model.json", lambda text: text.replace(b"projection units", b"os.system"), True, "do not fit together"),
+        ("model.json", lambda text: b"[" * 100_000, True, "corrupt"),
+        ("arrays/3.npy", lambda _: as_npy(np.zeros((2, 99))), True, "do not fit together"),
+        ("arrays/1.npy", lambda _: as_npy(np.array([print], dtype=object)), True, "corrupt"),
+    ],
+)
+def test_altered_and_newer_files_are_named(saved, member, change, resign, words):
+    with pytest.raises(be.InputError, match=words):
+        be.load(repacked(saved, {member: change}, resign))
+
+
+def test_other_files_are_named(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n")
+    for name, words in (("t.csv", "not a bayeselm model"), ("absent", "cannot be opened"), (".", "cannot be opened")):
+        with pytest.raises(be.InputError, match=words):
+            be.load(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_an_oversized_model_is_refused_under_a_memory_cap(tmp_path):
+    with (
+        zipfile.ZipFile(tmp_path / "big.belm", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("arrays/0.npy", "w") as member,
+    ):
+        for _ in range(101):
+            member.write(bytes(10_000_000))
+    script = "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2 << 30,) * 2); import bayeselm; bayeselm.load(sys.argv[1])"
+    run = subprocess.run([sys.executable, "-c", script, tmp_path / "big.belm"], capture_output=True, text=True)
+    assert "unpacks to 1,010 MB of arrays; the limit is 1,000 MB" in run.stderr
+
+
+def test_an_interrupted_save_leaves_the_old_file(saved, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    before, model = saved.read_bytes(), be.ELMRegressor(3).fit(X, Y)
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        model.save(saved)
+    assert saved.read_bytes() == before
