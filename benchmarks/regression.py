@@ -18,7 +18,8 @@ from sklearn.preprocessing import StandardScaler
 import bayeselm as be
 
 SPLITS = {"yacht": 20, "energy": 20, "concrete": 20, "wine-quality-red": 20, "kin8nm": 3, "power-plant": 3, "naval": 3}
-MOST_ROWS_FOR_GP = 2_000
+# scikit-learn's GP takes minutes a split on the wine, and cannot fit the large sets in reasonable time or memory.
+GP_SPLITS = {"yacht": 20, "energy": 20, "concrete": 20, "wine-quality-red": 3}
 
 
 def scikit_learn_gp(n_inputs):
@@ -68,10 +69,11 @@ def main(models):
         X, y = uci(name)
         row = [f"{name} ({n_splits})"]
         for model in models:
-            runs = (
-                journals[model].result(f"{name}/{k}", partial(measures, model, X, y, name, k)) for k in range(n_splits)
-            )
-            row.append("" if model == "GP" and len(X) > MOST_ROWS_FOR_GP else cell(list(runs)))
+            count = GP_SPLITS.get(name, 0) if model == "GP" else n_splits
+            runs = [
+                journals[model].result(f"{name}/{k}", partial(measures, model, X, y, name, k)) for k in range(count)
+            ]
+            row.append(cell(runs) + f" ({count} splits)" * (count < n_splits) if runs else "")
         rows.append([*row, "{rmse:.2f} / {test_ll:.2f}".format(**published.loc[name])])
         print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
     show("RMSE / test log density / coverage of 90% intervals", ["Set (splits)", *models, "MC dropout"], rows)

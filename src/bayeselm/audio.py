@@ -125,7 +125,7 @@ def _libraries() -> tuple[ModuleType, ModuleType]:
         import soundfile
     except ImportError as error:
         raise InputError(
-            f"Audio features need the audio extra ({error}). Install it: pip install 'bayeselm[audio]'"
+            f"Audio features need the audio extra ({error}). In a clone, run: pip install '.[audio]'"
         ) from error
     return librosa, soundfile
 

@@ -56,4 +56,8 @@ def compare(scores: dict[str, Any]) -> Any:
     """ArviZ's comparison, unrounded."""
     import arviz_stats
 
-    return arviz_stats.compare(scores) if _is_old() else arviz_stats.compare(scores, round_to="none")
+    with warnings.catch_warnings():
+        # Its use of pandas is not our users' concern, and its search for weights may step on a zero.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        warnings.filterwarnings("ignore", "divide by zero|invalid value", RuntimeWarning)
+        return arviz_stats.compare(scores) if _is_old() else arviz_stats.compare(scores, round_to="none")

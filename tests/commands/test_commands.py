@@ -53,7 +53,8 @@ def test_every_model_classifies_and_suggests(run, model):
     run("fit", "t.xlsx", "-t", "yield", "--model", model)
     run("predict", "model.belm", "t.csv", "-o", "p.parquet")
     found = pd.read_parquet("p.parquet")
-    assert (found["prediction"] == labelled(Y)).mean() > 0.7
+    assert list(found["prediction"]) == list(be.load("model.belm").predict(X))
+    assert (found["prediction"] == labelled(Y)).mean() > pd.Series(labelled(Y)).value_counts(normalize=True).max() + 0.1
     np.testing.assert_allclose(found.filter(like="probability_").sum(axis=1), 1.0)
     pool = messy(50, seed=1)[0]
     pool.to_csv("pool.csv", index=False)

@@ -82,11 +82,11 @@ def test_messy_tables(kind):
     assert [note.split(":")[0] for note in model.notes_] == ["'flow'", "'site'", "'day'", "'code'"]
 
     new = X.iloc[:3].assign(site=["east", None, "north"], depth=[0.1, 0.2, np.nan])
-    with pytest.warns(be.DataWarning, match="'depth'.*median.*'site'.*'east'"):
+    with pytest.warns(be.DataWarning, match=r"'depth'.*median.*'site'.*'east'"):
         predictive = model.predictive(new)
     assert np.isfinite(predictive.mean).all() and list(predictive.extrapolated) == [True, False, False]
 
-    with pytest.raises(be.InputError, match="lacks columns.*'site'"):
+    with pytest.raises(be.InputError, match=r"lacks columns.*'site'"):
         model.predict(X.drop(columns="site"))
     infinite = X.assign(depth=X["depth"].where(X.index != 17, np.inf))
     for call in (lambda: model.predict(infinite), lambda: kind().fit(infinite, y)):
@@ -148,7 +148,7 @@ def test_constant_and_empty_columns_are_left_out(kind):
 @each_estimator
 def test_one_row_and_one_class_are_named(kind):
     X, y = sample_for(kind)
-    with pytest.raises(be.InputError, match="one row|one class"):
+    with pytest.raises(be.InputError, match=r"one row|one class"):
         kind().fit(X[:1], y[:1])
     if kind in CLASSIFIERS:
         with pytest.raises(be.InputError, match="only one class"):
@@ -157,9 +157,9 @@ def test_one_row_and_one_class_are_named(kind):
 
 @pytest.mark.parametrize("kind", [be.BayesianELMRegressor, be.KernelMachineRegressor, *CLASSIFIERS[1:]])
 def test_any_number_of_rows_after_map_and_after_nuts(kind):
-    X, y = sample_for(kind, 40)
-    rows = waves(41, seed=1)[0]
-    at_map, sampled = (kind(10, relevance=True, random_state=0, **options).fit(X, y) for options in ({}, SHORT_RUN))
+    X, y = sample_for(kind, 70)
+    rows = waves(71, seed=1)[0]
+    at_map, sampled = (kind(30, relevance=True, random_state=0, **options).fit(X, y) for options in ({}, SHORT_RUN))
     for model in (at_map, sampled):
         for n in (1, 7):
             np.testing.assert_allclose(model.predictive(rows[:n]).mean, model.predictive(rows).mean[:n], atol=1e-9)
@@ -184,7 +184,8 @@ def test_a_thousand_predictions_keep_no_memory(kind):
 
 def test_importing_and_least_squares_need_no_pymc():
     script = (
-        "import sys, bayeselm as be; be.KernelMachineRegressor(); be.ELMRegressor(3).fit([[0], [1], [2]], [0, 1, 4]).predict([[1]]);"
+        "import sys, bayeselm as be; be.KernelMachineRegressor();"
+        "be.ELMRegressor(3).fit([[0], [1], [2]], [0, 1, 4]).predict([[1]]);"
         "print({'pymc', 'pytensor', 'matplotlib', 'arviz'} & set(sys.modules))"
     )
     assert (
@@ -244,5 +245,5 @@ def test_a_stray_word_among_numbers_is_an_error():
     X, y = waves()
     frame = pd.DataFrame(X, columns=list("abc")).astype(object)
     frame.loc[5, "b"] = "broken"
-    with pytest.raises(be.InputError, match="'b'.*row 5.*'broken'"):
+    with pytest.raises(be.InputError, match=r"'b'.*row 5.*'broken'"):
         be.ELMRegressor().fit(frame, y)

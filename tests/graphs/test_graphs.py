@@ -129,3 +129,13 @@ def test_an_optimiser_that_never_moves_warns(monkeypatch):
     monkeypatch.setattr(KernelEvidence, "__call__", misleading)
     with pytest.warns(ConvergenceWarning, match="never left its start"):
         be.KernelMachineRegressor(20, kernel="rbf", relevance=False, priors="flat", random_state=0).fit(*waves(80))
+
+
+@pytest.mark.slow
+def test_a_user_can_run_pymc_on_the_fast_graph():
+    model = be.KernelMachineRegressor(8, kernel="rbf", relevance=False, random_state=0).fit(X, Y)
+    with model.pymc_model(X, Y):
+        found = pm.find_MAP(progressbar=False)
+        draws = pm.sample(100, tune=100, chains=2, cores=1, nuts_sampler="pymc", random_seed=0, quiet=True)
+    assert float(found["noise"]) == pytest.approx(model.hyperparameters_["noise"], rel=0.02)
+    assert float(draws.posterior["noise"].median()) == pytest.approx(model.hyperparameters_["noise"], rel=0.5)

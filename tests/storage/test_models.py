@@ -193,7 +193,10 @@ def test_an_oversized_model_is_refused_under_a_memory_cap(tmp_path):
     ):
         for _ in range(101):
             member.write(bytes(10_000_000))
-    script = "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2 << 30,) * 2); import bayeselm; bayeselm.load(sys.argv[1])"
+    script = (
+        "import resource, sys; resource.setrlimit(resource.RLIMIT_AS, (2 << 30,) * 2);"
+        "import bayeselm; bayeselm.load(sys.argv[1])"
+    )
     run = subprocess.run([sys.executable, "-c", script, tmp_path / "big.belm"], capture_output=True, text=True)
     assert "unpacks to 1,010 MB of arrays; the limit is 1,000 MB" in run.stderr
 

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
 from typing import Any
 
@@ -135,7 +135,7 @@ def run_comparison(models: dict[str, Any], task: Task, folds: list[Fold], method
         try:
             if _is_refitted(model, method):
                 kind = "k-fold" if has_own_distribution(model, task) else "k-fold, from residuals"
-                entries[name] = Entry(*cross_validate(model, task, folds, lambda name=name: step(name, 1)), kind)
+                entries[name] = Entry(*cross_validate(model, task, folds, partial(step, name, 1)), kind)
             else:
                 entries[name], remarks = _left_out(model, task)
                 notes += [f"{name}: {remark}" for remark in remarks]

@@ -85,13 +85,20 @@ def _parameters(tree: xr.DataTree, with_evidence: xr.DataTree) -> pd.DataFrame:
             "r_hat": arviz_stats.rhat(posterior),
             "ess_bulk": arviz_stats.ess(posterior, method="bulk"),
             "ess_tail": arviz_stats.ess(posterior, method="tail", prob=(0.05, 0.95)),
-            "prior": arviz_stats.psense(tree, group="prior"),
-            "likelihood": arviz_stats.psense(with_evidence, group="likelihood"),
+            "prior": _sensitivity(tree, "prior"),
+            "likelihood": _sensitivity(with_evidence, "likelihood"),
         }
     table = {
         name: {label: float(value) for label, value in scalars(column).items()} for name, column in columns.items()
     }
     return pd.DataFrame(table)
+
+
+def _sensitivity(tree: xr.DataTree, group: str) -> xr.Dataset:
+    try:
+        return arviz_stats.psense(tree, group=group)
+    except ValueError:  # Too few distinct draws to smooth their weights.
+        return tree["posterior"].to_dataset().mean(("chain", "draw")) * np.nan
 
 
 def _prediction_shift(held_out: LeaveOneOut, log_prior: Array) -> float:

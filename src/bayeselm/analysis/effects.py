@@ -87,7 +87,9 @@ def _grid(column: NumericColumn | TextColumn, cells: pd.Series) -> tuple[pd.Seri
     if len(distinct := np.unique(values)) <= 2 and not column.is_date:
         return pd.Series(distinct), False
     low, high = np.quantile(values, [0.01, 0.99])
-    return _in_own_units(column, np.linspace(*((low, high) if low < high else (column.low, column.high)), 60)), True
+    if low == high:
+        low, high = column.low, column.high
+    return _in_own_units(column, np.linspace(low, high, 60)), True
 
 
 def _band(model: Estimator, mixture: Mixture) -> tuple[Array, Array, Array]:

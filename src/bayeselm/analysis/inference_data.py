@@ -170,7 +170,7 @@ def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     """The hyperparameters' draws, beside any log likelihood (S, n)."""
     chains = fitted.readout.chains
     assert chains is not None
-    groups = {
+    groups: dict[str, Variables] = {
         "posterior": _hyperparameters(chains.values),
         "log_likelihood": {"y": ((*_DRAWS, "row"), terms.reshape(*chains.shape, -1))},
     }

@@ -4,7 +4,7 @@ import warnings
 
 import arviz_stats
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy.special import logsumexp, ndtr, softmax
 
 from ..numerics.arrays import Array
 from .inference_data import tree_for_psis
@@ -12,13 +12,18 @@ from .leave_one_out import LeaveOneOut
 from .scores import Scores
 
 HIGH_PARETO_K = 0.7
+_FEWEST_DRAWS = 40
 
 
 def leave_one_out_scores(held_out: LeaveOneOut) -> tuple[Scores, Array | None]:
     """The scores and, for a sampled fit, each row's Pareto k."""
     fitted, rows, mixture, terms = held_out.fitted, held_out.rows, held_out.mixture, held_out.log_likelihood
     weights, log_density, pareto_k = np.ones((1, len(rows), 1)), terms[0], None
-    if fitted.readout.chains is not None:
+    if 1 < len(terms) < _FEWEST_DRAWS:
+        # Too few to smooth: plain importance weights, with a k that says not to trust them.
+        weights, pareto_k = softmax(-terms, axis=0)[..., None], np.full(len(rows), np.inf)
+        log_density = np.log(len(terms)) - logsumexp(-terms, axis=0)
+    elif len(terms) > 1:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Estimated shape parameter")  # Callers report it, with the rows.
             loo = arviz_stats.loo(tree_for_psis(fitted, terms), pointwise=True)

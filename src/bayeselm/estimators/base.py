@@ -39,7 +39,7 @@ class Estimator(BaseEstimator, ABC):
     def _learn_targets(self, survey: Survey, flat: bool) -> Targets: ...
 
     @abstractmethod
-    def _default_units(self, n_rows: int, n_inputs: int) -> int: ...
+    def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer: ...
 
     @abstractmethod
     def _fit_readout(self, training: Training, seed: int) -> Readout: ...
@@ -73,10 +73,9 @@ class Estimator(BaseEstimator, ABC):
             if hasattr(hidden, "n_units_"):
                 return copy(hidden)
             layer = clone(hidden)
-        elif hidden is None:
-            layer = RandomLayer(self._default_units(n_rows, sample.X.shape[1]))
-        elif isinstance(hidden, int | np.integer):
-            layer = RandomLayer(positive_integer("hidden", hidden))
+        elif hidden is None or isinstance(hidden, int | np.integer):
+            n_units = None if hidden is None else positive_integer("hidden", hidden)
+            layer = self._default_layer(n_units, n_rows, sample.X.shape[1])
         else:
             raise InputError(f"hidden must be None, a number of units or a layer such as RandomLayer; got {hidden!r}.")
         if layer.get_params().get("random_state", seed) is None:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from ..graphs.priors import Priors
 from ..hidden.base import Seed, positive_integer
+from ..hidden.random import RandomLayer
 from ..numerics.posterior import Features
 from ..numerics.sums import Spectrum
 from ..readouts.least_squares import fit_least_squares, solve_least_squares
@@ -17,9 +18,13 @@ from .base import Estimator, Hidden
 from .streaming import Streaming
 
 
-def _linear_units(n_rows: int) -> int:
-    """More units never hurt a regularised readout, but cost their square, and few rows cannot use them."""
-    return int(np.clip(n_rows, 100, 500)) if n_rows < 5_000 else 1_000
+def _layer_for_linear_readout(n_units: int | None, n_rows: int, n_inputs: int, are_classes: bool) -> RandomLayer:
+    """More units never hurt a regularised readout, but cost their square, and few rows cannot use them.
+
+    The boundary of a class is a step, which a linear readout can build only from steeper units.
+    """
+    n_units = n_units or (int(np.clip(n_rows, 100, 500)) if n_rows < 5_000 else 1_000)
+    return RandomLayer(n_units, weight_scale=2.0 / n_inputs**0.5 if are_classes else "auto")
 
 
 class LeastSquares(Streaming):
@@ -28,8 +33,8 @@ class LeastSquares(Streaming):
         self.ridge = ridge
         self.random_state = random_state
 
-    def _default_units(self, n_rows: int, n_inputs: int) -> int:
-        return _linear_units(n_rows)
+    def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
+        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
     @property
     def _needs_factored_sums(self) -> bool:
@@ -107,8 +112,8 @@ class Bayesian(Estimator):
 
 
 class BayesianLinear(Bayesian, Streaming):
-    def _default_units(self, n_rows: int, n_inputs: int) -> int:
-        return _linear_units(n_rows)
+    def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
+        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.linear import fit_linear
@@ -149,9 +154,11 @@ class KernelMachine(Bayesian):
         self.approximation = approximation
         self.approximation_size = approximation_size
 
-    def _default_units(self, n_rows: int, n_inputs: int) -> int:
-        """Enough that the projection distorts distances little, which takes more units for more inputs."""
-        return _linear_units(n_rows) if self.kernel == "linear" else int(np.clip(5 * n_inputs, 200, 500))
+    def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
+        """Enough units that the projection distorts distances little, which takes more for more inputs."""
+        if self.kernel == "linear":
+            return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
+        return RandomLayer(n_units or int(np.clip(5 * n_inputs, 200, 500)))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.kernel import fit_kernel

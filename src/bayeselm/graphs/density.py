@@ -74,7 +74,7 @@ class Density:
             for prior in [graph.priors[name]]
         )
         cached = _CACHE.compiled
-        self.graph, self._compiled = graph, cached.pop(shape, None) or _Compiled(graph)
+        self.graph, self._compiled = graph, cached.pop(shape) if shape in cached else _Compiled(graph)
         cached[shape] = self._compiled
         if len(cached) > _MOST_CACHED:
             del cached[next(iter(cached))]

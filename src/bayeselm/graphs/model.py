@@ -65,7 +65,7 @@ def add_prior(name: str, prior: Prior, shape: tuple[int, ...], parameters: Mappi
 
 
 def prior_model(
-    priors: dict[str, Prior], like: Point, coords: dict[str, list[str]], parameters: Mapping[str, Any] | None = None
+    priors: dict[str, Prior], like: Point, coords: Mapping[str, Any], parameters: Mapping[str, Any] | None = None
 ) -> pm.Model:
     """The hyperparameters alone. `parameters` stands in for each prior's own, to make them swappable."""
     with pm.Model(coords=coords, model=None) as model:

@@ -29,11 +29,11 @@ def _states(hidden: HiddenMap, Z: Array, relevance: Any) -> Any:
 
 
 class _Matern12(pm.gp.cov.Matern12):
-    def euclidean_dist(self, X: Any, Xs: Any) -> Any:
+    def full(self, X: Any, Xs: Any = None) -> Any:
         # PyMC puts equal rows 1e-6 apart, which under this kernel alone acts as extra noise.
         squares = self.square_dist(X, Xs)
         apart = squares > 1e-12
-        return pt.switch(apart, pt.sqrt(pt.switch(apart, squares, 1.0)), 0.0)
+        return pt.switch(apart, pt.exp(-pt.sqrt(pt.switch(apart, squares, 1.0))), 1.0)
 
 
 _KERNELS = {
@@ -70,7 +70,8 @@ def _linear_readout(H: Any, Y: Array, amplitude: Any, sigma: Any, spread: Spread
     y = Y if outputs else Y[:, 0]
     weights = pm.Normal("weights", 0.0, amplitude, dims=("unit", *outputs))
     intercept = pm.Normal("intercept", y.mean(axis=0), spread.deviation.squeeze(), dims=outputs)
-    pm.Normal("y", intercept + H @ weights, sigma, observed=y, dims=("row", *outputs))
+    mean = pm.Deterministic("mean", intercept + H @ weights, dims=("row", *outputs))
+    pm.Normal("y", mean, sigma, observed=y, dims=("row", *outputs))
 
 
 def _kernel_readout(H: Any, Y: Array, amplitude: Any, sigma: Any, correlation: Any) -> None:

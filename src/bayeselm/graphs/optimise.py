@@ -51,7 +51,7 @@ class _Search:
         found = self.density(logs) if steps.any() else self.first
         if not _is_finite(found):
             # A finite wall, since the line search gives up at an infinity.
-            return 100.0 + steps @ steps, 2.0 * steps
+            return 100.0 + float(steps @ steps), 2.0 * steps
         if found.log_posterior > self.best.log_posterior:
             self.last_gain = found.log_posterior - self.best.log_posterior
             self.best, self.best_logs = found, logs

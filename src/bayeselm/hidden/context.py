@@ -208,7 +208,7 @@ class ContextRBF(HiddenLayer):
         """The draws of `inference="nuts"` for ArviZ, with the components in the same order in every draw."""
         check_is_fitted(self, "means_")
         if self._draws is None:
-            raise InputError('This layer holds no draws; fit it with inference="nuts". Saved models do not keep them.')
+            raise InputError('This layer holds no draws; fit it with inference="nuts".')
         from ..stacks import to_user_format
 
         return to_user_format(self._draws.copy())

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Array, Indices
 
-_MOST_NOISE_SHARE = 0.05
+_MOST_NOISE_SHARE = 0.002
 
 
 def diverse_batch(worth: Array, covariance: Array, noise_variance: float, size: int) -> Indices:

@@ -50,7 +50,7 @@ class ClassLink:
         return log_softmax(np.log(self.base_rates) + self.offsets + self._signal(scores, variance), axis=-1)
 
     @classmethod
-    def fit(cls, scores: Array, variance: Array, codes: Indices, counts: Array) -> "ClassLink":
+    def fit(cls, scores: Array, variance: Array, codes: Indices, counts: Indices) -> "ClassLink":
         """The most probable link given out-of-sample scores (n, C), their classes, and all classes' sizes."""
         base_rates = (counts + 0.5) / (counts + 0.5).sum()
         truth = np.eye(len(counts))[codes]

@@ -30,7 +30,7 @@ def _sigmoid(z: Array) -> Array:
 ACTIVATIONS = {
     "sigmoid": Activation(_sigmoid, lambda _, h: h * (1.0 - h)),
     "tanh": Activation(lambda z: np.tanh(z, out=z), lambda _, h: 1.0 - h * h),
-    "relu": Activation(lambda z: np.maximum(z, 0.0, out=z), lambda _, h: (h > 0.0) * 1.0),
+    "relu": Activation(lambda z: np.maximum(z, 0.0, out=z), lambda _, h: np.sign(h)),
     "cosine": Activation(lambda z: np.cos(z, out=z), lambda argument, _: -np.sin(argument())),
 }
 
@@ -145,4 +145,4 @@ class HiddenMap:
 
     def relevance_gradient(self, Z: Array, relevance: Array, H: Array, dH: Array) -> Array:
         """Chain dH, a gradient in the states H, back to the relevances."""
-        return np.bincount(self.owners, self.units.scale_gradient(Z, relevance[self.owners], H, dH))
+        return np.bincount(self.owners, self.units.scale_gradient(Z, relevance[self.owners], H, dH)).astype(float)

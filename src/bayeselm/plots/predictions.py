@@ -44,7 +44,8 @@ def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Fig
     figure, ax = axes_or_new(ax, 6.4, 3.4)
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 300)
     curve = model.predictive(grid[:, None])
-    ax.fill_between(grid, *map(np.ravel, curve.interval(LEVEL)), color=BLUE, alpha=0.18, lw=0, label="90% interval")
+    low, high = map(np.ravel, curve.interval(LEVEL))
+    ax.fill_between(grid, low, high, color=BLUE, alpha=0.18, lw=0, label="90% interval")
     ax.plot(grid, curve.mean, color=BLUE, label="mean")
     ax.scatter(x, y, s=9, color="0.25", lw=0, label="observed")
     ax.set(xlabel=model._fitted.layer._encoder.names[0], ylabel=model._fitted.targets.outputs[0])
@@ -75,7 +76,7 @@ def plot_confusion(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) 
     """How often each class was taken for each other, shaded by share of the true class."""
     if not is_classifier(model):
         raise InputError("plot_confusion needs a classifier; for regression use plot_predictions.")
-    return draw_confusion(_scored(model, X, y), list(model.classes_), ax)  # type: ignore[attr-defined]
+    return draw_confusion(_scored(model, X, y), list(model.classes_), ax)
 
 
 @styled

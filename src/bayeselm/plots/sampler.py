@@ -77,7 +77,7 @@ def draw_prior_and_posterior(tree: xr.DataTree, labels: list[str]) -> Figure:
             panel.hist(
                 draws,
                 30,
-                np.quantile(draws, [0.005, 0.995]),
+                range=tuple(np.quantile(draws, [0.005, 0.995])),
                 density=True,
                 color=colour,
                 alpha=0.6,
