@@ -72,6 +72,14 @@ def test_one_fold_serves_a_large_table(monkeypatch):
     assert "20 of the 100 rows: one fold" in be.compare({"line": LinearRegression()}, X, Y).attrs["notes"][0]
 
 
+def test_approximations_and_copied_rows_are_stated():
+    model = be.KernelMachineRegressor(9, kernel="rbf", relevance=False, approximation="inducing", approximation_size=12)
+    notes = " ".join(be.compare({"K": model}, np.tile(X, (2, 1)), np.tile(Y, 2), folds=2).attrs["notes"])
+    assert (
+        "K: in a fold, all rows are summarised by 12 inducing points" in notes and "100 rows are exact copies" in notes
+    )
+
+
 def test_leave_one_out_labels_its_kinds_and_warns_when_they_mix():
     sampled = clone(BELM).set_params(**SHORT_RUN).fit(X, Y)
     with pytest.warns(UserWarning, match="Kinds of score are mixed"):

@@ -123,6 +123,17 @@ def test_predicting_holds_no_matrix_for_each_draw():
     assert peak < 10 * 8 * 300**2
 
 
+@pytest.mark.parametrize("stop", [5, 90])
+def test_an_interrupted_run_is_no_fit(stop):
+    def interrupt(trace, draw):
+        if draw.draw_idx == stop:
+            raise KeyboardInterrupt
+
+    options = SHORT_RUN["sampler_kwargs"] | {"callback": interrupt}
+    with pytest.raises(KeyboardInterrupt):
+        be.BayesianELMRegressor(5, relevance=False, **SHORT_RUN | {"sampler_kwargs": options}).fit(X, Y)
+
+
 def test_a_long_run_is_announced_and_a_flat_prior_refused(monkeypatch):
     monkeypatch.setattr(sampling, "_LONG_RUN_SECONDS", 0)
     with pytest.warns(be.SamplingWarning, match="will take about"):

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
 from importlib import import_module
@@ -18,6 +18,7 @@ from ..errors import InputError, SamplingWarning
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..numerics.arrays import Array
+from ..readouts.training import LEARNING_ROWS
 from ..tables.dataset import infer_task
 from ..tables.frames import as_frame, as_targets, listing
 from .folds import Fold, Task, cross_validate, has_own_distribution, make_folds
@@ -134,12 +135,11 @@ def run_comparison(models: dict[str, Any], task: Task, folds: list[Fold], method
         step(name, 0)
         try:
             if _is_refitted(model, method):
-                kind = "k-fold" if has_own_distribution(model, task) else "k-fold, from residuals"
-                entries[name] = Entry(*cross_validate(model, task, folds, partial(step, name, 1)), kind)
+                entries[name], remarks = _refitted(model, task, folds, partial(step, name, 1))
             else:
                 entries[name], remarks = _left_out(model, task)
-                notes += [f"{name}: {remark}" for remark in remarks]
                 step(name, 1)
+            notes += [f"{name}: {remark}" for remark in remarks]
         except InputError:
             raise
         except (ValueError, TypeError) as error:
@@ -152,8 +152,10 @@ def run_comparison(models: dict[str, Any], task: Task, folds: list[Fold], method
     if len(common) < len(task):
         why = "one fold is enough at this size" if len(folds) == 1 else "the rest could not be held out"
         notes.append(f"Scores cover {len(common):,} of the {len(task):,} rows: {why if folds else 'a random sample'}.")
-    if method == "kfold" and len(task) > 2_500 and any(isinstance(model, Bayesian) for model in models.values()):
-        notes.append("On this many rows, kernels and relevance are learned on a subset unless a model asks otherwise.")
+    if (n_copies := task.count_copies()) > 0.02 * len(task):
+        notes.append(
+            f"{n_copies:,} rows are exact copies of others, which flatters flexible models unless copies are grouped."
+        )
     table.attrs["notes"] = notes + _cautions(entries)
     return Comparison(table, scores)
 
@@ -169,6 +171,16 @@ def fitted_on(model: Estimator, task: Task) -> tuple[Estimator, float]:
             return model, np.nan
     began = time.perf_counter()
     return clone(model).fit(task.inputs(), task.outcomes()), time.perf_counter() - began
+
+
+def _refitted(model: Any, task: Task, folds: list[Fold], step: Callable[[], None]) -> tuple[Entry, list[str]]:
+    scores, seconds, last = cross_validate(model, task, folds, step)
+    entry = Entry(scores, seconds, "k-fold" if has_own_distribution(model, task) else "k-fold, from residuals")
+    if not isinstance(last, Bayesian):
+        return entry, []
+    readout = last._fitted.readout
+    is_approximate = last._fitted.count > LEARNING_ROWS or readout.approximation != "exact"
+    return entry, [f"in a fold, {note[0].lower()}{note[1:]}" for note in readout.notes if is_approximate]
 
 
 def _left_out(model: Estimator, task: Task) -> tuple[Entry, list[str]]:

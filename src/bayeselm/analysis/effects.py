@@ -22,7 +22,8 @@ def influence(model: Estimator, X: Any) -> pd.Series:
     """How far the predictions move when one input is shuffled, as a share of the targets' spread; largest first."""
     fitted, frame = model._fitted, as_frame(X)
     encoder, posterior = fitted.layer._encoder, fitted.readout.posterior
-    Z = encoder.encode(frame.iloc[subset(np.arange(len(frame)), 300)]).Z
+    n_rows = int(np.clip(30_000 // len(encoder.used), 30, 300))
+    Z = encoder.encode(frame.iloc[subset(np.arange(len(frame)), n_rows)]).Z
     mean, shuffled = posterior.mean(Z), np.random.default_rng(0).permutation(Z)
     moves = [
         np.sqrt(

@@ -52,6 +52,10 @@ class Task:
     def outcomes(self, rows: Indices | slice = slice(None)) -> pd.Series | pd.DataFrame:
         return self.table.y.iloc[rows, 0] if self.flat else self.table.y.iloc[rows]
 
+    def count_copies(self) -> int:
+        parts = [part.reset_index(drop=True) for part in (self.table.X, self.table.y)]
+        return int(pd.concat(parts, axis=1, ignore_index=True).duplicated().sum())
+
     def truth(self, rows: Indices | slice = slice(None)) -> np.ndarray:
         y = self.table.y.iloc[rows]
         return self.targets.codes(y) if isinstance(self.targets, ClassTargets) else self.targets.encode(y)
@@ -87,8 +91,8 @@ def make_folds(task: Task, n_folds: int, groups: Any, seed: int | None) -> list[
     return folds if len(task) <= MOST_ROWS_FOR_ALL_FOLDS else folds[:1]
 
 
-def cross_validate(model: Any, task: Task, folds: list[Fold], step: Callable[[], None]) -> tuple[Scores, float]:
-    """The scores, and the median seconds of a fit."""
+def cross_validate(model: Any, task: Task, folds: list[Fold], step: Callable[[], None]) -> tuple[Scores, float, Any]:
+    """The scores, the median seconds of a fit, and the last fold's model."""
     parts, seconds = [], []
     for train, test in folds:
         began = time.perf_counter()
@@ -101,7 +105,7 @@ def cross_validate(model: Any, task: Task, folds: list[Fold], step: Callable[[],
     if not has_own_distribution(model, task):
         spread = _doubted if parts[0].are_classes else _with_residual_spread
         parts = [spread(part, Scores.joined(parts[:k] + parts[k + 1 :])) for k, part in enumerate(parts)]
-    return Scores.joined(parts), float(np.median(seconds))
+    return Scores.joined(parts), float(np.median(seconds)), fitted
 
 
 def has_own_distribution(model: Any, task: Task) -> bool:

@@ -1,10 +1,11 @@
 """PyMC, imported without its start-up notices and run without a compiler."""
 
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import numpy as np
 
@@ -45,12 +46,12 @@ def interpreted() -> Iterator[None]:
 
 @contextmanager
 def quiet_sampler() -> Iterator[None]:
-    """Silence PyMC's running commentary; the draws are diagnosed afterwards."""
+    """Silence PyMC's running commentary, and send its progress bar to standard error."""
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(sys.stderr):
             warnings.filterwarnings("ignore", "QuadPotentialFullAdapt is an experimental feature")
             warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
             yield

@@ -48,6 +48,9 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
     if flat := [name for name in graph.point if graph.priors[name] == FLAT]:
         raise InputError(f'A flat prior on {flat[0]} leaves no proper posterior to sample; give a Prior, or use "map".')
     settings = DEFAULTS | dict(options or {})
+    for name, least in (("draws", 1), ("chains", 1), ("tune", 0)):
+        if not isinstance(settings[name], int | np.integer) or settings[name] < least:
+            raise InputError(f"sampler_kwargs[{name!r}] must be a whole number of at least {least}.")
     mode = np.log(flatten(graph.point, graph.point))
     root = Density(graph).covariance_root(mode)
     shortcut = _shortcut(graph, mode, root, np.random.default_rng(seed))
@@ -97,11 +100,22 @@ def _run(graph: Graph, mode: Array, root: Array, settings: dict[str, Any], progr
             potential = QuadPotentialFullAdapt(len(mode), mode, root @ root.T, initial_weight=20 + 4 * len(mode))
             step = pm.NUTS(potential=potential, step_scale=0.8, **step_options)
             fixed = {"nuts_sampler": "pymc", "blas_cores": None, "compute_convergence_checks": False}
-            tree = as_tree(pm.sample(**({"step": step, "initvals": starts} | fixed | settings)))
-    if tree["posterior"].sizes["chain"] * tree["posterior"].sizes["draw"] < settings["chains"] * settings["draws"]:
-        warnings.warn("Sampling was interrupted; the model keeps the draws made so far.", SamplingWarning, stacklevel=2)
+            tree = _whole_run({"step": step, "initvals": starts} | fixed | settings)
     values = {name: tree["posterior"][name].to_numpy() for name in graph.point}
     return Chains(values, {name: tree["sample_stats"][name].to_numpy() for name in _STATISTICS}, seed)
+
+
+def _whole_run(settings: dict[str, Any]) -> Any:
+    """PyMC answers Ctrl-C with part of a run, which must not pass for a fit."""
+    try:
+        tree = as_tree(pm.sample(**settings))
+    except ValueError as error:
+        if "Not enough samples" in str(error):
+            raise KeyboardInterrupt from None
+        raise InputError(f"PyMC refused sampler_kwargs: {str(error).splitlines()[0]}") from error
+    if tree["posterior"].sizes["chain"] * tree["posterior"].sizes["draw"] < settings["chains"] * settings["draws"]:
+        raise KeyboardInterrupt
+    return tree
 
 
 def _warn_if_long(graph: Graph, settings: dict[str, Any]) -> None:
