@@ -40,14 +40,13 @@ def test_transformer_checks(layer):
 
 @each_estimator
 def test_pipelines_searches_and_parallel_folds(kind):
-    X, y = sample_for(kind, 120)
+    X, y = sample_for(kind, 240)
     pipeline = make_pipeline(StandardScaler(), kind(random_state=0))
     parameter = f"{kind.__name__.lower()}__hidden"
     search = GridSearchCV(pipeline, {parameter: [1, 40]}, cv=2).fit(X, y)
     assert search.best_params_ == {parameter: 40}
-    assert cross_val_score(search.best_estimator_, X, y, cv=3, n_jobs=2).mean() > (
-        0.65 if kind in CLASSIFIERS else 0.85
-    )
+    parallel, serial = (cross_val_score(search.best_estimator_, X, y, cv=3, n_jobs=jobs) for jobs in (2, 1))
+    assert parallel == pytest.approx(serial) and parallel.mean() > (0.65 if kind in CLASSIFIERS else 0.85)
     np.testing.assert_array_equal(
         answers(pickle.loads(pickle.dumps(search.best_estimator_[-1])), X), answers(search.best_estimator_[-1], X)
     )

@@ -18,13 +18,13 @@ from .base import Estimator, Hidden
 from .streaming import Streaming
 
 
-def _layer_for_linear_readout(n_units: int | None, n_rows: int, n_inputs: int, are_classes: bool) -> RandomLayer:
+def _layer_for_linear_readout(n_units: int | None, n_rows: int, are_classes: bool) -> RandomLayer:
     """More units never hurt a regularised readout, but cost their square, and few rows cannot use them.
 
     The boundary of a class is a step, which a linear readout can build only from steeper units.
     """
     n_units = n_units or (int(np.clip(n_rows, 100, 500)) if n_rows < 5_000 else 1_000)
-    return RandomLayer(n_units, weight_scale=2.0 / n_inputs**0.5 if are_classes else "auto")
+    return RandomLayer(n_units, weight_scale="steep" if are_classes else "auto")
 
 
 class LeastSquares(Streaming):
@@ -34,7 +34,7 @@ class LeastSquares(Streaming):
         self.random_state = random_state
 
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
-        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
+        return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
 
     @property
     def _needs_factored_sums(self) -> bool:
@@ -113,7 +113,7 @@ class Bayesian(Estimator):
 
 class BayesianLinear(Bayesian, Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
-        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
+        return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.linear import fit_linear
@@ -157,7 +157,7 @@ class KernelMachine(Bayesian):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         """Enough units that the projection distorts distances little, which takes more for more inputs."""
         if self.kernel == "linear":
-            return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
+            return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
         return RandomLayer(n_units or int(np.clip(5 * n_inputs, 200, 500)))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:

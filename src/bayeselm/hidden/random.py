@@ -19,8 +19,9 @@ class RandomLayer(HiddenLayer):
     ----------
     n_units : int
     activation : {"sigmoid", "tanh", "relu", "cosine"}
-    weight_scale : "auto" or float
-        The weights' standard deviation. "auto" is 1/√inputs, so that no number of inputs saturates a unit.
+    weight_scale : "auto", "steep" or float
+        The weights' standard deviation. "auto" is 1/√inputs, so that no number of inputs saturates a unit, and
+        "steep" is twice that.
     bias : bool
     scaling : {"robust", "standard", "unit"}
         How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or
@@ -57,9 +58,10 @@ class RandomLayer(HiddenLayer):
         n_units = positive_integer("n_units", self.n_units)
         if self.activation not in ACTIVATIONS:
             raise InputError(f"activation must be one of {listing(list(ACTIVATIONS))}; got {self.activation!r}.")
-        scale = len(self._encoder.used) ** -0.5 if self.weight_scale == "auto" else self.weight_scale
+        usual = len(self._encoder.used) ** -0.5
+        scale = {"auto": usual, "steep": 2.0 * usual}.get(str(self.weight_scale), self.weight_scale)
         if isinstance(scale, str) or not 0.0 < scale < np.inf:
-            raise InputError(f'weight_scale must be "auto" or a positive number; got {self.weight_scale!r}.')
+            raise InputError(f'weight_scale must be "auto", "steep" or a positive number; got {self.weight_scale!r}.')
         rng = check_random_state(self.random_state)
         weights = scale * rng.normal(size=(Z.shape[1], n_units))
         biases = rng.uniform(-np.pi, np.pi, n_units) if self.activation == "cosine" else rng.normal(size=n_units)
