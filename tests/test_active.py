@@ -108,6 +108,17 @@ def test_labels_are_kept_until_there_are_enough_to_fit():
     assert learner.model._fitted.count == 50 and list(learner.model.classes_) == ["high", "low", "middle"]
 
 
+def test_a_cold_start_on_equal_rows_from_a_reused_buffer():
+    learner, buffer = be.ActiveLearner(be.ELMRegressor(20, random_state=0), refit_every=1), np.empty((1, 3))
+    for row in (0, 0, *range(1, 12)):
+        buffer[:] = X[row]
+        learner.tell(buffer, Y[[row]])
+    rows = [0, *range(12)]
+    np.testing.assert_allclose(
+        learner.model.predict(POOL), be.ELMRegressor(20, random_state=0).fit(X[rows], Y[rows]).predict(POOL)
+    )
+
+
 def test_mistakes_are_named():
     model = be.ELMRegressor(5).fit(X, Y)
     with pytest.raises(be.InputError, match="needs classes"):

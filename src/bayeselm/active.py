@@ -19,6 +19,7 @@ from .numerics.class_link import class_scores
 from .numerics.linear_posterior import LinearPosterior
 from .numerics.rows import EncodedRows
 from .readouts.training import LEARNING_ROWS, Readout, Training
+from .tables.columns import UnusedColumn, learn_column
 from .tables.folding import Chunk, is_vector
 from .tables.frames import listing
 from .tables.targets import ClassTargets, label_counts
@@ -121,26 +122,32 @@ class ActiveLearner:
         return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
 
     def tell(self, X: Any, y: Any) -> Self:
-        """Add labelled rows. An unfitted model waits until it has two rows, or two classes."""
+        """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary."""
         chunk = Chunk.of(X, y, self.model._fitted.count if self._count_at_fit else 0)
         if not self._has_seen_all:
+            self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
             fitted = _extended(self.model._fitted, chunk)
             if self._is_due(fitted.count) and (rows := _known_rows(fitted)) is not None:
                 fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
             self.model._adopt(fitted)
             return self
         if self._told is None:
-            told, self._is_flat = chunk, is_vector(y)
+            told, self._is_flat = chunk.copy(), is_vector(y)
         else:
             told = Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
         if self._count_at_fit and not self._is_due(len(told.X)) and not self._has_new_class(chunk):
             self.model._adopt(_extended(self.model._fitted, chunk))
-        elif len(label_counts(told.y) if is_classifier(self.model) else told.X) > 1:
+        elif self._count_at_fit or self._can_start(told):
             fresh = clone(self.model).set_params(hidden=self.model.hidden)
             self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y)
             self._count_at_fit = len(told.X)
         self._told = told
         return self
+
+    def _can_start(self, told: Chunk) -> bool:
+        columns = (learn_column(str(name), cells, "unit") for name, cells in told.X.items())
+        has_inputs = not all(isinstance(column, UnusedColumn) for column in columns)
+        return has_inputs and len(label_counts(told.y) if is_classifier(self.model) else told.X) > 1
 
     def _is_due(self, count: int) -> bool:
         if isinstance(self.refit_every, str):

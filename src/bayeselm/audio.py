@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from bayeselm.errors import InputError
+from .errors import InputError
 
 __all__ = ["scene_features", "scene_table"]
 

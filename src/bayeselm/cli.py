@@ -40,6 +40,7 @@ _FILE_OPTIONS = {
     "header_row": _reading(int | None, "The row of column names, from 1; 0 if there is none."),
     "date_order": _reading(str | None, "dmy or mdy."),
     "missing": _reading(list[str] | None, "Another spelling of a missing value. Repeat for several."),
+    "not_missing": _reading(list[str] | None, "A word such as NA that names a category here. Repeat for several."),
 }
 _COLUMN_OPTIONS = {
     "drop": _reading(list[str] | None, "A column to leave out. Repeat for several."),

@@ -88,6 +88,11 @@ def test_leave_one_out_labels_its_kinds_and_warns_when_they_mix():
     assert table.loc["NUTS", "elpd"] == pytest.approx(table.loc["MAP", "elpd"], abs=5.0)
 
 
+def test_a_fit_is_not_reused_once_its_parameters_change():
+    model = be.ELMRegressor(30, random_state=0).fit(X, Y).set_params(ridge=1e9)
+    assert be.compare(model, X, Y, method="loo")["rmse"].item() == pytest.approx(Y.std(), rel=0.02)
+
+
 def test_high_pareto_k_is_reported():
     with pytest.warns(be.SamplingWarning, match="Pareto k is above 0.7"):
         table = be.compare(

@@ -112,6 +112,19 @@ def test_a_mistake_gets_one_line_and_loses_nothing(run, tmp_path, arguments, wor
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"] and (tmp_path / "t.csv").read_bytes() == before
 
 
+def test_an_input_as_identifier_and_a_category_named_na(run):
+    region = np.resize(["NA", "EU", "AS"], 90)
+    table = pd.DataFrame(
+        {"code": [f"{row * 7 % 90:04}" for row in range(90)], "region": region, "y": 5.0 * (region == "NA")}
+    )
+    table.to_csv("na.csv", index=False)
+    assert "'NA'" in run("fit", "na.csv", "-t", "region", "-m", "elm", "--not-missing", "NA").out
+    be.ELMRegressor(20, random_state=0).fit(table[["code", "region"]], table["y"]).save("model.belm")
+    found = pd.read_csv(io.StringIO(run("predict", "model.belm", "na.csv", "--id", "code").out), dtype={"code": str})
+    assert list(found["code"]) == list(table["code"])
+    np.testing.assert_allclose(found["prediction"], table["y"], atol=0.1)
+
+
 def test_a_missing_column_is_named(run):
     run("fit", "t.csv", "-t", "yield", "-m", "elm")
     X.drop(columns="flow").to_csv("short.csv", index=False)

@@ -247,3 +247,35 @@ def test_a_stray_word_among_numbers_is_an_error():
     frame.loc[5, "b"] = "broken"
     with pytest.raises(be.InputError, match=r"'b'.*row 5.*'broken'"):
         be.ELMRegressor().fit(frame, y)
+
+
+@pytest.mark.parametrize("trained", [[0, 1, 2], [2, 0, 1]])
+def test_numbered_columns_are_matched_by_number(trained):
+    X, y = waves()
+    frame = pd.DataFrame(X)
+    model = be.ELMRegressor(20, random_state=0).fit(frame[trained], y)
+    for rows in (frame, frame[[1, 2, 0]], X[:, trained]):
+        np.testing.assert_array_equal(model.predict(rows), model.predict(frame[trained]))
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        (["1.0", "1.50", "x"], [1, 1.5, "x"]),
+        (pd.Categorical([True, False, False]), ["TRUE", "false", "false"]),
+        ([True, False, False], ["TRUE", "false", "false"]),
+        (["a", None, "b"], ["a", "NA", "b"]),
+        (["2024-01-01", "2024-03-01", "2024-02-01"], pd.to_datetime(["2024-01-01", "2024-03-01", "2024-02-01"])),
+    ],
+)
+def test_other_spellings_of_a_cell_mean_the_same(trained, given):
+    X = pd.concat([pd.DataFrame({"c": trained})] * 6)
+    model = be.ELMRegressor(20, random_state=0).fit(X, [1.0, 5.0, 9.0] * 6)
+    np.testing.assert_array_equal(model.predict(pd.DataFrame({"c": given})), model.predict(X[:3]))
+
+
+def test_a_warning_points_at_the_users_line():
+    X, y = waves()
+    with pytest.warns(be.DataWarning) as caught:
+        be.ELMRegressor(5).fit(X, y).predict_interval([[np.nan, 0.0, 0.0]])
+    assert caught[0].filename == __file__

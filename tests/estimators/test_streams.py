@@ -47,6 +47,16 @@ def test_partial_fit_continues_a_saved_model_and_a_bad_chunk_changes_nothing(tmp
     )
 
 
+def test_a_bad_chunk_in_the_warm_up_changes_nothing():
+    X, y = waves()
+    model = be.ELMClassifier(10, random_state=0).partial_fit(X, (y > 0.5).astype(int))
+    before = model.predict_proba(ROWS)
+    for rows, labels, words in (([["oops", 1.0, 1.0]], [1], "'oops'"), (X[:1], ["1"], "mixes numbers and text")):
+        with pytest.raises(be.InputError, match=words):
+            model.partial_fit(rows, labels)
+    np.testing.assert_array_equal(model.predict_proba(ROWS), before)
+
+
 def test_declared_classes_may_come_late_and_others_are_refused():
     X, y = sample_for(be.ELMClassifier, 200)
     model = be.ELMClassifier(20, random_state=0).partial_fit(

@@ -104,6 +104,7 @@ def test_a_users_prior_is_in_the_units_of_y(kind):
         ({"noise": be.Prior("HalfNormal", sigma=-1)}, "zero density"),
         ({"noise": be.Prior("HalfNormal", sigma=[1, 2])}, "shape"),
         ({"noise": be.Prior("Gamma", alpha=2)}, "PyMC refused"),
+        ({"noise": be.Prior("HalfNormal", sd=1)}, "no parameter 'sd'; it takes sigma"),
         ({"noise": 1.0}, "must be"),
         ("wide", "priors must be"),
     ],

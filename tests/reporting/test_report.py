@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from samples import SHORT_RUN, labelled, messy, waves
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
@@ -72,6 +73,12 @@ def test_noise_is_called_noise_for_several_outputs(tmp_path):
     assert "No model predicts clearly better than a guess" in found.prose and "RMSE[y1]" in found.prose
 
 
+def test_a_frozen_layer_and_too_few_rows(tmp_path):
+    X, y = waves(9)
+    found = page(tmp_path, be.ELMRegressor(FrozenEstimator(be.RandomLayer(5, random_state=0).fit(X))), X, y)
+    assert "given already fitted" in found.prose and "intervals hold" not in found.prose
+
+
 def sampled(**run):
     return be.BayesianELMRegressor(
         30, relevance=False, random_state=0, **SHORT_RUN | {"sampler_kwargs": {"cores": 1, "tune": 150} | run}
@@ -85,10 +92,12 @@ def test_a_good_run_passes_every_check(tmp_path):
     assert "Failed" not in found.prose
 
 
-@pytest.mark.parametrize("draws", [4, 25])
-def test_too_few_draws_fail_with_a_remedy(tmp_path, draws):
+@pytest.mark.parametrize(("draws", "chains"), [(4, 4), (25, 1)])
+def test_too_few_draws_fail_with_a_remedy(tmp_path, draws, chains):
     assert re.search(
-        r"has not converged.*more draws", page(tmp_path, sampled(draws=draws, tune=10), *waves()).prose, re.DOTALL
+        r"has not converged.*more draws",
+        page(tmp_path, sampled(draws=draws, chains=chains, tune=10), *waves()).prose,
+        re.DOTALL,
     )
 
 

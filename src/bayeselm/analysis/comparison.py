@@ -1,7 +1,6 @@
 """Ranking models by their expected log predictive density (ELPD), through ArviZ."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -14,7 +13,7 @@ import xarray as xr
 from sklearn.base import clone, is_classifier
 
 from .. import stacks
-from ..errors import InputError, SamplingWarning
+from ..errors import InputError, SamplingWarning, warn
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..numerics.arrays import Array
@@ -60,7 +59,8 @@ def compare(
     Parameters
     ----------
     models : dict or None
-        Our estimators or any of scikit-learn's, by name. None is the default suite. They are not changed.
+        Our estimators or any of scikit-learn's, by name. None is the default suite. They are not changed: each
+        fold fits a clone, whose layer is refitted too unless it is wrapped in scikit-learn's `FrozenEstimator`.
     method : {"kfold", "loo"}
         "kfold" refits everything on common folds, which is fair to all. "loo" fits once: it is PSIS-LOO for a
         sampled fit, and a closed form that is optimistic for the others.
@@ -162,7 +162,7 @@ def run_comparison(models: dict[str, Any], task: Task, folds: list[Fold], method
 
 def fitted_on(model: Estimator, task: Task) -> tuple[Estimator, float]:
     """The model itself if these are its training rows, or else a fitted copy and the seconds that it took."""
-    if hasattr(model, "n_features_in_"):
+    if model._is_up_to_date:
         try:
             model._fitted.training_rows(task.inputs(), task.outcomes())
         except InputError:
@@ -250,5 +250,5 @@ def _cautions(entries: dict[str, Entry]) -> list[str]:
             message = f"{name}: Pareto k is above {HIGH_PARETO_K} for {n_high} rows, so its score is unreliable."
             cautions.append((message, SamplingWarning))
     for message, category in cautions:
-        warnings.warn(message, category, stacklevel=4)
+        warn(message, category)
     return [message for message, _ in cautions]

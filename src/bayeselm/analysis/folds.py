@@ -84,7 +84,7 @@ def make_folds(task: Task, n_folds: int, groups: Any, seed: int | None) -> list[
             kinds[bool(stratified)](n_folds, shuffle=True, random_state=seed).split(task.table.X, codes, groups)
         )
     if codes is not None:
-        folds = [(train, test[np.isin(codes[test], codes[train])]) for train, test in folds]
+        folds = [(train, test[np.isin(codes[test], codes[train])]) for train, test in folds if np.ptp(codes[train])]
     folds = [(train, test) for train, test in folds if len(test)]
     if not folds:
         raise InputError("No class occurs in more than one fold, so no row can be scored; check the target and groups.")

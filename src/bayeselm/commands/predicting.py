@@ -17,8 +17,8 @@ from ..errors import DataWarning, InputError
 from ..storage.models import load
 from ..tables.columns import TextColumn
 from ..tables.frames import listing
-from ..tables.names import find_column, folded
 from ..tables.reading import ReadOptions, Table, is_large, read_chunks, read_table
+from ..tables.selection import AS_TYPED
 from ..tables.writing import check_output, write_table
 from .console import inform
 
@@ -64,10 +64,12 @@ def run_suggest(
     model = load(model_path)
     (table,) = _tables(model, pool, reading, identifiers, whole=True)
     inform(*table.notes)
-    chosen = table.frame.iloc[ActiveLearner(model, criterion, random_state=seed).ask(_inputs(model, table.frame), n)]
-    predictions, _ = _predictions(model, (), 0.9, Table(chosen, ()))
-    rows = pd.DataFrame({"row": chosen.index}, index=chosen.index)
-    write_table([_beside(rows, _beside(chosen, predictions))], output, [model_path, pool])
+    inputs = _split(table.frame, identifiers)[1]
+    chosen = ActiveLearner(model, criterion, random_state=seed).ask(inputs, n)
+    predictions, _ = _predictions(model, identifiers, 0.9, Table(table.frame.iloc[chosen], ()))
+    rows = pd.DataFrame({"row": predictions.index}, index=predictions.index)
+    described = _beside(predictions, inputs.iloc[chosen].drop(columns=list(identifiers), errors="ignore"))
+    write_table([_beside(rows, described)], output, [model_path, pool])
 
 
 def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[str], whole: bool) -> Iterator[Table]:
@@ -75,9 +77,9 @@ def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[s
     encoder = model._fitted.layer._encoder
     if encoder.named:
         names = [column.name for column in encoder.used]
-        texts = [column.name for column in encoder.used if isinstance(column, TextColumn)]
-        reading = replace(reading, only=names, categorical=texts)
-        identifiers = [name for name in identifiers if folded(name) not in map(folded, names)]
+        texts = [column for column in encoder.used if isinstance(column, TextColumn)]
+        levels = [*reading.not_missing, *(level for column in texts for level in column.levels if level)]
+        reading = replace(reading, only=names, categorical=[column.name for column in texts], not_missing=levels)
     reading = replace(reading, verbatim=identifiers)
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
@@ -85,17 +87,19 @@ def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[s
         yield table
 
 
-def _inputs(model: Any, frame: pd.DataFrame, identifiers: Sequence[str] = ()) -> pd.DataFrame:
-    return frame if model._fitted.layer._encoder.named else frame.drop(columns=list(identifiers))
+def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The identifiers as they were typed, and the model's inputs."""
+    typed = {name + AS_TYPED * (name + AS_TYPED in frame): name for name in identifiers}
+    return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
 def _predictions(
     model: Any, identifiers: Sequence[str], prob: float, table: Table
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    carried = [find_column(name, table.frame.columns, "--id") for name in identifiers]
+    carried, inputs = _split(table.frame, identifiers)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
-        predictive = model.predictive(_inputs(model, table.frame, carried))
+        predictive = model.predictive(inputs)
     targets = model._fitted.targets
     if is_classifier(model):
         columns = {"prediction": model.classes_[predictive.proba.argmax(axis=1)]}
@@ -117,12 +121,12 @@ def _predictions(
             for part, values in parts.items()
         }
     results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
-    return _beside(table.frame[carried], results), (*table.notes, *predictive.notes)
+    return _beside(carried, results), (*table.notes, *predictive.notes)
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """Side by side. A name on the left gives way if the right has it too."""
-    return pd.concat([left.rename(columns=lambda name: f"{name}_" if name in right else name), right], axis=1)
+    """Side by side, with an underscore after a name that the left has already."""
+    return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
 
 
 def _narrated(results: Iterable[tuple[pd.DataFrame, tuple[str, ...]]]) -> Iterator[pd.DataFrame]:

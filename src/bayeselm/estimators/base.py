@@ -1,6 +1,5 @@
 """What all six estimators share."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
@@ -14,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import DataWarning, InputError
+from ..errors import InputError
 from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
 from ..readouts.training import Readout, Training
@@ -83,7 +82,7 @@ class Estimator(BaseEstimator, ABC):
         return layer.fit(sample.X, targets.for_layer(sample.y))
 
     def _adopt(self, fitted: Fitted) -> Self:
-        self._state = fitted
+        self._state, self._fitted_with = fitted, repr(self.get_params())
         describe_inputs(self, fitted.layer._encoder)
         return self
 
@@ -91,6 +90,11 @@ class Estimator(BaseEstimator, ABC):
     def _fitted(self) -> Fitted:
         check_is_fitted(self, "n_features_in_")
         return self._state
+
+    @property
+    def _is_up_to_date(self) -> bool:
+        """Whether it is fitted, and its parameters have not been changed since."""
+        return getattr(self, "_fitted_with", None) == repr(self.get_params())
 
     @property
     def hidden_(self) -> HiddenLayer:
@@ -110,10 +114,7 @@ class Estimator(BaseEstimator, ABC):
         return [*self._fitted.layer._encoder.notes, *self._fitted.readout.notes]
 
     def _encode(self, X: Any) -> Encoded:
-        encoded = self._fitted.layer._encoder.encode(X, type(self).__name__)
-        if encoded.surprises:
-            warnings.warn(" ".join(encoded.surprises), DataWarning, stacklevel=4)
-        return encoded
+        return self._fitted.layer._encoder.encode(X, type(self).__name__).announced()
 
     def _by_rows(
         self, X: Any, function: Callable[[Any], np.ndarray], shape: tuple[int, ...], dtype: Any = float

@@ -1,7 +1,7 @@
 """`partial_fit` for the linear readouts, from mergeable sums."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..numerics.posterior import Features
 from ..numerics.rows import EncodedRows
 from ..numerics.sums import RowSums, Spectrum
 from ..readouts.training import LEARNING_ROWS, Readout, Training
-from ..tables.columns import learn_column
+from ..tables.columns import NumericColumn, learn_column
 from ..tables.folding import Chunk, InMemory, Survey, is_vector
 from ..tables.frames import column_names, numeric_targets
 from ..tables.targets import ClassTargets, Targets, label_counts
@@ -31,19 +31,31 @@ class _WarmUp:
     flat: bool
     classes: pd.Index | None
     count: int = 0
+    numeric: dict[str, NumericColumn] = field(default_factory=dict)
+    """The columns that have held numbers or dates, and so must go on holding them."""
 
     def add(self, X: Any, y: Any, owner: str) -> None:
         """Check now what the deferred fit would refuse, so that a bad chunk changes nothing."""
         chunk = Chunk.of(X, y, self.count)
+        numeric = {}
         if self.chunks:
             chunk = chunk.aligned_with(self.chunks[0], owner)
         for name, (_, cells) in zip(column_names(chunk.X), chunk.X.items(), strict=True):
-            learn_column(name, cells, "unit")
+            if name in self.numeric:
+                self.numeric[name].numbers(cells)
+            elif isinstance(column := learn_column(name, cells, "unit"), NumericColumn):
+                numeric[name] = column
         if self.classes is None:
             numeric_targets(chunk.y)
-        elif len(self.classes) and len(new := label_counts(chunk.y).index.difference(self.classes)):
-            raise InputError(f"y holds the label {new[0]!r}, which is not among the given classes.")
-        self.chunks.append(Chunk(chunk.X.copy(), chunk.y.copy(), chunk.positions))
+        else:
+            labels = label_counts(chunk.y).index
+            if len(self.classes) and len(new := labels.difference(self.classes, sort=False)):
+                raise InputError(f"y holds the label {new[0]!r}, which is not among the given classes.")
+            first = self.chunks[0].y.iloc[0, 0] if self.chunks else labels[0]
+            if any(isinstance(label, str) != isinstance(first, str) for label in labels):
+                raise InputError("y mixes numbers and text; make its labels all of one kind.")
+        self.chunks.append(chunk.copy())
+        self.numeric |= numeric
         self.count += len(chunk.X)
 
     def survey(self) -> tuple[InMemory, Survey]:
@@ -73,7 +85,7 @@ class _Running:
 
     def add(self, X: Any, y: Any, owner: str) -> None:
         chunk = Chunk.of(X, y, self.sums.count)
-        Z = self.start.layer._encoder.encode(chunk.X, owner).Z
+        Z = self.start.layer._encoder.encode(chunk.X, owner).announced().Z
         rows = EncodedRows(Z, self.targets.encode(chunk.y), chunk.positions)
         self.sums = self.sums.merge(RowSums.through(self.features, self.features.width, Z, rows.Y, self.sums.factored))
         self.reservoir = self.reservoir.followed_by(rows).at_most(LEARNING_ROWS)

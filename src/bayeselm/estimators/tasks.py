@@ -1,6 +1,5 @@
 """Regression and classification, which differ only in how targets are coded and predictions decoded."""
 
-import warnings
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ from scipy.special import logsumexp
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
-from ..errors import InputError
+from ..errors import InputError, warn
 from ..numerics.arrays import Array
 from ..numerics.class_link import class_scores
 from ..numerics.predictive import ClassPredictive, Mixture, Predictive
@@ -77,7 +76,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _learn_targets(self, survey: Survey, flat: bool) -> ClassTargets:
         if not flat and not isinstance(survey.sample.y.columns[0], str):
             message = "A column-vector y was passed when a 1d array was expected; it was flattened."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
+            warn(message, DataConversionWarning)
         return ClassTargets.learn(survey.sample.y, survey.labels)
 
     @property

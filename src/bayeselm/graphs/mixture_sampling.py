@@ -1,6 +1,5 @@
 """Sampling the context mixtures, and undoing the swaps of labels that would spoil means and diagnostics."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import pymc as pm
 from threadpoolctl import threadpool_limits
 from xarray import Dataset, DataTree
 
-from ..errors import SamplingWarning
+from ..errors import SamplingWarning, warn
 from ..numerics.arrays import Array
 from ..numerics.mixture import Mixture, matching_order
 from ..stacks import as_tree
@@ -62,9 +61,8 @@ def _warn_if_unsettled(posterior: Dataset, divergences: int) -> None:
         if worst > _WORST_R_HAT:
             faults.append(f"R-hat reaches {worst:.2f} after aligning the components")
     if faults:
-        warnings.warn(
+        warn(
             f"The context mixture's draws are doubtful: {' and '.join(faults)}. "
             "Use fewer clusters, or raise draws and target_accept in sampler_kwargs.",
             SamplingWarning,
-            stacklevel=2,
         )

@@ -1,7 +1,8 @@
 """The fast PyMC graph: priors, and the evidence through one Op."""
 
 from collections.abc import Mapping
-from typing import Any
+from inspect import signature
+from typing import Any, cast
 
 import numpy as np
 
@@ -48,6 +49,15 @@ def add_prior(name: str, prior: Prior, shape: tuple[int, ...], parameters: Mappi
     distribution = getattr(pm, prior.distribution, None)
     if not (isinstance(distribution, type) and issubclass(distribution, pm.Distribution)):
         raise InputError(f"PyMC has no distribution named {prior.distribution!r}, given as the prior of {name}.")
+    accepted = [
+        each.name
+        for each in signature(cast(Any, distribution).dist).parameters.values()
+        if each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    if unknown := [key for key in prior.parameters if key not in accepted]:
+        raise InputError(
+            f"{prior.distribution} has no parameter {unknown[0]!r}; it takes {', '.join(accepted) or 'none'}."
+        )
     if any(np.shape(value) not in ((), shape) for value in prior.parameters.values()):
         raise InputError(f"{name} has shape {shape}, which the parameters of {prior} do not match.")
     try:

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import time
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from ..errors import InputError, SamplingWarning
+from ..errors import InputError, SamplingWarning, warn
 from ..numerics.arrays import Array
 from ..numerics.chains import Chains
 from ..numerics.hyperparameters import flatten, unflatten
@@ -127,4 +126,4 @@ def _warn_if_long(graph: Graph, settings: dict[str, Any]) -> None:
     if seconds > _LONG_RUN_SECONDS:
         remedy = "relevance=False, fewer rows" if "relevance" in graph.point else "Fewer rows"
         message = f"Sampling will take about {seconds / 60:.0f} minutes. {remedy} or fewer draws would be quicker."
-        warnings.warn(message, SamplingWarning, stacklevel=2)
+        warn(message, SamplingWarning)

@@ -5,7 +5,6 @@ Both give the same table.
 """
 
 import tarfile
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -17,8 +16,8 @@ import pandas as pd
 import sklearn.datasets
 from scipy.io import arff
 
-from bayeselm.errors import DataWarning, InputError
-from bayeselm.papers.sources import Source, fetch, find_local
+from ..errors import DataWarning, InputError, warn
+from .sources import Source, fetch, find_local
 
 _GITHUB = "https://raw.githubusercontent.com"
 
@@ -155,7 +154,7 @@ def _official_split(path: Path, n_rows: int) -> np.ndarray | None:
     if n_rows == expected:
         return np.arange(n_rows) >= SONGS_TRAIN_ROWS
     message = f"{path} has {n_rows:,} rows, not {expected:,}, so the official split does not apply."
-    warnings.warn(message, DataWarning, stacklevel=3)
+    warn(message, DataWarning)
     return None
 
 

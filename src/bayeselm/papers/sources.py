@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pooch
 
-from bayeselm.errors import InputError
+from ..errors import InputError
 
 FOLDER_VARIABLE = "BAYESELM_DATA"
 

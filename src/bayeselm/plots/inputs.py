@@ -66,6 +66,8 @@ def plot_effects(model: Estimator, X: Any, inputs: Sequence[str] | str | None = 
         if isinstance(inputs, str)
         else list(influence(model, X).index[:_MOST_EFFECTS] if inputs is None else inputs)
     )
+    if not names:
+        raise InputError("inputs is empty; name some columns, or leave it out.")
     targets = model._fitted.targets
     if isinstance(targets, ClassTargets):
         chosen = [1] if len(targets.classes) == 2 else sorted(np.argsort(-targets.counts, kind="stable")[:_MOST_CURVES])
@@ -75,7 +77,7 @@ def plot_effects(model: Estimator, X: Any, inputs: Sequence[str] | str | None = 
         chosen, labels, quantity = [output], [], clipped(targets.outputs[output])
     figure, panels = grid_or_own(None, len(names), 3.1, 2.4, columns=2 if len(names) == 4 else 3, sharey=True)
     for panel, name in zip(panels, names, strict=True):
-        lines = _draw_effect(panel, effect(model, X, name), chosen)
+        lines = _draw_effect(panel, effect(model, X, str(name)), chosen)
         if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             panel.set_ylabel(quantity)
     if len(chosen) > 1:

@@ -24,6 +24,8 @@ _MOST_CLASSES = 20
 
 
 def _scored(model: Estimator, X: Any, y: Any) -> Scores:
+    if not isinstance(model, Estimator):
+        raise InputError(f"This figure needs one of bayeselm's fitted estimators; got {type(model).__name__}.")
     task = Task(Chunk.of(X, y), model._fitted.targets, flat=False)
     return score_fitted(model, task, task.table.positions)
 

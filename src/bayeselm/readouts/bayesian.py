@@ -1,12 +1,11 @@
 """What the two Bayesian readouts share: checking options, learning on a subset, and sampling."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..errors import InputError
+from ..errors import InputError, warn
 from ..graphs.graph import Graph
 from ..graphs.optimise import Optimum
 from ..graphs.priors import FLAT, chosen_priors, default_priors
@@ -53,7 +52,7 @@ def copies_note(n_copies: int) -> tuple[str, ...]:
 def finished(readout: Readout, graph: Graph, optimum: Optimum, n_rows: int, options: Options) -> Readout:
     """Record the optimum of the last graph, then either sample that graph or allow for not doing so."""
     if optimum.complaint:
-        warnings.warn(optimum.complaint, ConvergenceWarning, stacklevel=2)
+        warn(optimum.complaint, ConvergenceWarning)
     priors = {name: graph.priors[name] for name in optimum.point}
     readout = replace(readout, priors=priors, log_evidence=optimum.log_evidence)
     if options.inference == "nuts":

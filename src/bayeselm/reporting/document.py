@@ -7,12 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.base import clone
 
 from ..analysis.comparison import Comparison, contest, count_fits, fitted_on, plan_folds, run_comparison
 from ..analysis.folds import Fold, Task
 from ..analysis.progress import Step, progress_bar
+from ..errors import InputError
 from ..estimators.base import Estimator
 from ..tables.targets import ClassTargets
 from ..tables.writing import atomic_write, check_output
@@ -81,6 +83,8 @@ def report(
 
 def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     named, task = contest(models, X, y, settings.seed)
+    if not np.ptp(task.truth(), axis=0).any():
+        raise InputError("The target is the same in every row, so there is nothing to predict.")
     folds = plan_folds(named, task, settings.method, settings.folds, settings.groups, settings.seed)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.

@@ -37,8 +37,9 @@ def posterior_sections(name: str, found: Diagnostics) -> list[Section]:
     ]
     pictures = [Picture.of(sampler.draw_traces(tree, shown), "Traces. Healthy chains overlap and look like noise.")]
     if tree["posterior"].sizes["draw"] >= _FEWEST_DRAWS_TO_PLOT:
+        if tree["posterior"].sizes["chain"] > 1:
+            pictures.append(Picture.of(sampler.draw_ranks(tree, shown), "Ranks. Each chain should stay near zero."))
         pictures += [
-            Picture.of(sampler.draw_ranks(tree, shown), "Ranks. Each chain's line should stay near zero."),
             Picture.of(
                 sampler.draw_pairs(tree, shown[:_MOST_PAIRS]), "Pairs of parameters, with any divergences marked."
             ),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from ..analysis.comparison import Comparison
 from ..analysis.folds import Fold, Task, score_fitted
@@ -41,7 +42,9 @@ def comparison_grid(table: pd.DataFrame) -> Grid:
     rows = [
         [f"{model}{' *' * ('residuals' in row['score'])}"]
         + [
-            _COLUMNS[name][1].format(row[name]).replace("-", "−") if name in _COLUMNS else number(row[name])
+            _COLUMNS[name][1].format(row[name]).replace("-", "−").replace("nan", "–")
+            if name in _COLUMNS
+            else number(row[name])
             for name in shown
         ]
         for model, row in table.iterrows()
@@ -105,6 +108,8 @@ def input_section(name: str, model: Estimator, task: Task) -> Section:
 def seed_verdict(model: Any, task: Task, fold: Fold, first: Scores) -> Verdict:
     """Refit one fold under other seeds. `first` holds the comparison's scores of the same model."""
     layer = model.hidden
+    if isinstance(layer, FrozenEstimator):
+        return Verdict("info", "The hidden layer was given already fitted.", "So no other seed was tried.")
     if isinstance(layer, IdentityLayer) or getattr(layer, "init", None) == "divisive":
         return Verdict(
             "pass", "The hidden layer needs no seed.", "It is built deterministically from the training rows."

@@ -8,6 +8,7 @@ from ..analysis.suite import BASELINES
 from ..numerics.arrays import Array
 from .blocks import Status, Verdict, number
 
+_FEWEST_ROWS = 30
 _SIGMAS = 2.0
 """A difference within this many standard errors is taken for noise."""
 
@@ -60,7 +61,10 @@ def lead(table: pd.DataFrame) -> Verdict:
 
 
 def calibration(scores: Scores) -> Verdict:
-    return _probabilities(scores) if scores.are_classes else _intervals(scores)
+    verdict = _probabilities(scores) if scores.are_classes else _intervals(scores)
+    if verdict.status == "pass" and len(scores) < _FEWEST_ROWS:
+        return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
+    return verdict
 
 
 def _intervals(scores: Scores) -> Verdict:

@@ -1,6 +1,5 @@
 """Saving and loading estimators, as records of the kinds in `schema`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from ..errors import InputError
+from ..errors import InputError, warn
 from ..estimators.base import Estimator
 from ..graphs.priors import Prior
 from ..hidden.base import describe_inputs
@@ -69,7 +68,7 @@ class _Writer:
             return {"kind": kind} | {field: self.value(getattr(value, field)) for field in RECORDS[kind][1].split()}
         if isinstance(value, Mapping):
             return {"kind": "mapping", "items": {str(key): self.value(item) for key, item in value.items()}}
-        raise InputError(f"A model that holds a {type(value).__name__} cannot be saved; only numbers and text can.")
+        raise InputError(f"Only numbers and text can be saved, not {value!r}; if it is a label, fit on y.astype(str).")
 
     def settings(self, estimator: Any) -> Any:
         """Constructor arguments. They matter only to a later fit, so an odd one does not stop a save."""
@@ -80,7 +79,7 @@ class _Writer:
             except InputError:
                 items[name] = None
                 if name != "random_state":
-                    warnings.warn(f"{name} is not plain data, and is saved as None.", stacklevel=2)
+                    warn(f"{name} is not plain data, and is saved as None.")
         return {"kind": "mapping", "items": items}
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:

@@ -62,6 +62,12 @@ class Cells:
         missing = pa.array([*_MISSING, *(word.strip() for word in self.options.missing)])
         return pc.if_else(pc.is_in(text, missing), None, text)
 
+    @property
+    def names(self) -> pa.Array:
+        """The text as the names of categories, some of which may look like a missing value."""
+        text = pc.utf8_trim_whitespace(self.stored.cast(pa.string()))
+        return pc.if_else(pc.is_in(text, pa.array(self.options.not_missing, pa.string())), text, self.text)
+
     @cached_property
     def values(self) -> pa.Array:
         """The text, null also where a placeholder stands."""
@@ -101,7 +107,7 @@ class Kind(NamedTuple):
         if self.holds == "verbatim":
             return cells.stored.cast(pa.string()).fill_null("").to_pandas().array
         if self.holds in ("text", "categories"):
-            labels = _each_distinct(cells.text, _labels).to_pandas()
+            labels = _each_distinct(cells.names, _labels).to_pandas()
             return (labels.astype("category") if self.holds == "categories" else labels).array
         if self.holds == "numbers":
             return self._numbers(cells)

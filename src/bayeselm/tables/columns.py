@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -20,6 +21,8 @@ _SKEWED = 1.0
 _TAIL_START = 3.0
 _RANGE_MARGIN = 0.2
 _MOST_LEVELS = 100
+_TRUTHS = {"false": 0, "true": 1}
+_ISO_DATE = re.compile(r"\d{4}-(0\d|1[0-2])-[0-3]\d([ T]\d\d:\d\d|$)")
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
 
 
@@ -155,6 +158,11 @@ class TextColumn:
     def encode(self, column: pd.Series) -> Cells:
         texts = labels(column)
         codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
+        if (codes < 0).any():
+            # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
+            known = {_essence(level): code for code, level in reversed(list(enumerate(self.levels)))}
+            respelled = {text: known.get(_essence(text), -1) for text in set(texts[codes < 0])}
+            codes[codes < 0] = [respelled[text] for text in texts[codes < 0]]
         values = (codes[:, None] == np.arange(self.width)).astype(float)
         unknown = codes < 0
         if not self.pools_rare:
@@ -189,7 +197,7 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
-    is_date = types.infer_dtype(column) in ("datetime64", "datetime", "date")
+    is_date = _is_date(column)
     if not is_date and _is_text(name, column):
         return TextColumn.learn(name, column, scaling)
     values = _dates(name, column) if is_date else _numbers(name, column)
@@ -215,6 +223,23 @@ def _label(value: object) -> str:
     return str(value).strip()
 
 
+def _essence(label: str) -> object:
+    if label.lower() in _TRUTHS:
+        return _TRUTHS[label.lower()]
+    try:
+        return "" if label.upper() in ("NA", "N/A", "NAN", "NULL") else Decimal(label) + 0
+    except ArithmeticError:
+        return label
+
+
+def _is_date(column: pd.Series) -> bool:
+    kind = types.infer_dtype(column)
+    if kind != "string":
+        return kind in ("datetime64", "datetime", "date", "period")
+    cells = column.dropna()
+    return len(cells) > 0 and all(_ISO_DATE.match(cell) for cell in cells)
+
+
 def _is_text(name: str, column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
@@ -237,7 +262,8 @@ def _parse(column: pd.Series) -> tuple[Array, Mask]:
         try:
             values[position] = float(cell if isinstance(cell, Real | np.bool_) else str(cell).strip() or "nan")
         except ValueError:
-            words[position] = True
+            values[position] = _TRUTHS.get(str(cell).strip().lower(), np.nan)
+            words[position] = np.isnan(values[position])
     return values[codes], words[codes]
 
 
@@ -262,6 +288,8 @@ def _numbers(name: str, column: pd.Series) -> Array:
 
 def _dates(name: str, column: pd.Series) -> Array:
     """Days since 1970."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
     dates = pd.to_datetime(column.astype(object), errors="coerce", utc=True, format="ISO8601")
     if (wrong := (dates.isna() & column.notna()).to_numpy()).any():
         raise InputError(

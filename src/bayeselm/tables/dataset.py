@@ -71,7 +71,7 @@ def infer_task(y: pd.Series | pd.DataFrame) -> tuple[str, str]:
     """The task that suits a target, and a clause that says why."""
     if isinstance(y, pd.DataFrame):
         return infer_task(y.iloc[:, 0]) if y.shape[1] == 1 else ("regression", "there are several targets")
-    values = y.dropna()
+    values = y.dropna().infer_objects()
     distinct = values.nunique()
     if values.dtype.kind == "b":
         return "classification", "the target is true or false"

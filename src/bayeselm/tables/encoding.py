@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from ..errors import InputError
+from ..errors import DataWarning, InputError, warn
 from ..numerics.arrays import Array, Indices, Mask, gram, matmul, row_norms
 from .columns import Column, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
 from .frames import as_frame, column_names, is_named, listing
@@ -20,6 +20,11 @@ class Encoded(NamedTuple):
     notes: tuple[str, ...]
     surprises: tuple[str, ...]
     """The notes about things that training never saw."""
+
+    def announced(self) -> "Encoded":
+        if self.surprises:
+            warn(" ".join(self.surprises), DataWarning)
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +97,11 @@ class TableEncoder:
         """The cells of each used column: by name where both tables have names, else by position."""
         frame = as_frame(X)
         names = column_names(frame)
-        if self.named and is_named(frame):
+        own = self.names if self.named else [str(position) for position in range(len(self.columns))]
+        if isinstance(X, pd.DataFrame) and sorted(given := [str(label) for label in X.columns]) == sorted(own):
+            # Numbered columns keep their numbers when they are reordered.
+            names = tuple(map(dict(zip(own, self.names, strict=True)).__getitem__, given))
+        elif self.named and is_named(frame):
             if absent := [column.name for column in self.used if column.name not in names]:
                 raise InputError(f"X lacks columns that {owner} was trained on: {listing(absent)}.")
         elif len(names) == len(self.columns):

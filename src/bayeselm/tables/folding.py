@@ -43,7 +43,7 @@ class Chunk(NamedTuple):
     def aligned_with(self, earlier: "Chunk", owner: str) -> "Chunk":
         """With the columns of an earlier chunk: matched by name where both have names, else by position."""
         X, y = self.X, self.y
-        if is_named(X) and is_named(earlier.X):
+        if (is_named(X) and is_named(earlier.X)) or set(X.columns) == set(earlier.X.columns):
             if absent := [name for name in earlier.X.columns if name not in X.columns]:
                 raise InputError(f"X lacks columns that earlier rows had: {listing(absent)}.")
             X = X[earlier.X.columns]
@@ -54,6 +54,10 @@ class Chunk(NamedTuple):
         if set(y.columns) == set(earlier.y.columns):
             y = y[earlier.y.columns]
         return Chunk(X.set_axis(earlier.X.columns, axis=1), y.set_axis(earlier.y.columns, axis=1), self.positions)
+
+    def copy(self) -> "Chunk":
+        """For keeping, since a caller may refill its arrays."""
+        return Chunk(self.X.copy(), self.y.copy(), self.positions)
 
     def take(self, rows: Indices | slice) -> "Chunk":
         return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows])

@@ -27,8 +27,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         raise InputError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
     if X.shape[1] > MAX_COLUMNS:
         raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-    if X.columns.has_duplicates:
-        raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}; rename one.")
+    if (names := pd.Index([str(label) for label in X.columns])).has_duplicates:
+        raise InputError(f"X has two columns named {names[names.duplicated()][0]!r}; rename one.")
     return X
 
 

@@ -23,6 +23,8 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] = ()
     """Further spellings of a missing value."""
+    not_missing: Sequence[str] = ()
+    """Usual spellings of a missing value that here name a category, such as NA for North America."""
     categorical: Sequence[str] = ()
     drop: Sequence[str] = ()
     verbatim: Sequence[str] = ()

@@ -12,6 +12,8 @@ from .names import find_column, folded, short
 from .options import ReadOptions
 
 _EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
+AS_TYPED = " (as typed)"
+"""Ends the name of a verbatim column that is also read for its values."""
 
 
 class Choice(NamedTuple):
@@ -37,9 +39,10 @@ def select_columns(grid: Grid, options: ReadOptions) -> list[Choice]:
     choices = []
     for position, name in enumerate(names):
         is_unnamed = not header[position] and wanted is None
+        is_wanted = wanted is not None and name in wanted
         if name in verbatim:
-            choices.append(Choice(position, verbatim[name], "verbatim"))
-        elif name in dropped or (wanted is not None and name not in wanted):
+            choices.append(Choice(position, verbatim[name] + AS_TYPED * is_wanted, "verbatim"))
+        if name in dropped or (not is_wanted and (wanted is not None or name in verbatim)):
             continue
         elif name in categorical:
             choices.append(Choice(position, wanted[name] if wanted else name, "categories"))
