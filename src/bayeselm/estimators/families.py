@@ -23,7 +23,7 @@ def _layer_for_linear_readout(n_units: int | None, n_rows: int, are_classes: boo
 
     The boundary of a class is a step, which a linear readout can build only from steeper units.
     """
-    n_units = n_units or (int(np.clip(n_rows, 100, 500)) if n_rows < 5_000 else 1_000)
+    n_units = n_units or (int(np.clip(n_rows // 2, 100, 500)) if n_rows < 5_000 else 1_000)
     return RandomLayer(n_units, weight_scale="steep" if are_classes else "auto")
 
 

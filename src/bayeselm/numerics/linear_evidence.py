@@ -5,9 +5,9 @@ integrated out. As H and y are centred, the intercept touches the constant direc
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from .arrays import Array, gram, matmul
+from .arrays import Array, matmul
 from .hyperparameters import (
     LOG_TWO_PI,
     Point,
@@ -62,11 +62,11 @@ class RelevanceEvidence:
     def __call__(self, point: Point) -> tuple[float, Point]:
         states = self.hidden.states(self.Z, point["relevance"])
         H = states - states.mean(axis=0)
-        (n, u), scatter = H.shape, gram(H)
+        (n, u), scatter = H.shape, blas.dsyrk(1.0, H.T, lower=True).T  # One triangle is all that LAPACK reads.
         signal, noise = signal_variance(point), noise_variance(point, self.spread)
         level = noise + n * self.spread.deviation**2
         d_signal, d_noise = np.empty_like(signal), np.empty_like(signal)
-        value, inverses = 0.0, np.zeros((u, u))
+        value, inverses = 0.0, np.zeros((u, u), order="F")
         weights, pull = np.empty((u, self.Y.shape[1])), np.empty_like(self.Y)
         for g, outputs in enumerate(output_groups(len(signal))):
             Y = self.Y[:, outputs]
@@ -80,11 +80,11 @@ class RelevanceEvidence:
             log_determinant += (n - 1 - u) * np.log(noise[g]) + np.log(level[g])
             value -= 0.5 * (misfit + size + M * log_determinant + Y.size * LOG_TWO_PI)
 
-            inverse = np.tril(lapack.dpotri(factor, lower=True, overwrite_c=True)[0])
-            inverses += M * (inverse + np.tril(inverse, -1).T)
+            inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+            inverses += M * inverse
             determined = u - inverse.trace() * noise[g] / signal[g]
             d_signal[g] = 0.5 * (size - M * determined) / signal[g]
             d_noise[g] = 0.5 * ((misfit - M * (n - 1 - determined)) / noise[g] - M / level[g])
-        dH = matmul(pull, weights.T) - matmul(H, inverses)
+        dH = blas.dsymm(-1.0, inverses, H.T, 1.0, matmul(pull, weights.T).T, lower=True, overwrite_c=True).T
         d_relevance = self.hidden.relevance_gradient(self.Z, point["relevance"], states, dH)
         return float(value), deviation_gradients(point, d_signal, d_noise) | {"relevance": d_relevance}

@@ -96,7 +96,7 @@ def _peer(name: str, has_classes: bool, n_units: int, n_inputs: int, seed: int) 
     else:
         network = MLPClassifier if has_classes else MLPRegressor
         model = network(
-            (n_units,),
+            hidden_layer_sizes=(n_units,),
             activation="logistic",
             solver="lbfgs",
             max_iter=100 if has_classes else 1_000,
