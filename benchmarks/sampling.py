@@ -1,8 +1,8 @@
 """Effective samples a second, set-up included, beside NUTS on PyMC's own distributions.
 
-The peers are this package's `native=True` graphs, which have the same posterior, under PyMC's default NUTS on both
-cores and started at the MAP. A whole run of either takes hours, so each is run for a fixed time and credited with
-the most it could have gained: the effective samples of its draws so far, or one for every draw after tuning.
+The peers are this package's `native=True` graphs, which have the same posterior, under PyMC's NUTS on both cores.
+They get a short run and every benefit of the doubt: no charge for compiling or tuning, and one effective sample for
+every draw. The Gaussian process is too slow to tune fully, so its draws are capped at the 7 steps of a well-tuned run.
 """
 
 import logging
@@ -17,7 +17,9 @@ import bayeselm as be
 from bayeselm.graphs.backend import pm
 from bayeselm.stacks import as_tree
 
-PEER_STEPS = {"tune": 30, "draws": 15, "chains": 2, "cores": 2}
+CHAINS = 2
+GP_RUN = {"tune": 8, "draws": 8, "max_treedepth": 3}
+WEIGHTS_RUN = {"tune": 150, "draws": 20}
 
 
 def least_ess(result, names):
@@ -30,13 +32,15 @@ def ours(model, X, y):
     return least_ess(result, list(result.posterior.data_vars)), seconds
 
 
-def peer(model, X, y):
-    """Seconds for one draw of each chain at a time, once tuned, and the leapfrog steps in a draw."""
+def peer(model, X, y, run):
+    """The mean seconds and leapfrog steps of a draw after tuning."""
     start = {name: np.asarray(value) for name, value in model.hyperparameters_.items()}
     with model.pymc_model(X, y, native=True), threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         result = pm.sample(
-            **PEER_STEPS,
+            **run,
+            chains=CHAINS,
+            cores=CHAINS,
             initvals=start,
             init="adapt_diag",
             nuts_sampler="pymc",
@@ -54,17 +58,29 @@ def main():
     X, y = uci("kin8nm")
     settings = {"relevance": False, "inference": "nuts", "progress": False, "random_state": 0}
     rows = []
-    for work, against, model, n_rows in (
-        ("1HNBKM, 1,000 rows", "`pm.gp.Marginal`", be.KernelMachineRegressor(50, kernel="rbf", **settings), 1_000),
-        ("BELM, 2,000 rows, 200 units", "explicit weights", be.BayesianELMRegressor(200, **settings), 2_000),
+    for work, against, model, n_rows, run in (
+        (
+            "1HNBKM, 1,000 rows",
+            "`pm.gp.Marginal`",
+            be.KernelMachineRegressor(50, kernel="rbf", **settings),
+            1_000,
+            GP_RUN,
+        ),
+        (
+            "BELM, 2,000 rows, 200 units",
+            "explicit weights",
+            be.BayesianELMRegressor(200, **settings),
+            2_000,
+            WEIGHTS_RUN,
+        ),
     ):
         ess, seconds = ours(model, X[:n_rows], y[:n_rows])
-        a_draw, steps = peer(model, X[:n_rows], y[:n_rows])
+        a_draw, steps = peer(model, X[:n_rows], y[:n_rows], run)
         print(
             f"{work}: ESS {ess:.0f} in {seconds:.1f} s; the peer takes {a_draw:.2f} s and {steps:.0f} steps a draw",
             flush=True,
         )
-        ceiling = PEER_STEPS["chains"] / a_draw
+        ceiling = CHAINS / a_draw
         rows.append([work, against, f"{ess / seconds:.0f}", f"{ceiling:.2f}", f"{ess / seconds / ceiling:.0f}×"])
     show("Effective samples a second", ["Work", "NUTS on", "Ours", "The peer, at most", "Ratio"], rows, text_columns=2)
 

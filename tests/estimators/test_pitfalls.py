@@ -32,7 +32,7 @@ from sklearn.preprocessing import StandardScaler
 import bayeselm as be
 from bayeselm.readouts import memory
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")
 
 
 def messy_for(kind):

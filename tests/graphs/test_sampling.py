@@ -134,6 +134,23 @@ def test_an_interrupted_run_is_no_fit(stop):
         be.BayesianELMRegressor(5, relevance=False, **SHORT_RUN | {"sampler_kwargs": options}).fit(X, Y)
 
 
+def test_divergences_are_retried_once_and_then_warned_of(monkeypatch):
+    accepts, true = [], sampling._run
+
+    def diverging(graph, mode, root, settings, *rest):
+        accepts.append(settings["target_accept"])
+        chains = true(graph, mode, root, settings | {"tune": 20}, *rest)
+        chains.statistics["diverging"][0, 0] = True
+        return chains
+
+    monkeypatch.setattr(sampling, "_run", diverging)
+    with pytest.warns(be.SamplingWarning, match=r"doubtful: [1-9]"):
+        be.BayesianELMRegressor(5, relevance=False, **SHORT_RUN | {"sampler_kwargs": {"draws": 20, "chains": 1}}).fit(
+            X, Y
+        )
+    assert accepts == [0.85, 0.98]
+
+
 def test_a_long_run_is_announced_and_a_flat_prior_refused(monkeypatch):
     monkeypatch.setattr(sampling, "_LONG_RUN_SECONDS", 0)
     with pytest.warns(be.SamplingWarning, match="will take about"):

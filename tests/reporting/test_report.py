@@ -17,7 +17,7 @@ from bayeselm import plots
 from bayeselm.analysis.scores import Scores
 from bayeselm.reporting import verdicts
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")
 AWKWARD = ["<script>alert(1)</script>", "cost $ in $^", "_温度 \"q\" & 'r'"]
 
 

@@ -20,7 +20,7 @@ from ..numerics.arrays import Array
 from ..readouts.training import LEARNING_ROWS
 from ..tables.dataset import infer_task
 from ..tables.frames import as_frame, as_targets, listing
-from .folds import Fold, Task, cross_validate, has_own_distribution, make_folds
+from .folds import Fold, Task, cross_validate, make_folds
 from .leave_one_out import LeaveOneOut
 from .progress import Step, progress_bar
 from .psis import HIGH_PARETO_K, leave_one_out_scores
@@ -175,7 +175,7 @@ def fitted_on(model: Estimator, task: Task) -> tuple[Estimator, float]:
 
 def _refitted(model: Any, task: Task, folds: list[Fold], step: Callable[[], None]) -> tuple[Entry, list[str]]:
     scores, seconds, last = cross_validate(model, task, folds, step)
-    entry = Entry(scores, seconds, "k-fold" if has_own_distribution(model, task) else "k-fold, from residuals")
+    entry = Entry(scores, seconds, "k-fold" if isinstance(model, Bayesian) else "k-fold, from residuals")
     if not isinstance(last, Bayesian):
         return entry, []
     readout = last._fitted.readout
@@ -188,7 +188,7 @@ def _left_out(model: Estimator, task: Task) -> tuple[Entry, list[str]]:
     fitted = model._fitted
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
     scores, pareto_k = leave_one_out_scores(held_out)
-    closed_form = "loo, optimistic" if has_own_distribution(model, task) else "loo, from residuals, optimistic"
+    closed_form = "loo, optimistic" if isinstance(model, Bayesian) else "loo, from residuals, optimistic"
     entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", pareto_k)
     return entry, [*fitted.readout.notes, *filter(None, [held_out.note])]
 

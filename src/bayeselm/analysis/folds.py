@@ -102,13 +102,13 @@ def cross_validate(model: Any, task: Task, folds: list[Fold], step: Callable[[],
         step()
     if len(parts) == 1:
         parts = [parts[0][np.arange(len(parts[0])) % 2 == half] for half in (0, 1)]
-    if not has_own_distribution(model, task):
+    if not _has_own_distribution(model, task):
         spread = _doubted if parts[0].are_classes else _with_residual_spread
         parts = [spread(part, Scores.joined(parts[:k] + parts[k + 1 :])) for k, part in enumerate(parts)]
     return Scores.joined(parts), float(np.median(seconds)), fitted
 
 
-def has_own_distribution(model: Any, task: Task) -> bool:
+def _has_own_distribution(model: Any, task: Task) -> bool:
     return isinstance(model, Estimator if isinstance(task.targets, ClassTargets) else Bayesian)
 
 

@@ -2,11 +2,14 @@
 
 import multiprocessing
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import arviz_stats
 import numpy as np
+import xarray as xr
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -29,6 +32,8 @@ SHORTCUT_TOLERANCE = 0.02
 
 _FEWEST_ROWS_TO_INTERPOLATE = 100
 _LONG_RUN_SECONDS = 120
+_CAUTIOUS_ACCEPT = 0.98
+_DOUBTFUL_R_HAT = 1.05
 _STEP_OPTIONS = ("target_accept", "max_treedepth")
 _STATISTICS = (
     "diverging",
@@ -53,14 +58,37 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
     mode = np.log(flatten(graph.point, graph.point))
     root = Density(graph).covariance_root(mode)
     shortcut = _shortcut(graph, mode, root, np.random.default_rng(seed))
+    may_slow_down = not {"target_accept", "tune"} & set(options or {})
+
+    def run(target: Graph) -> Chains:
+        chains = _run(target, mode, root, settings, progress, seed)
+        if may_slow_down and chains.statistics["diverging"].any():
+            # The usual remedy, which costs twice the steps and so is not the first try.
+            chains = _run(target, mode, root, settings | {"target_accept": _CAUTIOUS_ACCEPT}, progress, seed)
+        return chains
+
     if shortcut is not None:
-        chains = _run(replace(graph, evidence=shortcut), mode, root, settings, progress, seed)
-        if (
-            largest_gap(shortcut, [(point, graph.evidence(point)[0]) for point in chains.extremes()])
-            <= SHORTCUT_TOLERANCE
-        ):
-            return replace(chains, interpolated=True)
-    return _run(graph, mode, root, settings, progress, seed)
+        chains = replace(run(replace(graph, evidence=shortcut)), interpolated=True)
+        known = [(point, graph.evidence(point)[0]) for point in chains.extremes()]
+        if largest_gap(shortcut, known) <= SHORTCUT_TOLERANCE:
+            return _vetted(chains)
+    return _vetted(run(graph))
+
+
+def _vetted(chains: Chains) -> Chains:
+    draws = xr.Dataset(
+        {name: (("chain", "draw", name + " entry")[: values.ndim], values) for name, values in chains.values.items()}
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # One chain, or very few draws, give NaN.
+        r_hat = max(float(each.max()) for each in arviz_stats.rhat(draws).values())
+    if (divergences := chains.statistics["diverging"].sum()) or r_hat > _DOUBTFUL_R_HAT:
+        warn(
+            f"These draws are doubtful: {divergences} divergences, and an R-hat of up to {r_hat:.2f}. Raise draws, "
+            "tune or target_accept; a report has the full diagnostics.",
+            SamplingWarning,
+        )
+    return chains
 
 
 def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) -> InterpolatedEvidence | None:

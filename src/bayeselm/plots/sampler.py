@@ -127,7 +127,7 @@ def draw_pareto_k(pareto_k: pd.Series) -> Figure:
     k = np.nan_to_num(pareto_k.to_numpy(), nan=0.0, posinf=2.0)
     ax.scatter(np.arange(len(k)), k, s=9, lw=0, color=np.where(k > HIGH_PARETO_K, RED, BLUE))
     ax.axhline(HIGH_PARETO_K, color=ORANGE, lw=1)
-    for position in np.argsort(-k)[:3]:
+    for position in np.argsort(-k)[: np.clip((k > HIGH_PARETO_K).sum(), 1, 3)]:
         ax.annotate(
             f"row {clipped(pareto_k.index[position])}", (position, k[position]), (4, 2), textcoords="offset points"
         )

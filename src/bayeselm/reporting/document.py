@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.base import clone
 
@@ -16,6 +17,7 @@ from ..analysis.folds import Fold, Task
 from ..analysis.progress import Step, progress_bar
 from ..errors import InputError
 from ..estimators.base import Estimator
+from ..estimators.families import Bayesian
 from ..tables.targets import ClassTargets
 from ..tables.writing import atomic_write, check_output
 from . import sections, verdicts
@@ -111,13 +113,13 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         ]
 
         explained = None
-        if ours := [name for name in comparison.table.index if isinstance(named[name], Estimator)]:
-            step(f"Explaining {ours[0]}", 0)
-            explained = fitted_on((named | sampled)[ours[0]], task)[0]
-            body.append(sections.input_section(ours[0], explained, task))
+        if (chosen := _worth_explaining(named, comparison.table)) is not None:
+            step(f"Explaining {chosen}", 0)
+            explained = fitted_on((named | sampled)[chosen], task)[0]
+            body.append(sections.input_section(chosen, explained, task))
             step("Trying other seeds", 1)
-            body += _robustness(at_map[ours[0]], comparison, ours[0], task, folds, settings)
-            body.append(sections.model_section(ours[0], explained))
+            body += _robustness(at_map[chosen], comparison, chosen, task, folds, settings)
+            body.append(sections.model_section(chosen, explained))
             step("", 1)
         for name, model in sampled.items():
             diagnosed = _diagnosed(name, model, task, step)
@@ -125,6 +127,13 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
             body += diagnosed
     body.append(sections.data_section(list(settings.notes), explained))
     return Report(settings.title or _title(task), _subtitle(task, settings.source), summary, body, comparison)
+
+
+def _worth_explaining(models: dict[str, Any], table: pd.DataFrame) -> str | None:
+    """A Bayesian model among the leaders, since its curves have bands; or else the best of ours."""
+    leaders = table.index[-table["elpd_diff"] <= 2.0 * table["dse"]]
+    bayesian = [name for name in leaders if isinstance(models[name], Bayesian)]
+    return next(iter(bayesian + [name for name in table.index if isinstance(models[name], Estimator)]), None)
 
 
 def _robustness(

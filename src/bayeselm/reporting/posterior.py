@@ -109,7 +109,7 @@ def convergence(found: Diagnostics) -> Verdict:
     remedies = [
         "Run at least four chains with more draws and tuning steps (--draws, or sampler_kwargs)."
         * (not (r_hat <= MOST_R_HAT and bulk >= LEAST_ESS and tail >= LEAST_ESS)),
-        "Raise target_accept to 0.95 (--target-accept, or sampler_kwargs)." * (found.divergences > 0),
+        "Raise target_accept to 0.99 (--target-accept, or sampler_kwargs)." * (found.divergences > 0),
         "Tighten the priors, or set relevance=False." * (not found.bfmi >= LEAST_BFMI),
     ]
     if any(remedies):
