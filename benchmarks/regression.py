@@ -58,7 +58,7 @@ def measures(model_name, X, y, name, number):
 
 def cell(results):
     rmse, density, coverage = np.mean(results, axis=0)
-    return f"{rmse:.3g}" if np.isnan(density) else f"{rmse:.3g} / {density:.2f} / {coverage:.1%}"
+    return f"{rmse:.3g}" if np.isnan(density) else f"{rmse:.3g} / {density:.2f} / {coverage:.0%}"
 
 
 def main(models):

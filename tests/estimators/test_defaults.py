@@ -9,6 +9,7 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import log_loss
 
 import bayeselm as be
+from bayeselm.numerics.arrays import subset
 from bayeselm.readouts import kernel as kernel_readout
 
 
@@ -103,6 +104,28 @@ def test_auto_takes_the_approximation_that_validates_better(monkeypatch, kernel,
     assert model.approximation_ == winner and "validated better" in model.notes_[-1]
     assert np.mean((low <= y[1_500:]) & (y[1_500:] <= high)) == pytest.approx(0.9, abs=0.04)
     assert "500 of the 1,500 rows" in model.to_arviz().posterior.attrs["notes"]
+
+
+def test_noise_that_a_subset_cannot_see_gets_a_floor(monkeypatch):
+    monkeypatch.setattr(kernel_readout, "LEARNING_ROWS", 600)
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (2_600, 4))
+    # Noisy twins, none of which is among the rows that the hyperparameters are learned on.
+    twins = np.setdiff1d(np.arange(2_000), subset(np.arange(2_000), 600))[:300]
+    X[twins[::2]], X[2_000:2_100] = X[twins[1::2]], X[twins[1:200:2]]
+    y = np.sin(X).prod(axis=1) + 0.03 * rng.normal(size=len(X)) * np.isin(
+        np.arange(len(X)), [*twins, *range(2_000, 2_100)]
+    )
+
+    def density():
+        model = be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", relevance=False).fit(
+            X[:2_000], y[:2_000]
+        )
+        return model.predictive(X[2_000:]).logpdf(y[2_000:]).mean()
+
+    floored = density()
+    monkeypatch.setattr(kernel_readout, "better_noise_floor", lambda *_: None)
+    assert floored > density() + 0.5
 
 
 def test_the_notebook_summary_keeps_text_as_text():

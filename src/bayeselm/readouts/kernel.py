@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import InputError
-from ..numerics.arrays import Array
 from ..numerics.exact_posterior import ExactPosterior
 from ..numerics.kernels import KERNELS
 from ..numerics.linear_posterior import LinearPosterior, NystromFeatures
 from ..numerics.posterior import KernelPrior, Posterior
-from ..numerics.rows import EncodedRows
 from ..numerics.sums import Spectrum
 from ..tables.frames import listing
 from .bayesian import checked, copies_note, finished, pose
@@ -20,6 +18,7 @@ from .memory import available_bytes, exact_fit_bytes, require_room_for_exact_fit
 from .neighbours import NeighbourPosterior
 from .selection import FIRST_KERNEL, learn
 from .training import LEARNING_ROWS, Options, Readout, Training
+from .validation import best_validated, better_noise_floor
 
 APPROXIMATIONS = ("auto", "exact", "neighbors", "inducing")
 MOST_EXACT_ROWS = 5_000
@@ -43,28 +42,33 @@ def fit_kernel(training: Training, options: Options, kernel: str, approximation:
     rows = given.without_copies()
     problem = pose(training, rows, FIRST_KERNEL if kernel == "auto" else kernel, options)
     problem, optimum = learn(problem, options.relevance, choose_kernel=kernel == "auto")
-    prior = KernelPrior.of(training.hidden, problem.kernel, optimum.point, problem.spread, rows)
+
+    def candidates() -> Iterator[Readout]:
+        prior = KernelPrior.of(training.hidden, problem.kernel, optimum.point, problem.spread, rows)
+        for method, posterior in _posteriors(training, prior, methods, size):
+            yield Readout(posterior, optimum.point, problem.spread, problem.kernel, method, graph_rows=len(given))
 
     # Rows that the hyperparameters never saw judge the approximations and calibrate the winner's variance.
     unseen = training.sample[~np.isin(training.sample.positions, given.positions)].at_most(LEARNING_ROWS)
-    judged = unseen if len(unseen) >= _FEWEST_ROWS_TO_CALIBRATE else given
-    is_coarse = size is not None and size < training.count
-    candidates = (
-        Readout(posterior, optimum.point, problem.spread, problem.kernel, method, graph_rows=len(given))
-        for method, posterior in _posteriors(training, prior, methods, size)
-    )
-    if len(methods) == 1 and judged is given and not is_coarse:
-        readout, widening = next(candidates), None
-    else:
-        _, readout, widening = max((_validated(candidate, judged) for candidate in candidates), key=lambda row: row[0])
-    notes = copies_note(len(given) - len(rows)) + _approximation_notes(readout, training.count, len(methods) > 1)
-    readout = replace(
-        readout,
-        notes=notes,
-        n_components=100 if readout.approximation != "neighbors" and training.count <= LEARNING_ROWS else 16,
-    )
+    was_chosen, best = len(methods) > 1, None
+    if len(unseen) >= _FEWEST_ROWS_TO_CALIBRATE:
+        best = best_validated(candidates(), unseen)
+        if not training.are_classes and (floor := better_noise_floor(best, unseen)) is not None:
+            problem, methods = (
+                replace(problem, spread=replace(problem.spread, floor=floor)),
+                (best.readout.approximation,),
+            )
+            optimum = problem.solve([optimum.point], is_close=True, tolerance=0.05)
+            best = best_validated(candidates(), unseen)
+    elif was_chosen or (size is not None and size < training.count):
+        best = best_validated(candidates(), given)
+
+    readout = next(candidates()) if best is None else best.readout
+    notes = copies_note(len(given) - len(rows)) + _approximation_notes(readout, training.count, was_chosen)
+    is_cheap = readout.approximation != "neighbors" and training.count <= LEARNING_ROWS
+    readout = replace(readout, notes=notes, n_components=100 if is_cheap else 16)
     readout = finished(readout, problem.graph(optimum.point), optimum, len(rows), options)
-    return readout if widening is None else replace(readout, widening=widening)
+    return readout if best is None else replace(readout, widening=best.widening)
 
 
 def _methods(training: Training, approximation: str) -> tuple[str, ...]:
@@ -107,14 +111,6 @@ def _inducing(training: Training, prior: KernelPrior, size: int) -> LinearPoster
     origin = np.concatenate([np.zeros(features.width), prior.centre])
     spectrum = Spectrum.of(training.sums(features), len(prior.centre), origin)
     return LinearPosterior(features, spectrum, prior.ridge, prior.noise_variance, np.zeros_like(prior.ridge))
-
-
-def _validated(readout: Readout, rows: EncodedRows) -> tuple[float, Readout, Array]:
-    """The mean leave-one-out log density of `rows`, up to a constant, at the best widening; and that widening."""
-    held_out = readout.leave_one_out(rows)
-    squares = ((rows.Y - held_out.means[0]) ** 2 / held_out.variances[0]).mean(axis=0)
-    widening = np.maximum(squares.mean(keepdims=True) if readout.spread.n_groups == 1 else squares, 1e-6)
-    return -0.5 * float(np.log(held_out.variances[0] * widening).mean()), readout, widening
 
 
 def _approximation_notes(readout: Readout, count: int, was_chosen: bool) -> tuple[str, ...]:
