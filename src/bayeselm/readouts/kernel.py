@@ -49,7 +49,9 @@ def fit_kernel(training: Training, options: Options, kernel: str, approximation:
             yield Readout(posterior, optimum.point, problem.spread, problem.kernel, method, graph_rows=len(given))
 
     # Rows that the hyperparameters never saw judge the approximations and calibrate the winner's variance.
-    unseen = training.sample[~np.isin(training.sample.positions, given.positions)].at_most(LEARNING_ROWS)
+    unseen = training.sample[~np.isin(training.sample.positions, given.positions)].at_most(
+        _validation_rows(training.count)
+    )
     was_chosen, best = len(methods) > 1, None
     if len(unseen) >= _FEWEST_ROWS_TO_CALIBRATE:
         best = best_validated(candidates(), unseen)
@@ -69,6 +71,11 @@ def fit_kernel(training: Training, options: Options, kernel: str, approximation:
     readout = replace(readout, notes=notes, n_components=100 if is_cheap else 16)
     readout = finished(readout, problem.graph(optimum.point), optimum, len(rows), options)
     return readout if best is None else replace(readout, widening=best.widening)
+
+
+def _validation_rows(count: int) -> int:
+    """Many, since a few large errors decide the calibration; but each costs a search of the whole table."""
+    return int(np.clip(400_000_000 // count, 2_000, 10_000))
 
 
 def _methods(training: Training, approximation: str) -> tuple[str, ...]:
