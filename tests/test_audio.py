@@ -234,7 +234,7 @@ def test_a_folder_without_classes_is_refused(tmp_path):
 def test_a_missing_extra_stops_the_table_and_is_named(tmp_path, monkeypatch):
     write(tmp_path / "hum/a.wav", tone(440))
     monkeypatch.setitem(sys.modules, "librosa", None)
-    with pytest.raises(InputError, match=r"bayeselm\[audio\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[audio\]"):
         scene_table(tmp_path)
 
 
