@@ -272,6 +272,13 @@ def test_a_sheet_may_have_margins(read):
     assert len(table.notes) == 1
 
 
+def test_formulas_that_were_never_computed_are_named(read):
+    table = read(workbook(a=[["x", "twice", "y"], [1, "=A2*2", None], [2, "=A3*2", 5]]))
+    assert values(table.frame["twice"]) == [None, None]
+    (note,) = table.notes
+    assert note.startswith("No values are saved in 'twice'. To compute any formulas")
+
+
 def test_parquet_types(read):
     content = parquet(
         money=[decimal.Decimal("1.234")],

@@ -7,10 +7,11 @@ from itertools import chain, islice
 from typing import Any
 
 import openpyxl
+import pyarrow.compute as pc
 
 from ..errors import InputError
 from .frames import listing
-from .grid import Grid, Row, as_blocks, data_rows, read_head
+from .grid import Block, Grid, Row, as_blocks, data_rows, read_head
 from .limits import MAX_CELLS, MAX_UNPACKED_WORKBOOK_BYTES
 from .names import folded
 from .options import ReadOptions
@@ -33,7 +34,18 @@ def read_workbook(source: Source, options: ReadOptions) -> Grid:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a malformed part.
         raise damaged(source.name, "Excel workbook") from error
-    return Grid(head.header, iter(blocks), notes + head.notes)
+    return Grid(head.header, iter(blocks), notes + head.notes + _notes_on_empty_columns(head.header, blocks))
+
+
+def _notes_on_empty_columns(header: list[str], blocks: list[Block]) -> list[str]:
+    """Scripts write formulas without their values, and such a column looks full to whoever opens the workbook."""
+    empty = [
+        name
+        for position, name in enumerate(header)
+        if name and not any(pc.max(pc.binary_length(block.cells[position])).as_py() for block in blocks)
+    ]
+    advice = "To compute any formulas there, save the workbook from a spreadsheet program."
+    return [f"No values are saved in {listing(empty)}. {advice}"] if empty else []
 
 
 def _check_archive(source: Source) -> None:
