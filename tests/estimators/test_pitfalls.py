@@ -167,6 +167,7 @@ def test_any_number_of_rows_after_map_and_after_nuts(kind):
     assert 0 < np.abs(sampled.predictive(rows).mean - at_map.predictive(rows).mean).mean() < 0.15
 
 
+@pytest.mark.slow
 @each_regressor
 def test_a_thousand_predictions_keep_no_memory(kind):
     X, y = waves(40)

@@ -38,6 +38,7 @@ def test_transformer_checks(layer):
     assert failed_checks(layer) == {}
 
 
+@pytest.mark.slow
 @each_estimator
 def test_pipelines_searches_and_parallel_folds(kind):
     X, y = sample_for(kind, 240)

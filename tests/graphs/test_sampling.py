@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from samples import SHORT_RUN, each_bayesian_regressor, waves
+from samples import SHORT_RUN, waves
 from scipy import stats
 from scipy.special import logsumexp, softmax
 from sklearn.gaussian_process.kernels import RBF
@@ -57,7 +57,9 @@ def on_a_grid(H, is_linear):
     return dict(zip(names, grid.T, strict=True)), softmax(whole), np.array(held_out)
 
 
-@each_bayesian_regressor
+@pytest.mark.parametrize(
+    "kind", [be.BayesianELMRegressor, pytest.param(be.KernelMachineRegressor, marks=pytest.mark.slow)]
+)
 def test_posterior_and_loo_match_integration_on_a_grid(kind):
     model = kind(
         8, relevance=False, priors=PRIORS, inference="nuts", sampler_kwargs=RUN, progress=False, random_state=0
