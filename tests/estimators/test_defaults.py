@@ -6,6 +6,7 @@ import pytest
 from samples import each_bayesian_regressor, each_classifier, each_regressor, messy, waves
 from sklearn.datasets import make_moons
 from sklearn.gaussian_process.kernels import Matern
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 import bayeselm as be
@@ -134,3 +135,16 @@ def test_the_notebook_summary_keeps_text_as_text():
     assert "KernelMachineRegressor" in model._repr_mimebundle_()["text/html"]
     html = model.fit(pd.DataFrame(X, columns=["<b>a", "b", "c"]), y)._repr_mimebundle_()["text/html"]
     assert "&lt;b&gt;a" in html and "Log evidence" in html and model.kernel_ in html
+
+
+@each_regressor
+def test_a_wide_table_keeps_its_signal(kind):
+    rng = np.random.default_rng(1)
+    factors = rng.normal(size=(400, 20))
+    X = factors @ rng.normal(size=(20, 400)) / np.sqrt(20) + 1.5 * rng.normal(size=(400, 400))
+    y = factors.sum(axis=1) + rng.normal(size=400)
+    ours, ridge = (
+        np.std(model.fit(X[:100], y[:100]).predict(X[100:]) - y[100:])
+        for model in (kind(random_state=0), RidgeCV(np.logspace(-2, 4, 20)))
+    )
+    assert ours < 1.2 * ridge

@@ -18,12 +18,18 @@ from .base import Estimator, Hidden
 from .streaming import Streaming
 
 
-def _layer_for_linear_readout(n_units: int | None, n_rows: int, are_classes: bool) -> RandomLayer:
+def _units_for_inputs(n_inputs: int) -> int:
+    """Enough that the random projection distorts distances little. A wide table loses its signal with fewer."""
+    return min(5 * n_inputs, 1_000)
+
+
+def _layer_for_linear_readout(n_units: int | None, n_rows: int, n_inputs: int, are_classes: bool) -> RandomLayer:
     """More units never hurt a regularised readout, but cost their square, and few rows cannot use them.
 
     The boundary of a class is a step, which a linear readout can build only from steeper units.
     """
-    n_units = n_units or (int(np.clip(n_rows // 2, 100, 500)) if n_rows < 5_000 else 1_000)
+    for_rows = int(np.clip(n_rows // 2, 100, 500)) if n_rows < 5_000 else 1_000
+    n_units = n_units or max(for_rows, _units_for_inputs(n_inputs))
     return RandomLayer(n_units, weight_scale="steep" if are_classes else "auto")
 
 
@@ -34,7 +40,7 @@ class LeastSquares(Streaming):
         self.random_state = random_state
 
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
-        return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
+        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
     @property
     def _needs_factored_sums(self) -> bool:
@@ -113,7 +119,7 @@ class Bayesian(Estimator):
 
 class BayesianLinear(Bayesian, Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
-        return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
+        return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.linear import fit_linear
@@ -155,10 +161,9 @@ class KernelMachine(Bayesian):
         self.approximation_size = approximation_size
 
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
-        """Enough units that the projection distorts distances little, which takes more for more inputs."""
         if self.kernel == "linear":
-            return _layer_for_linear_readout(n_units, n_rows, is_classifier(self))
-        return RandomLayer(n_units or int(np.clip(5 * n_inputs, 200, 500)))
+            return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
+        return RandomLayer(n_units or max(200, _units_for_inputs(n_inputs)))
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..readouts.kernel import fit_kernel

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from pandas.api import types
-from scipy.stats import skew
 
 from ..errors import InputError
 from ..numerics.arrays import Array, Mask
@@ -87,13 +86,13 @@ class NumericColumn:
         return replace(column, centre=bent.mean(), scale=bent.std(), soft_tails=True)
 
     def _unskewed(self, x: Array) -> "NumericColumn":
-        lean = skew(x)
+        lean = _skew(x)
         if abs(lean) < _SKEWED:
             return self
         anchor = float(x.min() if lean > 0 else x.max())
         bends = np.sign(lean) * np.geomspace(0.02, 5.0, 17)
         candidates = (replace(self, anchor=anchor, bend=float(bend)) for bend in bends)
-        return min(candidates, key=lambda column: abs(skew(column._bent(x))))
+        return min(candidates, key=lambda column: abs(_skew(column._bent(x))))
 
     def _bent(self, x: Array) -> Array:
         if not self.bend:
@@ -209,6 +208,13 @@ def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
         return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
     return NumericColumn.learn(name, values, is_date, scaling)
+
+
+def _skew(x: Array) -> float:
+    """As `scipy.stats.skew`, whose overhead on each call comes to seconds on a wide table."""
+    offsets = x - x.mean()
+    squares = offsets * offsets
+    return float((squares * offsets).mean() / squares.mean() ** 1.5)
 
 
 def labels(column: pd.Series) -> np.ndarray:
