@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from samples import SHORT_RUN, labelled, messy, waves
+from scipy.stats import norm
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 
@@ -117,6 +118,35 @@ def test_overconfident_probabilities_fail(sharpening, status):
         np.arange(2_000), codes.astype(int), np.column_stack([1 - stated, stated]), np.zeros(2_000, bool)
     )
     assert verdicts.calibration(scores).status == status
+
+
+@pytest.mark.parametrize(("skew", "status"), [(0.0, "pass"), (1.2, "caution")])
+def test_intervals_that_hold_at_one_level_only_get_a_caution(skew, status):
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=(2_000, 1)) * np.exp(skew * rng.normal(size=(2_000, 1)))
+    errors *= norm.ppf(0.95) / np.quantile(np.abs(errors), 0.9)
+    scores = Scores(
+        np.arange(2_000), errors, 0 * errors, norm.logpdf(errors[:, 0]), np.zeros(2_000, bool), pit=norm.cdf(errors)
+    )
+    verdict = verdicts.calibration(scores)
+    assert verdict.status == status and verdict.headline.startswith("Its 90% intervals hold")
+
+
+@pytest.mark.parametrize(("gap", "error", "status"), [(1.7, 0.8, "caution"), (9, 5, "caution"), (9, 4, "pass")])
+def test_a_lead_must_be_both_significant_and_of_some_size(gap, error, status):
+    table = pd.DataFrame({"elpd_diff": [0, -gap], "dse": [0, error]}, index=["BELM", "Linear"])
+    assert verdicts.lead(table).status == status
+
+
+def test_an_input_over_many_decades_gets_a_logarithmic_axis():
+    X, y = waves()
+    frame = pd.DataFrame({"mass": 10 ** (2 * X[:, 0]), "other": X[:, 1]})
+    model = be.ELMRegressor(30, random_state=0).fit(frame, y)
+    mass, other = plots.plot_effects(model, frame, ["mass", "other"]).axes
+    assert (mass.get_xscale(), other.get_xscale()) == ("log", "linear")
+    grid, curve = mass.lines[0].get_data()
+    np.testing.assert_allclose(curve, model.predict(pd.DataFrame({"mass": grid, "other": frame["other"].median()})))
+    assert mass.xaxis.get_major_formatter()(1000) == "1,000"
 
 
 def test_figures_can_be_restyled_and_show_the_model():

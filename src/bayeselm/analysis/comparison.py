@@ -27,6 +27,8 @@ from .psis import HIGH_PARETO_K, leave_one_out_scores
 from .scores import Scores
 from .suite import DEFAULT_SUITE, suite
 
+_LEAST_TELLING_GAP = 4.0
+
 
 @dataclass(frozen=True, eq=False)
 class Entry:
@@ -41,6 +43,14 @@ class Comparison:
     table: pd.DataFrame
     scores: dict[str, Scores]
     """On the same rows for every model."""
+
+
+def are_close_to_best(table: pd.DataFrame) -> pd.Series:
+    """Which models of a `compare` table trail the best by no more than noise.
+
+    A gap of a few nats counts as close whatever its standard error, which is unreliable between near-equal models.
+    """
+    return -table["elpd_diff"] <= np.maximum(2.0 * table["dse"], _LEAST_TELLING_GAP)
 
 
 def compare(

@@ -1,7 +1,7 @@
 """What a fitted model has learned about its inputs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from ..tables.frames import as_frame, listing
 from .scores import LEVEL
 
 _MOST_LEVELS_SHOWN = 10
+_LOG_AXIS_RATIO = 100.0
+
+Scale = Literal["levels", "linear", "log"]
 
 
 def influence(model: Estimator, X: Any) -> pd.Series:
@@ -44,7 +47,7 @@ class Effect:
 
     name: str
     grid: pd.Series
-    is_continuous: bool
+    scale: Scale
     centre: Array
     """(points, outputs or classes)."""
     low: Array
@@ -62,12 +65,12 @@ def effect(model: Estimator, X: Any, name: str) -> Effect:
         raise InputError(f"The model uses no input {name!r}; its inputs are {listing(names)}.")
     position = names.index(name)
     column, cells = encoder.used[position], encoder.select(frame.iloc[subset(np.arange(len(frame)), 2_000)])[position]
-    grid, is_continuous = _grid(column, cells)
+    grid, scale = _grid(column, cells)
     Z = np.hstack(
         [each.encode(grid if each is column else _typical(each).repeat(len(grid))).values for each in encoder.used]
     )
     low, centre, high = _band(model, fitted.readout.mixture(Z))
-    return Effect(name, grid, is_continuous, centre, low, high, cells.dropna().iloc[:300])
+    return Effect(name, grid, scale, centre, low, high, cells.dropna().iloc[:300])
 
 
 def _typical(column: NumericColumn | TextColumn) -> pd.Series:
@@ -80,17 +83,19 @@ def _in_own_units(column: NumericColumn, values: Array) -> pd.Series:
     return pd.Series(pd.to_datetime(values, unit="D") if column.is_date else values)
 
 
-def _grid(column: NumericColumn | TextColumn, cells: pd.Series) -> tuple[pd.Series, bool]:
+def _grid(column: NumericColumn | TextColumn, cells: pd.Series) -> tuple[pd.Series, Scale]:
     if isinstance(column, TextColumn):
-        return pd.Series(column.levels[:_MOST_LEVELS_SHOWN]), False
+        return pd.Series(column.levels[:_MOST_LEVELS_SHOWN]), "levels"
     values = column.numbers(cells)
     values = np.r_[values[~np.isnan(values)], column.median]
     if len(distinct := np.unique(values)) <= 2 and not column.is_date:
-        return pd.Series(distinct), False
+        return pd.Series(distinct), "levels"
     low, high = np.quantile(values, [0.01, 0.99])
     if low == high:
         low, high = column.low, column.high
-    return _in_own_units(column, np.linspace(low, high, 60)), True
+    is_logarithmic = column.bend > 0.0 and 0.0 < _LOG_AXIS_RATIO * low < high and not column.is_date
+    spaced = np.geomspace if is_logarithmic else np.linspace
+    return _in_own_units(column, spaced(low, high, 60)), "log" if is_logarithmic else "linear"
 
 
 def _band(model: Estimator, mixture: Mixture) -> tuple[Array, Array, Array]:

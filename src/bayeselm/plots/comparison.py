@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from ..analysis.comparison import are_close_to_best
 from .style import BLUE, GREY, axes_or_new, clipped, styled
 
 
@@ -16,7 +17,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     """How far each model of a `compare` table trails the best, with one and two standard errors."""
     figure, ax = axes_or_new(ax, 7.4, 1.0 + 0.32 * len(table))
     rows, gap, error = np.arange(len(table)), table["elpd_diff"].to_numpy(), table["dse"].to_numpy()
-    colours = [BLUE if is_close else GREY for is_close in -gap <= 2 * error]
+    colours = [BLUE if is_close else GREY for is_close in are_close_to_best(table)]
     ax.axvline(0.0, color=BLUE, lw=0.8)
     ax.hlines(rows, gap - 2 * error, gap + 2 * error, colors=colours, lw=1)
     ax.hlines(rows, gap - error, gap + error, colors=colours, lw=3)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from ..analysis.effects import Effect, effect, influence
 from ..errors import InputError
@@ -89,7 +90,7 @@ def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Any]:
     lines: list[Any] = []
     for k, column in enumerate(columns):
         centre, low, high, colour = curve.centre[:, column], curve.low[:, column], curve.high[:, column], PALETTE[k]
-        if curve.is_continuous:
+        if curve.scale != "levels":
             ax.fill_between(curve.grid, low, high, color=colour, alpha=0.17, lw=0)
             lines += ax.plot(curve.grid, centre, color=colour)
         else:
@@ -97,7 +98,7 @@ def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Any]:
             ax.vlines(x, low, high, color=colour, alpha=0.35, lw=5)
             lines += ax.plot(x, centre, "o", color=colour, ms=4)
     ax.set_xlabel(clipped(curve.name))
-    if not curve.is_continuous:
+    if curve.scale == "levels":
         labels = [clipped(f"{level:g}" if isinstance(level, float) else level or "(empty)", 16) for level in curve.grid]
         slant: dict[str, Any] = (
             {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, labels)) > 24 else {}
@@ -108,6 +109,11 @@ def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Any]:
     ax.plot(
         curve.seen, np.zeros(len(curve.seen)), "|", color="0.3", alpha=0.3, ms=8, transform=ax.get_xaxis_transform()
     )
+    if curve.scale == "log":
+        ax.set_xscale("log")
+        # The default labels are mathtext, which is switched off to keep users' text as typed.
+        ax.xaxis.set_major_formatter("{x:,g}")
+        ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlim(curve.grid.iloc[0], curve.grid.iloc[-1])
     if curve.grid.dtype.kind == "M":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))

@@ -12,7 +12,15 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.base import clone
 
-from ..analysis.comparison import Comparison, contest, count_fits, fitted_on, plan_folds, run_comparison
+from ..analysis.comparison import (
+    Comparison,
+    are_close_to_best,
+    contest,
+    count_fits,
+    fitted_on,
+    plan_folds,
+    run_comparison,
+)
 from ..analysis.folds import Fold, Task
 from ..analysis.progress import Step, progress_bar
 from ..errors import InputError
@@ -116,7 +124,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         if (chosen := _worth_explaining(named, comparison.table)) is not None:
             step(f"Explaining {chosen}", 0)
             explained = fitted_on((named | sampled)[chosen], task)[0]
-            body.append(sections.input_section(chosen, explained, task))
+            body.append(sections.input_section(chosen, explained, task, best))
             step("Trying other seeds", 1)
             body += _robustness(at_map[chosen], comparison, chosen, task, folds, settings)
             body.append(sections.model_section(chosen, explained))
@@ -131,7 +139,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
 
 def _worth_explaining(models: dict[str, Any], table: pd.DataFrame) -> str | None:
     """A Bayesian model among the leaders, since its curves have bands; or else the best of ours."""
-    leaders = table.index[-table["elpd_diff"] <= 2.0 * table["dse"]]
+    leaders = table.index[are_close_to_best(table)]
     bayesian = [name for name in leaders if isinstance(models[name], Bayesian)]
     return next(iter(bayesian + [name for name in table.index if isinstance(models[name], Estimator)]), None)
 

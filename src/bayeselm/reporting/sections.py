@@ -87,7 +87,7 @@ def prediction_section(name: str, comparison: Comparison, task: Task) -> Section
     return Section("Predictions on unseen rows", verdicts.calibration(scores), pictures=[outcomes, calibration])
 
 
-def input_section(name: str, model: Estimator, task: Task) -> Section:
+def input_section(name: str, model: Estimator, task: Task, best: str) -> Section:
     X = task.inputs()
     learned = " Learned relevance is the scale that the model gives each input." * (
         "relevance" in model.hyperparameters_
@@ -102,6 +102,9 @@ def input_section(name: str, model: Estimator, task: Task) -> Section:
             Picture.of(plot_contexts(model, X, task.outcomes()), "The contexts, and the clusters within them.")
         )
     text = f"What {name} learned from all rows. These are associations, not causes; related inputs share the credit."
+    if name != best:
+        reason = "gives no bands for its curves" if bands else "is not a bayeselm model"
+        text += f" {name} stands in for {best}, which {reason}."
     return Section("Inputs", None, text, pictures=pictures)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..analysis.comparison import are_close_to_best
 from ..analysis.scores import LEVEL, Scores
 from ..analysis.suite import BASELINES
 from ..numerics.arrays import Array
@@ -44,7 +45,7 @@ def _against_mean(scores: Scores, outputs: list[str]) -> tuple[Array, str]:
 
 def lead(table: pd.DataFrame) -> Verdict:
     rest = table.iloc[1:]
-    is_close = -rest["elpd_diff"] <= _SIGMAS * rest["dse"]
+    is_close = are_close_to_best(rest)
     runner_up = rest.iloc[0]
     gap, error = abs(runner_up["elpd_diff"]), runner_up["dse"]
     detail = f"{rest.index[0]} trails by {gap:,.1f} in ELPD, with a standard error of {error:,.1f}."
@@ -68,13 +69,19 @@ def calibration(scores: Scores) -> Verdict:
 
 
 def _intervals(scores: Scores) -> Verdict:
-    coverages = scores.coverage()
-    coverage = coverages[np.abs(coverages - LEVEL).argmax()]
-    allowed = max(2.5 * np.sqrt(LEVEL * (1.0 - LEVEL) / len(scores)), 0.03)
-    whose = " for the worst output" * (len(coverages) > 1)
+    coverage, holds = _worst_coverage(scores, LEVEL, slack=0.03)
+    whose = " for the worst output" * (scores.truth.shape[1] > 1)
     detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{whose}."
-    if abs(coverage - LEVEL) <= allowed:
+    middle, middle_holds = _worst_coverage(scores, 0.5, slack=0.1)
+    if holds and middle_holds:
         return Verdict("pass", "Its 90% intervals hold.", detail)
+    if holds:
+        return Verdict(
+            "caution",
+            f"Its 90% intervals hold, but its 50% intervals cover {middle:.0%}.",
+            detail,
+            "The errors are not Gaussian with one width; transforming a skewed target often cures this.",
+        )
     if coverage > LEVEL:
         return Verdict(
             "caution",
@@ -88,6 +95,13 @@ def _intervals(scores: Scores) -> Verdict:
         detail,
         "Read them as optimistic. A transformed target or more rows may help.",
     )
+
+
+def _worst_coverage(scores: Scores, level: float, slack: float) -> tuple[float, bool]:
+    """The outputs' coverage farthest from `level`, and whether chance or `slack` accounts for the gap."""
+    coverages = scores.coverage(level)
+    coverage = coverages[np.abs(coverages - level).argmax()]
+    return coverage, abs(coverage - level) <= max(2.5 * np.sqrt(level * (1.0 - level) / len(scores)), slack)
 
 
 def _probabilities(scores: Scores) -> Verdict:
