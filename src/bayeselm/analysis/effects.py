@@ -28,16 +28,9 @@ def influence(model: Estimator, X: Any) -> pd.Series:
     n_rows = int(np.clip(30_000 // len(encoder.used), 30, 300))
     Z = encoder.encode(frame.iloc[subset(np.arange(len(frame)), n_rows)]).Z
     mean, shuffled = posterior.mean(Z), np.random.default_rng(0).permutation(Z)
-    moves = [
-        np.sqrt(
-            0.5
-            * (
-                ((posterior.mean(np.where(encoder.owners == j, shuffled, Z)) - mean) / fitted.readout.spread.deviation)
-                ** 2
-            ).mean()
-        )
-        for j in range(len(encoder.used))
-    ]
+    owners, deviation = encoder.owners, fitted.readout.spread.deviation
+    shifts = (posterior.mean(np.where(owners == j, shuffled, Z)) - mean for j in range(len(encoder.used)))
+    moves = [np.sqrt(0.5 * ((shift / deviation) ** 2).mean()) for shift in shifts]
     return pd.Series(moves, [column.name for column in encoder.used]).sort_values(ascending=False, kind="stable")
 
 

@@ -13,11 +13,12 @@ from matplotlib.ticker import NullLocator
 from ..analysis.effects import Effect, effect, influence
 from ..errors import InputError
 from ..estimators.base import Estimator
+from ..estimators.families import Bayesian
 from ..tables.targets import ClassTargets
 from .style import BLUE, GREY, PALETTE, axes_or_new, clipped, grid_or_own, new_figure, styled
 
 _MOST_BARS = 15
-_MOST_EFFECTS = 6
+MOST_EFFECTS = 6
 _MOST_CURVES = 4
 
 
@@ -27,15 +28,18 @@ def plot_relevance(model: Estimator, X: Any = None, *, ax: Axes | None = None) -
 
     The second works for every model. Without `ax`, both are drawn where both exist.
     """
-    learned = getattr(model, "relevance_", None)
-    if X is None:
-        if learned is None:
-            raise InputError("A least-squares model learns no relevance; pass X to see each input's influence.")
-        return _draw_bars([("learned relevance", learned.sort_values(ascending=False))], ax)
-    moves = influence(model, X)
+    if X is not None:
+        return draw_influence(model, influence(model, X), ax)
+    if not hasattr(model, "relevance_"):
+        raise InputError("A least-squares model learns no relevance; pass X to see each input's influence.")
+    return _draw_bars([("learned relevance", model.relevance_.sort_values(ascending=False))], ax)
+
+
+@styled
+def draw_influence(model: Estimator, moves: pd.Series, ax: Axes | None = None) -> Figure:
     panels = [("movement of predictions, in target deviations", moves)]
-    if ax is None and "relevance" in model.hyperparameters_:
-        panels.append(("learned relevance", learned[moves.index]))  # type: ignore[index]
+    if ax is None and isinstance(model, Bayesian) and "relevance" in model.hyperparameters_:
+        panels.append(("learned relevance", model.relevance_[moves.index]))
     return _draw_bars(panels, ax)
 
 
@@ -65,7 +69,7 @@ def plot_effects(model: Estimator, X: Any, inputs: Sequence[str] | str | None = 
     names = (
         [inputs]
         if isinstance(inputs, str)
-        else list(influence(model, X).index[:_MOST_EFFECTS] if inputs is None else inputs)
+        else list(influence(model, X).index[:MOST_EFFECTS] if inputs is None else inputs)
     )
     if not names:
         raise InputError("inputs is empty; name some columns, or leave it out.")

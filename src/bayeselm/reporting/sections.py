@@ -8,13 +8,15 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from ..analysis.comparison import Comparison
+from ..analysis.effects import influence
 from ..analysis.folds import Fold, Task, score_fitted
 from ..analysis.scores import Scores
 from ..estimators.base import Estimator
 from ..estimators.summary import facts
 from ..hidden.context import ContextRBF
 from ..hidden.random import IdentityLayer
-from ..plots import plot_comparison, plot_contexts, plot_effects, plot_relevance
+from ..plots import plot_comparison, plot_contexts, plot_effects
+from ..plots.inputs import MOST_EFFECTS, draw_influence
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
 from ..tables.targets import ClassTargets
 from . import verdicts
@@ -89,13 +91,15 @@ def prediction_section(name: str, comparison: Comparison, task: Task) -> Section
 
 def input_section(name: str, model: Estimator, task: Task, best: str) -> Section:
     X = task.inputs()
+    moves = influence(model, X)
+    leading = list(moves.index[:MOST_EFFECTS])
     learned = " Learned relevance is the scale that the model gives each input." * (
         "relevance" in model.hyperparameters_
     )
     bands = " Bands hold the curve with probability 90%, without the noise." * hasattr(model, "log_evidence_")
     pictures = [
-        Picture.of(plot_relevance(model, X), f"How far predictions move when one input is shuffled.{learned}"),
-        Picture.of(plot_effects(model, X), f"One input varies, and the others stay at typical values.{bands}"),
+        Picture.of(draw_influence(model, moves), f"How far predictions move when one input is shuffled.{learned}"),
+        Picture.of(plot_effects(model, X, leading), f"One input varies, and the others stay at typical values.{bands}"),
     ]
     if isinstance(model.hidden_, ContextRBF):
         pictures.append(
