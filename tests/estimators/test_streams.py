@@ -1,5 +1,6 @@
 """Rows in chunks, and rows on a cluster, against the fit in memory."""
 
+import gc
 import os
 import time
 from pathlib import Path
@@ -80,6 +81,9 @@ def client():
     }
     with distributed.LocalCluster(processes=True, **options) as cluster, distributed.Client(cluster) as client:
         yield client
+    # A killed worker's sockets would otherwise be reported in whichever later test collects them.
+    del cluster, client
+    gc.collect()
 
 
 # More rows than the sample holds, so that the sums really come from the workers.

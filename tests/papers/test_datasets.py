@@ -217,6 +217,7 @@ def test_a_failed_download_names_the_users_folder(server, folder):
     with pytest.raises(InputError) as error:
         datasets.load_pima()
     assert str(folder) in str(error.value)
+    assert error.value.__cause__.response.raw.closed
 
 
 def test_a_download_with_the_wrong_checksum_is_not_kept(server, tmp_path):

@@ -39,6 +39,8 @@ def fetch(source: Source) -> Path:
     try:
         return Path(pooch.retrieve(source.url, source.sha256, fname=source.name, path=cache))
     except OSError as error:  # Every error of the HTTP client is one.
+        if (response := getattr(error, "response", None)) is not None:
+            response.close()  # Pooch leaves a refused download's connection open.
         raise _download_failed(source, type(error).__name__) from error
     except ValueError as error:
         raise _download_failed(source, "its checksum is wrong") from error
