@@ -14,7 +14,7 @@ from shared import show, timed, uci
 from threadpoolctl import threadpool_limits
 
 import bayeselm as be
-from bayeselm.graphs.backend import pm
+from bayeselm.model.backend import pm
 from bayeselm.stacks import as_tree
 
 CHAINS = 2

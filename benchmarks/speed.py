@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
 import bayeselm as be
-from bayeselm.graphs.backend import pm
-from bayeselm.numerics.hyperparameters import Spread
-from bayeselm.numerics.kernel_evidence import KernelEvidence
-from bayeselm.numerics.kernels import kernel_matrix
+from bayeselm.kernels.stationary import kernel_matrix
+from bayeselm.model.backend import pm
+from bayeselm.solvers.hyperparameters import Spread
+from bayeselm.solvers.kernel_evidence import KernelEvidence
 
 X_ALL, Y_ALL = uci("kin8nm")
 Y_ALL = scale(Y_ALL)

@@ -10,8 +10,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 import bayeselm as be
-from bayeselm.numerics.arrays import subset
-from bayeselm.readouts import kernel as kernel_readout
+from bayeselm.linalg.arrays import subset
+from bayeselm.selection import kernel as kernel_readout
 
 
 @each_bayesian_regressor

@@ -30,7 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayeselm as be
-from bayeselm.readouts import memory
+from bayeselm.solvers import memory
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")
 

@@ -12,7 +12,7 @@ from samples import CLASSIFIERS, REGRESSORS, answers, labelled, messy, sample_fo
 
 import bayeselm as be
 from bayeselm.cli import main
-from bayeselm.numerics.arrays import blocks
+from bayeselm.linalg.arrays import blocks
 
 LINEAR = REGRESSORS[:2] + CLASSIFIERS[:2]
 ROWS = waves(20, seed=1)[0]

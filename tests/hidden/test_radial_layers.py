@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import check_estimator
 import bayeselm as be
 from bayeselm import ContextRBF, FuzzyRBF, InputError, RandomRBF
 from bayeselm.hidden import context
-from bayeselm.numerics.contexts import Outputs
-from bayeselm.numerics.selection import Trial, choose_structure, held_out_error, make_folds
-from bayeselm.numerics.units import RadialUnits
+from bayeselm.hidden.clustering.contexts import Outputs
+from bayeselm.hidden.clustering.structure import Trial, choose_structure, held_out_error, make_folds
+from bayeselm.hidden.units import RadialUnits
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

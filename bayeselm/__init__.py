@@ -1,0 +1,84 @@
+"""Bayesian extreme learning machines on PyMC and ArviZ."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .active import ActiveLearner
+    from .analysis.comparison import compare
+    from .errors import DataWarning, InputError, SamplingWarning
+    from .estimators.models import (
+        BayesianELMClassifier,
+        BayesianELMRegressor,
+        ELMClassifier,
+        ELMRegressor,
+        KernelMachineClassifier,
+        KernelMachineRegressor,
+    )
+    from .hidden.context import ContextRBF
+    from .hidden.radial import FuzzyRBF, RandomRBF
+    from .hidden.random import IdentityLayer, RandomLayer
+    from .priors import Prior
+    from .reporting.document import report
+    from .storage.models import load
+
+__version__ = version("bayeselm")
+
+# Each name is imported on first use, so that the command line answers at once and predicting never loads PyMC.
+_HOMES = {
+    "ActiveLearner": "active",
+    "BayesianELMClassifier": "estimators.models",
+    "BayesianELMRegressor": "estimators.models",
+    "ContextRBF": "hidden.context",
+    "DataWarning": "errors",
+    "ELMClassifier": "estimators.models",
+    "ELMRegressor": "estimators.models",
+    "FuzzyRBF": "hidden.radial",
+    "IdentityLayer": "hidden.random",
+    "InputError": "errors",
+    "KernelMachineClassifier": "estimators.models",
+    "KernelMachineRegressor": "estimators.models",
+    "Prior": "priors",
+    "RandomLayer": "hidden.random",
+    "RandomRBF": "hidden.radial",
+    "SamplingWarning": "errors",
+    "compare": "analysis.comparison",
+    "load": "storage.models",
+    "report": "reporting.document",
+}
+_SUBMODULES = ("audio", "plots")
+
+__all__ = [
+    "ActiveLearner",
+    "BayesianELMClassifier",
+    "BayesianELMRegressor",
+    "ContextRBF",
+    "DataWarning",
+    "ELMClassifier",
+    "ELMRegressor",
+    "FuzzyRBF",
+    "IdentityLayer",
+    "InputError",
+    "KernelMachineClassifier",
+    "KernelMachineRegressor",
+    "Prior",
+    "RandomLayer",
+    "RandomRBF",
+    "SamplingWarning",
+    "compare",
+    "load",
+    "report",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]

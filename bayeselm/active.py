@@ -1,0 +1,205 @@
+"""Active learning: choosing which rows are worth labelling next."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import entr
+from sklearn.base import clone, is_classifier
+from sklearn.utils import check_random_state
+
+from .data.chunks import Chunk, is_vector
+from .data.columns import UnusedColumn, learn_column
+from .data.frames import listing
+from .data.rows import EncodedRows
+from .data.targets import ClassTargets, label_counts
+from .errors import InputError
+from .estimators.base import Estimator
+from .estimators.fitted import Fitted, fingerprint
+from .hidden.base import Seed, positive_integer
+from .likelihoods.class_link import class_scores
+from .linalg.arrays import Array, Indices, Mask
+from .linalg.batches import diverse_batch
+from .selection.training import LEARNING_ROWS, Readout, Training
+from .solvers.weight_space import LinearPosterior
+
+CRITERIA = ("auto", "margin", "uncertainty", "entropy", "variance", "random")
+
+_AUTO_GROWTH = 1.25
+_FEWEST_CANDIDATES = 1_000
+
+
+class ActiveLearner:
+    """Asks for the labels that would teach a model most, and updates it as they come.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of ours, fitted or not. It is not changed: the learner's own copy is `learner.model`.
+    criterion : {"auto", "margin", "uncertainty", "entropy", "variance", "random"}
+        For classes, "margin" takes the row whose best score is least (equation 23 of the 1HNBKM paper),
+        "uncertainty" divides that score by its latent deviation (equation 24), and "entropy" takes the flattest
+        probabilities. "variance" takes the largest latent variance. "auto" is "entropy" for classes, else "variance".
+    refit_every : "auto", int or None
+        How many new rows pass before the hyperparameters are learned again: "auto" for a quarter more than at the
+        last fit, None for never. In between, `tell` only updates the posterior, in O(n²) for a kernel machine.
+    random_state : int, RandomState or None
+        Seeds random choice, which also serves while the model is unfitted.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> pool = np.linspace(0.0, 6.0, 61)[:, None]
+    >>> learner = be.ActiveLearner(be.KernelMachineRegressor(random_state=0))
+    >>> rows = learner.tell(pool[:30], np.sin(pool[:30, 0])).ask(pool, 3)
+    >>> bool(rows.min() >= 30)
+    True
+    """
+
+    def __init__(
+        self,
+        model: Estimator,
+        criterion: str = "auto",
+        *,
+        refit_every: int | str | None = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        if not isinstance(model, Estimator):
+            raise InputError(f"ActiveLearner takes one of bayeselm's estimators; got {type(model).__name__}.")
+        if criterion not in CRITERIA:
+            raise InputError(f"criterion must be one of {listing(CRITERIA, len(CRITERIA))}; got {criterion!r}.")
+        if criterion in ("margin", "uncertainty", "entropy") and not is_classifier(model):
+            raise InputError(f'The criterion {criterion!r} needs classes; for regression use "variance".')
+        if refit_every not in ("auto", None):
+            positive_integer("refit_every", refit_every)
+        is_fitted = hasattr(model, "n_features_in_")
+        self.model: Any = copy(model)._adopt(model._fitted) if is_fitted else copy(model)
+        self.criterion = criterion if criterion != "auto" else "entropy" if is_classifier(model) else "variance"
+        self.refit_every = refit_every
+        self._rng = check_random_state(random_state)
+        # A learner that has seen every raw row can also rebuild the layer, and take in new classes.
+        self._told: Chunk | None = None
+        self._has_seen_all = not is_fitted
+        self._count_at_fit = model._fitted.count if is_fitted else 0
+
+    def ask(self, pool: Any, n: int = 1) -> Indices:
+        """The positions in `pool` of the `n` rows to label next, the most useful first.
+
+        Each row counts for less once similar rows are in the batch. Rows already labelled come last.
+        """
+        n = positive_integer("n", n)
+        if n > len(pool):
+            raise InputError(f"{n:,} rows were asked for, but the pool has only {len(pool):,}.")
+        if not self._count_at_fit:
+            return self._rng.permutation(len(pool))[:n]
+        fitted, Z = self.model._fitted, self.model._encode(pool).Z
+        is_repeat = _repeats(Z, _known_rows(fitted))
+        if self.criterion == "random":
+            return np.lexsort((self._rng.random(len(Z)), is_repeat))[:n]
+        readout = _with_variance(fitted.readout)
+        worth = self._worth(fitted, readout, Z)
+        order = np.lexsort((-worth, is_repeat))
+        candidates = order[: min(max(_FEWEST_CANDIDATES, 2 * n), (~is_repeat).sum())]
+        if n == 1 or len(candidates) <= n:
+            return order[:n]
+        covariance = readout.posterior.covariance(Z[candidates], 0)
+        return candidates[diverse_batch(worth[candidates], covariance, float(readout.posterior.noise_variance[0]), n)]
+
+    def _worth(self, fitted: Fitted, readout: Readout, Z: Array) -> Array:
+        """Positive, and greatest where the criterion points."""
+        mixture = readout.mixture(Z)
+        variances = mixture.latent_variances.mean(axis=0) + mixture.means.var(axis=0)
+        if self.criterion == "variance" or not isinstance(fitted.targets, ClassTargets):
+            return (variances / readout.spread.deviation**2).mean(axis=1)
+        if self.criterion == "entropy":
+            calibrated = mixture if readout is fitted.readout else fitted.readout.mixture(Z)
+            return entr(np.exp(fitted.log_probabilities(calibrated)).mean(axis=0)).sum(axis=1) + 1e-300
+        doubt = class_scores(mixture.means.mean(axis=0)).max(axis=1)
+        if self.criterion == "uncertainty":
+            doubt = doubt / np.sqrt(variances.mean(axis=1))
+        excess = doubt - doubt.min()
+        return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
+
+    def tell(self, X: Any, y: Any) -> Self:
+        """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary."""
+        chunk = Chunk.of(X, y, self.model._fitted.count if self._count_at_fit else 0)
+        if not self._has_seen_all:
+            self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
+            fitted = _extended(self.model._fitted, chunk)
+            if self._is_due(fitted.count) and (rows := _known_rows(fitted)) is not None:
+                fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
+            self.model._adopt(fitted)
+            return self
+        if self._told is None:
+            told, self._is_flat = chunk.copy(), is_vector(y)
+        else:
+            told = Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
+        if self._count_at_fit and not self._is_due(len(told.X)) and not self._has_new_class(chunk):
+            self.model._adopt(_extended(self.model._fitted, chunk))
+        elif self._count_at_fit or self._can_start(told):
+            fresh = clone(self.model).set_params(hidden=self.model.hidden)
+            self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y)
+            self._count_at_fit = len(told.X)
+        self._told = told
+        return self
+
+    def _can_start(self, told: Chunk) -> bool:
+        columns = (learn_column(str(name), cells, "unit") for name, cells in told.X.items())
+        has_inputs = not all(isinstance(column, UnusedColumn) for column in columns)
+        return has_inputs and len(label_counts(told.y) if is_classifier(self.model) else told.X) > 1
+
+    def _is_due(self, count: int) -> bool:
+        if isinstance(self.refit_every, str):
+            return count >= _AUTO_GROWTH * self._count_at_fit
+        return self.refit_every is not None and count >= self._count_at_fit + self.refit_every
+
+    def _has_new_class(self, chunk: Chunk) -> bool:
+        return is_classifier(self.model) and not label_counts(chunk.y).index.isin(self.model.classes_).all()
+
+    def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
+        training = Training.of_rows(fitted.layer._map, rows, is_classifier(self.model), fitted.coding.coords)
+        readout = self.model._fit_readout(training, self.model._seeds()[1])
+        return Fitted.of(fitted.layer, fitted.targets, readout, rows, len(rows), fitted.reservoir is not None)
+
+
+def _with_variance(readout: Readout) -> Readout:
+    """A least-squares fit claims no latent variance, but its leverage ranks rows in the same way."""
+    posterior = readout.posterior
+    if isinstance(posterior, LinearPosterior) and posterior.deterministic:
+        return replace(readout, posterior=replace(posterior, deterministic=False))
+    return readout
+
+
+def _known_rows(fitted: Fitted) -> EncodedRows | None:
+    """All the training rows, if the model keeps them."""
+    posterior: Any = fitted.readout.posterior
+    if not isinstance(posterior, LinearPosterior):
+        return EncodedRows(posterior.Z, posterior.Y, np.arange(fitted.count))
+    return fitted.reservoir if fitted.reservoir is not None and len(fitted.reservoir) == fitted.count else None
+
+
+def _repeats(Z: Array, known: EncodedRows | None) -> Mask:
+    """Which rows equal a training row, or an earlier row of Z."""
+    seen = set() if known is None else {row.tobytes() for row in known.Z}
+    is_repeat = np.empty(len(Z), dtype=bool)
+    for index, row in enumerate(Z):
+        is_repeat[index] = row.tobytes() in seen
+        seen.add(row.tobytes())
+    return is_repeat
+
+
+def _extended(fitted: Fitted, chunk: Chunk) -> Fitted:
+    """At the same hyperparameters and the same link."""
+    rows, targets = fitted.coding(chunk), fitted.targets
+    if isinstance(targets, ClassTargets):
+        targets = targets.counting(chunk.y)
+    grown = replace(
+        fitted,
+        targets=targets,
+        readout=replace(fitted.readout, posterior=fitted.readout.posterior.extended(rows.Z, rows.Y)),
+        count=fitted.count + len(rows),
+        reservoir=fitted.reservoir and fitted.reservoir.followed_by(rows).at_most(LEARNING_ROWS),
+    )
+    sample = _known_rows(grown) or grown.reservoir
+    return grown if sample is None else replace(grown, fingerprint=fingerprint(sample))

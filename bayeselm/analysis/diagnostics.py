@@ -1,0 +1,107 @@
+"""The numbers by which a sampled fit is judged."""
+
+import warnings
+from dataclasses import dataclass
+
+import arviz_stats
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..estimators.base import Estimator
+from ..linalg.arrays import Array
+from .folds import Task
+from .inference_data import build_tree, tree_for_psis
+from .leave_one_out import LeaveOneOut
+from .psis import leave_one_out_scores
+from .scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    tree: xr.DataTree
+    parameters: pd.DataFrame
+    """For each scalar: mean, sd, r_hat, ess_bulk, ess_tail, and its sensitivity to the prior and the likelihood."""
+    divergences: int
+    bfmi: float
+    """The worst chain's energy fraction of missing information."""
+    prediction_shift: float
+    """In predictive deviations: how far a typical prediction moves, to first order, if the priors count double."""
+    scores: Scores
+    pareto_k: pd.Series
+    note: str | None
+
+
+def diagnose(model: Estimator, task: Task) -> Diagnostics:
+    fitted = model._fitted
+    held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
+    tree = build_tree(fitted, held_out, task.inputs().index, weights=False)
+    scores, pareto_k = leave_one_out_scores(held_out)
+    log_prior = _summed(tree["log_prior"].to_dataset())
+    energy = tree["sample_stats"]["energy"].to_numpy()
+    return Diagnostics(
+        tree,
+        _parameters(tree, tree_for_psis(fitted, _log_evidence(tree, log_prior)[:, None])),
+        int(tree["sample_stats"]["diverging"].sum()),
+        float(((np.diff(energy, axis=1) ** 2).mean(axis=1) / energy.var(axis=1)).min()),
+        _prediction_shift(held_out, log_prior),
+        scores,
+        pd.Series(pareto_k, tree["log_likelihood"]["row"].to_numpy()),
+        held_out.note,
+    )
+
+
+def _summed(dataset: xr.Dataset) -> Array:
+    """Over all variables and their entries, for each draw."""
+    n_draws = dataset.sizes["chain"] * dataset.sizes["draw"]
+    return np.sum([each.to_numpy().reshape(n_draws, -1).sum(axis=1) for each in dataset.values()], axis=0)
+
+
+def _log_evidence(tree: xr.DataTree, log_prior: Array) -> Array:
+    """The true joint likelihood, which leave-one-out terms do not sum to: the sampler's density less the rest."""
+    jacobian = _summed(np.log(tree["posterior"].to_dataset()))  # type: ignore[arg-type]
+    return tree["sample_stats"]["lp"].to_numpy().ravel() - log_prior - jacobian
+
+
+def scalars(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
+    """Each entry of each variable, under a label such as "relevance[weight]"."""
+    found = {}
+    for name, variable in dataset.items():
+        extra = [dim for dim in variable.dims if dim not in ("chain", "draw")]
+        if not extra:
+            found[str(name)] = variable
+        for position, label in enumerate(variable[extra[0]].to_numpy() if extra else ()):
+            found[f"{name}[{label}]"] = variable.isel({extra[0]: position}, drop=True)
+    return found
+
+
+def _parameters(tree: xr.DataTree, with_evidence: xr.DataTree) -> pd.DataFrame:
+    posterior = tree["posterior"].to_dataset()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Too few draws give NaN, which fails the verdict.
+        columns = {
+            "mean": posterior.mean(("chain", "draw")),
+            "sd": posterior.std(("chain", "draw")),
+            "r_hat": arviz_stats.rhat(posterior),
+            "ess_bulk": arviz_stats.ess(posterior, method="bulk"),
+            "ess_tail": arviz_stats.ess(posterior, method="tail", prob=(0.05, 0.95)),
+            "prior": _sensitivity(tree, "prior"),
+            "likelihood": _sensitivity(with_evidence, "likelihood"),
+        }
+    table = {
+        name: {label: float(value) for label, value in scalars(column).items()} for name, column in columns.items()
+    }
+    return pd.DataFrame(table)
+
+
+def _sensitivity(tree: xr.DataTree, group: str) -> xr.Dataset:
+    try:
+        return arviz_stats.psense(tree, group=group)
+    except ValueError:  # Too few distinct draws to smooth their weights.
+        return tree["posterior"].to_dataset().mean(("chain", "draw")) * np.nan
+
+
+def _prediction_shift(held_out: LeaveOneOut, log_prior: Array) -> float:
+    mixture = held_out.mixture
+    slope = np.tensordot(log_prior - log_prior.mean(), mixture.means, axes=1) / len(log_prior)
+    return float(np.sqrt((slope**2 / mixture.variances.mean(axis=0)).mean()))

@@ -1,0 +1,294 @@
+"""The command line's arguments. The work is imported only when a command runs, so that help is instant."""
+
+import functools
+import inspect
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from ..errors import InputError
+from .console import inform
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+def _option(kind: Any, *flags: str, panel: str | None = None, **settings: Any) -> Any:
+    return Annotated[kind, typer.Option(*flags, rich_help_panel=panel, **settings)]
+
+
+def _reading(kind: Any, text: str, **settings: Any) -> Any:
+    return _option(kind, panel="Reading the table", help=text, show_default=False, **settings)
+
+
+def _modelling(kind: Any, text: str, *flags: str, **settings: Any) -> Any:
+    return _option(kind, *flags, panel="Models", help=text, show_default=False, **settings)
+
+
+_FILE_OPTIONS = {
+    "delimiter": _reading(str | None, "One character, or tab."),
+    "decimal": _reading(str | None, "The decimal mark: . or ,"),
+    "encoding": _reading(str | None, "Such as utf-8 or cp1252."),
+    "sheet": _reading(str | None, "A workbook's sheet, by name or from 1."),
+    "header_row": _reading(int | None, "The row of column names, from 1; 0 if there is none."),
+    "date_order": _reading(str | None, "dmy or mdy."),
+    "missing": _reading(list[str] | None, "Another spelling of a missing value. Repeat for several."),
+    "not_missing": _reading(list[str] | None, "A word such as NA that names a category here. Repeat for several."),
+}
+_COLUMN_OPTIONS = {
+    "drop": _reading(list[str] | None, "A column to leave out. Repeat for several."),
+    "categorical": _reading(list[str] | None, "A column of numbers that are categories. Repeat for several."),
+}
+_MODEL_OPTIONS = {
+    "hidden": _modelling(int | None, "The number of random hidden units.", min=1),
+    "kernel": _modelling(str | None, "auto, rbf, matern52, matern32, matern12 or linear."),
+    "approximation": _modelling(str | None, "auto, exact, neighbors or inducing."),
+    "relevance": _modelling(
+        bool | None, "Learn a scale for each input. By default, where it pays.", "--relevance/--no-relevance"
+    ),
+    "inference": _modelling(str | None, "map (the default), or nuts for full MCMC."),
+    "draws": _modelling(int | None, "Draws in each of four chains.", min=4),
+    "target_accept": _modelling(float | None, "The sampler's target acceptance rate.", min=0.5, max=0.999),
+}
+
+
+def _with_options(**groups: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add shared options to a command, which receives those that were given as one dict for each group."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            for group, options in groups.items():
+                arguments[group] = {name: value for name in options if (value := arguments.pop(name)) is not None}
+            command(**arguments)
+
+        own = [each for name, each in inspect.signature(command).parameters.items() if name not in groups]
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for options in groups.values()
+            for name, kind in options.items()
+        ]
+        vars(wrapper)["__signature__"] = inspect.Signature(own + shared)
+        wrapper.__annotations__ = {each.name: each.annotation for each in own + shared}
+        return wrapper
+
+    return decorate
+
+
+_MODEL_NAMES = "1hnbkm, belm, elm, cgmm-elm, fcm-elm, elm-rbfn, gp or linear"
+Given = dict[str, Any]
+Data = Annotated[str, typer.Argument(help="A CSV, TSV, Excel or Parquet file, or - for standard input.")]
+SavedModel = Annotated[Path, typer.Argument(help="A file written by `bayeselm fit`.")]
+Target = Annotated[list[str], typer.Option("--target", "-t", help="The column to predict. Repeat for several.")]
+Task = Annotated[str | None, typer.Option(help="regression or classification. Inferred from the target by default.")]
+Models = Annotated[
+    list[str] | None, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}. Repeat to replace the suite.")
+]
+Group = Annotated[str | None, typer.Option(help="A column whose equal values must share a fold.")]
+Method = Annotated[str, typer.Option(help="kfold, or loo, which is quicker but optimistic.")]
+Folds = Annotated[int, typer.Option(min=2, help="The number of folds.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 9, help="Seeds everything random.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+TableOutput = Annotated[Path | None, typer.Option("--output", "-o", help="A CSV, TSV, Excel or Parquet file to write.")]
+Identifiers = Annotated[list[str] | None, typer.Option("--id", help="A column to carry through. Repeat for several.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work.")]
+
+
+@app.callback(invoke_without_command=True)
+def _main(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Bayesian extreme learning machines: from a table to compared models and a report."""
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"bayeselm {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("demo"),
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Write reports on two tables that scikit-learn ships."""
+    from .reports import Choices, run_demo
+
+    run_demo(output, Choices(seed, progress=not quiet))
+
+
+@app.command()
+@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+def report(
+    data: Data,
+    target: Target,
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
+    title: Annotated[str | None, typer.Option(help="The page's title.")] = None,
+    task: Task = None,
+    model: Models = None,
+    group: Group = None,
+    method: Method = "kfold",
+    folds: Folds = 5,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    reading: Given,
+    settings: Given,
+) -> None:
+    """Fit a suite of models, compare and diagnose them, and write one HTML page."""
+    from .reports import Choices, Contest, ReadOptions, run_report
+
+    contest = Contest(data, ReadOptions(**reading), target, task, group, model or (), method, folds)
+    run_report(contest, Choices(seed, progress=not quiet, **settings), output, title)
+
+
+@app.command()
+@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+def compare(
+    data: Data,
+    target: Target,
+    *,
+    output: TableOutput = None,
+    task: Task = None,
+    model: Models = None,
+    group: Group = None,
+    method: Method = "kfold",
+    folds: Folds = 5,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    reading: Given,
+    settings: Given,
+) -> None:
+    """Rank a suite of models by how well they predict unseen rows."""
+    from .reports import Choices, Contest, ReadOptions, run_compare
+
+    contest = Contest(data, ReadOptions(**reading), target, task, group, model or (), method, folds)
+    run_compare(contest, Choices(seed, progress=not quiet, **settings), output)
+
+
+@app.command()
+@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+def fit(
+    data: Data,
+    target: Target,
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("model.belm"),
+    model: Annotated[str, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}.")] = "1hnbkm",
+    task: Task = None,
+    stream: Annotated[bool | None, typer.Option(help="Read the file in chunks. By default, if it is large.")] = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    reading: Given,
+    settings: Given,
+) -> None:
+    """Fit one model on a table, and save it."""
+    from .fitting import Choices, ReadOptions, run_fit
+
+    run_fit(
+        data,
+        ReadOptions(**reading),
+        target,
+        task,
+        model,
+        Choices(seed, progress=not quiet, **settings),
+        output,
+        stream,
+        scheduler,
+    )
+
+
+@app.command()
+@_with_options(reading=_FILE_OPTIONS)
+def predict(
+    model: SavedModel,
+    data: Data,
+    *,
+    output: TableOutput = None,
+    identifiers: Identifiers = None,
+    prob: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
+    scheduler: Scheduler = None,
+    reading: Given,
+) -> None:
+    """Predict each row of a table, with its uncertainty. Columns are matched by name."""
+    from .predicting import ReadOptions, run_predict
+
+    run_predict(model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler)
+
+
+@app.command()
+@_with_options(reading=_FILE_OPTIONS)
+def suggest(
+    model: SavedModel,
+    pool: Data,
+    *,
+    n: Annotated[int, typer.Option("-n", "--rows", min=1, help="How many rows to suggest.")] = 10,
+    criterion: Annotated[str, typer.Option(help="auto, margin, uncertainty, entropy, variance or random.")] = "auto",
+    output: TableOutput = None,
+    identifiers: Identifiers = None,
+    seed: Seed = 0,
+    reading: Given,
+) -> None:
+    """List the rows of an unlabelled table that are most worth labelling next."""
+    from .predicting import ReadOptions, run_suggest
+
+    run_suggest(model, pool, ReadOptions(**reading), identifiers or (), n, criterion, seed, output)
+
+
+@app.command()
+def audio(
+    folder: Annotated[Path, typer.Argument(help="A folder with one subfolder of sound clips for each class.")],
+    output: TableOutput = None,
+    quiet: Quiet = False,
+) -> None:
+    """Turn a folder of sound clips into a table of features."""
+    from .papers import run_audio
+
+    run_audio(folder, output, not quiet)
+
+
+@app.command()
+def reproduce(
+    name: Annotated[
+        str, typer.Argument(help="all, iris, auto-mpg, audio-scenes, songs, california, pima or active-learning.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("reports"),
+    quick: Annotated[bool, typer.Option("--quick", help="A short run that only checks the experiment.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run the two papers' experiments. An interrupted run resumes where it stopped."""
+    from .papers import run_reproduce
+
+    run_reproduce(name, output, quick, not quiet)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command. A user's mistake gets one line on standard error, and a status other than zero."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: inform(f"Warning: {message}")
+            return app(arguments, prog_name="bayeselm", standalone_mode=False) or 0
+    except InputError as error:
+        inform(f"Error: {error}")
+    except MemoryError:
+        inform("Error: the memory ran out; use fewer rows or hidden units, or `fit --stream`.")
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. This keeps Python from failing again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except Exception as error:
+        # Typer's usage errors have no stable public class.
+        if not hasattr(error, "format_message"):
+            raise
+        inform(f"Error: {error.format_message()} See --help.")
+    return 2

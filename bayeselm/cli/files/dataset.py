@@ -1,0 +1,102 @@
+"""Splitting a table into inputs, targets and groups."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...data.frames import listing
+from ...data.limits import MAX_CLASSES
+from ...data.task import infer_task
+from ...errors import InputError
+from .names import counted, find_column, short
+from .reading import Table
+
+__all__ = ["Dataset", "find_column", "infer_task", "make_dataset"]
+
+
+class Dataset(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series | pd.DataFrame
+    """A Series for one target."""
+    groups: pd.Series | None
+    """Rows with equal values must share a fold."""
+    task: str
+    task_reason: str
+    """A clause to follow "because"."""
+    notes: tuple[str, ...]
+    """The table's notes, and those on rows left out."""
+
+
+def make_dataset(table: Table, target: Sequence[str], group: str | None = None, task: str | None = None) -> Dataset:
+    """Leave out the rows that lack a target, and check that the rest suit the task, which is inferred if not given."""
+    if task not in (None, "regression", "classification"):
+        raise InputError(f"--task takes regression or classification, not {task!r}.")
+    frame, notes = table.frame, list(table.notes)
+    names = [target] if isinstance(target, str) else target
+    targets = list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in names))
+    if not targets:
+        raise InputError(f"Name the column to predict with --target; the columns are {listing(list(frame), 12)}.")
+    group = None if group is None else find_column(group, frame.columns, "--group")
+    if group in targets:
+        raise InputError(f"{group!r} cannot be both --target and --group; group by another column.")
+    inputs = [name for name in frame.columns if name not in targets and name != group]
+    if not inputs:
+        raise InputError(f"No column is left to predict {listing(targets)} from; add one, or check --drop.")
+
+    unlabelled = frame[targets].isna().any(axis=1)
+    if unlabelled.all():
+        raise InputError(f"No row has a value for {listing(targets)}; fill some in, or check --target.")
+    if unlabelled.any():
+        notes.append(f"Left out {counted(unlabelled.sum(), 'row')} with no target (first: row {unlabelled.idxmax()}).")
+        frame = frame[~unlabelled]
+    if group is not None and (ungrouped := frame[group].isna()).any():
+        raise InputError(f"The --group column {group!r} is empty in row {ungrouped.idxmax()}; give every row a group.")
+
+    for name in targets:
+        _check_target(frame[name])
+    y = frame[targets[0] if len(targets) == 1 else targets]
+    task, reason = (task, "--task says so") if task else infer_task(y)
+    if task == "classification":
+        y = _classes(y)
+    else:
+        y = _quantities(y) if isinstance(y, pd.Series) else y.apply(_quantities)
+    return Dataset(frame[inputs], y, None if group is None else frame[group], task, reason, tuple(notes))
+
+
+def _check_target(y: pd.Series) -> None:
+    if y.dtype.kind == "M":
+        raise InputError(f"The target {y.name!r} holds dates; predict a number instead, such as days from a start.")
+    if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
+        raise InputError(f"The target {y.name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
+
+
+def _classes(y: pd.Series | pd.DataFrame) -> pd.Series:
+    if isinstance(y, pd.DataFrame):
+        raise InputError("Classification takes one --target; fit a model for each.")
+    if (count := y.nunique()) > MAX_CLASSES:
+        raise InputError(
+            f"The target {y.name!r} has {count:,} classes, and the limit is {MAX_CLASSES:,}; merge some, "
+            "or check --target and --task."
+        )
+    if y.dtype.kind == "b":
+        return y.astype(bool)
+    if y.dtype.kind in "iuf":
+        if (y % 1 == 0).all() and y.abs().max() < 2**63:
+            return y.astype("int64")
+        # Classifiers take fractions for a sign of regression.
+        return y.astype(str).str.removesuffix(".0")
+    return y.astype(str)
+
+
+def _quantities(y: pd.Series) -> pd.Series:
+    if y.dtype.kind in "biuf":
+        return y.astype(float)
+    numbers = pd.to_numeric(y.astype(object), errors="coerce")
+    if (words := numbers.isna()).any():
+        raise InputError(
+            f"Regression needs numbers, but the target {y.name!r} holds {short(str(y[words].iloc[0]))!r} in row "
+            f"{words.idxmax()}; correct it, pass --missing, or classify this target alone."
+        )
+    return numbers.astype(float)

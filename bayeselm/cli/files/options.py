@@ -1,0 +1,53 @@
+"""What a user can say about a file that does not speak for itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...errors import InputError
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DECIMAL_NAMES = {"point": ".", "dot": ".", "comma": ","}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a table. Whatever is left at None is detected."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    """A name, or a position counted from 1."""
+    header_row: int | None = None
+    """Counted from 1; 0 for a table with no header."""
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    """Further spellings of a missing value."""
+    not_missing: Sequence[str] = ()
+    """Usual spellings of a missing value that here name a category, such as NA for North America."""
+    categorical: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    verbatim: Sequence[str] = ()
+    """Columns to keep exactly as text, under the spelling given here."""
+    only: Sequence[str] | None = None
+    """The columns to read besides `verbatim`, under the spelling given here. Absent ones are passed over."""
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
+            if len(delimiter) != 1 or delimiter in '"\r\n\0':
+                raise InputError(f"--delimiter takes one character, 'tab' or 'space', not {self.delimiter!r}.")
+            object.__setattr__(self, "delimiter", delimiter)
+        if self.decimal is not None:
+            object.__setattr__(self, "decimal", _DECIMAL_NAMES.get(self.decimal.lower(), self.decimal))
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("--header-row counts from 1, or is 0 for a table with no header.")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"--encoding {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252.") from None

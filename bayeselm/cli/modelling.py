@@ -1,0 +1,69 @@
+"""The choices that say which models to fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..analysis.suite import DEFAULT_SUITE, named_model, suite
+from ..errors import InputError
+from .console import inform
+from .files.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each setting goes to the models that have it. None leaves a model's own default."""
+
+    seed: int = 0
+    hidden: int | None = None
+    kernel: str | None = None
+    approximation: str | None = None
+    relevance: bool | None = None
+    inference: str | None = None
+    draws: int | None = None
+    target_accept: float | None = None
+    progress: bool = True
+
+    def model(self, name: str, task: str) -> tuple[str, Any]:
+        name, model = named_model(name, task == "classification", self.seed)
+        return name, self._applied({name: model})[name]
+
+    def suite(self, names: Sequence[str], task: str) -> dict[str, Any]:
+        return self._applied(suite(list(names or DEFAULT_SUITE), task == "classification", self.seed))
+
+    def _applied(self, models: dict[str, Any]) -> dict[str, Any]:
+        sampler = {name: value for name in ("draws", "target_accept") if (value := getattr(self, name)) is not None}
+        if sampler and self.inference != "nuts":
+            raise InputError("--draws and --target-accept need --inference nuts.")
+        settings = {
+            name: getattr(self, name) for name in ("hidden", "kernel", "approximation", "relevance", "inference")
+        }
+        for setting, value in settings.items():
+            takers = [
+                model
+                for name, model in models.items()
+                if _takes(model, setting) and (name != "Linear" or len(models) == 1)
+            ]
+            if value is not None and not takers:
+                raise InputError(
+                    f"--{setting} does not apply to {' or '.join(models)}; leave it out, or choose another --model."
+                )
+            for model in takers if value is not None else ():
+                model.set_params(**{setting: value})
+        for model in models.values():
+            if _takes(model, "sampler_kwargs"):
+                model.set_params(sampler_kwargs=sampler or None, progress=self.progress)
+        return models
+
+
+def _takes(model: Any, setting: str) -> bool:
+    """A number of units replaces only the default random layer."""
+    own = model.get_params(deep=False)
+    return setting in own and (setting != "hidden" or own[setting] is None)
+
+
+def announce(data: Dataset, is_inferred: bool) -> str:
+    """Say how the table was understood, and return the sentence on the task."""
+    task = f"The task is {data.task}, because {data.task_reason}."
+    inform(*data.notes, task + " --task overrides this." * is_inferred)
+    return task

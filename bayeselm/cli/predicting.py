@@ -1,0 +1,144 @@
+"""`bayeselm predict` and `suggest`: a saved model on a new table."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from ..active import ActiveLearner
+from ..atomic import check_output
+from ..data.columns import TextColumn
+from ..data.frames import listing
+from ..errors import DataWarning, InputError
+from ..storage.models import load
+from .console import inform
+from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
+from .files.selection import AS_TYPED
+from .files.writing import write_table
+
+
+def run_predict(
+    model_path: Path,
+    data: str,
+    reading: ReadOptions,
+    identifiers: Sequence[str],
+    prob: float,
+    output: Path | None,
+    scheduler: str | None,
+) -> None:
+    if not 0.0 < prob < 1.0:
+        raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {prob}.")
+    if output is not None:
+        check_output(output, [model_path, data])
+    model = load(model_path)
+    tables = _tables(model, data, reading, identifiers, whole=not is_large(data) and scheduler is None)
+    predict = partial(_predictions, model, identifiers, prob)
+    with ExitStack() as stack:
+        if scheduler is None:
+            results: Iterable[tuple[pd.DataFrame, tuple[str, ...]]] = map(predict, tables)
+        else:
+            from .cluster import connected, mapped
+
+            results = mapped(stack.enter_context(connected(scheduler)), predict, tables)
+        write_table(_narrated(results), output, [model_path, data])
+
+
+def run_suggest(
+    model_path: Path,
+    pool: str,
+    reading: ReadOptions,
+    identifiers: Sequence[str],
+    n: int,
+    criterion: str,
+    seed: int,
+    output: Path | None,
+) -> None:
+    if output is not None:
+        check_output(output, [model_path, pool])
+    model = load(model_path)
+    (table,) = _tables(model, pool, reading, identifiers, whole=True)
+    inform(*table.notes)
+    inputs = _split(table.frame, identifiers)[1]
+    chosen = ActiveLearner(model, criterion, random_state=seed).ask(inputs, n)
+    predictions, _ = _predictions(model, identifiers, 0.9, Table(table.frame.iloc[chosen], ()))
+    rows = pd.DataFrame({"row": predictions.index}, index=predictions.index)
+    described = _beside(predictions, inputs.iloc[chosen].drop(columns=list(identifiers), errors="ignore"))
+    write_table([_beside(rows, described)], output, [model_path, pool])
+
+
+def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[str], whole: bool) -> Iterator[Table]:
+    """Only the model's own columns are parsed, each as the kind that it was in training."""
+    encoder = model._fitted.layer._encoder
+    if encoder.named:
+        names = [column.name for column in encoder.used]
+        texts = [column for column in encoder.used if isinstance(column, TextColumn)]
+        levels = [*reading.not_missing, *(level for column in texts for level in column.levels if level)]
+        reading = replace(reading, only=names, categorical=[column.name for column in texts], not_missing=levels)
+    reading = replace(reading, verbatim=identifiers)
+    for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
+        if encoder.named and (absent := [name for name in names if name not in table.frame]):
+            raise InputError(f"The table lacks columns that the model was trained on: {listing(absent)}.")
+        yield table
+
+
+def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The identifiers as they were typed, and the model's inputs."""
+    typed = {name + AS_TYPED * (name + AS_TYPED in frame): name for name in identifiers}
+    return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
+
+
+def _predictions(
+    model: Any, identifiers: Sequence[str], prob: float, table: Table
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    carried, inputs = _split(table.frame, identifiers)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
+        predictive = model.predictive(inputs)
+    targets = model._fitted.targets
+    if is_classifier(model):
+        columns = {"prediction": model.classes_[predictive.proba.argmax(axis=1)]}
+        columns |= {
+            f"probability_{label}": chances for label, chances in zip(model.classes_, predictive.proba.T, strict=True)
+        }
+    else:
+        parts = dict(
+            zip(
+                ("prediction", "std", "lower", "upper"),
+                (predictive.mean, predictive.std, *predictive.interval(prob)),
+                strict=True,
+            )
+        )
+        prefixes = [""] if len(targets.names) == 1 else [f"{name}_" for name in targets.names]
+        columns = {
+            prefix + part: np.reshape(values, (len(table.frame), -1))[:, m]
+            for m, prefix in enumerate(prefixes)
+            for part, values in parts.items()
+        }
+    results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
+    return _beside(carried, results), (*table.notes, *predictive.notes)
+
+
+def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+    """Side by side, with an underscore after a name that the left has already."""
+    return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
+
+
+def _narrated(results: Iterable[tuple[pd.DataFrame, tuple[str, ...]]]) -> Iterator[pd.DataFrame]:
+    """Pass the chunks on, saying once what was done to each column, and at the end how many rows were far."""
+    said: set[str] = set()
+    n_rows = n_far = 0
+    for frame, notes in results:
+        kinds = {"".join(filter(str.isalpha, note.partition(":")[2])) + note.partition(":")[0]: note for note in notes}
+        inform(*(note for kind, note in kinds.items() if kind not in said))
+        said.update(kinds)
+        n_rows, n_far = n_rows + len(frame), n_far + int(frame["extrapolated"].sum())
+        yield frame
+    if n_far:
+        inform(f"{n_far:,} of {n_rows:,} rows lie far from the training inputs, and are marked as extrapolated.")

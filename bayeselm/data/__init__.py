@@ -1,0 +1,1 @@
+"""Encoding columns, and rows in memory, in chunks or on Dask."""

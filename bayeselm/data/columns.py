@@ -1,0 +1,309 @@
+"""Turning one column into numbers, by rules learned from the training rows."""
+
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ..errors import InputError
+from ..linalg.arrays import Array, Mask
+from .frames import listing
+
+Scaling = Literal["robust", "standard", "unit"]
+
+_SKEWED = 1.0
+_TAIL_START = 3.0
+_RANGE_MARGIN = 0.2
+_MOST_LEVELS = 100
+_TRUTHS = {"false": 0, "true": 1}
+_ISO_DATE = re.compile(r"\d{4}-(0\d|1[0-2])-[0-3]\d([ T]\d\d:\d\d|$)")
+_IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
+
+
+class Cells(NamedTuple):
+    """An encoded column."""
+
+    values: Array
+    """(n, width)."""
+    outside: Mask
+    """Rows unlike any training row in this column."""
+    note: str | None = None
+    surprise: bool = False
+    """Whether the note is about something that training never saw."""
+
+
+@dataclass(frozen=True)
+class NumericColumn:
+    """Numbers or dates. Every rule is relative to the median and spread, so units and offsets do not matter.
+
+    In turn: subtract the median and divide by `unit`; if the column is skewed, take log(1 + x/`bend`) of the
+    distance from its short end, `anchor`; standardise; and, if `soft_tails`, grow only logarithmically past
+    three deviations. An empty cell takes the median, and sets a flag if training had empty cells too.
+    """
+
+    name: str
+    is_date: bool
+    low: float
+    high: float
+    median: float
+    unit: float
+    flags_missing: bool
+    soft_tails: bool = False
+    anchor: float = 0.0
+    bend: float = 0.0
+    """Zero for no logarithm; negative when the long tail is on the left."""
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_missing
+
+    @classmethod
+    def learn(cls, name: str, values: Array, is_date: bool, scaling: Scaling) -> "NumericColumn":
+        present = values[~np.isnan(values)]
+        low, tenth, median, ninetieth, high = map(float, np.quantile(present, [0.0, 0.1, 0.5, 0.9, 1.0]))
+        unit = (ninetieth - tenth) or (high - low) or 1.0
+        column = cls(name, is_date, low, high, median, unit, flags_missing=len(present) < len(values))
+        x = (present - median) / unit
+        if low == high:
+            return column
+        if scaling == "unit":
+            return replace(column, centre=x.min(), scale=np.ptp(x))
+        if scaling == "standard":
+            return replace(column, centre=x.mean(), scale=x.std())
+        if len(np.unique(x)) == 2:
+            # Dividing a rare flag by its deviation would let it drown out every other input.
+            return replace(column, centre=x.mean(), scale=np.ptp(x) / 2.0)
+        bulk = np.clip(x, (tenth - median) / unit - 3.0, (ninetieth - median) / unit + 3.0)
+        column = column._unskewed(bulk)
+        bent = column._bent(bulk)
+        return replace(column, centre=bent.mean(), scale=bent.std(), soft_tails=True)
+
+    def _unskewed(self, x: Array) -> "NumericColumn":
+        lean = _skew(x)
+        if abs(lean) < _SKEWED:
+            return self
+        anchor = float(x.min() if lean > 0 else x.max())
+        bends = np.sign(lean) * np.geomspace(0.02, 5.0, 17)
+        candidates = (replace(self, anchor=anchor, bend=float(bend)) for bend in bends)
+        return min(candidates, key=lambda column: abs(_skew(column._bent(x))))
+
+    def _bent(self, x: Array) -> Array:
+        if not self.bend:
+            return x
+        distance = (x - self.anchor) / self.bend
+        return np.sign(self.bend) * (np.log1p(np.maximum(distance, 0.0)) + np.minimum(distance, 0.0))
+
+    def numbers(self, column: pd.Series) -> Array:
+        """The cells as they are, with dates in days and NaN for an empty cell."""
+        return _dates(self.name, column) if self.is_date else _numbers(self.name, column)
+
+    def encode(self, column: pd.Series) -> Cells:
+        values = self.numbers(column)
+        missing = np.isnan(values)
+        x = np.where(missing, 0.0, (values - self.median) / self.unit)
+        z = (self._bent(x) - self.centre) / self.scale
+        if self.soft_tails:
+            excess = np.maximum(np.abs(z) - _TAIL_START, 0.0)
+            z = np.clip(z, -_TAIL_START, _TAIL_START) + np.sign(z) * np.log1p(excess)
+        margin = _RANGE_MARGIN * (self.high - self.low)
+        return Cells(
+            np.column_stack([z, missing]) if self.flags_missing else z[:, None],
+            (values < self.low - margin) | (values > self.high + margin),
+            f"{self.name!r}: {_cells(missing.sum())} filled with the training median." if missing.any() else None,
+            surprise=not self.flags_missing,
+        )
+
+    def describe(self) -> str | None:
+        steps = [
+            "dates were counted in days" * self.is_date,
+            "empty cells take the median and set a flag" * self.flags_missing,
+            "skewed, so put on a logarithmic scale" * bool(self.bend),
+        ]
+        return f"{self.name!r}: {'; '.join(filter(None, steps))}." if any(steps) else None
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """Categories, one indicator each. Empty cells are the category "", and rare ones have no indicator."""
+
+    name: str
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+    pools_rare: bool
+    scaling: Scaling
+
+    @property
+    def width(self) -> int:
+        return 1 if len(self.levels) == 2 and not self.pools_rare else len(self.levels)
+
+    @classmethod
+    def learn(cls, name: str, column: pd.Series, scaling: Scaling) -> "TextColumn | UnusedColumn":
+        counts = pd.Series(labels(column)).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        if len(counts) == 1:
+            return UnusedColumn(name, "it is constant" if counts.index[0] else "it is empty")
+        # With few categories even a rare one is cheap; with many, each needs enough rows to learn from.
+        common = counts[counts >= (1 if len(counts) <= min(10, len(column) // 2) else 5)].iloc[:_MOST_LEVELS]
+        if common.drop("", errors="ignore").sum() < 0.2 * counts.drop("", errors="ignore").sum():
+            return UnusedColumn(name, f"its {len(counts):,} values rarely repeat, like names or identifiers")
+        return cls(name, tuple(common.index), tuple(common / len(column)), len(common) < len(counts), scaling)
+
+    def encode(self, column: pd.Series) -> Cells:
+        texts = labels(column)
+        codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
+        if (codes < 0).any():
+            # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
+            known = {_essence(level): code for code, level in reversed(list(enumerate(self.levels)))}
+            respelled = {text: known.get(_essence(text), -1) for text in set(texts[codes < 0])}
+            codes[codes < 0] = [respelled[text] for text in texts[codes < 0]]
+        values = (codes[:, None] == np.arange(self.width)).astype(float)
+        unknown = codes < 0
+        if not self.pools_rare:
+            values[unknown] = self.shares[: self.width]
+        if self.scaling != "unit":
+            # Any two categories end up 2 apart, as the two values of a balanced, standardised flag are.
+            values = (values - self.shares[: self.width]) * (2.0 if self.width == 1 else np.sqrt(2.0))
+        if self.pools_rare or not unknown.any():
+            note = f"{self.name!r}: {unknown.sum():,} rare or new values were pooled." if unknown.any() else None
+            return Cells(values, np.zeros(len(texts), dtype=bool), note)
+        new = listing([text or "(empty)" for text in pd.unique(texts[unknown])])
+        note = f"{self.name!r}: categories unseen in training ({new}) were treated as an average of the known."
+        return Cells(values, unknown & (texts != ""), note, surprise=True)
+
+    def describe(self) -> str:
+        empty = ", one of them for empty cells" * ("" in self.levels)
+        rare = "; rarer values were pooled" * self.pools_rare
+        return f"{self.name!r}: treated as {len(self.levels)} categories{empty}{rare}."
+
+
+@dataclass(frozen=True)
+class UnusedColumn:
+    name: str
+    reason: str
+
+    def describe(self) -> str:
+        return f"{self.name!r}: left out, because {self.reason}."
+
+
+Column = NumericColumn | TextColumn | UnusedColumn
+
+
+def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
+    """Decide what a training column is, and how to encode it."""
+    is_date = _is_date(column)
+    if not is_date and _is_text(name, column):
+        return TextColumn.learn(name, column, scaling)
+    values = _dates(name, column) if is_date else _numbers(name, column)
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return UnusedColumn(name, "it is empty")
+    if len(present) == len(values) and np.ptp(values) <= 1e-15 * np.abs(values).max():
+        return UnusedColumn(name, "it is constant")
+    if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
+        return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
+    return NumericColumn.learn(name, values, is_date, scaling)
+
+
+def _skew(x: Array) -> float:
+    """As `scipy.stats.skew`, whose overhead on each call comes to seconds on a wide table."""
+    offsets = x - x.mean()
+    squares = offsets * offsets
+    return float((squares * offsets).mean() / squares.mean() ** 1.5)
+
+
+def labels(column: pd.Series) -> np.ndarray:
+    """Cells as text, so that 4, 4.0 and " 4" are one category, and an empty cell is ""."""
+    codes, distinct = pd.factorize(column)
+    return np.array([*map(_label, distinct), ""], dtype=object)[codes]
+
+
+def _label(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def _essence(label: str) -> object:
+    if label.lower() in _TRUTHS:
+        return _TRUTHS[label.lower()]
+    try:
+        return "" if label.upper() in ("NA", "N/A", "NAN", "NULL") else Decimal(label) + 0
+    except ArithmeticError:
+        return label
+
+
+def _is_date(column: pd.Series) -> bool:
+    kind = types.infer_dtype(column)
+    if kind != "string":
+        return kind in ("datetime64", "datetime", "date", "period")
+    cells = column.dropna()
+    return len(cells) > 0 and all(_ISO_DATE.match(cell) for cell in cells)
+
+
+def _is_text(name: str, column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    if column.dtype.kind in "biufcm":
+        return False
+    for cell in column if column.dtype == object else ():
+        if isinstance(cell, dict | list | set | np.ndarray):
+            raise TypeError(f"Column {name!r} holds a {type(cell).__name__}: argument must be a string or a number.")
+    values, words = _parse(column)
+    numbers = values[~np.isnan(values)]
+    # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
+    return bool(words.any()) and (words.sum() > 0.1 * len(numbers) or len(np.unique(numbers)) <= 10)
+
+
+def _parse(column: pd.Series) -> tuple[Array, Mask]:
+    """Cells as numbers, and which of them are words."""
+    codes, distinct = pd.factorize(column.astype(object))
+    values, words = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, dtype=bool)
+    for position, cell in enumerate(distinct):
+        try:
+            values[position] = float(cell if isinstance(cell, Real | np.bool_) else str(cell).strip() or "nan")
+        except ValueError:
+            values[position] = _TRUTHS.get(str(cell).strip().lower(), np.nan)
+            words[position] = np.isnan(values[position])
+    return values[codes], words[codes]
+
+
+def _numbers(name: str, column: pd.Series) -> Array:
+    if column.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, but column {name!r} holds complex numbers.")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind in "biuf":
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        values, words = _parse(column)
+        if words.any():
+            raise InputError(
+                f"Column {name!r} holds numbers, but row {column.index[words][0]} holds "
+                f"{column[words].iloc[0]!r}; correct or empty that cell, or train with the column as a category."
+            )
+    if (infinite := np.isinf(values)).any():
+        raise InputError(f"Column {name!r} is infinite in row {column.index[infinite][0]}; correct or empty it.")
+    return values
+
+
+def _dates(name: str, column: pd.Series) -> Array:
+    """Days since 1970."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    dates = pd.to_datetime(column.astype(object), errors="coerce", utc=True, format="ISO8601")
+    if (wrong := (dates.isna() & column.notna()).to_numpy()).any():
+        raise InputError(
+            f"Column {name!r} holds dates, but row {column.index[wrong][0]} holds {column[wrong].iloc[0]!r}; "
+            "write it as year-month-day."
+        )
+    return ((dates - pd.Timestamp(0, tz="UTC", unit="s")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+
+
+def _cells(count: int) -> str:
+    return "1 empty cell was" if count == 1 else f"{count:,} empty cells were"

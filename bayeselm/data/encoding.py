@@ -1,0 +1,130 @@
+"""Turning a whole table into the matrix Z that hidden units take."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from ..errors import DataWarning, InputError, warn
+from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
+from .columns import Column, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
+from .frames import as_frame, column_names, is_named, listing
+
+
+class Encoded(NamedTuple):
+    Z: Array
+    outside: Mask
+    """Rows beyond the training range of some column, or in a new category."""
+    notes: tuple[str, ...]
+    surprises: tuple[str, ...]
+    """The notes about things that training never saw."""
+
+    def announced(self) -> "Encoded":
+        if self.surprises:
+            warn(" ".join(self.surprises), DataWarning)
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Ellipsoid:
+    """A generous hull of the numeric training inputs, to catch new combinations of familiar values."""
+
+    positions: Indices
+    centre: Array
+    whitener: Array
+
+    @classmethod
+    def around(cls, Z: Array, positions: Indices) -> "Ellipsoid | None":
+        # With few rows for each input, every new row looks far from the rest.
+        if not 2 <= len(positions) <= min(len(Z) // 10, 500):
+            return None
+        centre = Z[:, positions].mean(axis=0)
+        offsets = Z[:, positions] - centre
+        variances, axes = linalg.eigh(gram(offsets) / len(Z))
+        whitener = axes / np.sqrt(variances + 0.01 * variances.mean() + 1e-12)
+        radius = np.sqrt(row_norms(matmul(offsets, whitener)).max())
+        return cls(positions, centre, whitener / (1.5 * radius + 1e-12))
+
+    def excludes(self, Z: Array) -> Mask:
+        return row_norms(matmul(Z[:, self.positions] - self.centre, self.whitener)) > 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class TableEncoder:
+    """The rules learned for each column of a training table."""
+
+    columns: tuple[Column, ...]
+    named: bool
+    """Whether the training table had column names, by which later tables are then matched."""
+    hull: Ellipsoid | None = None
+
+    @classmethod
+    def learn(cls, X: Any, scaling: Scaling) -> "TableEncoder":
+        if scaling not in get_args(Scaling):
+            raise InputError(f"scaling must be one of {listing(get_args(Scaling))}; got {scaling!r}.")
+        frame = as_frame(X)
+        if len(frame) < 2:
+            raise InputError("X has one row (1 sample), and a fit needs at least two.")
+        named = zip(column_names(frame), frame.items(), strict=True)
+        encoder = cls(tuple(learn_column(name, cells, scaling) for name, (_, cells) in named), is_named(frame))
+        if not encoder.used:
+            raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
+        starts = np.cumsum([0, *(column.width for column in encoder.used)])[:-1]
+        numeric = starts[[isinstance(column, NumericColumn) for column in encoder.used]]
+        return replace(encoder, hull=Ellipsoid.around(encoder.encode(frame).Z, numeric))
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def used(self) -> list[NumericColumn | TextColumn]:
+        return [column for column in self.columns if not isinstance(column, UnusedColumn)]
+
+    @property
+    def owners(self) -> Indices:
+        """For each column of Z, the position in `used` of the column that it encodes."""
+        return np.repeat(np.arange(len(self.used)), [column.width for column in self.used])
+
+    @property
+    def notes(self) -> list[str]:
+        """What is done to each column, beyond rescaling."""
+        return [note for column in self.columns if (note := column.describe())]
+
+    def select(self, X: Any, owner: str = "the model") -> list[pd.Series]:
+        """The cells of each used column: by name where both tables have names, else by position."""
+        frame = as_frame(X)
+        names = column_names(frame)
+        own = self.names if self.named else [str(position) for position in range(len(self.columns))]
+        if isinstance(X, pd.DataFrame) and sorted(given := [str(label) for label in X.columns]) == sorted(own):
+            # Numbered columns keep their numbers when they are reordered.
+            names = tuple(map(dict(zip(own, self.names, strict=True)).__getitem__, given))
+        elif self.named and is_named(frame):
+            if absent := [column.name for column in self.used if column.name not in names]:
+                raise InputError(f"X lacks columns that {owner} was trained on: {listing(absent)}.")
+        elif len(names) == len(self.columns):
+            names = tuple(self.names)
+        else:
+            raise InputError(
+                f"X has {len(names)} features, but {owner} is expecting {len(self.columns)} features as input."
+            )
+        cells = dict(zip(names, (column for _, column in frame.items()), strict=True))
+        return [cells[column.name] for column in self.used]
+
+    def encode(self, X: Any, owner: str = "the model") -> Encoded:
+        parts = [column.encode(cells) for column, cells in zip(self.used, self.select(X, owner), strict=True)]
+        return Encoded(
+            np.concatenate([part.values for part in parts], axis=1),
+            np.any([part.outside for part in parts], axis=0),
+            tuple(part.note for part in parts if part.note),
+            tuple(part.note for part in parts if part.note and part.surprise),
+        )
+
+    def extrapolated(self, encoded: Encoded) -> Mask:
+        """Which rows lie far from the training inputs.
+
+        This is judged on the inputs because saturating units hide it: far rows barely widen an interval.
+        """
+        return encoded.outside if self.hull is None else encoded.outside | self.hull.excludes(encoded.Z)

@@ -1,0 +1,82 @@
+"""Checking the X and y that users pass, whatever container they come in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ..errors import InputError
+from ..linalg.arrays import Array
+from .limits import MAX_COLUMNS
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """X as a DataFrame, with its cells untouched. An array gets the default integer column labels."""
+    if sparse.issparse(X):
+        raise InputError("X is a sparse matrix, which is not supported; pass X.toarray().")
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        # An array of the default dtype would turn the numbers of a mixed list into text.
+        cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+        X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, input_name="X"), copy=False)
+    if 0 in X.shape:
+        raise InputError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+    if X.shape[1] > MAX_COLUMNS:
+        raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if (names := pd.Index([str(label) for label in X.columns])).has_duplicates:
+        raise InputError(f"X has two columns named {names[names.duplicated()][0]!r}; rename one.")
+    return X
+
+
+def is_named(frame: pd.DataFrame) -> bool:
+    """Whether the columns have names, and not just the default positions."""
+    return list(frame.columns) != list(range(frame.shape[1]))
+
+
+def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
+    prefix = "" if is_named(frame) else "x"
+    return tuple(f"{prefix}{label}" for label in frame.columns)
+
+
+def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
+    """y as a DataFrame with a column for each output and no missing entry."""
+    if y is None:
+        raise InputError("This requires y to be passed, but the target y is None.")
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = np.asarray(y)
+        if y.ndim not in (1, 2):
+            raise InputError(f"y must have one or two dimensions, but its shape is {y.shape}.")
+    frame = pd.DataFrame(y)
+    if len(frame) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but y has {len(frame):,}.")
+    if frame.shape[1] == 0:
+        raise InputError("y has no columns.")
+    if (missing := frame.isna().any(axis=1).to_numpy()).any():
+        raise InputError(
+            f"y is missing (NaN) in {missing.sum():,} rows, first in row {frame.index[missing][0]}; "
+            "leave those rows out."
+        )
+    return frame
+
+
+def numeric_targets(y: pd.DataFrame) -> Array:
+    """Regression targets as finite numbers, (n, M)."""
+    if any(dtype.kind in "cmM" for dtype in y.dtypes):
+        raise InputError("y must hold real numbers. Complex data not supported, and neither are dates.")
+    try:
+        values = y.to_numpy(dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold numbers ({error}); for labels, use a classifier.") from error
+    if (bad := ~np.isfinite(values).all(axis=1)).any():
+        raise InputError(f"y contains infinity or NaN in row {y.index[bad][0]}; correct or leave out that row.")
+    return values
+
+
+def listing(names: Sequence[object], most: int = 5) -> str:
+    """Names quoted for a message, cut short when there are many."""
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

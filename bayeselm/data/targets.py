@@ -1,0 +1,113 @@
+"""Targets as the real matrix Y that readouts regress on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.linalg import helmert
+
+from ..errors import InputError
+from ..linalg.arrays import Array, Indices
+from .frames import is_named, listing, numeric_targets
+from .limits import MAX_CLASSES
+
+
+def contrasts(n_classes: int) -> Array:
+    """One-hot targets rotated onto C − 1 orthonormal contrasts, a row for each class.
+
+    The C indicators sum to one, so the evidence of all C would count a direction that holds no information.
+    """
+    return helmert(n_classes).T
+
+
+@dataclass(frozen=True, eq=False)
+class RealTargets:
+    names: tuple[str, ...]
+    flat: bool
+    """Whether y came as a vector, as predictions then do."""
+
+    @classmethod
+    def learn(cls, y: pd.DataFrame, flat: bool) -> "RealTargets":
+        if is_named(y):
+            return cls(tuple(map(str, y.columns)), flat)
+        return cls(("y",) if y.shape[1] == 1 else tuple(f"y{m}" for m in range(y.shape[1])), flat)
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.names)
+
+    def encode(self, y: pd.DataFrame) -> Array:
+        if y.shape[1] != len(self.names):
+            raise InputError(f"y has {y.shape[1]} columns, but the model has {len(self.names)} outputs.")
+        given = list(map(str, y.columns))
+        if given != self.outputs and sorted(given) == sorted(self.names):
+            y = y.iloc[:, [given.index(name) for name in self.names]]
+        return numeric_targets(y)
+
+    def for_layer(self, y: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(self.encode(y), columns=self.outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTargets:
+    """Labels, coded as the `contrasts` of their classes."""
+
+    name: str
+    classes: NDArray[np.generic]
+    counts: Indices
+
+    @classmethod
+    def learn(cls, y: pd.DataFrame, counts: pd.Series) -> "ClassTargets":
+        """`counts` gives the rows of each label in the whole table."""
+        if len(counts) > MAX_CLASSES:
+            raise InputError(f"y has {len(counts):,} different labels; the limit is {MAX_CLASSES:,} classes.")
+        if len(counts) < 2:
+            raise InputError(f"y holds only one class, {listing(list(counts.index))}; a classifier needs two or more.")
+        try:
+            counts = counts.sort_index()
+        except TypeError as error:
+            raise InputError("y mixes numbers and text; make its labels all of one kind.") from error
+        classes = np.array(counts.index.tolist())
+        classes = classes.astype(object) if classes.dtype.kind == "U" else classes
+        return cls(str(y.columns[0]) if is_named(y) else "y", classes, counts.to_numpy(dtype=np.int64))
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"contrast {m}" for m in range(1, len(self.classes))]
+
+    def codes(self, y: pd.DataFrame) -> Indices:
+        labels = y.iloc[:, 0].to_numpy(dtype=object)
+        codes = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        if (codes < 0).any():
+            raise InputError(
+                f"y holds the label {listing([labels[codes < 0][0]])}, which is not among the model's classes: "
+                f"{listing(list(self.classes))}."
+            )
+        return codes
+
+    def encode(self, y: pd.DataFrame) -> Array:
+        return contrasts(len(self.classes))[self.codes(y)]
+
+    def counting(self, y: pd.DataFrame) -> "ClassTargets":
+        """With further rows added to the classes' sizes."""
+        return replace(self, counts=self.counts + np.bincount(self.codes(y), minlength=len(self.classes)))
+
+    def for_layer(self, y: pd.DataFrame) -> pd.Series:
+        return pd.Series(pd.Categorical.from_codes(self.codes(y), pd.Index(self.classes)), name=self.name)
+
+
+Targets = RealTargets | ClassTargets
+
+
+def label_counts(y: pd.DataFrame) -> pd.Series:
+    """The rows of each class, after checking that y is one column of labels."""
+    if y.shape[1] != 1:
+        raise InputError(f"A classifier takes one column of labels, but y has shape {y.shape}.")
+    labels = y.iloc[:, 0]
+    if labels.dtype.kind == "c":
+        raise InputError("Complex data not supported as labels.")
+    if labels.dtype.kind == "f" and (numeric_targets(y) % 1).any():
+        raise InputError("Unknown label type: continuous. y holds fractions; use a regressor, or make them text.")
+    codes, distinct = pd.factorize(labels)
+    return pd.Series(np.bincount(codes), pd.Index(distinct.tolist(), dtype=object))

@@ -1,0 +1,78 @@
+"""What every hidden layer shares."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.columns import Scaling
+from ..data.encoding import TableEncoder
+from ..data.frames import as_frame
+from ..errors import InputError
+from ..linalg.arrays import Array
+from .units import HiddenMap, Units
+
+Seed = int | np.random.RandomState | None
+
+
+def positive_integer(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} must be a positive whole number; got {value!r}.")
+    return int(value)
+
+
+def describe_inputs(estimator: BaseEstimator, encoder: TableEncoder) -> None:
+    """Set the attributes by which scikit-learn knows an estimator's input columns."""
+    estimator.n_features_in_ = len(encoder.columns)
+    vars(estimator).pop("feature_names_in_", None)
+    if encoder.named:
+        estimator.feature_names_in_ = np.array(encoder.names, dtype=object)
+
+
+class HiddenLayer(TransformerMixin, BaseEstimator, ABC):
+    """A transformer from a raw table to hidden states. It encodes the columns itself, then applies its units."""
+
+    scaling: Scaling
+    _encoder: TableEncoder
+    _units: Units
+
+    @abstractmethod
+    def _build(self, Z: Array, targets: pd.DataFrame | None) -> Units:
+        """Make the units from the encoded training rows."""
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the encoding of X and place the units."""
+        frame = as_frame(X)
+        self._encoder = TableEncoder.learn(frame, self.scaling)
+        self._units = self._build(self._encoder.encode(frame).Z, self._targets(y, len(frame)))
+        describe_inputs(self, self._encoder)
+        self.n_units_ = self._units.size
+        return self
+
+    def _targets(self, y: Any, n_rows: int) -> pd.DataFrame | None:
+        """The targets, for the layers that use them."""
+        return None
+
+    def transform(self, X: Any) -> Array:
+        """The hidden states, (rows, units), with every input at relevance 1."""
+        check_is_fitted(self, "n_units_")
+        return self._map.states(self._encoder.encode(X, type(self).__name__).Z)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the units."""
+        check_is_fitted(self, "n_units_")
+        return np.array([f"unit{index}" for index in range(self.n_units_)], dtype=object)
+
+    @property
+    def _map(self) -> HiddenMap:
+        return HiddenMap(self._units, self._encoder.owners)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

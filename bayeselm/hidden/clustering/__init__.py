@@ -1,0 +1,1 @@
+"""The clustering that places radial units."""

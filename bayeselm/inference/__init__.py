@@ -1,0 +1,1 @@
+"""Type-II MAP and NUTS, both on a graph's density."""

@@ -1,0 +1,114 @@
+"""Type-II MAP: L-BFGS-B on a graph's density."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from ..errors import InputError
+from ..linalg.arrays import Array
+from ..model.density import Density, Evaluation
+from ..model.graph import Graph
+from ..solvers.hyperparameters import Point, flatten, unflatten
+
+MAX_EVALUATIONS = 400
+_LONGEST_FIRST_STEP = 1.5
+_NOISIER_STARTS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    point: Point
+    log_posterior: float
+    log_evidence: float
+    complaint: str | None
+    """Why the point may not be an optimum."""
+
+
+def best_start(graph: Graph, candidates: Sequence[Point]) -> Graph:
+    """The graph, starting from whichever candidate is the most probable."""
+    if len(candidates) == 1:
+        return replace(graph, point=candidates[0])
+    density = Density(graph)
+    values = [density(np.log(flatten(point, graph.point))).log_posterior for point in candidates]
+    return replace(graph, point=candidates[int(np.argmax(np.nan_to_num(values, nan=-np.inf)))])
+
+
+class _Search:
+    """Minus the density in whitened steps from a start, scaled so that L-BFGS-B opens with a Newton step."""
+
+    def __init__(self, density: Density, start: Array, first: Evaluation, root: Array, tolerance: float) -> None:
+        self.density, self.start, self.root, self.tolerance = density, start, root, tolerance
+        self.first = self.best = first
+        self.best_logs, self.last_gain = start, np.inf
+        slope = root.T @ self.first.gradient
+        shortening = max(np.abs(root @ slope).max() / _LONGEST_FIRST_STEP, 1.0)
+        self.stride = max(float(np.linalg.norm(slope)) / shortening, 1e-8)
+
+    def __call__(self, steps: Array) -> tuple[float, Array]:
+        logs = self.start + self.stride * (self.root @ steps)
+        found = self.density(logs) if steps.any() else self.first
+        if not _is_finite(found):
+            # A finite wall, since the line search gives up at an infinity.
+            return 100.0 + float(steps @ steps), 2.0 * steps
+        if found.log_posterior > self.best.log_posterior:
+            self.last_gain = found.log_posterior - self.best.log_posterior
+            self.best, self.best_logs = found, logs
+        return self.first.log_posterior - found.log_posterior, -self.stride * (self.root.T @ found.gradient)
+
+    @property
+    def expected_gain(self) -> float:
+        return 0.5 * float(np.sum((self.root.T @ self.best.gradient) ** 2))
+
+    def stop_if_settled(self, intermediate_result: OptimizeResult) -> None:
+        if self.expected_gain < self.tolerance and self.last_gain < 30.0 * self.tolerance:
+            raise StopIteration
+
+
+def _is_finite(found: Evaluation) -> bool:
+    return bool(np.isfinite(found.log_posterior) and np.isfinite(found.gradient).all())
+
+
+def maximise(graph: Graph, tolerance: float, guide: Graph | None = None) -> Optimum:
+    """Climb from `graph.point` until about `tolerance` nats are left to gain.
+
+    `guide` is a cheap likeness of the graph, whose curvature whitens the search.
+    """
+    start = np.log(flatten(graph.point, graph.point))
+    density = Density(graph)
+    first = density(start)
+    for _ in range(_NOISIER_STARTS):
+        if _is_finite(first):
+            break
+        # A start from other rows or another kernel can leave too little noise for the covariance to factorise.
+        start = start + np.log(10.0) * np.char.startswith(graph.labels, "noise")
+        first = density(start)
+    if not _is_finite(first):
+        raise InputError(
+            f"The model has zero density at its start, under {graph.priors}; check the priors' parameters, and "
+            "that the square of y does not overflow."
+        )
+    root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
+    search = _Search(density, start, first, root, tolerance)
+    options = {"maxfun": MAX_EVALUATIONS, "maxcor": 50, "ftol": 1e-3 * tolerance, "gtol": 0.0, "maxls": 12}
+    result = minimize(
+        search, np.zeros_like(start), jac=True, method="L-BFGS-B", callback=search.stop_if_settled, options=options
+    )
+    best, complaint = search.best, None
+    stuck = best is search.first
+    if result.status == 1 or ((stuck or result.status == 2) and _still_climbing(search)):
+        name = graph.labels[int(np.abs(best.gradient).argmax())]
+        complaint = (
+            f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "
+            f"slope of {np.abs(best.gradient).max():.3g}. Give it a tighter prior, or set relevance=False."
+        )
+    return Optimum(unflatten(np.exp(search.best_logs), graph.point), best.log_posterior, best.log_evidence, complaint)
+
+
+def _still_climbing(search: _Search) -> bool:
+    """Whether a failed line search left real ground, by the true curvature. Rounding also ends a search."""
+    if search.expected_gain < 0.5:
+        return False
+    root = search.density.covariance_root(search.best_logs)
+    return 0.5 * float(np.sum((root.T @ search.best.gradient) ** 2)) > 0.5

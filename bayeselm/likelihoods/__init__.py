@@ -1,0 +1,1 @@
+"""Likelihoods: how an observation scatters about the latent function."""

@@ -1,0 +1,81 @@
+"""Array types and the few dense operations that everything else is built from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+LOG_TWO_PI = float(np.log(2.0 * np.pi))
+
+
+class Cached:
+    """An object whose private attributes are caches: rebuilt on demand, and left out of pickles and copies."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+
+def blocks(total: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover `range(total)`."""
+    for start in range(0, total, size):
+        yield slice(start, min(start + size, total))
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """`left @ right` on SciPy's BLAS, with no copy of a contiguous or transposed operand.
+
+    NumPy and SciPy each ship a BLAS whose idle threads spin. Alternating between the two in a loop leaves
+    each fighting the other for cores, so loops that call LAPACK multiply here.
+    """
+    if left.size == 0 or right.size == 0:
+        return left @ right
+    first, flip_first = (right.T, False) if right.flags.c_contiguous else (right, True)
+    second, flip_second = (left.T, False) if left.flags.c_contiguous else (left, True)
+    return blas.dgemm(1.0, first, second, trans_a=flip_first, trans_b=flip_second).T
+
+
+def gram(rows: Array) -> Array:
+    """`rows.T @ rows` for (n, p) rows, in n·p² operations: half those of a general product."""
+    upper = blas.dsyrk(1.0, rows.T)
+    return upper + np.triu(upper, 1).T
+
+
+def row_norms(rows: Array) -> Array:
+    """The squared length of each row."""
+    return np.einsum("...i,...i->...", rows, rows)
+
+
+def squared_distances(left: Array, right: Array) -> Array:
+    """Squared Euclidean distances between (m, p) and (n, p) rows, as (m, n). Cost O(mnp)."""
+    left_norms = row_norms(left)[:, None]
+    distances = matmul(-2.0 * left, right.T)
+    distances += left_norms
+    distances += row_norms(right)
+    # Rounding leaves equal rows about 1e-16 apart, which a square root would blow up to 1e-8.
+    distances[distances < 1e-13 * left_norms] = 0.0
+    return distances
+
+
+def priorities(positions: Indices) -> NDArray[np.uint64]:
+    """A fixed pseudo-random rank for each row number (the SplitMix64 mixing function)."""
+    mixed = positions.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def subset(positions: Indices, size: int) -> Indices:
+    """Indices, in order, of a random-like subset of the given row numbers.
+
+    Smaller subsets lie within larger ones, and a subset of subsets is the subset of the whole, so the same
+    rows are chosen however a table is cut into chunks.
+    """
+    if len(positions) <= size:
+        return np.arange(len(positions))
+    return np.sort(np.argpartition(priorities(positions), size)[:size])

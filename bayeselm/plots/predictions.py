@@ -1,0 +1,143 @@
+"""Predictions against outcomes, and whether their uncertainty holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.stats import binom
+from sklearn.base import is_classifier
+
+from ..analysis.folds import Task, score_fitted
+from ..analysis.scores import LEVEL, Scores
+from ..data.chunks import Chunk
+from ..data.columns import NumericColumn
+from ..errors import InputError
+from ..estimators.base import Estimator
+from ..linalg.arrays import subset
+from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, grid_or_own, styled
+
+_MOST_POINTS = 600
+_MOST_CLASSES = 20
+
+
+def _scored(model: Estimator, X: Any, y: Any) -> Scores:
+    if not isinstance(model, Estimator):
+        raise InputError(f"This figure needs one of bayeselm's fitted estimators; got {type(model).__name__}.")
+    task = Task(Chunk.of(X, y), model._fitted.targets, flat=False)
+    return score_fitted(model, task, task.table.positions)
+
+
+def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row."""
+    if is_classifier(model):
+        raise InputError("plot_predictions needs a regressor; for classes use plot_confusion.")
+    encoder, outputs = model._fitted.layer._encoder, model._fitted.targets.outputs
+    column = encoder.used[0]
+    if len(encoder.columns) == len(outputs) == 1 and isinstance(column, NumericColumn) and not column.is_date:
+        return _draw_band(model, column.numbers(encoder.select(X)[0]), np.ravel(y), ax)
+    return draw_predictions(_scored(model, X, y), outputs, ax)
+
+
+@styled
+def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Figure:
+    figure, ax = axes_or_new(ax, 6.4, 3.4)
+    grid = np.linspace(np.nanmin(x), np.nanmax(x), 300)
+    curve = model.predictive(grid[:, None])
+    low, high = map(np.ravel, curve.interval(LEVEL))
+    ax.fill_between(grid, low, high, color=BLUE, alpha=0.18, lw=0, label="90% interval")
+    ax.plot(grid, curve.mean, color=BLUE, label="mean")
+    ax.scatter(x, y, s=9, color="0.25", lw=0, label="observed")
+    ax.set(xlabel=model._fitted.layer._encoder.names[0], ylabel=model._fitted.targets.outputs[0])
+    ax.legend()
+    return figure
+
+
+@styled
+def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None) -> Figure:
+    shown = scores[subset(scores.positions, _MOST_POINTS)]
+    assert shown.pit is not None
+    figure, panels = grid_or_own(ax, len(outputs), 4.6, 3.7, columns=2)
+    for m, panel in enumerate(panels):
+        mean, truth, width = shown.mean[:, m], shown.truth[:, m], shown.half_width[:, m]
+        inside, far = np.abs(shown.pit[:, m] - 0.5) <= LEVEL / 2, shown.extrapolated
+        panel.vlines(mean, mean - width, mean + width, color=BLUE, alpha=0.16, lw=2, label="90% interval")
+        panel.scatter(mean[inside], truth[inside], s=9, color=BLUE, lw=0, label="outcome inside")
+        panel.scatter(mean[~inside], truth[~inside], s=11, color=ORANGE, lw=0, label="outcome outside")
+        if far.any():
+            panel.scatter(mean[far], truth[far], s=46, facecolor="none", edgecolor=RED, lw=0.8, label="extrapolated")
+        panel.axline((mean[0], mean[0]), slope=1.0, color=GREY, lw=0.8)
+        panel.set(xlabel=f"predicted {clipped(outputs[m])}", ylabel=f"observed {clipped(outputs[m])}")
+    panels[0].legend(loc="upper left", handletextpad=0.4)
+    return figure
+
+
+def plot_confusion(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """How often each class was taken for each other, shaded by share of the true class."""
+    if not is_classifier(model):
+        raise InputError("plot_confusion needs a classifier; for regression use plot_predictions.")
+    return draw_confusion(_scored(model, X, y), list(model.classes_), ax)
+
+
+@styled
+def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -> Figure:
+    counts = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(counts, (scores.truth, scores.mean.argmax(axis=1)), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
+    counts, shares, labels = counts[np.ix_(kept, kept)], shares[np.ix_(kept, kept)], [clipped(classes[c]) for c in kept]
+    side = max(3.7, 1.6 + 0.36 * len(kept))
+    figure, ax = axes_or_new(ax, side + 0.9, side)
+    ax.pcolormesh(shares, cmap="Blues", vmin=0.0, vmax=1.0, edgecolors="white", lw=1.5)
+    for (row, column), count in np.ndenumerate(counts):
+        if count or len(kept) <= 5:
+            ink = "white" if shares[row, column] > 0.55 else "0.15"
+            ax.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=ink)
+    slant: dict[str, Any] = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, labels)) > 36 else {}
+    )
+    ax.set_xticks(np.arange(len(kept)) + 0.5, labels, **slant)
+    ax.set_yticks(np.arange(len(kept)) + 0.5, labels)
+    ax.set(xlabel="predicted", ylabel="observed", ylim=(len(kept), 0), frame_on=False)
+    ax.set_title(f"The {len(kept)} largest of {len(classes)} classes" if len(kept) < len(classes) else "")
+    ax.tick_params(length=0)
+    ax.grid(False)
+    return figure
+
+
+def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+    """Stated probabilities against how often they came true, for a model or a dict of them. Pass unseen rows."""
+    models = model if isinstance(model, Mapping) else {type(model).__name__: model}
+    return draw_calibration({name: _scored(each, X, y) for name, each in models.items()}, ax)
+
+
+@styled
+def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None) -> Figure:
+    """The first model is drawn boldest, with the range that chance alone would give it."""
+    figure, ax = axes_or_new(ax, 4.6, 3.7)
+    ax.plot([0, 1], [0, 1], color=GREY, lw=0.8)
+    lines = []
+    for rank, each in enumerate(scores.values()):
+        if each.are_classes:
+            stated, happened, rows = each.reliability()
+        else:
+            stated = np.linspace(0.01, 0.99, 50)
+            happened, rows = np.array([each.coverage(level).mean() for level in stated]), np.full(50, len(each))
+        look: dict[str, Any] = {"lw": 2.0, "zorder": 3} if rank == 0 else {"lw": 0.9, "alpha": 0.7}
+        lines += ax.plot(stated, happened, marker="o" if each.are_classes and rank == 0 else "", ms=4, **look)
+        if rank == 0:
+            chance = ax.fill_between(
+                stated, *np.divide(binom.interval(0.95, rows, stated), rows), color=GREY, alpha=0.2, lw=0
+            )
+    if not each.are_classes:
+        ax.set(xlabel="stated interval", ylabel="outcomes inside it")
+    elif each.mean.shape[1] == 2:
+        ax.set(xlabel="stated probability of the second class", ylabel="how often it was that class")
+    else:
+        ax.set(xlabel="stated probability of the predicted class", ylabel="how often it was right")
+    ax.xaxis.set_major_formatter(PercentFormatter(1.0))
+    ax.yaxis.set_major_formatter(PercentFormatter(1.0))
+    ax.legend([*lines, chance], [*map(clipped, scores), "range of chance"], loc="upper left")
+    return figure

@@ -1,0 +1,1 @@
+"""Every "auto" rule: from training rows to a fitted readout."""

@@ -1,1 +1,0 @@
-"""Mathematics on plain arrays, with NumPy and SciPy only."""

@@ -1,1 +1,0 @@
-"""Readouts: inference from hidden states to targets."""
