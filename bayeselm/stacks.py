@@ -29,8 +29,8 @@ def without_import_notices() -> Iterator[None]:
 
 
 def as_tree(result: Any) -> Any:
-    """What `pm.sample` returned, as a DataTree."""
-    return result.to_datatree() if _is_old() else result
+    """What a sampler returned, as a DataTree."""
+    return result.to_datatree() if hasattr(result, "to_datatree") else result
 
 
 def to_user_format(tree: Any) -> Any:

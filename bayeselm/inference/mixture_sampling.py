@@ -5,29 +5,25 @@ from typing import Any
 
 import arviz_stats
 import numpy as np
-import pymc as pm
-from threadpoolctl import threadpool_limits
 from xarray import Dataset, DataTree
 
 from ..errors import SamplingWarning, warn
 from ..hidden.clustering.mixture import Mixture, matching_order
 from ..linalg.arrays import Array
-from ..stacks import as_tree
+from ..model.backend import pm
+from .nuts import read_options, run_nuts
 
 _VARIABLES = ["weights", "means", "precisions"]
 _WORST_R_HAT = 1.05
-# Every chain starts at the mode. Jitter would send them to other local modes, which no relabelling can reconcile.
-_DEFAULTS = {"draws": 500, "tune": 500, "chains": 4, "init": "adapt_diag", "nuts_sampler": "pymc"}
+_DEFAULTS = {"draws": 500, "tune": 500, "chains": 4}
 
 
 def sample_mixtures(
     model: pm.Model, modes: Sequence[Mixture], sampler_kwargs: dict[str, Any]
 ) -> tuple[list[Mixture], DataTree]:
     """Each context's posterior mean mixture, and the draws, with components in the order of `modes`."""
-    settings = _DEFAULTS | {"quiet": not sampler_kwargs.get("progressbar")} | sampler_kwargs
-    with threadpool_limits(1):
-        # PyMC's own checks would judge the draws before they are aligned.
-        tree = as_tree(pm.sample(model=model, **{**settings, "compute_convergence_checks": False}))
+    # Every chain starts at the mode. Jitter would send them to other local modes, which no relabelling can reconcile.
+    tree = run_nuts(model, _DEFAULTS | read_options(sampler_kwargs))
     posterior = aligned(tree["posterior"].to_dataset()[_VARIABLES], modes)
     statistics = tree["sample_stats"].to_dataset()
     _warn_if_unsettled(posterior, int(statistics["diverging"].sum()))

@@ -1,6 +1,5 @@
 """NUTS on a graph, from its MAP and with a mass matrix from the curvature there."""
 
-import multiprocessing
 import time
 import warnings
 from collections.abc import Mapping
@@ -10,12 +9,11 @@ from typing import Any
 import arviz_stats
 import numpy as np
 import xarray as xr
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from ..errors import InputError, SamplingWarning, warn
 from ..linalg.arrays import Array
-from ..model.backend import QuadPotentialFullAdapt, interpreted, pm, quiet_sampler
+from ..model.backend import interpreted
 from ..model.density import Density
 from ..model.fast import fast_model
 from ..model.graph import Graph
@@ -23,8 +21,8 @@ from ..priors import FLAT
 from ..solvers.hyperparameters import flatten, unflatten
 from ..solvers.kernel_evidence import KernelEvidence
 from ..solvers.surrogate import InterpolatedEvidence, Nodes, largest_gap
-from ..stacks import as_tree
 from .chains import Chains
+from .nuts import STATISTICS, Curvature, Settings, parallel_chains, read_options, run_nuts
 
 DEFAULTS = {"draws": 600, "tune": 250, "chains": 4, "target_accept": 0.85}
 SHORTCUT_TOLERANCE = 0.02
@@ -34,31 +32,20 @@ _FEWEST_ROWS_TO_INTERPOLATE = 100
 _LONG_RUN_SECONDS = 120
 _CAUTIOUS_ACCEPT = 0.98
 _DOUBTFUL_R_HAT = 1.05
-_STEP_OPTIONS = ("target_accept", "max_treedepth")
-_STATISTICS = (
-    "diverging",
-    "energy",
-    "lp",
-    "tree_depth",
-    "n_steps",
-    "step_size",
-    "acceptance_rate",
-    "reached_max_treedepth",
-)
 
 
 def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed: int) -> Chains:
     """Draws from `fast_model(graph)`, whose `point` is the MAP. `options` go to `pm.sample`."""
     if flat := [name for name in graph.point if graph.priors[name] == FLAT]:
         raise InputError(f'A flat prior on {flat[0]} leaves no proper posterior to sample; give a Prior, or use "map".')
-    settings = DEFAULTS | dict(options or {})
-    for name, least in (("draws", 1), ("chains", 1), ("tune", 0)):
-        if not isinstance(settings[name], int | np.integer) or settings[name] < least:
-            raise InputError(f"sampler_kwargs[{name!r}] must be a whole number of at least {least}.")
+    asked = read_options(options)
+    if (sampler := asked.get("nuts_sampler", "pymc")) not in ("pymc", "nutpie"):
+        raise InputError(f'nuts_sampler must be "pymc" or "nutpie", which can run this graph; got {sampler!r}.')
+    settings = DEFAULTS | asked
     mode = np.log(flatten(graph.point, graph.point))
     root = Density(graph).covariance_root(mode)
     shortcut = _shortcut(graph, mode, root, np.random.default_rng(seed))
-    may_slow_down = not {"target_accept", "tune"} & set(options or {})
+    may_slow_down = not {"target_accept", "tune"} & asked.keys()
 
     def run(target: Graph) -> Chains:
         chains = _run(target, mode, root, settings, progress, seed)
@@ -112,45 +99,27 @@ def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) 
     return None
 
 
-def _run(graph: Graph, mode: Array, root: Array, settings: dict[str, Any], progress: bool, seed: int) -> Chains:
-    # A daemon, such as a Dask worker, may not start processes.
-    cores = 1 if multiprocessing.current_process().daemon else min(cpu_count(), settings["chains"])
-    settings = {"cores": cores, "random_seed": seed, "progressbar": progress} | settings
-    step_options = {name: settings.pop(name) for name in _STEP_OPTIONS if name in settings}
+def _run(graph: Graph, mode: Array, root: Array, settings: Settings, progress: bool, seed: int) -> Chains:
     rng = np.random.default_rng(seed)
     starts = [
         unflatten(np.exp(mode + root @ rng.uniform(-1, 1, len(mode))), graph.point) for _ in range(settings["chains"])
     ]
-    with threadpool_limits(1):
-        _warn_if_long(graph, settings)
-        with interpreted(), quiet_sampler(), fast_model(graph):
-            potential = QuadPotentialFullAdapt(len(mode), mode, root @ root.T, initial_weight=20 + 4 * len(mode))
-            step = pm.NUTS(potential=potential, step_scale=0.8, **step_options)
-            fixed = {"nuts_sampler": "pymc", "blas_cores": None, "compute_convergence_checks": False}
-            tree = _whole_run({"step": step, "initvals": starts} | fixed | settings)
+    settings = {"random_seed": seed, "progressbar": progress, "initvals": starts} | settings
+    _warn_if_long(graph, settings)
+    with interpreted():
+        tree = run_nuts(fast_model(graph), settings, Curvature(mode, root))
     values = {name: tree["posterior"][name].to_numpy() for name in graph.point}
-    return Chains(values, {name: tree["sample_stats"][name].to_numpy() for name in _STATISTICS}, seed)
+    return Chains(values, {name: tree["sample_stats"][name].to_numpy() for name in STATISTICS}, seed)
 
 
-def _whole_run(settings: dict[str, Any]) -> Any:
-    """PyMC answers Ctrl-C with part of a run, which must not pass for a fit."""
-    try:
-        tree = as_tree(pm.sample(**settings))
-    except ValueError as error:
-        if "Not enough samples" in str(error):
-            raise KeyboardInterrupt from None
-        raise InputError(f"PyMC refused sampler_kwargs: {str(error).splitlines()[0]}") from error
-    if tree["posterior"].sizes["chain"] * tree["posterior"].sizes["draw"] < settings["chains"] * settings["draws"]:
-        raise KeyboardInterrupt
-    return tree
-
-
-def _warn_if_long(graph: Graph, settings: dict[str, Any]) -> None:
-    began = time.perf_counter()
-    graph.evidence(graph.point)
-    a_step = time.perf_counter() - began + 1e-3
+def _warn_if_long(graph: Graph, settings: Settings) -> None:
+    with threadpool_limits(1):
+        began = time.perf_counter()
+        graph.evidence(graph.point)
+        a_step = time.perf_counter() - began + 1e-3
     steps_a_draw = 5 if len(graph.labels) < 6 else 10
-    seconds = a_step * steps_a_draw * (settings["draws"] + settings["tune"]) * settings["chains"] / settings["cores"]
+    draws_in_turn = (settings["draws"] + settings["tune"]) * settings["chains"] / parallel_chains(settings)
+    seconds = a_step * steps_a_draw * draws_in_turn
     if seconds > _LONG_RUN_SECONDS:
         remedy = "relevance=False, fewer rows" if "relevance" in graph.point else "Fewer rows"
         message = f"Sampling will take about {seconds / 60:.0f} minutes. {remedy} or fewer draws would be quicker."

@@ -48,12 +48,12 @@ def interpreted() -> Iterator[None]:
 def quiet_sampler() -> Iterator[None]:
     """Silence PyMC's running commentary, and send its progress bar to standard error."""
     logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(sys.stderr):
-            warnings.filterwarnings("ignore", "QuadPotentialFullAdapt is an experimental feature")
-            warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+    with _SETTINGS_LOCK, warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(sys.stderr):
+        warnings.filterwarnings("ignore", "QuadPotentialFullAdapt is an experimental feature")
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
+        try:
             yield
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
