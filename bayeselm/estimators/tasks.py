@@ -16,6 +16,7 @@ from ..likelihoods.class_link import class_scores
 from ..likelihoods.predictive import ClassPredictive, Components, Predictive
 from ..linalg.arrays import Array
 from .base import Estimator
+from .scoring import Scoring
 
 
 def _refuse_partitions(X: Any) -> None:
@@ -23,7 +24,7 @@ def _refuse_partitions(X: Any) -> None:
         raise InputError("predictive needs rows in memory; on a Dask collection use the predict methods.")
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
+class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
     def _learn_targets(self, survey: Survey, flat: bool) -> RealTargets:
         return RealTargets.learn(survey.sample.y, flat)
 
@@ -72,7 +73,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
         return np.stack(self.predictive(X).interval(prob), axis=1)
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(Scoring, ClassifierMixin, Estimator):
     def _learn_targets(self, survey: Survey, flat: bool) -> ClassTargets:
         if not flat and not isinstance(survey.sample.y.columns[0], str):
             message = "A column-vector y was passed when a 1d array was expected; it was flattened."
