@@ -1,5 +1,6 @@
 """Checking the X and y that users pass, whatever container they come in."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,13 @@ from sklearn.utils import check_array
 
 from ..errors import InputError
 from ..linalg.arrays import Array
-from .limits import MAX_COLUMNS
+from .limits import MAX_COLUMNS, MAX_SPARSE_CELLS
 
 
 def as_frame(X: Any) -> pd.DataFrame:
     """X as a DataFrame, with its cells untouched. An array gets the default integer column labels."""
     if sparse.issparse(X):
-        raise InputError("X is a sparse matrix, which is not supported; pass X.toarray().")
+        X = _dense(X)
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
@@ -30,6 +31,16 @@ def as_frame(X: Any) -> pd.DataFrame:
     if (names := pd.Index([str(label) for label in X.columns])).has_duplicates:
         raise InputError(f"X has two columns named {names[names.duplicated()][0]!r}; rename one.")
     return X
+
+
+def _dense(X: Any) -> np.ndarray:
+    """Hidden states are dense whatever X is, so nothing is gained by keeping it sparse."""
+    if (cells := math.prod(X.shape)) > MAX_SPARSE_CELLS:
+        raise InputError(
+            f"X is a sparse matrix of shape {X.shape}, which would take {8 * cells / 1e9:,.1f} GB as a dense one; the "
+            f"limit is {MAX_SPARSE_CELLS:,} cells. Pass it in chunks, or reduce its columns with TruncatedSVD."
+        )
+    return X.toarray()
 
 
 def is_named(frame: pd.DataFrame) -> bool:
@@ -46,6 +57,10 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
     """y as a DataFrame with a column for each output and no missing entry."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
+    if hasattr(y, "to_pandas"):
+        y = y.to_pandas()
+        if y.ndim == 1 and y.name == "":  # How Polars spells "no name".
+            y = y.rename(None)
     if not isinstance(y, pd.Series | pd.DataFrame):
         y = np.asarray(y)
         if y.ndim not in (1, 2):

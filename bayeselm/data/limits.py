@@ -5,6 +5,8 @@ instead of filling the memory.
 """
 
 MAX_COLUMNS = 10_000
+# Of a sparse matrix, which is made dense: 2 GB.
+MAX_SPARSE_CELLS = 250_000_000
 MAX_CLASSES = 1_000
 # Distinct values of a column that the user declares categorical.
 MAX_CATEGORIES = 10_000
