@@ -105,7 +105,7 @@ def test_parquet_files_keep_their_partitions_and_order(tmp_path, least):
 def test_parquet_columns_pair_with_an_array_cut_from_the_same_files(tmp_path):
     table().to_parquet(tmp_path, write_index=False)
     rows = dd.read_parquet(tmp_path)
-    model = be.ELMRegressor(20, random_state=0).fit(rows[INPUTS], rows["y"].to_dask_array())
+    model = be.ELMRegressor(20, random_state=0).fit(rows[INPUTS].fillna(0), rows["y"].to_dask_array())
     assert model.score(ROWS[INPUTS], ROWS["y"]) > 0.999
 
 
