@@ -1,18 +1,15 @@
 """The seam between the two stacks: PyMC 5 with ArviZ 0.23 (Python 3.11), and PyMC 6 with ArviZ 1.
 
-Inside the package results are `xarray.DataTree`s, as on the new stack. No other module tests a version.
+Inside the package results are `xarray.DataTree`s, as on the new stack. ArviZ's packages are versioned
+apart, and pip may mix old with new, so each function here tests for the feature that it needs.
 """
 
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
+from inspect import signature
 from typing import Any
-
-
-def _is_old() -> bool:
-    return version("arviz").startswith("0.")
 
 
 @contextmanager
@@ -35,11 +32,12 @@ def as_tree(result: Any) -> Any:
 
 def to_user_format(tree: Any) -> Any:
     """A DataTree as the functions of the installed `arviz` accept it."""
-    if not _is_old():
-        return tree
     with without_import_notices():
         import arviz
 
+    # Looked up directly, because ArviZ 1 answers to the old name with a warning.
+    if "from_datatree" not in vars(arviz):
+        return tree
     return arviz.InferenceData(attrs=tree.attrs, **{name: group.to_dataset() for name, group in tree.children.items()})
 
 
@@ -47,9 +45,9 @@ def elpd_data(**fields: Any) -> Any:
     """Pointwise scores in the container that `arviz_stats.compare` ranks."""
     from arviz_stats import utils
 
-    if _is_old():
-        return utils.ELPDData(kind="loo", **fields)
-    return utils.ELPDDataLOO(**fields)
+    if hasattr(utils, "ELPDDataLOO"):
+        return utils.ELPDDataLOO(**fields)
+    return utils.ELPDData(kind="loo", **fields)
 
 
 def compare(scores: dict[str, Any]) -> Any:
@@ -60,4 +58,5 @@ def compare(scores: dict[str, Any]) -> Any:
         # Its use of pandas is not our users' concern, and its search for weights may step on a zero.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "divide by zero|invalid value", RuntimeWarning)
-        return arviz_stats.compare(scores) if _is_old() else arviz_stats.compare(scores, round_to="none")
+        rounds = "round_to" in signature(arviz_stats.compare).parameters
+        return arviz_stats.compare(scores, **({"round_to": "none"} if rounds else {}))
