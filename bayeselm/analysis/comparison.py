@@ -23,7 +23,7 @@ from ..selection.training import LEARNING_ROWS
 from .folds import Fold, Task, cross_validate, make_folds
 from .leave_one_out import LeaveOneOut
 from .progress import Step, progress_bar
-from .psis import HIGH_PARETO_K, leave_one_out_scores
+from .psis import leave_one_out_scores, pareto_k_limit
 from .scores import Scores
 from .suite import DEFAULT_SUITE, suite
 
@@ -36,6 +36,7 @@ class Entry:
     seconds: float
     kind: str
     pareto_k: Array | None = None
+    k_limit: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +200,8 @@ def _left_out(model: Estimator, task: Task) -> tuple[Entry, list[str]]:
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
     scores, pareto_k = leave_one_out_scores(held_out)
     closed_form = "loo, optimistic" if isinstance(model, Bayesian) else "loo, from residuals, optimistic"
-    entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", pareto_k)
+    k_limit = pareto_k_limit(len(held_out.log_likelihood))
+    entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", pareto_k, k_limit)
     return entry, [*fitted.readout.notes, *filter(None, [held_out.note])]
 
 
@@ -229,7 +231,7 @@ def _elpd_data(pointwise: Array) -> Any:
         n_data_points=n,
         scale="log",
         warning=False,
-        good_k=HIGH_PARETO_K,
+        good_k=0.7,
         elpd_i=xr.DataArray(pointwise, dims="row"),
         pareto_k=xr.DataArray(np.zeros(n), dims="row"),
     )
@@ -243,7 +245,7 @@ def _measures(scores: Scores, entry: Entry, task: Task) -> dict[str, Any]:
         names = ["rmse"] if len(scores.rmse) == 1 else [f"rmse[{name}]" for name in task.targets.outputs]
         measures = dict(zip(names, scores.rmse, strict=True)) | {"coverage": scores.coverage().mean()}
     measures |= {"fit_seconds": entry.seconds, "score": entry.kind}
-    return measures if entry.pareto_k is None else measures | {"high_pareto_k": (entry.pareto_k > HIGH_PARETO_K).sum()}
+    return measures if entry.pareto_k is None else measures | {"high_pareto_k": (entry.pareto_k > entry.k_limit).sum()}
 
 
 def _cautions(entries: dict[str, Entry]) -> list[str]:
@@ -256,8 +258,8 @@ def _cautions(entries: dict[str, Entry]) -> list[str]:
         )
         cautions.append((message, UserWarning))
     for name, entry in entries.items():
-        if entry.pareto_k is not None and (n_high := (entry.pareto_k > HIGH_PARETO_K).sum()):
-            message = f"{name}: Pareto k is above {HIGH_PARETO_K} for {n_high} rows, so its score is unreliable."
+        if entry.pareto_k is not None and (n_high := (entry.pareto_k > entry.k_limit).sum()):
+            message = f"{name}: Pareto k is above {entry.k_limit:.2g} for {n_high} rows, so its score is unreliable."
             cautions.append((message, SamplingWarning))
     for message, category in cautions:
         warn(message, category)

@@ -13,7 +13,7 @@ from ..linalg.arrays import Array
 from .folds import Task
 from .inference_data import build_tree, tree_for_psis
 from .leave_one_out import LeaveOneOut
-from .psis import leave_one_out_scores
+from .psis import leave_one_out_scores, pareto_k_limit
 from .scores import Scores
 
 
@@ -29,6 +29,7 @@ class Diagnostics:
     """In predictive deviations: how far a typical prediction moves, to first order, if the priors count double."""
     scores: Scores
     pareto_k: pd.Series
+    k_limit: float
     note: str | None
 
 
@@ -47,6 +48,7 @@ def diagnose(model: Estimator, task: Task) -> Diagnostics:
         _prediction_shift(held_out, log_prior),
         scores,
         pd.Series(pareto_k, tree["log_likelihood"]["row"].to_numpy()),
+        pareto_k_limit(len(held_out.log_likelihood)),
         held_out.note,
     )
 

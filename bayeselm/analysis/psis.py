@@ -11,8 +11,12 @@ from .inference_data import tree_for_psis
 from .leave_one_out import LeaveOneOut
 from .scores import Scores
 
-HIGH_PARETO_K = 0.7
 _FEWEST_DRAWS = 40
+
+
+def pareto_k_limit(n_draws: int) -> float:
+    """The largest k at which this many draws give a reliable estimate: ArviZ's `good_k`."""
+    return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
 
 
 def leave_one_out_scores(held_out: LeaveOneOut) -> tuple[Scores, Array | None]:

@@ -12,7 +12,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..analysis.diagnostics import scalars
-from ..analysis.psis import HIGH_PARETO_K
 from ..analysis.scores import Scores
 from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, grid_or_own, styled
 
@@ -122,12 +121,12 @@ def draw_pit(scores: Scores) -> Figure:
 
 
 @styled
-def draw_pareto_k(pareto_k: pd.Series) -> Figure:
+def draw_pareto_k(pareto_k: pd.Series, limit: float) -> Figure:
     figure, ax = axes_or_new(None, 9.2, 2.4)
     k = np.nan_to_num(pareto_k.to_numpy(), nan=0.0, posinf=2.0)
-    ax.scatter(np.arange(len(k)), k, s=9, lw=0, color=np.where(k > HIGH_PARETO_K, RED, BLUE))
-    ax.axhline(HIGH_PARETO_K, color=ORANGE, lw=1)
-    for position in np.argsort(-k)[: np.clip((k > HIGH_PARETO_K).sum(), 1, 3)]:
+    ax.scatter(np.arange(len(k)), k, s=9, lw=0, color=np.where(k > limit, RED, BLUE))
+    ax.axhline(limit, color=ORANGE, lw=1)
+    for position in np.argsort(-k)[: np.clip((k > limit).sum(), 1, 3)]:
         ax.annotate(
             f"row {clipped(pareto_k.index[position])}", (position, k[position]), (4, 2), textcoords="offset points"
         )

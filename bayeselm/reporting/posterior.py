@@ -4,7 +4,6 @@ import numpy as np
 from scipy.stats import kstest
 
 from ..analysis.diagnostics import Diagnostics
-from ..analysis.psis import HIGH_PARETO_K
 from ..analysis.scores import Scores
 from ..plots import sampler
 from ..plots.predictions import draw_calibration
@@ -74,7 +73,8 @@ def posterior_sections(name: str, found: Diagnostics) -> list[Section]:
             influence(found),
             pictures=[
                 Picture.of(
-                    sampler.draw_pareto_k(found.pareto_k), f"Above {HIGH_PARETO_K}, one row sways the posterior."
+                    sampler.draw_pareto_k(found.pareto_k, found.k_limit),
+                    f"Above {found.k_limit:.2g}, one row sways the posterior.",
                 )
             ],
         ),
@@ -157,7 +157,7 @@ def predictive(scores: Scores) -> Verdict:
 
 def influence(found: Diagnostics) -> Verdict:
     k = found.pareto_k.sort_values(ascending=False)
-    high = k[k > HIGH_PARETO_K]
+    high = k[k > found.k_limit]
     if not len(high):
         return Verdict(
             "pass",
