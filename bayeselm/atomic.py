@@ -95,11 +95,11 @@ def check_not_input(status: os.stat_result | None, name: str, inputs: Inputs) ->
 
 
 @contextmanager
-def as_input_error(name: str) -> Iterator[None]:
+def as_input_error(name: str, advice: str = "choose another place") -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
         # A reader such as `head` has seen enough, which is nobody's mistake.
         raise
     except OSError as error:
-        raise InputError(f"{name} cannot be written: {error.strerror or error}; choose another place.") from error
+        raise InputError(f"{name} cannot be written: {error.strerror or error}; {advice}.") from error

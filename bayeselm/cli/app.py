@@ -1,5 +1,6 @@
 """The command line's arguments. The work is imported only when a command runs, so that help is instant."""
 
+import errno
 import functools
 import inspect
 import os
@@ -38,7 +39,7 @@ _FILE_OPTIONS = {
     "encoding": _reading(str | None, "Such as utf-8 or cp1252."),
     "sheet": _reading(str | None, "A workbook's sheet, by name or from 1."),
     "header_row": _reading(int | None, "The row of column names, from 1; 0 if there is none."),
-    "date_order": _reading(str | None, "dmy or mdy."),
+    "date_order": _reading(str | None, "dmy, mdy or ymd."),
     "missing": _reading(list[str] | None, "Another spelling of a missing value. Repeat for several."),
     "not_missing": _reading(list[str] | None, "A word such as NA that names a category here. Repeat for several."),
 }
@@ -212,6 +213,9 @@ def predict(
     *,
     output: TableOutput = None,
     identifiers: Identifiers = None,
+    keep_empty_rows: Annotated[
+        bool, typer.Option("--keep-empty-rows", help="Write an empty row for each empty row, to keep them in line.")
+    ] = False,
     prob: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
     scheduler: Scheduler = None,
     reading: Given,
@@ -219,7 +223,7 @@ def predict(
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
     from .predicting import ReadOptions, run_predict
 
-    run_predict(model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler)
+    run_predict(model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler, keep_empty_rows)
 
 
 @app.command()
@@ -281,9 +285,12 @@ def main(arguments: list[str] | None = None) -> int:
     except MemoryError:
         inform("Error: the memory ran out; use fewer rows or hidden units, or `fit --stream`.")
     except BrokenPipeError:
-        # The reader, such as `head`, has seen enough. This keeps Python from failing again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader, such as `head`, has seen enough.
         return 141
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        inform(f"Error: a disk is full{f' at {error.filename!r}' if error.filename else ''}; free some space.")
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except Exception as error:
@@ -291,4 +298,15 @@ def main(arguments: list[str] | None = None) -> int:
         if not hasattr(error, "format_message"):
             raise
         inform(f"Error: {error.format_message()} See --help.")
+    finally:
+        _abandon_unwritable_output()
     return 2
+
+
+def _abandon_unwritable_output() -> None:
+    """Otherwise Python would fail again, and say so, as it flushes at exit."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterable
 
+from ..atomic import as_input_error
+
 
 def inform(*lines: str) -> None:
     for line in lines:
@@ -10,8 +12,9 @@ def inform(*lines: str) -> None:
 
 
 def show(*lines: str) -> None:
-    for line in lines:
-        print(_printable(line), flush=True)
+    with as_input_error("Standard output"):
+        for line in lines:
+            print(_printable(line), flush=True)
 
 
 def aligned(rows: Iterable[list[str]]) -> list[str]:

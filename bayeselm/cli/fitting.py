@@ -1,8 +1,7 @@
 """`bayeselm fit`: from a table in memory, streamed from its file, or spread over a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..atomic import check_output
 from ..data.chunks import Streamed
@@ -10,10 +9,12 @@ from ..errors import InputError
 from ..estimators.summary import facts
 from ..storage.models import save
 from .console import inform, show
-from .files.dataset import make_dataset
-from .files.names import find_column
-from .files.reading import ReadOptions, is_large, read_chunks, read_table
+from .files.dataset import Dataset, make_dataset
+from .files.options import Reading, ReadOptions
+from .files.reading import is_large, read_table
 from .modelling import Choices, announce
+from .remembering import remember
+from .streaming import FileChunks
 
 
 def run_fit(
@@ -31,17 +32,18 @@ def run_fit(
     is_streamed = scheduler is not None or (is_large(data) if stream is None else stream)
     if is_streamed and not Path(data).is_file():
         raise InputError(f"Streaming reads the table more than once, so it needs a file; {data!r} is not one.")
-    first = make_dataset(
-        next(read_chunks(data, reading)) if is_streamed else read_table(data, reading), targets, None, task
-    )
-    announce(first, task is None)
-    name, model = choices.model(model_name, first.task)
+    if is_streamed:
+        chunks = FileChunks(data, reading, targets, task)
+        sample = chunks.sample
+    else:
+        sample, read_as = _whole(data, reading, targets, task)
+    announce(sample, task is None)
+    name, model = choices.model(model_name, sample.task)
     inform(f"Fitting {name}{', streaming the file' * is_streamed} ...")
     if not is_streamed:
-        model.fit(first.X, first.y)
+        model.fit(sample.X, sample.y)
     else:
-        chunks = _Chunks(data, reading, targets, first.task)
-        source = Streamed(chunks, flat=first.y.ndim == 1)
+        source = Streamed(chunks, flat=sample.y.ndim == 1)
         if scheduler is None:
             model._fit_source(source)
         else:
@@ -51,24 +53,14 @@ def run_fit(
                 model._fit_source(Farmed(source, client))
         if chunks.n_unlabelled:
             inform(f"In all, {chunks.n_unlabelled:,} rows with no target were left out.")
+        read_as = chunks.reading
+    remember(model, read_as)
     save(model, output, [data])
     inform(*model.notes_)
     show(*(f"{label}: {text}" for label, text in facts(model).items()))
     inform(f"Wrote {output}")
 
 
-class _Chunks:
-    """Each call reads the file afresh, as (X, y) chunks."""
-
-    def __init__(self, data: str, reading: ReadOptions, targets: Sequence[str], task: str) -> None:
-        self.data, self.reading, self.targets, self.task = data, reading, targets, task
-        self.n_unlabelled = 0
-
-    def __call__(self) -> Iterator[tuple[Any, Any]]:
-        self.n_unlabelled = 0
-        for table in read_chunks(self.data, self.reading):
-            columns = [find_column(name, table.frame.columns, "--target") for name in self.targets]
-            unlabelled = table.frame[columns].isna().any(axis=1)
-            self.n_unlabelled += int(unlabelled.sum())
-            if not unlabelled.all():
-                yield make_dataset(table, self.targets, None, self.task)[:2]
+def _whole(data: str, reading: ReadOptions, targets: Sequence[str], task: str | None) -> tuple[Dataset, Reading]:
+    table = read_table(data, reading)
+    return make_dataset(table, targets, None, task), table.reading

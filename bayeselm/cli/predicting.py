@@ -22,6 +22,7 @@ from .console import inform
 from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
+from .remembering import remembered
 
 
 def run_predict(
@@ -32,6 +33,7 @@ def run_predict(
     prob: float,
     output: Path | None,
     scheduler: str | None,
+    keep_empty_rows: bool,
 ) -> None:
     if not 0.0 < prob < 1.0:
         raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {prob}.")
@@ -42,12 +44,12 @@ def run_predict(
     predict = partial(_predictions, model, identifiers, prob)
     with ExitStack() as stack:
         if scheduler is None:
-            results: Iterable[tuple[pd.DataFrame, tuple[str, ...]]] = map(predict, tables)
+            results: Iterable[Table] = map(predict, tables)
         else:
             from .cluster import connected, mapped
 
             results = mapped(stack.enter_context(connected(scheduler)), predict, tables)
-        write_table(_narrated(results), output, [model_path, data])
+        write_table(_narrated(_spaced(results, keep_empty_rows)), output, [model_path, data])
 
 
 def run_suggest(
@@ -67,7 +69,7 @@ def run_suggest(
     inform(*table.notes)
     inputs = _split(table.frame, identifiers)[1]
     chosen = ActiveLearner(model, criterion, random_state=seed).ask(inputs, n)
-    predictions, _ = _predictions(model, identifiers, 0.9, Table(table.frame.iloc[chosen], ()))
+    predictions = _predictions(model, identifiers, 0.9, table._replace(frame=table.frame.iloc[chosen])).frame
     rows = pd.DataFrame({"row": predictions.index}, index=predictions.index)
     described = _beside(predictions, inputs.iloc[chosen].drop(columns=list(identifiers), errors="ignore"))
     write_table([_beside(rows, described)], output, [model_path, pool])
@@ -75,7 +77,10 @@ def run_suggest(
 
 def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[str], whole: bool) -> Iterator[Table]:
     """Only the model's own columns are parsed, each as the kind that it was in training."""
-    encoder = model._fitted.layer._encoder
+    encoder, trained = model._fitted.layer._encoder, remembered(model)
+    if codes := [code for code in trained.missing if code not in (*reading.missing, *reading.not_missing)]:
+        inform(f"As in training, {listing(codes)} counts as missing; --not-missing overrides this.")
+    reading = replace(reading, trained=trained, missing=[*reading.missing, *codes])
     if encoder.named:
         names = [column.name for column in encoder.used]
         texts = [column for column in encoder.used if isinstance(column, TextColumn)]
@@ -85,7 +90,8 @@ def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[s
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
             raise InputError(f"The table lacks columns that the model was trained on: {listing(absent)}.")
-        yield table
+        # The typed cells are of no further use, and would travel to a cluster's workers.
+        yield table._replace(cells={})
 
 
 def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -94,9 +100,7 @@ def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFram
     return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
-def _predictions(
-    model: Any, identifiers: Sequence[str], prob: float, table: Table
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Table) -> Table:
     carried, inputs = _split(table.frame, identifiers)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
@@ -122,7 +126,7 @@ def _predictions(
             for part, values in parts.items()
         }
     results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
-    return _beside(carried, results), (*table.notes, *predictive.notes)
+    return table._replace(frame=_beside(carried, results), notes=(*table.notes, *predictive.notes))
 
 
 def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -130,11 +134,26 @@ def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
 
 
-def _narrated(results: Iterable[tuple[pd.DataFrame, tuple[str, ...]]]) -> Iterator[pd.DataFrame]:
+def _spaced(results: Iterable[Table], keep_empty_rows: bool) -> Iterator[Table]:
+    """With an empty row for each that the reader skipped, or else with a note that this can be had."""
+    next_row = None
+    for table in results:
+        rows = pd.RangeIndex(next_row or table.first_row, next_row := table.frame.index[-1] + 1)
+        if keep_empty_rows:
+            # Plain whole numbers and booleans cannot be empty, and would turn into fractions.
+            nullable = {"i": "Int64", "b": "boolean"}
+            dtypes = {name: nullable.get(dtype.kind, dtype) for name, dtype in table.frame.dtypes.items()}
+            table = table._replace(frame=table.frame.astype(dtypes).reindex(rows))
+        elif len(rows) > len(table.frame):
+            table = table._replace(notes=(*table.notes, "--keep-empty-rows keeps the output in line with the table."))
+        yield table
+
+
+def _narrated(results: Iterable[Table]) -> Iterator[pd.DataFrame]:
     """Pass the chunks on, saying once what was done to each column, and at the end how many rows were far."""
     said: set[str] = set()
     n_rows = n_far = 0
-    for frame, notes in results:
+    for frame, notes, *_ in results:
         kinds = {"".join(filter(str.isalpha, note.partition(":")[2])) + note.partition(":")[0]: note for note in notes}
         inform(*(note for kind, note in kinds.items() if kind not in said))
         said.update(kinds)

@@ -1,17 +1,21 @@
 """Turning one column into numbers, by rules learned from the training rows."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api import types
 
 from ..errors import InputError
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Indices, Mask
+from .cells import MISSING, parse_booleans, parse_numbers, plain_numbers
+from .dates import ANY_ORDER, look_like_dates, parse_dates
 from .frames import listing
 
 Scaling = Literal["robust", "standard", "unit"]
@@ -20,8 +24,6 @@ _SKEWED = 1.0
 _TAIL_START = 3.0
 _RANGE_MARGIN = 0.2
 _MOST_LEVELS = 100
-_TRUTHS = {"false": 0, "true": 1}
-_ISO_DATE = re.compile(r"\d{4}-(0\d|1[0-2])-[0-3]\d([ T]\d\d:\d\d|$)")
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
 
 
@@ -159,9 +161,8 @@ class TextColumn:
         codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
         if (codes < 0).any():
             # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
-            known = {_essence(level): code for code, level in reversed(list(enumerate(self.levels)))}
-            respelled = {text: known.get(_essence(text), -1) for text in set(texts[codes < 0])}
-            codes[codes < 0] = [respelled[text] for text in texts[codes < 0]]
+            known = {essence: code for code, essence in reversed(list(enumerate(_essences(self.levels))))}
+            codes[codes < 0] = [known.get(essence, -1) for essence in _essences(texts[codes < 0])]
         values = (codes[:, None] == np.arange(self.width)).astype(float)
         unknown = codes < 0
         if not self.pools_rare:
@@ -229,21 +230,17 @@ def _label(value: object) -> str:
     return str(value).strip()
 
 
-def _essence(label: str) -> object:
-    if label.lower() in _TRUTHS:
-        return _TRUTHS[label.lower()]
-    try:
-        return "" if label.upper() in ("NA", "N/A", "NAN", "NULL") else Decimal(label) + 0
-    except ArithmeticError:
-        return label
+def _essences(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+    """The number that each label spells, "" for a missing value, or else the label. Long codes stay apart."""
+    values, words = as_numbers(cells := pd.Series(texts, dtype=object))
+    return np.where(words | (np.abs(values) >= 2**53), cells, np.where(np.isnan(values), "", values.astype(object)))
 
 
 def _is_date(column: pd.Series) -> bool:
-    kind = types.infer_dtype(column)
-    if kind != "string":
+    if (kind := types.infer_dtype(column)) != "string":
         return kind in ("datetime64", "datetime", "date", "period")
-    cells = column.dropna()
-    return len(cells) > 0 and all(_ISO_DATE.match(cell) for cell in cells)
+    text = _distinct_text(column)[1]
+    return bool(pc.all(pc.and_not(look_like_dates(text), pc.match_substring_regex(text, ANY_ORDER))).as_py())
 
 
 def _is_text(name: str, column: pd.Series) -> bool:
@@ -254,23 +251,28 @@ def _is_text(name: str, column: pd.Series) -> bool:
     for cell in column if column.dtype == object else ():
         if isinstance(cell, dict | list | set | np.ndarray):
             raise TypeError(f"Column {name!r} holds a {type(cell).__name__}: argument must be a string or a number.")
-    values, words = _parse(column)
+    values, words = as_numbers(column)
     numbers = values[~np.isnan(values)]
     # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
     return bool(words.any()) and (words.sum() > 0.1 * len(numbers) or len(np.unique(numbers)) <= 10)
 
 
-def _parse(column: pd.Series) -> tuple[Array, Mask]:
-    """Cells as numbers, and which of them are words."""
+def _distinct_text(column: pd.Series) -> tuple[Indices, pa.Array]:
+    """Each cell's position among the distinct cells, and those as text, which is null for a missing value."""
     codes, distinct = pd.factorize(column.astype(object))
-    values, words = np.full(len(distinct) + 1, np.nan), np.zeros(len(distinct) + 1, dtype=bool)
-    for position, cell in enumerate(distinct):
-        try:
-            values[position] = float(cell if isinstance(cell, Real | np.bool_) else str(cell).strip() or "nan")
-        except ValueError:
-            values[position] = _TRUTHS.get(str(cell).strip().lower(), np.nan)
-            words[position] = np.isnan(values[position])
-    return values[codes], words[codes]
+    cells = [repr(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in distinct]
+    # An empty cell has the position -1.
+    return codes, pa.array([None if cell in MISSING else cell for cell in (*cells, "")], pa.string())
+
+
+def as_numbers(column: pd.Series) -> tuple[Array, Mask]:
+    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word."""
+    codes, text = _distinct_text(column)
+    if (numbers := plain_numbers(text)) is None:
+        numbers = parse_numbers(pc.if_else(pc.match_substring(text, ","), None, text))
+        numbers = pc.coalesce(numbers, parse_booleans(text).cast(pa.float64()))
+    words = pc.and_(numbers.is_null(), text.is_valid())
+    return numbers.to_numpy(zero_copy_only=False)[codes], words.to_numpy(zero_copy_only=False)[codes]
 
 
 def _numbers(name: str, column: pd.Series) -> Array:
@@ -281,7 +283,7 @@ def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        values, words = _parse(column)
+        values, words = as_numbers(column)
         if words.any():
             raise InputError(
                 f"Column {name!r} holds numbers, but row {column.index[words][0]} holds "
@@ -296,12 +298,16 @@ def _dates(name: str, column: pd.Series) -> Array:
     """Days since 1970."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
-    dates = pd.to_datetime(column.astype(object), errors="coerce", utc=True, format="ISO8601")
-    if (wrong := (dates.isna() & column.notna()).to_numpy()).any():
-        raise InputError(
-            f"Column {name!r} holds dates, but row {column.index[wrong][0]} holds {column[wrong].iloc[0]!r}; "
-            "write it as year-month-day."
-        )
+    if column.dtype.kind == "M":
+        dates = pd.to_datetime(column, utc=True)
+    else:
+        codes, text = _distinct_text(column)
+        dates = parse_dates(text).to_pandas().dt.tz_localize("UTC").iloc[codes]
+        if (wrong := dates.isna().to_numpy() & text.is_valid().to_numpy(zero_copy_only=False)[codes]).any():
+            raise InputError(
+                f"Column {name!r} holds dates, but row {column.index[wrong][0]} holds {column[wrong].iloc[0]!r}; "
+                "write it as year-month-day."
+            )
     return ((dates - pd.Timestamp(0, tz="UTC", unit="s")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
 
 

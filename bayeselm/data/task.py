@@ -4,6 +4,8 @@ import pandas as pd
 
 _MOST_CODED_CLASSES = 10
 _ROWS_PER_CODED_CLASS = 5
+ROWS_THAT_SETTLE_A_VALUE = _MOST_CODED_CLASSES * _ROWS_PER_CODED_CLASS
+"""Further rows with the same value never change the task."""
 
 
 def infer_task(y: pd.Series | pd.DataFrame) -> tuple[str, str]:

@@ -7,10 +7,9 @@ import pandas as pd
 
 from ..data.columns import labels
 from ..data.frames import numeric_targets
+from ..data.task import infer_task
 from ..linalg.arrays import Array
 from .clustering.contexts import Outputs
-
-_MOST_INTEGER_CLASSES = 30
 
 
 class OutputCoding(NamedTuple):
@@ -22,7 +21,8 @@ class OutputCoding(NamedTuple):
 
     @classmethod
     def learn(cls, targets: pd.DataFrame) -> "OutputCoding":
-        if _are_classes(targets):
+        # A regressor passes floats, which stay quantities however few their values are.
+        if targets.iloc[:, 0].infer_objects().dtype.kind not in "fcmM" and infer_task(targets)[0] == "classification":
             classes = sorted(set(labels(targets.iloc[:, 0])))
             return cls(classes, np.zeros(len(classes)), np.ones(len(classes)))
         Y = numeric_targets(targets)
@@ -33,13 +33,3 @@ class OutputCoding(NamedTuple):
             return Outputs((numeric_targets(targets) - self.mean) / self.scale, are_classes=False)
         codes = pd.Index(self.classes, dtype=object).get_indexer(labels(targets.iloc[:, 0]))
         return Outputs((codes[:, None] == np.arange(len(self.classes))).astype(float), are_classes=True)
-
-
-def _are_classes(targets: pd.DataFrame) -> bool:
-    """Whether y is one column of categories, text, booleans, or a few whole numbers that repeat."""
-    if targets.shape[1] > 1:
-        return False
-    column = targets.iloc[:, 0].infer_objects()
-    if column.dtype.kind in "iu":
-        return column.nunique() <= min(_MOST_INTEGER_CLASSES, len(column) // 2)
-    return column.dtype.kind not in "fcmM"

@@ -28,6 +28,8 @@ def save(model: Estimator, path: str | PathLike[str], inputs: Sequence[str | Pat
         "fit": writer.value(model._fitted),
         "settings": writer.settings(model),
     }
+    if reading := getattr(model.hidden_, "_reading", None):
+        document["reading"] = reading
     write_archive(Path(path), document, writer.arrays, inputs)
 
 
@@ -40,7 +42,8 @@ def load(path: str | PathLike[str]) -> Any:
         fitted = reader.value(document["fit"])
         # Parts that do not fit together show here, and not in the middle of someone's predictions.
         fitted.readout.posterior.mean(np.zeros((1, len(fitted.layer._encoder.owners))))
-        return model._adopt(fitted)
+        model._adopt(fitted).hidden_._reading = document.get("reading")
+        return model
     except Exception as error:
         raise damaged(repr(str(path)), f"its parts do not fit together ({type(error).__name__})") from error
 

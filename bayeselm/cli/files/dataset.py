@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...data.columns import as_numbers
 from ...data.frames import listing
 from ...data.limits import MAX_CLASSES
 from ...data.task import infer_task
@@ -13,7 +14,8 @@ from ...errors import InputError
 from .names import counted, find_column, short
 from .reading import Table
 
-__all__ = ["Dataset", "find_column", "infer_task", "make_dataset"]
+# Spellings that lose nothing when they become numbers, unlike 02 and 1.10.
+WHOLE_NUMBER = r"[-+]?(0|[1-9]\d{0,14})([.,]0{1,2})?"
 
 
 class Dataset(NamedTuple):
@@ -29,14 +31,14 @@ class Dataset(NamedTuple):
     """The table's notes, and those on rows left out."""
 
 
-def make_dataset(table: Table, target: Sequence[str], group: str | None = None, task: str | None = None) -> Dataset:
-    """Leave out the rows that lack a target, and check that the rest suit the task, which is inferred if not given."""
+def make_dataset(
+    table: Table, target: Sequence[str], group: str | None = None, task: str | None = None, as_text: bool = False
+) -> Dataset:
+    """Leave out rows with no target, and check that the rest suit the task. `as_text` keeps even 1 and 2 as text."""
     if task not in (None, "regression", "classification"):
         raise InputError(f"--task takes regression or classification, not {task!r}.")
     frame, notes = table.frame, list(table.notes)
-    names = [target] if isinstance(target, str) else target
-    targets = list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in names))
-    if not targets:
+    if not (targets := list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in target))):
         raise InputError(f"Name the column to predict with --target; the columns are {listing(list(frame), 12)}.")
     group = None if group is None else find_column(group, frame.columns, "--group")
     if group in targets:
@@ -54,49 +56,39 @@ def make_dataset(table: Table, target: Sequence[str], group: str | None = None, 
     if group is not None and (ungrouped := frame[group].isna()).any():
         raise InputError(f"The --group column {group!r} is empty in row {ungrouped.idxmax()}; give every row a group.")
 
-    for name in targets:
-        _check_target(frame[name])
+    for name, y in frame[targets].items():
+        if y.dtype.kind == "M":
+            raise InputError(f"The target {name!r} holds dates; predict a number instead, such as days from a start.")
+        if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
+            raise InputError(f"The target {name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
     y = frame[targets[0] if len(targets) == 1 else targets]
     task, reason = (task, "--task says so") if task else infer_task(y)
     if task == "classification":
-        y = _classes(y)
+        y = _classes(table, y, as_text)
     else:
         y = _quantities(y) if isinstance(y, pd.Series) else y.apply(_quantities)
     return Dataset(frame[inputs], y, None if group is None else frame[group], task, reason, tuple(notes))
 
 
-def _check_target(y: pd.Series) -> None:
-    if y.dtype.kind == "M":
-        raise InputError(f"The target {y.name!r} holds dates; predict a number instead, such as days from a start.")
-    if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
-        raise InputError(f"The target {y.name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
-
-
-def _classes(y: pd.Series | pd.DataFrame) -> pd.Series:
+def _classes(table: Table, y: pd.Series | pd.DataFrame, as_text: bool) -> pd.Series:
     if isinstance(y, pd.DataFrame):
         raise InputError("Classification takes one --target; fit a model for each.")
-    if (count := y.nunique()) > MAX_CLASSES:
-        raise InputError(
-            f"The target {y.name!r} has {count:,} classes, and the limit is {MAX_CLASSES:,}; merge some, "
-            "or check --target and --task."
-        )
     if y.dtype.kind == "b":
-        return y.astype(bool)
-    if y.dtype.kind in "iuf":
-        if (y % 1 == 0).all() and y.abs().max() < 2**63:
-            return y.astype("int64")
-        # Classifiers take fractions for a sign of regression.
-        return y.astype(str).str.removesuffix(".0")
-    return y.astype(str)
+        y = y.astype(bool)
+    elif (labels := table.labels(y)).str.fullmatch(WHOLE_NUMBER).all() and not as_text:
+        y = y.astype("int64" if y.dtype.kind == "f" else str)
+    else:
+        y = labels
+    if (count := y.nunique()) > MAX_CLASSES:
+        raise InputError(f"{y.name!r} has {count:,} classes, past the limit of {MAX_CLASSES:,}; check --task.")
+    return y
 
 
 def _quantities(y: pd.Series) -> pd.Series:
-    if y.dtype.kind in "biuf":
-        return y.astype(float)
-    numbers = pd.to_numeric(y.astype(object), errors="coerce")
-    if (words := numbers.isna()).any():
+    numbers = y.to_numpy(float) if y.dtype.kind in "biuf" else as_numbers(y)[0]
+    if (words := np.isnan(numbers)).any():
         raise InputError(
             f"Regression needs numbers, but the target {y.name!r} holds {short(str(y[words].iloc[0]))!r} in row "
-            f"{words.idxmax()}; correct it, pass --missing, or classify this target alone."
+            f"{y.index[words][0]}; correct it, pass --missing, or classify this target alone."
         )
-    return numbers.astype(float)
+    return pd.Series(numbers, y.index, name=y.name)

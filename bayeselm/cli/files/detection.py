@@ -1,108 +1,132 @@
-"""Deciding what kind of value each column holds, from its cells and those of its neighbours."""
+"""Deciding what kind of value each column holds, from its cells, its neighbours' and the training table's."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.frames import listing
-from .cells import Cells, Kind, parse_booleans
-from .dates import look_like_dates, parse_dates
-from .numerals import NumberStyle, common_unit
+from ...data.cells import common_unit, parse_booleans, parse_numbers
+from ...data.dates import ANY_ORDER, likely_readings, look_like_dates
+from ...errors import InputError
+from .cells import Cells, each_distinct
+from .options import Kind
 
 _SAMPLE_CELLS = 2_000
 
 
 class Detector:
-    """Settles the kinds of a table's columns. `delimiter` is None if the format stores numbers as numbers."""
+    """Settles the kinds of a block's columns. `delimiter` is None if the format stores numbers as numbers."""
 
     def __init__(self, columns: Sequence[Cells], delimiter: str | None) -> None:
         self.columns, self.delimiter = columns, delimiter
 
-    def kind(self, cells: Cells) -> Kind:
-        if cells.plain is not None:
-            if _are_long_codes(cells):
-                return Kind("categories")
-            if not cells.is_text:
-                return Kind("numbers")
-            if _shows_decimal_point(cells):
-                return self._numbers(cells, ".")
-            if not pc.any(pc.match_substring(cells.stored, ".")).as_py():
-                return self._numbers(cells, None)
-        values = cells.values.drop_null()
-        if not len(values):
-            return self._numbers(cells, None)
-        if not parse_booleans(values).null_count:
-            return Kind("booleans")
-        if 2 * pc.sum(look_like_dates(values[:_SAMPLE_CELLS])).as_py() > len(values[:_SAMPLE_CELLS]):
-            return _dates(values.unique(), cells.options.date_order)
-        unit = common_unit(values)
-        point, comma = _both_readings(values, unit)
-        numbers = pc.coalesce(point, comma)
-        if _is_numeric(values, numbers):
-            return self._numbers(cells, _evident_mark(point, comma), unit)
-        return Kind("text" if numbers.null_count == len(numbers) else "categories")
+    def kind(self, cells: Cells, earlier: Kind | None) -> Kind | None:
+        """What earlier blocks have shown, and what this one adds. None while the column has had no value."""
+        kind, trained = earlier or _holding(cells), cells.options.trained.kinds.get(cells.name, Kind("text"))
+        if kind and kind.unit and trained.unit and kind.unit != trained.unit:
+            raise InputError(
+                f"Column {cells.name!r} holds {cells.first(cells.values.is_valid())}, but the model was trained on "
+                f"numbers in {trained.unit!r}; convert the column."
+            )
+        if kind and kind.holds == "numbers" and cells.is_text and not kind.decimal:
+            # Another delimiter suggests another program, which may have other habits.
+            habit = trained.decimal if cells.options.trained.delimiter == self.delimiter else None
+            return kind._replace(decimal=cells.options.decimal or self._decimal(cells, kind.unit, habit))
+        if kind and kind.holds == "dates" and not kind.date_order:
+            return kind._replace(date_order=cells.options.date_order or _date_order(cells, trained.date_order))
+        return kind
 
-    def _numbers(self, cells: Cells, evident_mark: str | None, unit: str = "") -> Kind:
+    def _decimal(self, cells: Cells, unit: str, habit: str | None) -> str | None:
+        if not cells.has(r"\d[.,]|[.,]\d"):
+            return None
         # Where text may stand among true numbers, their points say nothing about how it was typed.
-        mark = cells.options.decimal or (self.delimiter and (evident_mark or self._table_mark))
-        if mark:
-            return Kind("numbers", NumberStyle(mark, unit))
-        # 1.234 is a fraction, unless semicolons hint at a country where it is not.
-        unclear = r"\d[.,]\d" if self.delimiter == ";" else r"^[^.]*\d,\d[^.]*$"
-        return Kind("numbers", NumberStyle(".", unit), unclear=unclear)
+        if (evident := _evident_mark(cells, unit)) and self.delimiter:
+            return evident
+        mark = self._table_mark or habit if self.delimiter else None
+        unclear = [] if mark else [r"\d[.,]\d" if self.delimiter == ";" else r"^[^.]*\d,\d[^.]*$"]
+        if not (evident or habit) and mark != "," and cells.has(r"^[^.,]*[1-9][^.,]*$"):
+            # Beside 812, 5.770 may be thousands. A program that writes 812 for 812.000 would have dropped that zero.
+            unclear.append(r"[1-9]\d*\.\d\d" + ("0" if mark or not self.delimiter else r"\d") + r"(\D|$)")
+        if unclear and cells.has(pattern := "|".join(unclear)):
+            raise InputError(
+                f"Column {cells.name!r} holds {cells.first(pc.match_substring_regex(cells.text, pattern))}, and it is "
+                "not certain which mark is the decimal one; pass --decimal . or --decimal , to say."
+            )
+        return mark or ("." if self.delimiter else None)
 
     @cached_property
     def _table_mark(self) -> str | None:
         """The decimal mark, if all the columns that show one agree."""
-        marks: set[str | None] = set()
-        for cells in self.columns:
-            if cells.plain is not None and _shows_decimal_point(cells):
-                marks.add(".")
-            elif pc.any(pc.match_substring_regex(cells.stored[:_SAMPLE_CELLS], r"\d[.,]\d")).as_py():
-                sample = cells.values[:_SAMPLE_CELLS].drop_null()
-                point, comma = _both_readings(sample, common_unit(sample))
-                if 2 * pc.coalesce(point, comma).null_count < len(sample):
-                    marks.add(_evident_mark(point, comma))
-        marks.discard(None)
-        return marks.pop() if len(marks) == 1 else None
+        marked = (cells for cells in self.columns if cells.has(r"\d[.,]\d"))
+        marks = {_evident_mark(cells, common_unit(cells.values.drop_null()), _SAMPLE_CELLS) for cells in marked}
+        return marks.pop() if len(marks := marks - {None}) == 1 else None
 
 
-def _dates(distinct: pa.Array, order: str | None) -> Kind:
-    failures = {order: parse_dates(distinct, order).null_count for order in ("dmy", "mdy")}
-    if 2 * min(failures.values()) > len(distinct) + 1:
-        # Codes such as 45-67-89 only have the shape of dates.
-        return Kind("text")
-    evident = min(failures, key=failures.__getitem__) if failures["dmy"] != failures["mdy"] else None
-    return Kind("dates", date_order=order or evident)
-
-
-def _are_long_codes(cells: Cells) -> bool:
-    """Whether these are whole numbers so long that, as floats, different ones would become equal."""
-    assert cells.plain is not None
-    if pa.types.is_floating(cells.stored.type) or (pc.max(pc.abs(cells.plain)).as_py() or 0) < 2**53:
-        return False
-    is_whole = pc.all(pc.ascii_is_decimal(cells.text)).as_py()
-    return bool(is_whole and len(cells.plain.unique()) < len(cells.text.unique()))
-
-
-def _shows_decimal_point(cells: Cells) -> bool:
-    """Whether a point stands where no thousands separator could."""
-    return bool(pc.any(pc.match_substring_regex(cells.stored[:100], r"\.(\d?\d?$|\d{4})|^-?0\.")).as_py())
-
-
-def _both_readings(text: pa.Array, unit: str) -> tuple[pa.Array, pa.Array]:
-    """The cells as numbers with a decimal point, and with a decimal comma."""
-    encoded = text.dictionary_encode()
-    point, comma = (NumberStyle(mark, unit).parse(encoded.dictionary).take(encoded.indices) for mark in ".,")
-    return point, comma
-
-
-def _evident_mark(point: pa.Array, comma: pa.Array) -> str | None:
-    if point.null_count == comma.null_count:
+def _holding(cells: Cells) -> Kind | None:
+    if cells.plain is not None and cells.plain.null_count < len(cells.plain):
+        return Kind("categories" if _are_long_codes(cells, cells.plain) else "numbers")
+    if not len(values := cells.values.drop_null()):
         return None
-    return "." if point.null_count < comma.null_count else ","
+    if not parse_booleans(values).null_count:
+        return Kind("booleans")
+    distinct, sample = values.unique(), values[:_SAMPLE_CELLS]
+    if 2 * pc.sum(look_like_dates(sample)).as_py() > len(sample):
+        failures = next(iter(likely_readings(distinct[:_SAMPLE_CELLS]).values())).is_null()
+        # Codes such as 45-67-89 only have the shape of dates.
+        return Kind("text" if 2 * failures.true_count > len(failures) + 1 else "dates")
+    trained = cells.options.trained.kinds.get(cells.name)
+    if trained and trained.holds == "numbers":
+        return Kind("numbers", common_unit(values, loosely=True) or trained.unit * (trained.unit != "%"))
+    if _is_numeric(values, numbers := either_reading(values, unit := common_unit(values))):
+        return Kind("numbers", unit)
+    if (unit := loose_unit(values)) and not either_reading(values, unit).null_count:
+        return Kind("numbers", unit)
+    return Kind("text" if numbers.null_count == len(numbers) else "categories")
+
+
+def loose_unit(values: pa.Array) -> str:
+    """The unit of cells such as 5.77kg or 5:46, unless a few of them repeat, as the categories 2WD and 4WD do."""
+    return common_unit(values, loosely=True) if len(values.unique()) > min(10, len(values) // 2) else ""
+
+
+def either_reading(text: pa.Array, unit: str) -> pa.Array:
+    """The cells as numbers, with whichever decimal mark suits each."""
+    return each_distinct(text, lambda distinct: pc.coalesce(*(parse_numbers(distinct, mark, unit) for mark in ".,")))
+
+
+def _evident_mark(cells: Cells, unit: str, most: int | None = None) -> str | None:
+    """The decimal mark that makes numbers of more cells than the other does, and of most of them."""
+    if cells.plain is not None and pc.any(pc.match_substring_regex(cells.stored[:100], r"\.(\d?\d?$|\d{4})")).as_py():
+        return "."
+    values = cells.values[:most].drop_null()
+    point, comma = (each_distinct(values, partial(parse_numbers, decimal=mark, unit=unit)).null_count for mark in ".,")
+    if point == comma or (most and 2 * min(point, comma) >= len(values)):
+        return None
+    return "." if point < comma else ","
+
+
+def _date_order(cells: Cells, habit: str | None) -> str | None:
+    """None if all the likely orders give the same dates."""
+    text = cells.values.filter(pc.match_substring_regex(cells.values, ANY_ORDER)).unique()
+    readings = likely_readings(text)
+    if len(readings) == 1 or habit in readings:
+        return habit if habit in readings else next(iter(readings))
+    first, *others = readings.values()
+    for differ in (pc.not_equal(first, dates) for dates in others):
+        if differ.true_count:
+            raise InputError(
+                f"Column {cells.name!r} holds {cells.first(pc.is_in(cells.values, text.filter(differ)))}, and the "
+                f"order of its day, month and year is not certain; pass --date-order {' or '.join(readings)}."
+            )
+    return None if "dmy" in readings else next(iter(readings))
+
+
+def _are_long_codes(cells: Cells, numbers: pa.Array) -> bool:
+    """Whether these are whole numbers so long that, as floats, different ones would become equal."""
+    if pa.types.is_floating(cells.stored.type) or (pc.max(pc.abs(numbers)).as_py() or 0) < 2**53:
+        return False
+    return bool(pc.all(pc.ascii_is_decimal(cells.text)).as_py() and len(numbers.unique()) < len(cells.text.unique()))
 
 
 def _is_numeric(text: pa.Array, numbers: pa.Array) -> bool:
@@ -112,39 +136,3 @@ def _is_numeric(text: pa.Array, numbers: pa.Array) -> bool:
         return True
     many_numbers = pc.count_distinct(numbers).as_py() > 10
     return many_numbers and (n_words <= n_numbers or len(text.filter(numbers.is_null()).unique()) <= 3)
-
-
-def describe(columns: Sequence[Cells], kinds: Sequence[Kind]) -> list[str]:
-    """Notes on the readings that a user may want to overrule."""
-    findings: dict[str, list[str]] = {}
-    for cells, kind in zip(columns, kinds, strict=True):
-        for finding in _findings(cells, kind):
-            findings.setdefault(finding, []).append(cells.name)
-    return [f"{finding} in {listing(names)}." for finding, names in findings.items()]
-
-
-def _findings(cells: Cells, kind: Kind) -> list[str]:
-    is_plain = kind.style == NumberStyle() and cells.plain is not None and not cells.plain.null_count
-    if not cells.is_text or (kind.holds == "numbers" and is_plain):
-        return []
-    findings = []
-    is_labels = kind.holds in ("text", "categories")
-    kept = cells.text if is_labels else cells.values
-    spellings = set(pc.utf8_trim_whitespace(cells.stored.filter(kept.is_null())).unique().to_pylist()) - {"", None}
-    if spellings:
-        findings.append(f"{listing(sorted(spellings))} counted as missing")
-    if is_labels and len(labels := kept.unique()) > len(pc.utf8_lower(labels).unique()):
-        findings.append("Labels that differ only in case were kept apart")
-    if kind.holds == "categories":
-        findings.append("Numbers among words, or too long to be measurements, were read as categories")
-    if kind.holds == "numbers" and pc.any(pc.match_substring(kept, ",")).as_py():
-        findings.append(
-            f"Commas were read as {'decimal marks' if kind.style.decimal == ',' else 'thousands separators'}"
-        )
-    if kind.style.decimal == "," and pc.any(pc.match_substring(kept, ".")).as_py():
-        findings.append("Points were read as thousands separators")
-    if unit := kind.style.unit:
-        findings.append("Percentages were divided by 100" if unit == "%" else f"The unit {unit!r} was left off")
-    if kind.holds == "dates" and pc.any(pc.match_substring_regex(kept, r"^\d\d?[-/.]\d")).as_py():
-        findings.append(f"Dates were read with the {'month' if kind.date_order == 'mdy' else 'day'} first")
-    return findings

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from statistics import median_high
 from typing import NamedTuple
@@ -11,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...data.cells import common_unit, parse_numbers
 from ...data.limits import MAX_COLUMNS
 from ...errors import InputError
 from ...linalg.arrays import Indices
 from .names import short
-from .numerals import NumberStyle, common_unit
 
 # A row's number as the user sees it, and its cells.
 Row = tuple[int, list[str]]
@@ -33,51 +32,46 @@ class Block(NamedTuple):
     cells: pa.Table
 
 
-@dataclass(frozen=True)
-class Grid:
+class Head(NamedTuple):
+    """The top of a table: its column names, the number of the row below them, and the rows read so far."""
+
     header: list[str]
-    blocks: Iterator[Block]
+    first_row: int
+    body: list[Row]
     notes: list[str]
+
+
+class Grid(NamedTuple):
+    head: Head
+    blocks: Iterator[Block]
     delimiter: str | None = None
     """None for the formats that store numbers as numbers."""
     categorical: Collection[str] = ()
     """Columns that the file itself marks as categories."""
 
 
-class Head(NamedTuple):
-    """The top of a sheet or a text file."""
-
-    header: list[str]
-    body: list[Row]
-    notes: list[str]
-
-
 def read_head(rows: Iterator[Row], header_row: int | None, name: str, pads: bool) -> Head:
     """Take rows until the header is known. `pads` says whether a row may be longer than the header without harm."""
-    head: list[Row] = []
-    for number, cells in rows:
-        if number >= (header_row or 0) and (head or _filled(cells)):
-            head = [(number, cells), *islice(rows, _HEAD_ROWS)]
-            break
+    first = next((row for row in rows if row[0] >= (header_row or 0) and _filled(row[1])), None)
+    head = [first, *islice(rows, _HEAD_ROWS)] if first else []
     if header_row and (not head or head[0][0] != header_row):
         raise InputError(f"{name} has nothing in row {header_row}; check --header-row.")
     if not head:
         raise InputError(f"{name} is empty; export the table again.")
-    width = max(_extent(cells) for _, cells in head)
-    check_width(width, name)
+    check_width(width := max(_extent(cells) for _, cells in head), name)
     if header_row == 0:
-        return Head([f"column_{position + 1}" for position in range(width)], head, [])
+        return Head([f"column_{position + 1}" for position in range(width)], head[0][0], head, [])
     position = 0 if header_row else _find_header([cells for _, cells in head])
     number, header = head[position]
-    if not header_row and _is_data(header):
+    names = _filled(header)
+    if not header_row and all(map(is_number, names)) and names != list(map(str, range(len(names)))):
         raise InputError(
             f"Row {number} of {name} holds numbers where column names belong; pass --header-row 0 if there is "
             f"no header, or --header-row {number} if these are the names."
         )
-    body = head[position + 1 :]
     width = max(_extent(cells) for _, cells in head[position:])
     notes = [f"Row {number} was taken as the header, and the rows above it were skipped."] * (position > 0)
-    return Head((header + [""] * width * pads)[:width], body, notes)
+    return Head((header + [""] * width * pads)[:width], number + 1, head[position + 1 :], notes)
 
 
 def check_width(width: int, name: str) -> None:
@@ -95,11 +89,6 @@ def _filled(cells: Sequence[str]) -> list[str]:
 
 def _extent(cells: Sequence[str]) -> int:
     return next((len(cells) - back for back, cell in enumerate(reversed(cells)) if cell.strip()), 0)
-
-
-def _is_data(cells: Sequence[str]) -> bool:
-    filled = _filled(cells)
-    return all(map(is_number, filled)) and filled != [str(position) for position in range(len(filled))]
 
 
 def _find_header(rows: list[list[str]]) -> int:
@@ -122,7 +111,7 @@ def _find_header(rows: list[list[str]]) -> int:
     return header
 
 
-def data_rows(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterator[Row]:
+def _data_rows(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterator[Row]:
     """Rows cut to the header's width. An empty row is spacing, except between the values of a lone column."""
     width, named = len(header), _extent(header)
     expected = None
@@ -160,17 +149,13 @@ def ends_in_total(cells: pa.Table, is_whole: bool) -> bool:
 
 def _ends_in_sum(column: pa.ChunkedArray) -> bool:
     text = pc.utf8_trim_whitespace(column.combine_chunks())
-    readings = (NumberStyle(mark, common_unit(text)).parse(text).fill_null(0.0).to_numpy() for mark in ".,")
+    readings = (parse_numbers(text, mark, common_unit(text, loosely=True)).fill_null(0.0).to_numpy() for mark in ".,")
     return any(values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=0.01) for values in readings)
 
 
-def as_blocks(rows: Iterator[Row], width: int) -> Iterator[Block]:
-    while some := list(islice(rows, max(_BLOCK_CELLS // width, 200))):
+def as_blocks(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterator[Block]:
+    body = _data_rows(rows, header, pads)
+    while some := list(islice(body, max(_BLOCK_CELLS // len(header), 200))):
         numbers, cells = zip(*some, strict=True)
-        columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
-        yield Block(np.array(numbers), pa.table(columns, names=positions(width)))
-
-
-def positions(width: int) -> list[str]:
-    """Stand-ins for column names, which may be absent or repeated."""
-    return [str(position) for position in range(width)]
+        columns = {str(k): pa.array(column, pa.string()) for k, column in enumerate(zip(*cells, strict=True))}
+        yield Block(np.array(numbers), pa.table(columns))

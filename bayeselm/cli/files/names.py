@@ -7,6 +7,9 @@ from collections.abc import Iterable
 from ...data.frames import listing
 from ...errors import InputError
 
+# The apostrophe that keeps a spreadsheet from taking text for a formula.
+FORMULA_GUARD = r"^'([-=+@])"
+
 
 def folded(name: str) -> str:
     """What is left of a name when case and padding are ignored, and an underscore counts as a space."""

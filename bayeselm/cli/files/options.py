@@ -1,12 +1,32 @@
-"""What a user can say about a file that does not speak for itself."""
+"""What a user, or a model's training table, can say about a file that does not speak for itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ...errors import InputError
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_NAMES = {"point": ".", "dot": ".", "comma": ","}
+
+
+class Kind(NamedTuple):
+    """What a column holds, and how it is written. `decimal` and `date_order` are None until a cell shows them."""
+
+    holds: str
+    """numbers, dates, booleans, text, categories or verbatim."""
+    unit: str = ""
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+class Reading(NamedTuple):
+    """How a table was read."""
+
+    kinds: Mapping[str, Kind] = {}
+    missing: Sequence[str] = ()
+    delimiter: str | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,7 @@ class ReadOptions:
     """Columns to keep exactly as text, under the spelling given here."""
     only: Sequence[str] | None = None
     """The columns to read besides `verbatim`, under the spelling given here. Absent ones are passed over."""
+    trained: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:
@@ -42,12 +63,11 @@ class ReadOptions:
             object.__setattr__(self, "decimal", _DECIMAL_NAMES.get(self.decimal.lower(), self.decimal))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}.")
         if self.header_row is not None and self.header_row < 0:
             raise InputError("--header-row counts from 1, or is 0 for a table with no header.")
-        if self.encoding is not None:
-            try:
-                "a".encode(self.encoding)
-            except (LookupError, ValueError):
-                raise InputError(f"--encoding {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252.") from None
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(f"--encoding {self.encoding!r} is unknown; try utf-8, utf-16 or cp1252.") from None

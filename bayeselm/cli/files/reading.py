@@ -1,6 +1,7 @@
 """The one reader of tables: CSV and its relatives, Excel and Parquet, whole or in chunks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,22 +10,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...data.frames import listing
 from ...data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
 from ...errors import InputError
-from .cells import Cells, Kind
+from .cells import Cells
 from .delimited import read_delimited
-from .detection import Detector, describe
+from .detection import Detector
+from .findings import findings, missing_codes
 from .grid import Block, Grid, ends_in_total
-from .names import counted, short
-from .options import ReadOptions
-from .parquet import read_parquet, unpacked_size
-from .selection import Choice, select_columns
+from .names import counted
+from .options import Kind, Reading, ReadOptions
+from .parquet import read_parquet
+from .selection import select_columns
 from .sources import Source, open_source, too_large
 
-__all__ = ["ReadOptions", "Table", "is_large", "read_chunks", "read_table"]
-
 _LARGE_BYTES = 200_000_000
-# How much is converted at a time when reading in chunks. The first such batch settles the columns' kinds.
+# How much is converted at a time when reading in chunks. A column's kind is settled by the first batch that fills it.
 _BATCH_BYTES = 16_000_000
 _DEFAULTS = ReadOptions()
 
@@ -32,7 +33,17 @@ _DEFAULTS = ReadOptions()
 class Table(NamedTuple):
     frame: pd.DataFrame
     """Indexed by each row's number in the file."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    reading: Reading
+    cells: Mapping[str, Cells]
+    first_row: int
+    """The number of the row below the header."""
+
+    def labels(self, column: pd.Series) -> pd.Series:
+        """Some of a column's rows as the text that the file has for them."""
+        cells = self.cells[str(column.name)]
+        text = cells.labels.take(cells.rows.searchsorted(column.index)).to_pandas()
+        return text.set_axis(column.index).rename(column.name)
 
 
 def read_table(source: str | Path, options: ReadOptions = _DEFAULTS) -> Table:
@@ -43,9 +54,9 @@ def read_table(source: str | Path, options: ReadOptions = _DEFAULTS) -> Table:
 
 def read_chunks(source: str | Path, options: ReadOptions = _DEFAULTS, chunk_rows: int = 50_000) -> Iterator[Table]:
     """Read a table of any size, at most `chunk_rows` rows at a time. A note comes once, with the chunk it arose in."""
-    for frame, notes in _read(source, options, whole=False):
-        for start in range(0, len(frame), chunk_rows):
-            yield Table(frame.iloc[start : start + chunk_rows], () if start else notes)
+    for table in _read(source, options, whole=False):
+        for start in range(0, len(table.frame), chunk_rows):
+            yield table._replace(frame=table.frame.iloc[start : start + chunk_rows], notes=() if start else table.notes)
 
 
 def is_large(source: str | Path) -> bool:
@@ -53,30 +64,31 @@ def is_large(source: str | Path) -> bool:
     if source == "-" or not Path(source).is_file():
         return False
     with open_source(source, whole=False) as opened:
-        if opened.format == "parquet":
-            return unpacked_size(opened) > _LARGE_BYTES
-        return opened.format == "text" and opened.exceeds(_LARGE_BYTES)
+        return opened.format != "workbook" and opened.exceeds(_LARGE_BYTES)
 
 
 def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Table]:
     with open_source(source, whole) as opened:
+        if opened.format != "text" and options.trained.delimiter is None:
+            # Nothing in these formats shows a decimal mark, so the one asked for in training holds.
+            options = replace(options, decimal=options.decimal or options.trained.decimal)
         grid = _open_grid(opened, options, whole)
-        converter = _Converter(select_columns(grid, options), options, grid.delimiter)
-        notes = list(grid.notes)
-        skipped, previous = 0, None
+        converter, notes = _Converter(grid, options), list(grid.head.notes)
+        previous = before = grid.head.first_row - 1
+        n_rows, skipped = 0, []
         for block, is_last in _batches(grid.blocks, opened.name, whole or opened.format == "workbook"):
-            is_first = previous is None
-            skipped += block.rows[-1] - (previous or block.rows[0] - 1) - len(block.rows)
-            previous = block.rows[-1]
-            if is_last and skipped:
-                notes.append(f"Skipped {counted(skipped, 'empty row')}.")
-            if is_last and opened.format != "parquet" and ends_in_total(block.cells, is_whole=is_first):
+            if len(skipped) < 10:
+                skipped += np.setdiff1d(np.arange(previous + 1, block.rows[-1]), block.rows, True)[:10].tolist()
+            is_whole, previous, n_rows = not n_rows, block.rows[-1], n_rows + len(block.rows)
+            if is_last and (count := previous - before - n_rows):
+                rows = ", ".join(map(str, skipped[:10])) + " and more" * int(count > 10)
+                notes.append(f"Skipped {counted(count, 'empty row')}: row{'s' * int(count > 1)} {rows}.")
+            if is_last and opened.format != "parquet" and ends_in_total(block.cells, is_whole):
                 notes.append(f"Row {block.rows[-1]} was left out as a row of totals.")
                 block = Block(block.rows[:-1], block.cells[:-1])
-            frame, findings = converter.convert(block)
-            yield Table(frame, (*notes, *findings))
+            yield converter.convert(block, notes)
             notes = []
-        if previous is None:
+        if not n_rows:
             raise InputError(f"{opened.name} has column names but no rows; export the table again.")
 
 
@@ -88,20 +100,17 @@ def _open_grid(source: Source, options: ReadOptions, whole: bool) -> Grid:
         return read_workbook(source, options)
     if options.sheet is not None:
         raise InputError(f"{source.name} is no Excel workbook, so it has no sheets; leave out --sheet.")
-    if source.format == "parquet":
-        return read_parquet(source, whole)
+    grid = read_parquet(source, whole) if source.format == "parquet" else None
     if whole and source.exceeds(MAX_UNPACKED_TABLE_BYTES):
         raise too_large(source.name)
-    return read_delimited(source, options)
+    return grid or read_delimited(source, options)
 
 
 def _batches(blocks: Iterator[Block], name: str, whole: bool) -> Iterator[tuple[Block, bool]]:
     """Blocks joined up to a size worth converting, each with whether it is the last."""
     pending: list[Block] = []
     size = cells = 0
-    for block in blocks:
-        if not len(block.rows):
-            continue
+    for block in (block for block in blocks if len(block.rows)):
         if size > _BATCH_BYTES and not whole:
             yield _joined(pending), False
             pending, size, cells = [], 0, 0
@@ -128,52 +137,49 @@ def _joined(blocks: Sequence[Block]) -> Block:
 
 
 class _Converter:
-    """Turns blocks into frames, by the kinds that the first block settles."""
+    """Turns blocks into tables, by the kinds that earlier blocks have settled."""
 
-    def __init__(self, choices: list[Choice], options: ReadOptions, delimiter: str | None) -> None:
-        self.choices, self.options, self.delimiter = choices, options, delimiter
-        self.kinds: dict[str, Kind] | None = None
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self.choices, self.options, self.grid = select_columns(grid, options), options, grid
+        self.kinds: dict[str, Kind] = {}
         self.categories: dict[str, set[str]] = {}
+        self.said: set[tuple[str, str]] = set()
 
-    def convert(self, block: Block) -> tuple[pd.DataFrame, list[str]]:
-        columns = {
-            choice: Cells(choice.name, block.cells.column(choice.position), block.rows, self.options)
-            for choice in self.choices
-        }
-        notes: list[str] = []
-        if self.kinds is None:
-            detected = [cells for choice, cells in columns.items() if choice.role == "detect"]
-            detector = Detector(detected, self.delimiter)
-            self.kinds = {cells.name: detector.kind(cells) for cells in detected}
-            notes = describe(detected, list(self.kinds.values()))
-            for (position, _, role), cells in columns.items():
-                if role == "index" and cells.text.null_count < len(cells.text):
-                    notes.append(f"Column {position + 1} has no name, and was left out as an exported index.")
-        arrays = {}
-        for (_, name, role), cells in columns.items():
-            if role == "unnamed":
-                _check_empty(cells)
-            elif role != "index":
-                arrays[name] = (self.kinds[name] if role == "detect" else Kind(role)).read(cells)
+    def convert(self, block: Block, notes: list[str]) -> Table:
+        columns = {name: Cells(name, block.cells[k], block.rows, self.options) for k, name, _ in self.choices}
+        detector = Detector([columns[name] for _, name, role in self.choices if role == "detect"], self.grid.delimiter)
+        arrays, found = {}, []
+        for position, name, role in self.choices:
+            cells, earlier = columns[name], self.kinds.get(name)
+            if role == "detect":
+                if (kind := detector.kind(cells, earlier)) and kind != earlier:
+                    self.kinds[name] = kind
+                    found += [(sentence, name) for sentence in findings(cells, kind)]
+                arrays[name] = cells.read(kind or Kind("numbers"))
+                if arrays[name].dtype == float:
+                    found += [(sentence, name) for sentence in missing_codes(arrays[name], self.options.not_missing)]
+            elif role in ("categories", "verbatim"):
+                arrays[name] = cells.read(Kind(role))
+            elif role == "index" and cells.text.null_count < len(cells.text):
+                found.append((f"Column {position + 1} has no name, and was left out as an exported index.", name))
+            elif cells.text.null_count < len(cells.text):
+                raise InputError(
+                    f"A column with no name holds {cells.first(cells.text.is_valid())}; name it, pass --drop {name}, "
+                    "or check --header-row."
+                )
             # Only training is limited: a fitted model pools whatever categories it does not know.
             if role == "categories" and self.options.only is None:
-                self._count_categories(name, arrays[name].categories)
-        return pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64")), notes
+                (seen := self.categories.setdefault(name, set())).update(arrays[name].categories[: MAX_CATEGORIES + 1])
+                if len(seen) > MAX_CATEGORIES:
+                    raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
+        frame = pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64"))
+        reading = Reading(dict(self.kinds), self.options.missing, self.grid.delimiter, self.options.decimal)
+        return Table(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row)
 
-    def _count_categories(self, name: str, categories: pd.Index) -> None:
-        seen = self.categories.setdefault(name, set())
-        seen.update(categories[: MAX_CATEGORIES + 1])
-        if len(seen) > MAX_CATEGORIES:
-            raise InputError(
-                f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; "
-                f"merge some, or pass --drop {name!r}."
-            )
-
-
-def _check_empty(cells: Cells) -> None:
-    if cells.text.null_count < len(cells.text):
-        row, text = cells.first(cells.text.is_valid())
-        raise InputError(
-            f"A column with no name holds {short(text)!r} in row {row}; name it, pass --drop {cells.name}, "
-            "or check --header-row."
-        )
+    def _notes(self, found: list[tuple[str, str]]) -> list[str]:
+        """Each sentence once, with the columns that it is new for."""
+        names: dict[str, list[str]] = {}
+        for sentence, name in (pair for pair in found if pair not in self.said):
+            names.setdefault(sentence, []).append(name)
+        self.said.update(found)
+        return [sentence.replace("{}", listing(some), 1) for sentence, some in names.items()]

@@ -3,12 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from typing import Literal, NamedTuple
 
 from ...errors import InputError
-from .cells import FORMULA_GUARD
 from .grid import Grid
-from .names import find_column, folded, short
+from .names import FORMULA_GUARD, find_column, folded, short
 from .options import ReadOptions
 
 _EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
@@ -16,15 +14,9 @@ AS_TYPED = " (as typed)"
 """Ends the name of a verbatim column that is also read for its values."""
 
 
-class Choice(NamedTuple):
-    position: int
-    name: str
-    role: Literal["detect", "categories", "verbatim", "index", "unnamed"]
-
-
-def select_columns(grid: Grid, options: ReadOptions) -> list[Choice]:
-    """The columns to read, in the file's order."""
-    header = [re.sub(FORMULA_GUARD, r"\1", unicodedata.normalize("NFC", cell.strip())) for cell in grid.header]
+def select_columns(grid: Grid, options: ReadOptions) -> list[tuple[int, str, str]]:
+    """The position, name and role (detect, categories, verbatim, index or unnamed) of each column to read."""
+    header = [re.sub(FORMULA_GUARD, r"\1", unicodedata.normalize("NFC", cell.strip())) for cell in grid.head.header]
     names = [name or f"column_{position + 1}" for position, name in enumerate(header)]
     dropped = {find_column(name, names, "--drop") for name in options.drop}
     verbatim = {find_column(name, names, "--id"): name for name in options.verbatim}
@@ -41,16 +33,13 @@ def select_columns(grid: Grid, options: ReadOptions) -> list[Choice]:
         is_unnamed = not header[position] and wanted is None
         is_wanted = wanted is not None and name in wanted
         if name in verbatim:
-            choices.append(Choice(position, verbatim[name] + AS_TYPED * is_wanted, "verbatim"))
+            choices.append((position, verbatim[name] + AS_TYPED * is_wanted, "verbatim"))
         if name in dropped or (not is_wanted and (wanted is not None or name in verbatim)):
             continue
-        elif name in categorical:
-            choices.append(Choice(position, wanted[name] if wanted else name, "categories"))
-        elif (is_unnamed and position == 0) or (wanted is None and _EXPORTED_INDEX.fullmatch(name)):
-            choices.append(Choice(position, name, "index"))
-        else:
-            choices.append(Choice(position, wanted[name] if wanted else name, "unnamed" if is_unnamed else "detect"))
-    for name, count in Counter(choice.name for choice in choices).items():
+        is_index = (is_unnamed and position == 0) or (wanted is None and _EXPORTED_INDEX.fullmatch(name))
+        role = "categories" if name in categorical else "index" if is_index else "unnamed" if is_unnamed else "detect"
+        choices.append((position, wanted[name] if wanted else name, role))
+    for name, count in Counter(name for _, name, _ in choices).items():
         if count > 1:
             raise InputError(f"{count} columns are named {short(name)!r}; rename them, or check --header-row.")
     return choices

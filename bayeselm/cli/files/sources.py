@@ -1,18 +1,24 @@
 """Opening a file or standard input, and telling its format and size from its content."""
 
+import errno
 import gzip
 import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Literal, NamedTuple, cast
+from typing import IO, Any, Literal, NamedTuple
+
+import pyarrow.parquet as pq
 
 from ...data.limits import MAX_UNPACKED_TABLE_BYTES
 from ...errors import InputError
 
 _PIECE_BYTES = 1 << 20
+_SAMPLED_PIECES = 200
+_DAMAGED = "{} is a damaged or incomplete {}; copy or export it again."
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"BZh91AY": "a bzip2 archive",
@@ -33,7 +39,13 @@ class Source(NamedTuple):
     """For whatever wraps the file, and should be closed with it."""
 
     def exceeds(self, size: int) -> bool:
-        """Whether there are more than `size` bytes. Gzip's own count wraps at 4 GB, so this unpacks and looks."""
+        """Whether there are more than `size` bytes unpacked. Gzip's own count wraps at 4 GB, so this looks."""
+        if self.format == "parquet":
+            with as_damage(self.name, "Parquet file"):
+                facts = pq.read_metadata(self.file)
+                stated = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
+            # A run of equal values is stated as a few, so cells count too.
+            return bool(max(stated, 8 * facts.num_rows * facts.num_columns) > size)
         if isinstance(self.file, gzip.GzipFile):
             while self.file.read(min(_PIECE_BYTES, size - self.file.tell())):
                 pass
@@ -42,6 +54,17 @@ class Source(NamedTuple):
         more = bool(self.file.read(1))
         self.file.seek(0)
         return more
+
+    def sample(self) -> bytes:
+        """The first piece that is not plain ASCII, which all encodings share; or else the first piece."""
+        pieces = islice(iter(lambda: self.file.read(_PIECE_BYTES), b""), _SAMPLED_PIECES)
+        first = next(pieces, b"")
+        piece = next((piece for piece in chain([first], pieces) if not piece.isascii()), first)
+        # A character must not be cut in two.
+        while piece[-1:] > b"\x7f" and len(piece) < _PIECE_BYTES + 4096 and (more := self.file.read(4)):
+            piece += more
+        self.file.seek(0)
+        return piece
 
 
 @contextmanager
@@ -52,7 +75,7 @@ def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
         with ExitStack() as stack:
             if source == "-" and (sys.stdin is None or sys.stdin.isatty()):
                 raise InputError("Nothing is piped to standard input; pipe a table in, or name a file.")
-            file: IO[bytes] = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
+            file: Any = sys.stdin.buffer if source == "-" else stack.enter_context(Path(source).open("rb"))
             if source == "-" or not file.seekable():
                 # Detection reads the start more than once, which a pipe does not allow.
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
@@ -60,26 +83,20 @@ def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
                     file.write(piece)
                     if whole and file.tell() > MAX_UNPACKED_TABLE_BYTES:
                         raise too_large(name)
-            start = _start(file)
-            if start.startswith(b"\x1f\x8b"):
-                file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
-                start = _start(file)
-            yield Source(file, name, _format(start, name), stack)
+                file.seek(0)
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                file = stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))
+            yield Source(file, name, _format(file.peek(16), name), stack)
     except FileNotFoundError:
         raise InputError(f"{name} does not exist; check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{name} is a folder; name a table in it.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise damaged(name, "gzip file") from error
+        raise InputError(_DAMAGED.format(name, "gzip file")) from error
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(f"{tempfile.gettempdir()!r} has no room for a copy of the pipe; name a file.") from error
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
-
-
-def _start(file: IO[bytes]) -> bytes:
-    file.seek(0)
-    start = file.read(16)
-    file.seek(0)
-    return start
 
 
 def _format(start: bytes, name: str) -> Literal["text", "workbook", "parquet"]:
@@ -96,8 +113,14 @@ def unsupported(name: str, description: str) -> InputError:
     return InputError(f"{name} is {description}; save the table as CSV, .xlsx or Parquet.")
 
 
-def damaged(name: str, kind: str) -> InputError:
-    return InputError(f"{name} is a damaged or incomplete {kind}; copy or export it again.")
+@contextmanager
+def as_damage(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Neither openpyxl nor Arrow keeps to one class of error for a malformed file.
+        raise InputError(_DAMAGED.format(name, kind)) from error
 
 
 def too_large(name: str, limit: str = f"{MAX_UNPACKED_TABLE_BYTES / 1e6:,.0f} MB unpacked") -> InputError:

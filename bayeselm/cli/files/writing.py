@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -104,20 +105,31 @@ def _write_parquet(frames: Iterable["DataFrame"], file: BinaryIO) -> None:
 def _write_workbook(frames: Iterable["DataFrame"], file: BinaryIO) -> None:
     from openpyxl import Workbook
 
-    book = Workbook(write_only=True)
+    book, content = Workbook(write_only=True), io.BytesIO()
     sheet = book.create_sheet()
+    with as_input_error(f"The sheet's draft in {tempfile.gettempdir()!r}", "free some space, or write .csv"):
+        try:
+            _fill_sheet(sheet, frames)
+            # In memory, because a zip file that is left half written complains when it is collected.
+            book.save(content)
+        except BaseException:
+            # So would openpyxl's open draft, which it deletes at exit.
+            for part in filter(None, (sheet._rows, sheet._writer)):
+                with suppress(OSError, ValueError):
+                    part.close()
+            raise
+    file.write(content.getbuffer())
+
+
+def _fill_sheet(sheet: Any, frames: Iterable["DataFrame"]) -> None:
     rows = 1
-    try:
-        for position, frame in enumerate(frames):
-            if (rows := rows + len(frame)) > _SHEET_ROWS:
-                raise InputError(f"An Excel sheet holds at most {_SHEET_ROWS:,} rows; write .csv or .parquet instead.")
-            if position == 0:
-                sheet.append([_sheet_cell(sheet, str(name)) for name in frame.columns])
-            for values in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
-                sheet.append([_sheet_cell(sheet, value) for value in values])
-    finally:
-        # Only saving makes openpyxl remove its own temporary file. After a failure the draft is discarded.
-        book.save(file)
+    for position, frame in enumerate(frames):
+        if (rows := rows + len(frame)) > _SHEET_ROWS:
+            raise InputError(f"An Excel sheet holds at most {_SHEET_ROWS:,} rows; write .csv or .parquet instead.")
+        if position == 0:
+            sheet.append([_sheet_cell(sheet, str(name)) for name in frame.columns])
+        for values in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
+            sheet.append([_sheet_cell(sheet, value) for value in values])
 
 
 def _sheet_cell(sheet: Any, value: Any) -> Any:

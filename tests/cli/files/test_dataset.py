@@ -1,26 +1,23 @@
-import numpy as np
 import pandas as pd
 import pytest
 
-from bayeselm.cli.files.dataset import find_column, infer_task, make_dataset
-from bayeselm.cli.files.reading import Table
+from bayeselm.cli.files.dataset import make_dataset
+from bayeselm.cli.files.names import find_column
+from bayeselm.cli.files.reading import read_table
+from bayeselm.data.task import infer_task
 from bayeselm.errors import InputError
 
 
 @pytest.fixture
-def table():
-    frame = pd.DataFrame(
-        {
-            "site": ["a", "a", "b", "b"],
-            "size": [1.5, 2.0, 3.0, np.inf],
-            "Price": [1.5, np.nan, 2.0, 4.0],
-            "sold": [0.0, 1.0, 1.0, np.nan],
-            "day": pd.to_datetime(["2024-01-01"] * 4),
-            "empty": np.nan,
-        },
-        index=[2, 3, 4, 5],
+def table(tmp_path):
+    (path := tmp_path / "table.csv").write_text(
+        "site,size,Price,sold,day,empty\n"
+        "a,1.5,1.5,0.0,2024-01-01,\n"
+        "a,2.0,,1.0,2024-01-01,\n"
+        "b,3.0,2,1.0,2024-01-01,\n"
+        "b,inf,4,,2024-01-01,\n"
     )
-    return Table(frame, ("A note.",))
+    return read_table(path)._replace(notes=("A note.",))
 
 
 def test_an_exact_name_wins_over_a_similar_one():
@@ -48,6 +45,20 @@ def test_several_targets_are_a_regression(table):
 def test_classes_keep_the_look_they_had_in_the_file(table):
     assert list(map(str, make_dataset(table, ["sold"]).y)) == ["0", "1", "1"]
     assert list(make_dataset(table, ["Price"], task="classification").y) == ["1.5", "2", "4"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["1.1", "1.10", "1.0"], ["01", "02", "10"], ["02", "2", "3"], ["1.0", "1.10", "beta", "rc"], ["1e3", "1000"]],
+)
+def test_labels_are_text(tmp_path, labels):
+    (path := tmp_path / "table.csv").write_text("x,y\n1,\n" + "".join(f"1,{label}\n" for label in labels))
+    assert list(make_dataset(read_table(path), ["y"], task="classification").y) == labels
+
+
+def test_whole_numbers_stay_numbers_and_so_keep_their_order(tmp_path):
+    (path := tmp_path / "table.csv").write_text("x,y\n1,10\n1,2.0\n1,2\n1,-1\n")
+    assert list(make_dataset(read_table(path), ["y"], task="classification").y) == [10, 2, 2, -1]
 
 
 @pytest.mark.parametrize(

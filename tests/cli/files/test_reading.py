@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayeselm.cli.files import delimited, reading
+from bayeselm.cli.files import delimited, reading, sources
 from bayeselm.cli.files.reading import ReadOptions, is_large, read_chunks, read_table
 from bayeselm.errors import InputError
 
@@ -63,6 +63,27 @@ def workbook(**sheets):
     return file.getvalue()
 
 
+def strict(content):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as usual, zipfile.ZipFile(file, "w") as packed:
+        for name in usual.namelist():
+            part = usual.read(name).replace(
+                b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml"
+            )
+            packed.writestr(name, part)
+    return file.getvalue()
+
+
+def merged(rows, *areas):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for area in areas:
+        book.active.merge_cells(area)
+    book.save(file)
+    return file.getvalue()
+
+
 def parquet(**columns):
     file = io.BytesIO()
     pq.write_table(pa.table(columns), file)
@@ -91,6 +112,20 @@ JANUARY_31, FEBRUARY_1 = pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01")
         (["12,5 €", "3 €"], [12.5, 3]),
         (["50%", "12.5 %"], [0.5, 0.125]),
         (["3 kg", "4.5 kg"], [3, 4.5]),
+        (["5.77kg", "12kg", "-0.5 kg"], [5.77, 12, -0.5]),
+        (["5,77m2", "12,5m2"], [5.77, 12.5]),
+        (["2WD", "4WD"] * 3, ["2WD", "4WD"] * 3),
+        (["1st", "2nd", "3rd"], ["1st", "2nd", "3rd"]),
+        (["5:46", "12:05.5", "-0:30", "NA"], [346, 725.5, -30, None]),
+        (["5:46:10", "100:00:00"], [20770, 360000]),
+        (["12:15 AM", "12:15 PM", "5:46pm"], [15, 735, 1066]),
+        (["8:00", "20:00"] * 3, ["8:00", "20:00"] * 3),
+        (["5.770", "812", "0.5"], [5.77, 812, 0.5]),
+        (["5.770", "0"], [5.77, 0]),
+        (["1.234.567", "5.770", "812"], [1234567, 5770, 812]),
+        (["99-01-31", "24-02-01"], [pd.Timestamp("1999-01-31"), FEBRUARY_1]),
+        (["31-01-99", "01-02-24"], [pd.Timestamp("1999-01-31"), FEBRUARY_1]),
+        (["31/01/24", "01/02/24"], [JANUARY_31, FEBRUARY_1]),
         (["1", "-", "None", ".", "#DIV/0!", "n/a"], [1, None, None, None, None, None]),
         (["+", "-", "none", "NA"], ["+", "-", "none", None]),
         (["TRUE", "false", ""], [True, False, None]),
@@ -119,6 +154,13 @@ def test_cells_are_understood(read, cells, expected):
         (column(["1.234", "500"], ";"), "'1.234' in row 2.*--decimal", {"decimal": ","}, [1234, 500]),
         (column(["01/02/2024"]), "row 2.*--date-order", {"date_order": "dmy"}, [FEBRUARY_1]),
         (column(["02/01/2024"]), "row 2.*--date-order", {"date_order": "mdy"}, [FEBRUARY_1]),
+        (column(["812", "5.770"]), "'5.770' in row 3.*--decimal", {"decimal": ","}, [812, 5770]),
+        (column(["812", "5.771"]), "'5.771' in row 3.*--decimal", {"decimal": "."}, [812, 5.771]),
+        ("x,n\n812,0.5\n5.770,1.5\n", "'5.770' in row 3.*--decimal", {"decimal": "."}, [812, 5.77]),
+        (workbook(a=[["x"], [812], ["5.770"]]), "'5.770' in row 3.*--decimal", {"decimal": ","}, [812, 5770]),
+        (column(["24-01-31"]), "'24-01-31' in row 2.*--date-order dmy or ymd", {"date_order": "ymd"}, [JANUARY_31]),
+        (column(["31-01-24"]), "'31-01-24' in row 2.*--date-order dmy or ymd", {"date_order": "dmy"}, [JANUARY_31]),
+        (column(["24/01/31", "24/02/01"]), "--date-order dmy or ymd", {"date_order": "ymd"}, [JANUARY_31, FEBRUARY_1]),
         (column([1, 0, "lost"]), "row 4 holds 'lost'.*--missing", {"missing": ("lost",)}, [1, 0, None]),
         (column([1, 0, "lost"]), "--categorical 'x'", {"categorical": ("X",)}, ["1", "0", "lost"]),
         ("x,n\nВасилий,1\n".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, ["Василий"]),
@@ -160,6 +202,7 @@ def test_an_ambiguity_names_the_option_that_settles_it(read, content, message, o
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or password-protected Excel"),
         (bytes(range(256)), "binary"),
         (archive(), "zip archive"),
+        (strict(workbook(a=[["x"], [1]])), "is a Strict Open XML workbook; save it as an Excel Workbook"),
         (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged"),
         (workbook(a=[["x"], [1]])[:-30], "damaged"),
         (parquet(x=[1])[:-9], "damaged"),
@@ -252,8 +295,14 @@ def test_a_missing_code_matches_by_value(read):
         assert values(read(content, missing=("-999",)).frame["x"]) == [None, 1.5]
 
 
-def test_labels_that_differ_in_case_are_noted(read):
-    assert "differ only in case" in read(column(["Cat", "cat"])).notes[0]
+@pytest.mark.parametrize("other", ["Cat", "cat.", "ｃａｔ"])
+def test_labels_that_barely_differ_are_noted(read, other):
+    assert "differ only in case, width or a full stop" in read(column([other, "cat"])).notes[0]
+
+
+def test_serial_dates_are_noted(read):
+    (note,) = read("start date,salary,days\n45497,45497,3\n45180.5,31000,45000\n").notes
+    assert "numbers in 'start date' may be a spreadsheet's serial dates" in note
 
 
 def test_sheets(read):
@@ -277,6 +326,98 @@ def test_formulas_that_were_never_computed_are_named(read):
     assert values(table.frame["twice"]) == [None, None]
     (note,) = table.notes
     assert note.startswith("No values are saved in 'twice'. To compute any formulas")
+
+
+def test_a_cell_merged_down_fills_its_rows(read):
+    rows = [["site", "n", "dose"], *([site, n, 1.5] for n, site in enumerate("aaabbcc"))]
+    table = read(merged(rows, "A2:A4", "A5:A6", "C2:C7"))
+    assert table.frame.to_dict("list") == {"site": list("aaabbcc"), "n": list(range(7)), "dose": [1.5] * 7}
+    assert table.notes == ()
+
+
+def test_merged_headings_and_tall_rows_add_no_rows(read):
+    grouped = read(merged([["id", "size"], [None, "w", "h"], [7, 1, 2], [8, 3, 4]], "A1:A2", "B1:C1"))
+    assert grouped.frame.to_dict("list") == {"id": [7, 8], "w": [1, 3], "h": [2, 4]}
+    tall = read(merged([["x", "y"], [], [1, 2], [], [3, 4]], "A1:A2", "B1:B2", "A3:A4", "B3:B4"))
+    assert tall.frame.to_dict("list") == {"x": [1, 3], "y": [2, 4]}
+
+
+def test_cells_merged_across_are_named(read):
+    assert "'B3:C3'" in read(merged([["n", "low", "high"], [1, 2, 3], [2, 5]], "B3:C3")).notes[0]
+
+
+def test_excel_times_and_durations_are_seconds(read):
+    clock = [datetime.time(5, 46), datetime.time(0, 0), datetime.time(23, 0, 1, 500_000)]
+    spans = [datetime.timedelta(minutes=346), datetime.timedelta(days=2, seconds=1), datetime.timedelta(seconds=0.5)]
+    table = read(workbook(a=[["clock", "span"], *zip(clock, spans, strict=True)]))
+    assert table.frame.to_dict("list") == {"clock": [20760, 0, 82801.5], "span": [20760, 172801, 0.5]}
+    assert "Times were counted" in table.notes[0]
+    assert values(read(parquet(x=clock)).frame["x"]) == [20760, 0, 82801.5]
+
+
+def test_true_numbers_are_never_doubted(read):
+    for content in (workbook(a=[["x"], [812], [5.771]]), parquet(x=[812, 5.771]), "x,n\n812,0.5\n5.771,1\n"):
+        assert values(read(content).frame["x"]) == [812, 5.771]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["5.77kg", "6.1kg", "12.5lb"], "not as numbers in 'kg', because of '12.5lb' in row 4"),
+        (["58:10", "59:30", "1:02:03"], "not as numbers in '0:00', because of '1:02:03' in row 4"),
+    ],
+)
+def test_measurements_that_stay_text_are_explained(read, cells, cause):
+    table = read(column(cells))
+    assert values(table.frame["x"]) == cells
+    assert cause in table.notes[0]
+
+
+@pytest.mark.parametrize("code", ["-200", "-999", "-99.9", "9999", "99999"])
+def test_a_likely_missing_code_is_named(read, code):
+    content = column([*np.linspace(5, 40, 50).round(1), code, code])
+    assert read(content).notes == (
+        f"{code} repeats far from the other values in 'x'; if it means no value, pass --missing {code}.",
+    )
+    assert read(content, not_missing=(code,)).notes == ()
+    assert values(read(content, missing=(code,)).frame["x"])[-3:] == [40, None, None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*range(50), -999],
+        [*range(-200, 200, 5), -200],
+        [*range(100), 99],
+        [0, 0, *range(500, 550)],
+        [-1, 0, 1] * 5,
+        [-1, 1] * 5,
+        [-5, -2.4, -2.3, -2.2, 0] * 5,
+    ],
+    ids=["once", "near", "top", "zero", "signs", "two values", "a design"],
+)
+def test_ordinary_values_are_not_taken_for_codes(read, cells):
+    assert read(column(cells)).notes == ()
+
+
+def test_skipped_rows_are_named(read):
+    assert read("a,b\n\n1,2\n,\n3,4\n\n").notes == ("Skipped 2 empty rows: rows 2, 4.",)
+    assert read("a,b\n" + "1,2\n\n" * 13).notes[0].endswith("19, 21 and more.")
+
+
+@pytest.mark.parametrize("cell", ["5 €", "12°C", "Größe", "µg/m³"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+def test_encodings_are_told_apart(read, cell, encoding):
+    content = "x,n\n" + f"{cell},2\n" * 40
+    assert set(read(content.encode(encoding), verbatim=("x",)).frame["x"]) == {cell}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_may_come_late_or_across_a_piece(read, monkeypatch, encoding):
+    monkeypatch.setattr(sources, "_PIECE_BYTES", 400)
+    for padding in range(4):
+        content = "x,n\n" + "a,1\n" * 197 + "a" * padding + "Zürich,1\nMünchen,1\n"
+        assert values(read(content.encode(encoding)).frame["x"])[-1] == "München"
 
 
 def test_parquet_types(read):
@@ -325,7 +466,7 @@ def test_chunks_agree_with_the_whole(save, small_batches):
 
 @pytest.mark.parametrize(
     ("early", "late", "message"),
-    [("1", "word", "--categorical"), ("", "word", "--categorical"), ("1", "1.234", "--decimal"),
+    [("1", "word", "--categorical"), ("1", "1.234", "--decimal"),
      ("1,5", "1.5", "--decimal"), ("01/01/2024", "01/02/2024", "--date-order"), ("true", "maybe", "--categorical")],
 )  # fmt: skip
 def test_a_late_contradiction_is_an_error(save, small_batches, early, late, message):
@@ -333,6 +474,20 @@ def test_a_late_contradiction_is_an_error(save, small_batches, early, late, mess
     assert len(next(chunks).frame) < 2000
     with pytest.raises(InputError, match=f"row 2002.*{message}"):
         list(chunks)
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [("", "word", "word"), ("", "2024-01-31", JANUARY_31), ("1", "1,5", 1.5), ("01/01/2024", "01/31/2024", JANUARY_31)],
+)
+def test_what_early_rows_leave_open_is_settled_later(save, small_batches, early, late, expected):
+    *_, last = read_chunks(save(column([early] * 2000 + [late], ";")))
+    assert last.frame["x"].iloc[-1] == expected
+
+
+def test_a_missing_code_is_named_once_however_late(save, small_batches):
+    chunks = read_chunks(save(column([*range(10)] * 100 + [*range(10), -999] * 100)))
+    assert sum("--missing -999" in note for chunk in chunks for note in chunk.notes) == 1
 
 
 WORDS = st.text("abé漢 ,;|\t\"\n'=1", max_size=6).map(lambda middle: f"w{middle}w")

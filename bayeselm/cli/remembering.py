@@ -1,0 +1,22 @@
+"""Keeping with a model how its training table was read, as plain data that is saved with it."""
+
+from typing import Any
+
+from ..errors import InputError
+from .files.options import Kind, Reading
+
+
+def remember(model: Any, reading: Reading) -> None:
+    # On the layer, which holds the rules for the columns: `partial_fit` keeps both, and a new `fit` drops both.
+    kinds = {name: kind._asdict() for name, kind in reading.kinds.items()}
+    model.hidden_._reading = reading._asdict() | {"kinds": kinds}
+
+
+def remembered(model: Any) -> Reading:
+    """Empty for a model that was fitted in Python, or saved without its reading."""
+    if not (saved := getattr(model.hidden_, "_reading", None)):
+        return Reading()
+    try:
+        return Reading(**saved | {"kinds": {name: Kind(**kind) for name, kind in saved["kinds"].items()}})
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError("The model's record of how its table was read is damaged; fit it again.") from error

@@ -1,0 +1,60 @@
+"""A training table that is read in chunks, and understood as it would be if read whole."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..data.frames import listing
+from ..data.limits import MAX_CLASSES
+from ..data.task import ROWS_THAT_SETTLE_A_VALUE, infer_task
+from ..errors import InputError
+from .console import inform
+from .files.dataset import WHOLE_NUMBER, Dataset, make_dataset
+from .files.names import find_column
+from .files.options import Reading, ReadOptions
+from .files.reading import Table, read_chunks
+
+
+class FileChunks:
+    """Each call reads the file afresh, as (X, y) chunks."""
+
+    def __init__(self, data: str, options: ReadOptions, targets: Sequence[str], task: str | None) -> None:
+        self.data, self.options, self.targets = data, options, targets
+        self.reading, self.n_unlabelled, self.as_text = Reading(), 0, False
+        self._said: set[str] = set()
+        self.sample = self._survey(task)
+
+    def __call__(self) -> Iterator[tuple[Any, Any]]:
+        for table, _ in self._labelled():
+            yield make_dataset(table, self.targets, None, self.sample.task, self.as_text)[:2]
+
+    def _labelled(self) -> Iterator[tuple[Table, pd.DataFrame]]:
+        """The chunks that have a labelled row, each with its targets."""
+        self.n_unlabelled = 0
+        for table in read_chunks(self.data, self.options):
+            inform(*(note for note in table.notes if note not in self._said))
+            self._said.update(table.notes)
+            y = table.frame[[find_column(name, table.frame.columns, "--target") for name in self.targets]].dropna()
+            self.reading, self.n_unlabelled = table.reading, self.n_unlabelled + len(table.frame) - len(y)
+            if len(y):
+                yield table, y
+
+    def _survey(self, task: str | None) -> Dataset:
+        """The first labelled chunk, with the task of the whole file. This reads on only while the task is open."""
+        first, seen = None, None
+        for table, y in self._labelled():
+            first = first or make_dataset(table, self.targets, None, task)._replace(notes=())
+            if task == "regression" or first.y.ndim > 1:
+                return first
+            values = y.iloc[:, 0].set_axis(table.labels(y.iloc[:, 0]))
+            seen = pd.concat([seen, values]).groupby(level=0).head(ROWS_THAT_SETTLE_A_VALUE)
+            has_fractions = seen.dtype.kind == "f" and (seen % 1).any()
+            if seen.nunique() > MAX_CLASSES or (has_fractions and task is None):
+                break
+        if first is None or seen is None:
+            raise InputError(f"No row has a value for {listing(self.targets)}; fill some in, or check --target.")
+        self.as_text = not seen.index.str.fullmatch(WHOLE_NUMBER).all()
+        inferred, reason = infer_task(seen)
+        reason += " or more" * (seen.nunique() > MAX_CLASSES and reason.endswith(("numbers", "labels")))
+        return first if task else first._replace(task=inferred, task_reason=reason)

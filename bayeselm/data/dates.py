@@ -1,0 +1,59 @@
+"""Reading dates, in whichever order their parts are written."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_TIME = r"((?:[ T]|, )\d\d?:\d\d.*)?$"
+_YEAR_FIRST = rf"^(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}"
+ANY_ORDER = rf"^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d){_TIME}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NAMED_MONTH = rf"(?i)^(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d){_TIME}"
+_VERSION = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
+ORDERS = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
+
+
+def look_like_dates(cells: pa.Array) -> pa.Array:
+    shaped = pc.match_substring_regex(cells, f"{_YEAR_FIRST}|{ANY_ORDER}|{_NAMED_MONTH}")
+    return pc.and_not(shaped, pc.match_substring_regex(cells, _VERSION))
+
+
+def likely_readings(cells: pa.Array) -> dict[str, pa.Array]:
+    """The cells as dates, in each order that makes as much sense of them as any other."""
+    readings = {order: parse_dates(cells, order) for order in ORDERS}
+    fewest = min(dates.null_count for dates in readings.values())
+    readings = {order: dates for order, dates in readings.items() if dates.null_count == fewest}
+    if "dmy" in readings and pc.all(pc.match_substring_regex(cells, r"^\d+\.")).as_py():
+        # Nobody writes the month first between points.
+        readings.pop("mdy", None)
+    if "ymd" in readings and fewest < len(cells) and not pc.any(pc.match_substring_regex(cells, r"^\d+-")).as_py():
+        # Between slashes or points a short year seldom leads, so it must bring the dates closer together to count.
+        spans = [pc.max(dates).as_py() - pc.min(dates).as_py() for dates in readings.values()]
+        if len(spans) > 1 and spans[-1] >= min(spans[:-1]):
+            del readings["ymd"]
+    return readings
+
+
+def parse_dates(cells: pa.Array, order: str | None = None) -> pa.Array:
+    """Times in UTC, with null for each cell that is no date. Without an `order`, only ISO 8601 and named months."""
+    text = cells
+    if order:
+        text = pc.replace_substring_regex(pc.if_else(look_like_dates(cells), cells, None), ANY_ORDER, ORDERS[order])
+        # Two-digit years run from 1969 to 2068, as in POSIX.
+        text = pc.replace_substring_regex(text, r"^((69|[7-9]\d)-\d)", r"19\1")
+        text = pc.replace_substring_regex(text, r"^(\d\d-\d)", r"20\1")
+    text = pc.replace_substring_regex(text, _YEAR_FIRST, r"\1-\2-\3\4")
+    text = pc.replace_substring_regex(pc.replace_substring(text, ", ", " "), " (UTC|GMT)$", "")
+    dates = _convert(text, "ISO8601")
+    for layout in ("%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"):
+        dates = pc.coalesce(dates, _convert(pc.if_else(dates.is_null(), text, None), layout))
+    # The lenient parser would swap an impossible day and month, so it sees only months that are spelled out.
+    named = pc.and_not(pc.match_substring_regex(cells, _NAMED_MONTH), pc.match_substring_regex(cells, ":.* [A-Z]{3,}$"))
+    return pc.coalesce(dates, _convert(pc.if_else(named, cells, None), "mixed"))
+
+
+def _convert(text: pa.Array, layout: str) -> pa.Array:
+    if text.null_count == len(text):
+        return pa.nulls(len(text), pa.timestamp("us"))
+    dates = pd.to_datetime(text.to_numpy(zero_copy_only=False), format=layout, errors="coerce", utc=True)
+    return pa.array(dates.tz_localize(None).as_unit("us"))
