@@ -239,8 +239,10 @@ def _essences(texts: Sequence[str] | np.ndarray) -> np.ndarray:
 def _is_date(column: pd.Series) -> bool:
     if (kind := types.infer_dtype(column)) != "string":
         return kind in ("datetime64", "datetime", "date", "period")
-    text = _distinct_text(column)[1]
-    return bool(pc.all(pc.and_not(look_like_dates(text), pc.match_substring_regex(text, ANY_ORDER))).as_py())
+    text = _distinct_text(column)[1].drop_null()
+    shaped = pc.all(pc.and_not(look_like_dates(text), pc.match_substring_regex(text, ANY_ORDER))).as_py()
+    # Codes such as 1234-56-78 only have the shape of dates.
+    return bool(shaped and 2 * parse_dates(text).null_count <= len(text))
 
 
 def _is_text(name: str, column: pd.Series) -> bool:

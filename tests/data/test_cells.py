@@ -36,6 +36,12 @@ def test_what_needs_an_option_or_a_unit_is_not_guessed(cells):
         learned([1, 2, 3])[0].numbers(pd.Series(cells))
 
 
+def test_codes_in_the_shape_of_dates_are_categories_but_one_wrong_date_is_named():
+    assert isinstance(learned(["1234-56-78", "2345-67-89"] * 5)[0], TextColumn)
+    with pytest.raises(InputError, match="row 2 holds '2024-02-31'"):
+        learned(["2024-01-31", "2024-02-01", "2024-02-31"])
+
+
 def test_a_category_is_known_under_another_spelling():
     levels = ["1.50", "True", "", "9007199254740992", "word"]
     rule, column = learned(levels * 2)

@@ -74,13 +74,13 @@ def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Tab
             options = replace(options, decimal=options.decimal or options.trained.decimal)
         grid = _open_grid(opened, options, whole)
         converter, notes = _Converter(grid, options), list(grid.head.notes)
-        previous = before = grid.head.first_row - 1
-        n_rows, skipped = 0, []
+        previous, n_rows = grid.head.first_row - 1, 0
+        skipped: list[int] = []
         for block, is_last in _batches(grid.blocks, opened.name, whole or opened.format == "workbook"):
             if len(skipped) < 10:
                 skipped += np.setdiff1d(np.arange(previous + 1, block.rows[-1]), block.rows, True)[:10].tolist()
             is_whole, previous, n_rows = not n_rows, block.rows[-1], n_rows + len(block.rows)
-            if is_last and (count := previous - before - n_rows):
+            if is_last and (count := previous + 1 - grid.head.first_row - n_rows):
                 rows = ", ".join(map(str, skipped[:10])) + " and more" * int(count > 10)
                 notes.append(f"Skipped {counted(count, 'empty row')}: row{'s' * int(count > 1)} {rows}.")
             if is_last and opened.format != "parquet" and ends_in_total(block.cells, is_whole):
