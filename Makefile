@@ -3,9 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Two test processes on one BLAS thread each are quicker than one on two.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup
+WORKERS ?= 2
+pytest_in = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n $(WORKERS) --dist loadgroup
+PYTEST := $(call pytest_in,$(VENV))
 
-.PHONY: demo test test-slow lint notebooks bench bench-accuracy
+.PHONY: demo test test-slow test-lowest test-mixed lint notebooks bench bench-accuracy
 
 demo: $(VENV)/.core
 	$(BIN)/bayeselm demo
@@ -16,6 +18,29 @@ test: $(VENV)/.dev
 test-slow: $(VENV)/.dev
 	$(PYTEST) -m slow
 	$(PYTEST) --nbmake notebooks
+
+# These two fill environments of their own with uv, and are not part of .ci/run. TESTS narrows them.
+UV = $(BIN)/uv
+LOWEST_PYTHON ?= python3.11
+LOWEST_VENV ?= .venv-lowest
+MIXED_PYTHON ?= python3.12
+MIXED_VENV ?= .venv-mixed
+
+# The quick tests with every dependency at the lowest version that pyproject.toml allows.
+test-lowest: $(UV)
+	$(UV) venv --quiet --clear --python $(LOWEST_PYTHON) $(LOWEST_VENV)
+	$(UV) pip install --quiet --python $(LOWEST_VENV) --resolution lowest-direct --editable '.[audio,dask]'
+	$(UV) pip install --quiet --python $(LOWEST_VENV) hypothesis pytest pytest-xdist
+	$(call pytest_in,$(LOWEST_VENV)) $(TESTS)
+
+# Comparisons and reports on two mixes that pip may choose: new PyMC with an earlier ArviZ 1, and ArviZ 0.23 with new parts.
+test-mixed: TESTS ?= tests/test_stacks.py tests/analysis tests/reporting
+test-mixed: $(UV)
+	set -e; for mix in 'pymc>=6.5 arviz==1.2.0 arviz-stats==1.2.0' 'pymc<6 arviz<1 arviz-stats>=1.3.3 numba>=0.65'; do \
+		$(UV) venv --quiet --clear --python $(MIXED_PYTHON) $(MIXED_VENV); \
+		$(UV) pip install --quiet --python $(MIXED_VENV) --editable . $$mix hypothesis pytest pytest-xdist; \
+		$(call pytest_in,$(MIXED_VENV)) $(TESTS); \
+	done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -38,6 +63,9 @@ bench-accuracy: $(VENV)/.bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
