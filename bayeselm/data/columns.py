@@ -1,7 +1,6 @@
 """Turning one column into numbers, by rules learned from the training rows."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Literal, NamedTuple
@@ -161,8 +160,9 @@ class TextColumn:
         codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
         if (codes < 0).any():
             # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
-            known = {essence: code for code, essence in reversed(list(enumerate(_essences(self.levels))))}
-            codes[codes < 0] = [known.get(essence, -1) for essence in _essences(texts[codes < 0])]
+            own, others = np.split(_essences([*self.levels, *texts[codes < 0]]), [len(self.levels)])
+            known = {essence: code for code, essence in reversed(list(enumerate(own)))}
+            codes[codes < 0] = [known.get(essence, -1) for essence in others]
         values = (codes[:, None] == np.arange(self.width)).astype(float)
         unknown = codes < 0
         if not self.pools_rare:
@@ -230,7 +230,7 @@ def _label(value: object) -> str:
     return str(value).strip()
 
 
-def _essences(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+def _essences(texts: list[str]) -> np.ndarray:
     """The number that each label spells, "" for a missing value, or else the label. Long codes stay apart."""
     values, words = as_numbers(cells := pd.Series(texts, dtype=object))
     return np.where(words | (np.abs(values) >= 2**53), cells, np.where(np.isnan(values), "", values.astype(object)))

@@ -62,6 +62,11 @@ class Cells:
         kept = pc.is_in(text, pa.array(self.options.not_missing, pa.string()))
         return each_distinct(pc.if_else(kept, text, self.text), _composed)
 
+    @cached_property
+    def has_marks(self) -> bool:
+        """Whether a point or comma stands by a digit. A plain search is the quicker way to learn that none does."""
+        return any(pc.match_substring(self.stored, mark).true_count for mark in ".,") and self.has(r"\d[.,]|[.,]\d")
+
     def has(self, pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(self.stored, pattern)).as_py())
 

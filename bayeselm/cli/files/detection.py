@@ -38,11 +38,11 @@ class Detector:
         return kind
 
     def _decimal(self, cells: Cells, unit: str, habit: str | None) -> str | None:
-        if not cells.has(r"\d[.,]|[.,]\d"):
-            return None
         # Where text may stand among true numbers, their points say nothing about how it was typed.
         if (evident := _evident_mark(cells, unit)) and self.delimiter:
             return evident
+        if not cells.has_marks:
+            return None
         mark = self._table_mark or habit if self.delimiter else None
         unclear = [] if mark else [r"\d[.,]\d" if self.delimiter == ";" else r"^[^.]*\d,\d[^.]*$"]
         if not (evident or habit) and mark != "," and cells.has(r"^[^.,]*[1-9][^.,]*$"):
@@ -58,7 +58,7 @@ class Detector:
     @cached_property
     def _table_mark(self) -> str | None:
         """The decimal mark, if all the columns that show one agree."""
-        marked = (cells for cells in self.columns if cells.has(r"\d[.,]\d"))
+        marked = (cells for cells in self.columns if cells.has_marks)
         marks = {_evident_mark(cells, common_unit(cells.values.drop_null()), _SAMPLE_CELLS) for cells in marked}
         return marks.pop() if len(marks := marks - {None}) == 1 else None
 
@@ -99,6 +99,8 @@ def _evident_mark(cells: Cells, unit: str, most: int | None = None) -> str | Non
     """The decimal mark that makes numbers of more cells than the other does, and of most of them."""
     if cells.plain is not None and pc.any(pc.match_substring_regex(cells.stored[:100], r"\.(\d?\d?$|\d{4})")).as_py():
         return "."
+    if not cells.has_marks:
+        return None
     values = cells.values[:most].drop_null()
     point, comma = (each_distinct(values, partial(parse_numbers, decimal=mark, unit=unit)).null_count for mark in ".,")
     if point == comma or (most and 2 * min(point, comma) >= len(values)):

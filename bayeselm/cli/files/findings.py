@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import plain_numbers
 from ...data.dates import ANY_ORDER
 from ...data.frames import listing
 from ...linalg.arrays import Array
@@ -29,7 +28,8 @@ def findings(cells: Cells, kind: Kind) -> Iterator[str]:
         yield f"Training had {was} in {{}} and this table has {now}; check that the numbers are on the same scale."
     if _DATE_NAME.search(cells.name) and cells.plain and pc.all(pc.match_substring_regex(cells.text, _SERIAL)).as_py():
         yield "The numbers in {} may be a spreadsheet's serial dates; if so, save them formatted as dates."
-    if not cells.is_text or (kind.holds == "numbers" and kind.decimal != "," and plain_numbers(cells.stored)):
+    is_plain = cells.plain is not None and not cells.plain.null_count
+    if not cells.is_text or (kind.holds == "numbers" and kind.decimal != "," and is_plain):
         return
     is_labels = kind.holds in ("text", "categories")
     kept = cells.labels if is_labels else cells.values
