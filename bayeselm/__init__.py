@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .active import ActiveLearner
     from .analysis.comparison import compare
+    from .analysis.contributions import explain
+    from .analysis.effects import effects
+    from .analysis.importance import importance
     from .errors import DataWarning, InputError, SamplingWarning
     from .estimators.models import (
         BayesianELMClassifier,
@@ -44,6 +47,9 @@ _HOMES = {
     "RandomRBF": "hidden.radial",
     "SamplingWarning": "errors",
     "compare": "analysis.comparison",
+    "effects": "analysis.effects",
+    "explain": "analysis.contributions",
+    "importance": "analysis.importance",
     "load": "storage.models",
     "report": "reporting.document",
 }
@@ -67,6 +73,9 @@ __all__ = [
     "RandomRBF",
     "SamplingWarning",
     "compare",
+    "effects",
+    "explain",
+    "importance",
     "load",
     "report",
 ]

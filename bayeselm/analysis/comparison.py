@@ -1,33 +1,35 @@
-"""Ranking models by their expected log predictive density (ELPD), through ArviZ."""
+"""Comparing models by how well they predict rows that they have not seen."""
 
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial, reduce
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 
-from .. import stacks
 from ..data.frames import as_frame, as_targets, listing
 from ..data.task import infer_task
 from ..errors import InputError, SamplingWarning, warn
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
-from ..selection.training import LEARNING_ROWS
-from .folds import Fold, Task, cross_validate, make_folds
+from .cross_validation import CrossValidation, cross_validate
+from .fitting import fitted_on, keyword_for
+from .folds import FoldPlan, plan_folds
 from .leave_one_out import LeaveOneOut
 from .progress import Step, progress_bar
 from .psis import leave_one_out_scores, pareto_k_limit
-from .scores import Scores
+from .ranking import ranking
+from .residuals import learn_warps
+from .scores import IMPOSSIBLE, Scores
+from .separation import auc
 from .suite import DEFAULT_SUITE, suite
-
-_LEAST_TELLING_GAP = 4.0
+from .task import Task
+from .warps import NoWarp, Warp
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Entry:
     scores: Scores
     seconds: float
     kind: str
+    notes: list[str]
     pareto_k: Array | None = None
     k_limit: float = np.inf
 
@@ -44,14 +47,8 @@ class Comparison:
     table: pd.DataFrame
     scores: dict[str, Scores]
     """On the same rows for every model."""
-
-
-def are_close_to_best(table: pd.DataFrame) -> pd.Series:
-    """Which models of a `compare` table trail the best by no more than noise.
-
-    A gap of a few nats counts as close whatever its standard error, which is unreliable between near-equal models.
-    """
-    return -table["elpd_diff"] <= np.maximum(2.0 * table["dse"], _LEAST_TELLING_GAP)
+    runs: dict[str, CrossValidation] = field(default_factory=dict)
+    """Of the models that were refitted in folds."""
 
 
 def compare(
@@ -60,10 +57,13 @@ def compare(
     y: Any,
     *,
     method: str = "kfold",
-    folds: int = 5,
+    folds: Any = 5,
     groups: Any = None,
     random_state: int | None = 0,
     progress: bool = False,
+    time: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
 ) -> pd.DataFrame:
     """Rank models by how well they predict rows that they have not seen.
 
@@ -72,20 +72,36 @@ def compare(
     models : dict or None
         Our estimators or any of scikit-learn's, by name. None is the default suite. They are not changed: each
         fold fits a clone, whose layer is refitted too unless it is wrapped in scikit-learn's `FrozenEstimator`.
+    X : DataFrame or array
+        The inputs, a row for each observation.
+    y : Series, DataFrame or array
+        The target: numbers, several columns of numbers, or labels.
     method : {"kfold", "loo"}
         "kfold" refits everything on common folds, which is fair to all. "loo" fits once: it is PSIS-LOO for a
         sampled fit, and a closed form that is optimistic for the others.
+    folds : int, scikit-learn splitter, or list of (train, test) positions
+        A number gives shuffled folds, or forward ones if `time` is given.
     groups : array or None
-        Rows with equal values share a fold.
+        Rows with equal values share a fold, and count as one unit in the standard errors. Models whose `fit`
+        takes groups are given them.
     random_state : int or None
         Seeds the folds, and the default suite.
+    progress : bool
+        Whether to show a progress bar.
+    time : array of numbers or dates, or None
+        Each fold is predicted from earlier rows alone, and standard errors go by blocks of time.
+    sample_weight : array or None
+        Passed to the models that take it, and weights each row's score. Zero leaves a row out.
+    exposure : array or None
+        For counts: the time, area or number at risk behind each row.
 
     Returns
     -------
     DataFrame
-        Best first: `rank`, `elpd` and its `se`, `elpd_diff` from the best (at most 0) and its `dse`, the stacking
-        `weight`; `rmse` and the `coverage` of 90% intervals, or `error_rate` and `log_loss`; `fit_seconds`; and
-        `score`, which says how each was scored. `attrs["notes"]` says what was approximated.
+        Best first: `rank`, `elpd` (the log probability given to the held-out outcomes) and its `se`, `elpd_diff`
+        from the best (at most 0) and its `dse`, the stacking `weight`; `rmse` and the `coverage` of 90% intervals,
+        or `error_rate` and `log_loss`; `fit_seconds`; `score`, which says how each was scored; and for classes
+        `auc`. `attrs["notes"]` says what was transformed or approximated.
 
     Examples
     --------
@@ -96,14 +112,15 @@ def compare(
     >>> list(be.compare(models, *make_friedman1(200, 5, noise=1.0, random_state=0)).index)
     ['BELM', 'Ridge']
     """
-    named, task = contest(models, X, y, random_state)
-    plan = plan_folds(named, task, method, folds, groups, random_state)
+    named = models_by_name(models, X, y, random_state)
+    task = common_task(named, X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
+    plan = plan_for(named, task, method, folds, random_state)
     with progress_bar(count_fits(named, plan, method), progress) as step:
         return run_comparison(named, task, plan, method, step).table
 
 
-def contest(models: Any, X: Any, y: Any, seed: int | None) -> tuple[dict[str, Any], Task]:
-    """The models by name, whatever form they came in, and their common task."""
+def models_by_name(models: Any, X: Any, y: Any, seed: int | None) -> dict[str, Any]:
+    """From a dict of models, a single one, or None for the default suite."""
     if models is None:
         models = suite(DEFAULT_SUITE, infer_task(as_targets(y, len(as_frame(X))))[0] == "classification", seed)
     named = (
@@ -113,139 +130,155 @@ def contest(models: Any, X: Any, y: Any, seed: int | None) -> tuple[dict[str, An
     )
     if not named or not all(hasattr(model, "fit") and hasattr(model, "get_params") for model in named.values()):
         raise InputError('models must be a dict of estimators by name, such as {"ELM": ELMRegressor()}.')
-    classifiers = [name for name, model in named.items() if is_classifier(model)]
-    if 0 < len(classifiers) < len(named):
+    return named
+
+
+def common_task(models: dict[str, Any], X: Any, y: Any, **by_row: Any) -> Task:
+    classifiers = [name for name, model in models.items() if is_classifier(model)]
+    if 0 < len(classifiers) < len(models):
         raise InputError(f"Classifiers ({listing(classifiers)}) cannot be compared with regressors.")
-    return named, Task.of(X, y, bool(classifiers))
+    return Task.of(X, y, bool(classifiers), **by_row)
 
 
-def plan_folds(
-    models: dict[str, Any], task: Task, method: str, n_folds: int, groups: Any, seed: int | None
-) -> list[Fold]:
+def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: int | None) -> FoldPlan:
     if method not in ("kfold", "loo"):
         raise InputError(f'method must be "kfold" or "loo"; got {method!r}.')
-    if method == "loo" and groups is not None:
-        raise InputError('Leaving out one row cannot keep groups together; use method="kfold".')
+    if method == "loo":
+        for is_given, what in (
+            (task.groups is not None, "keep groups together"),
+            (task.time is not None, "go forward in time"),
+            (hasattr(folds, "split") or hasattr(folds, "__iter__"), "follow a splitter"),
+            (task.weights is not None or task.exposure is not None, "be scored with weights or exposures"),
+        ):
+            if is_given:
+                raise InputError(f'Leaving out one row cannot {what}; use method="kfold".')
     needs_folds = any(_is_refitted(model, method) for model in models.values())
-    return make_folds(task, n_folds, groups, seed) if needs_folds else []
+    return plan_folds(task, folds, seed) if needs_folds else FoldPlan(is_random=True)
 
 
 def _is_refitted(model: Any, method: str) -> bool:
     return method == "kfold" or not isinstance(model, Estimator)
 
 
-def count_fits(models: dict[str, Any], folds: list[Fold], method: str) -> int:
-    return sum(len(folds) if _is_refitted(model, method) else 1 for model in models.values())
+def count_fits(models: dict[str, Any], plan: FoldPlan, method: str) -> int:
+    return sum(len(plan.folds) if _is_refitted(model, method) else 1 for model in models.values())
 
 
-def run_comparison(models: dict[str, Any], task: Task, folds: list[Fold], method: str, step: Step) -> Comparison:
+def run_comparison(
+    models: dict[str, Any], task: Task, plan: FoldPlan, method: str, step: Step, keep_fits: bool = False
+) -> Comparison:
     if any(isinstance(model, Bayesian) for model in models.values()):
         import_module("..model.backend", __package__)  # Or the first model's time would include importing PyMC.
-    entries, notes = {}, []
-    for name, model in models.items():
+    entries: dict[str, Entry] = {}
+    runs: dict[str, CrossValidation] = {}
+    likelihoods: list[list[str]] = []
+    warps = None
+    # The Bayesian models go first, since their choice of likelihood decides what the others are offered.
+    for name, model in sorted(models.items(), key=lambda item: not isinstance(item[1], Bayesian)):
         step(name, 0)
         try:
-            if _is_refitted(model, method):
-                entries[name], remarks = _refitted(model, task, folds, partial(step, name, 1))
-            else:
-                entries[name], remarks = _left_out(model, task)
+            if not _is_refitted(model, method):
+                entries[name], chosen = _left_out(model, task)
+                likelihoods += [[chosen] * len(plan.folds)] if chosen else []
                 step(name, 1)
-            notes += [f"{name}: {remark}" for remark in remarks]
+                continue
+            if warps is None and not isinstance(model, Bayesian) and not task.has_classes:
+                warps = _offered_warps(task, plan, likelihoods)
+            runs[name] = cross_validate(model, task, plan, partial(step, name, 1), warps, keep_fits)
+            entries[name] = _refitted(model, task, runs[name])
+            likelihoods += [runs[name].likelihoods] if runs[name].likelihoods else []
         except InputError:
             raise
         except (ValueError, TypeError) as error:
             raise InputError(f"{name} could not be fitted and scored: {str(error).splitlines()[0]}") from error
-    common = reduce(np.intersect1d, (entry.scores.positions for entry in entries.values()))
-    scores = {name: entry.scores[np.isin(entry.scores.positions, common)] for name, entry in entries.items()}
-    table = _ranking(scores).join(
-        pd.DataFrame({name: _measures(scores[name], entries[name], task) for name in entries}).T.infer_objects()
-    )
-    if len(common) < len(task):
-        why = "one fold is enough at this size" if len(folds) == 1 else "the rest could not be held out"
-        notes.append(f"Scores cover {len(common):,} of the {len(task):,} rows: {why if folds else 'a random sample'}.")
-    if (n_copies := task.count_copies()) > 0.02 * len(task):
+    return _tabulated({name: entries[name] for name in models}, runs, task, plan)
+
+
+def _offered_warps(task: Task, plan: FoldPlan, likelihoods: list[list[str]]) -> list[Sequence[Warp]]:
+    """A transform of the target, in each fold where a Bayesian model had more than a plain Gaussian to help it."""
+    return [
+        learn_warps(task, train)
+        if any(chosen[k] != "gaussian" for chosen in likelihoods)
+        else [NoWarp()] * len(task.targets.outputs)
+        for k, (train, _) in enumerate(plan.folds)
+    ]
+
+
+def _refitted(model: Any, task: Task, run: CrossValidation) -> Entry:
+    notes = [f"in a fold, {note[0].lower()}{note[1:]}" for note in run.notes]
+    if run.transforms:
         notes.append(
-            f"{n_copies:,} rows are exact copies of others, which flatters flexible models unless copies are grouped."
+            f"fitted to a transform of the target (most often {Counter(run.transforms).most_common(1)[0][0]}), "
+            "to match the Bayesian models' choice of likelihood."
         )
-    table.attrs["notes"] = notes + _cautions(entries)
-    return Comparison(table, scores)
+    if task.weights is not None and keyword_for(model, "sample_weight") is None:
+        notes.append("its fit takes no weights, so they count only in its score.")
+    kind = "k-fold" if isinstance(model, Bayesian) else "k-fold, from residuals"
+    return Entry(run.scores, float(np.median(run.seconds)), kind, notes)
 
 
-def fitted_on(model: Estimator, task: Task) -> tuple[Estimator, float]:
-    """The model itself if these are its training rows, or else a fitted copy and the seconds that it took."""
-    if model._is_up_to_date:
-        try:
-            model._fitted.training_rows(task.inputs(), task.outcomes())
-        except InputError:
-            pass
-        else:
-            return model, np.nan
-    began = time.perf_counter()
-    return clone(model).fit(task.inputs(), task.outcomes()), time.perf_counter() - began
-
-
-def _refitted(model: Any, task: Task, folds: list[Fold], step: Callable[[], None]) -> tuple[Entry, list[str]]:
-    scores, seconds, last = cross_validate(model, task, folds, step)
-    entry = Entry(scores, seconds, "k-fold" if isinstance(model, Bayesian) else "k-fold, from residuals")
-    if not isinstance(last, Bayesian):
-        return entry, []
-    readout = last._fitted.readout
-    is_approximate = last._fitted.count > LEARNING_ROWS or readout.approximation != "exact"
-    return entry, [f"in a fold, {note[0].lower()}{note[1:]}" for note in readout.notes if is_approximate]
-
-
-def _left_out(model: Estimator, task: Task) -> tuple[Entry, list[str]]:
+def _left_out(model: Estimator, task: Task) -> tuple[Entry, str | None]:
+    """The entry and, for a Bayesian model, its likelihood."""
     model, seconds = fitted_on(model, task)
     fitted = model._fitted
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
     scores, pareto_k = leave_one_out_scores(held_out)
     closed_form = "loo, optimistic" if isinstance(model, Bayesian) else "loo, from residuals, optimistic"
+    notes = [note for note in [*model.notes_, held_out.note] if note and note not in model.hidden_._encoder.notes]
     k_limit = pareto_k_limit(len(held_out.log_likelihood))
-    entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", pareto_k, k_limit)
-    return entry, [*fitted.readout.notes, *filter(None, [held_out.note])]
+    entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", notes, pareto_k, k_limit)
+    return entry, getattr(model, "likelihood_", "gaussian") if isinstance(model, Bayesian) else None
 
 
-def _ranking(scores: dict[str, Scores]) -> pd.DataFrame:
-    pointwise = pd.DataFrame({name: each.log_density for name, each in scores.items()})
-    # Stacking weights underflow on one extreme row, and are unchanged by a shift of any row.
-    shifted = pointwise.sub(pointwise.max(axis=1), axis=0)
-    if len(scores) > 1:
-        table = stacks.compare({name: _elpd_data(shifted[name].to_numpy()) for name in scores})[
-            ["rank", "dse", "weight"]
-        ]
-    else:
-        table = pd.DataFrame({"rank": 0, "dse": 0.0, "weight": 1.0}, index=list(scores))
-    table = table.astype({"rank": int, "dse": float, "weight": float})
-    elpd = pointwise.sum()
-    table = table.assign(elpd=elpd, se=pointwise.std(ddof=0) * np.sqrt(len(pointwise)), elpd_diff=elpd - elpd.max())
-    return table[["rank", "elpd", "se", "elpd_diff", "dse", "weight"]]
-
-
-def _elpd_data(pointwise: Array) -> Any:
-    n = len(pointwise)
-    return stacks.elpd_data(
-        elpd=pointwise.sum(),
-        se=pointwise.std() * np.sqrt(n),
-        p=0.0,
-        n_samples=1,
-        n_data_points=n,
-        scale="log",
-        warning=False,
-        good_k=0.7,
-        elpd_i=xr.DataArray(pointwise, dims="row"),
-        pareto_k=xr.DataArray(np.zeros(n), dims="row"),
+def _tabulated(entries: dict[str, Entry], runs: dict[str, CrossValidation], task: Task, plan: FoldPlan) -> Comparison:
+    common = reduce(np.intersect1d, (entry.scores.positions for entry in entries.values()))
+    scores = {name: entry.scores[np.isin(entry.scores.positions, common)] for name, entry in entries.items()}
+    scores = {name: each.weighted(task.weights, plan.blocks(task, each.positions)) for name, each in scores.items()}
+    table = ranking(scores).join(
+        pd.DataFrame({name: _measures(scores[name], entries[name], task) for name in entries}).T.infer_objects()
     )
+    notes = [f"{name}: {note}" for name, entry in entries.items() for note in entry.notes]
+    for name, each in scores.items():
+        if len(ruled_out := np.unique(each.positions[each.log_density <= IMPOSSIBLE])):
+            notes.append(
+                f"{name}: the outcome was all but impossible in {len(ruled_out):,} row{'s' * (len(ruled_out) > 1)} "
+                f"(first: row {task.inputs().index[ruled_out[0]]}); each counts as {IMPOSSIBLE:.0f} in its ELPD."
+            )
+    table.attrs["notes"] = notes + _notes_on_rows(task, plan, len(np.unique(common))) + _cautions(entries)
+    return Comparison(table, scores, runs)
+
+
+def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
+    notes = []
+    if n_scored < len(task.counted):
+        if not plan.folds:
+            why = "a random sample"
+        elif plan.is_cut_short:
+            why = "one fold is enough at this size"
+        else:
+            why = "the rest could not be held out" if plan.time is None else "the earliest have no past to learn from"
+        notes.append(f"Scores cover {n_scored:,} of the {len(task.counted):,} rows: {why}.")
+    units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
+    if units:
+        notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")
+    if (n_copies := task.count_copies()) > 0.02 * len(task):
+        notes.append(
+            f"{n_copies:,} rows are exact copies of others, which flatters flexible models unless copies are grouped."
+        )
+    return notes
 
 
 def _measures(scores: Scores, entry: Entry, task: Task) -> dict[str, Any]:
     measures: dict[str, Any]
     if scores.are_classes:
-        measures = {"error_rate": scores.error_rate, "log_loss": -scores.log_density.mean()}
+        measures = {"error_rate": scores.error_rate, "log_loss": -scores.average(scores.log_density)}
     else:
         names = ["rmse"] if len(scores.rmse) == 1 else [f"rmse[{name}]" for name in task.targets.outputs]
         measures = dict(zip(names, scores.rmse, strict=True)) | {"coverage": scores.coverage().mean()}
     measures |= {"fit_seconds": entry.seconds, "score": entry.kind}
-    return measures if entry.pareto_k is None else measures | {"high_pareto_k": (entry.pareto_k > entry.k_limit).sum()}
+    if entry.pareto_k is not None:
+        measures["high_pareto_k"] = (entry.pareto_k > entry.k_limit).sum()
+    return measures | {"auc": auc(scores)} if scores.are_classes else measures
 
 
 def _cautions(entries: dict[str, Entry]) -> list[str]:

@@ -10,11 +10,11 @@ import xarray as xr
 
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array
-from .folds import Task
 from .inference_data import build_tree, tree_for_psis
 from .leave_one_out import LeaveOneOut
 from .psis import leave_one_out_scores, pareto_k_limit
 from .scores import Scores
+from .task import Task
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,43 +1,31 @@
-"""What a fitted model has learned about its inputs."""
+"""How a fitted model's predictions change along each input."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from ..data.columns import NumericColumn, TextColumn
-from ..data.frames import as_frame, listing
+from ..data.columns import NumericColumn, labels
 from ..errors import InputError
-from ..estimators.base import Estimator
-from ..likelihoods.predictive import Components
-from ..linalg.arrays import Array, subset
+from ..estimators.families import Bayesian
+from ..linalg.arrays import Array, Indices, subset
+from .fitting import as_given, quiet_repairs
+from .probing import Probe, output_names
 from .scores import LEVEL
 
-_MOST_LEVELS_SHOWN = 10
+_N_BINS, _MOST_LEVELS = 24, 100
+_POINTS_FOR_CURVE = 2_000
+_BAND_SIZES = {"map": (400, 400), "nuts": (150, 60)}
+"""The points and the draws behind a band. A sampled fit factorises its covariance anew for nearly every draw."""
 _LOG_AXIS_RATIO = 100.0
 
 Scale = Literal["levels", "linear", "log"]
 
 
-def influence(model: Estimator, X: Any) -> pd.Series:
-    """How far the predictions move when one input is shuffled, as a share of the targets' spread; largest first."""
-    fitted, frame = model._fitted, as_frame(X)
-    encoder, posterior = fitted.layer._encoder, fitted.readout.posterior
-    n_rows = int(np.clip(30_000 // len(encoder.used), 30, 300))
-    Z = encoder.encode(frame.iloc[subset(np.arange(len(frame)), n_rows)]).Z
-    mean, shuffled = posterior.mean(Z), np.random.default_rng(0).permutation(Z)
-    owners, deviation = encoder.owners, fitted.readout.spread.deviation
-    shifts = (posterior.mean(np.where(owners == j, shuffled, Z)) - mean for j in range(len(encoder.used)))
-    moves = [np.sqrt(0.5 * ((shift / deviation) ** 2).mean()) for shift in shifts]
-    return pd.Series(moves, [column.name for column in encoder.used]).sort_values(ascending=False, kind="stable")
-
-
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """The prediction along one input, with the others at their median or commonest value."""
-
     name: str
     grid: pd.Series
     scale: Scale
@@ -45,63 +33,171 @@ class Effect:
     """(points, outputs or classes)."""
     low: Array
     high: Array
-    """The ends of a 90% band for the underlying curve, without the noise."""
+    """The ends of a 90% band for the curve, without the noise; NaN for a model with no posterior."""
     seen: pd.Series
-    """Some training values of the input."""
+    """Some of the input's values."""
 
 
-def effect(model: Estimator, X: Any, name: str) -> Effect:
-    fitted, frame = model._fitted, as_frame(X)
-    encoder = fitted.layer._encoder
-    names = [column.name for column in encoder.used]
-    if name not in names:
-        raise InputError(f"The model uses no input {name!r}; its inputs are {listing(names)}.")
-    position = names.index(name)
-    column, cells = encoder.used[position], encoder.select(frame.iloc[subset(np.arange(len(frame)), 2_000)])[position]
-    grid, scale = _grid(column, cells)
-    Z = np.hstack(
-        [each.encode(grid if each is column else _typical(each).repeat(len(grid))).values for each in encoder.used]
-    )
-    low, centre, high = _band(model, fitted.readout.mixture(Z))
-    return Effect(name, grid, scale, centre, low, high, cells.dropna().iloc[:300])
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """Rows to predict, and how their predictions (..., rows, outputs) become a curve (..., points, outputs)."""
+
+    sources: Indices
+    curve: Callable[[Array], Array]
 
 
-def _typical(column: NumericColumn | TextColumn) -> pd.Series:
-    if isinstance(column, TextColumn):
-        return pd.Series([column.levels[0]])
-    return _in_own_units(column, np.array([column.median]))
+def effects(model: Any, X: Any, inputs: Sequence[str] | str | None = None) -> pd.DataFrame:
+    """Tabulate how the average prediction changes along each input, in the units of y.
+
+    A numeric input gets its accumulated local effect: each row is moved only across the narrow range that it lies in,
+    and the average changes are added up. So inputs that go together are never pulled apart. The curve is placed so
+    that it averages the mean prediction. A category gets the mean prediction with every row given that category.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of ours or of scikit-learn's.
+    X : DataFrame or array
+        The rows to average over, usually the training rows.
+    inputs : name, list of names or None
+        By default, every input that the model uses.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `input`, `value` of it, and `output` or class; of two classes, only the second. `effect` is the
+        prediction or the probability. `lower` and `upper` hold it with probability 90%, and are empty unless the model
+        is Bayesian. Ordered categories keep their order, and others are sorted by effect.
+
+    Examples
+    --------
+    >>> import bayeselm as be, numpy as np, pandas as pd
+    >>> X = pd.DataFrame({"dose": np.linspace(0, 1, 80), "site": ["north", "south"] * 40})
+    >>> y = 2 * X["dose"] + (X["site"] == "north")
+    >>> model = be.ELMRegressor(random_state=0).fit(X, y)
+    >>> be.effects(model, X, "site")[["value", "effect"]].round(1)
+       value  effect
+    0  south     1.0
+    1  north     2.0
+    """
+    probe, tables = Probe.of(model, X), []
+    for name in chosen_inputs(probe, inputs):
+        found = effect(probe, name)
+        outputs = list(enumerate(output_names(model, found.centre.shape[1])))
+        for m, output in outputs[1:] if hasattr(model, "classes_") and len(outputs) == 2 else outputs:
+            curves = {"effect": found.centre[:, m], "lower": found.low[:, m], "upper": found.high[:, m]}
+            tables.append(pd.DataFrame({"input": found.name, "value": found.grid, "output": output} | curves))
+    return pd.concat(tables, ignore_index=True)
+
+
+def chosen_inputs(probe: Probe, inputs: Sequence[str] | str | None) -> list[str]:
+    names = [inputs] if isinstance(inputs, str) else list(probe.used if inputs is None else inputs)
+    if not names:
+        raise InputError("inputs is empty; name some columns, or leave it out.")
+    return names
+
+
+def effect(probe: Probe, name: str, most_levels: int = _MOST_LEVELS, output: int = -1) -> Effect:
+    """Unordered categories are sorted by their effect on this `output`."""
+    position = probe.position(name)
+    column, cells = probe.columns[position], probe.frame.iloc[:, position]
+    band_points, n_draws = _BAND_SIZES["nuts" if getattr(probe.model, "inference", None) == "nuts" else "map"]
+    sizes = _POINTS_FOR_CURVE, band_points
+    if isinstance(column, NumericColumn):
+        values = column.numbers(cells)
+        edges = _edge_rows(column.name, values)
+        grid, scale = _numeric_grid(column, values[edges])
+        designs = [_accumulated(probe, position, values, edges, n) for n in sizes]
+        seen = _in_own_units(column, values[subset(np.arange(len(values)), 300)]).dropna()
+    else:
+        texts = pd.Series(labels(cells))
+        levels = texts.value_counts().index[:most_levels]
+        donors = np.array([texts.eq(level).argmax() for level in levels])
+        grid, scale, seen = pd.Series(levels, dtype=object), "levels", texts.iloc[:0]
+        designs = [_averaged(probe, position, donors, n) for n in sizes]
+    predicted = probe.expected(designs[0].sources)
+    centre = designs[0].curve(predicted)
+    below, above = _band(probe, designs[1], n_draws, centre.shape)
+    curves = np.clip([centre, centre + below, centre + above], *_possible_range(probe.model, predicted))
+    order = np.arange(len(grid)) if isinstance(column, NumericColumn) else _order(cells.iloc[donors], centre[:, output])
+    centre, low, high = curves[:, order]
+    return Effect(column.name, grid.iloc[order].reset_index(drop=True), scale, centre, low, high, seen)
+
+
+def _edge_rows(name: str, values: Array) -> Indices:
+    """Rows whose values bound bins of about equal size. The outer hundredths, which may lie far off, are left out."""
+    present = np.flatnonzero(~np.isnan(values))
+    if not len(present):
+        raise InputError(f"Column {name!r} is empty in every row of X, so it has no effect to show.")
+    distinct, first = np.unique(values[present], return_index=True)
+    quantiles = np.unique(np.quantile(values[present], np.linspace(0.01, 0.99, _N_BINS + 1), method="nearest"))
+    kept = distinct[[0, -1]] if len(quantiles) < 2 else quantiles
+    return present[first[np.isin(distinct, kept)]]
 
 
 def _in_own_units(column: NumericColumn, values: Array) -> pd.Series:
-    return pd.Series(pd.to_datetime(values, unit="D") if column.is_date else values)
+    return pd.Series(pd.to_datetime(values, unit="D").round("ms") if column.is_date else values)
 
 
-def _grid(column: NumericColumn | TextColumn, cells: pd.Series) -> tuple[pd.Series, Scale]:
-    if isinstance(column, TextColumn):
-        return pd.Series(column.levels[:_MOST_LEVELS_SHOWN]), "levels"
-    values = column.numbers(cells)
-    values = np.r_[values[~np.isnan(values)], column.median]
-    if len(distinct := np.unique(values)) <= 2 and not column.is_date:
-        return pd.Series(distinct), "levels"
-    low, high = np.quantile(values, [0.01, 0.99])
-    if low == high:
-        low, high = column.low, column.high
-    is_logarithmic = column.bend > 0.0 and 0.0 < _LOG_AXIS_RATIO * low < high and not column.is_date
-    spaced = np.geomspace if is_logarithmic else np.linspace
-    return _in_own_units(column, spaced(low, high, 60)), "log" if is_logarithmic else "linear"
+def _numeric_grid(column: NumericColumn, edges: Array) -> tuple[pd.Series, Scale]:
+    if len(edges) <= 2 and not column.is_date:
+        return pd.Series(edges), "levels"
+    is_logarithmic = column.bend > 0.0 and 0.0 < _LOG_AXIS_RATIO * edges[0] < edges[-1] and not column.is_date
+    return _in_own_units(column, edges), "log" if is_logarithmic else "linear"
 
 
-def _band(model: Estimator, mixture: Components) -> tuple[Array, Array, Array]:
-    fitted = model._fitted
-    if fitted.link is None:
-        mean = mixture.means.mean(axis=0)
-        width = ndtri(0.5 + LEVEL / 2) * np.sqrt(mixture.latent_variances.mean(axis=0) + mixture.means.var(axis=0))
-        return mean - width, mean, mean + width
-    rng = np.random.default_rng(0)
-    picked = rng.integers(len(mixture.means), size=1_000)
-    variances = mixture.latent_variances[picked]
-    # One draw serves the whole grid, which keeps the band smooth.
-    scores = mixture.means[picked] + np.sqrt(variances) * rng.normal(size=(len(picked), 1, mixture.means.shape[2]))
-    drawn = np.exp(fitted.log_probabilities(Components(scores, variances, mixture.noise_variances[picked])))
-    low, high = np.quantile(drawn, [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
-    return low, np.exp(fitted.log_probabilities(mixture)).mean(axis=0), high
+def _accumulated(probe: Probe, position: int, values: Array, edges: Indices, n_points: int) -> _Design:
+    """Accumulated local effects (Apley and Zhu)."""
+    if len(edges) == 1:
+        return _averaged(probe, position, edges, n_points)
+    grid, n_bins = values[edges], len(edges) - 1
+    inside = np.flatnonzero((values >= grid[0]) & (values <= grid[-1]))
+    bins = np.maximum(np.searchsorted(grid, values[inside]) - 1, 0)
+    members = [rows[subset(rows, n_points // (2 * n_bins))] for rows in (inside[bins == k] for k in range(n_bins))]
+    rows, own_bin = np.concatenate(members), np.repeat(np.arange(n_bins), [len(each) for each in members])
+    averaging = (own_bin == np.arange(n_bins)[:, None]) / np.bincount(own_bin)[:, None]
+    accumulating = np.tri(n_bins + 1, n_bins, -1) @ averaging
+    # A row's prediction is interpolated between those at the two ends of its bin, and so is its place on the curve.
+    along = (values[rows] - grid[own_bin]) / np.diff(grid)[own_bin]
+    shares = (np.bincount(bins) / len(bins)) @ averaging
+    mean_height = shares @ ((1.0 - along[:, None]) * accumulating[own_bin] + along[:, None] * accumulating[own_bin + 1])
+    centred = accumulating - mean_height
+    weights = np.hstack([shares * (1.0 - along) - centred, shares * along + centred])
+    sources = probe.swapped(np.r_[rows, rows], position, np.r_[edges[own_bin], edges[own_bin + 1]])
+    return _Design(sources, lambda predicted: weights @ predicted)
+
+
+def _averaged(probe: Probe, position: int, donors: Indices, n_points: int) -> _Design:
+    """Partial dependence, at the value of each donor row."""
+    rows = subset(np.arange(len(probe.frame)), max(n_points // len(donors), n_points // 40))
+    sources = probe.swapped(np.tile(rows, len(donors)), position, np.repeat(donors, len(rows)))
+    return _Design(sources, lambda each: each.reshape(*each.shape[:-2], len(donors), len(rows), -1).mean(axis=-2))
+
+
+def _band(probe: Probe, design: _Design, n_draws: int, shape: tuple[int, ...]) -> Array:
+    """How far the band reaches below and above the curve. Joint draws cost the cube of their rows, so use fewer."""
+    if not isinstance(probe.model, Bayesian):
+        return np.full((2, *shape), np.nan)
+    with quiet_repairs():
+        predictive = probe.model.predictive(as_given(probe.table(design.sources)))
+    if hasattr(probe.model, "classes_"):
+        if not hasattr(predictive, "sample_proba"):
+            return np.full((2, *shape), np.nan)
+        draws = predictive.sample_proba(n_draws, 0)
+    else:
+        draws = predictive.sample(n_draws, 0, noise=False, joint=True)
+    curves = design.curve(draws.reshape(n_draws, len(design.sources), -1))
+    return np.quantile(curves - curves.mean(axis=0), [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
+
+
+def _possible_range(model: Any, predicted: Array) -> tuple[Any, float]:
+    if hasattr(model, "classes_") or getattr(model, "likelihood_", None) == "logit-normal":
+        return 0.0, 1.0
+    return np.where(predicted.min(axis=0) >= 0.0, 0.0, -np.inf), np.inf
+
+
+def _order(levels: pd.Series, heights: Array) -> Indices:
+    if isinstance(levels.dtype, pd.CategoricalDtype) and levels.cat.ordered:
+        return np.argsort(levels.cat.codes.to_numpy())
+    numbers = pd.to_numeric(levels.astype(object), errors="coerce").to_numpy(dtype=float)
+    return np.argsort(heights if np.isnan(numbers).any() else numbers, kind="stable")

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..likelihoods.predictive import Predictive
-from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.arrays import Array, Indices, Mask, priorities
+from .cells import Cells, Distribution
 
 LEVEL = 0.9
 """Of the intervals whose coverage is reported."""
+
+IMPOSSIBLE = float(np.log(1e-300))
+"""The least log score of a row, so that an outcome that a model ruled out leaves its total finite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,24 +26,40 @@ class Scores:
     extrapolated: Mask
     std: Array | None = None
     pit: Array | None = None
-    """Where each outcome fell in its predictive distribution, from 0 to 1."""
+    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its cell."""
+    low: Array | None = None
+    high: Array | None = None
+    """The ends of each central interval at `LEVEL`."""
+    weights: Array | None = None
+    """How much each row counts in every total and average."""
+    blocks: Indices | None = None
+    """A column of codes for each way in which rows belong together. Standard errors take each block as one unit."""
 
     @classmethod
-    def of_values(cls, positions: Indices, Y: Array, predictive: Predictive) -> "Scores":
-        mean, std, log_density, pit = (
-            part.reshape(Y.shape) for part in (predictive.mean, predictive.std, predictive.logpdf(Y), predictive.cdf(Y))
-        )
-        return cls(positions, Y, mean, log_density.sum(axis=1), predictive.extrapolated, std, pit)
+    def of_values(
+        cls, positions: Indices, Y: Array, distribution: Distribution, cells: Cells, extrapolated: Mask
+    ) -> "Scores":
+        log_density, lower, upper = cells.score(distribution, Y)
+        entries = positions[:, None] * Y.shape[1] + np.arange(Y.shape[1])
+        # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
+        pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)
+        mean, low, high = (part.reshape(Y.shape) for part in (distribution.mean, *distribution.interval(LEVEL)))
+        return cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, None, pit, low, high)
 
     @classmethod
     def of_classes(cls, positions: Indices, codes: Indices, proba: Array, extrapolated: Mask) -> "Scores":
-        chances = np.maximum(proba[np.arange(len(codes)), codes], 1e-300)
+        chances = np.fmax(proba[np.arange(len(codes)), codes], 1e-300)
         return cls(positions, codes, proba, np.log(chances), extrapolated)
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
         arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0]._arrays}
-        return cls(**arrays)[np.argsort(arrays["positions"])]
+        return cls(**arrays)[np.argsort(arrays["positions"], kind="stable")]
+
+    def weighted(self, weights: Array | None, blocks: Indices | None) -> "Scores":
+        """`weights` are those of the whole table. A row that several folds tested counts once in all."""
+        counts, blocks = row_weights(self.positions, weights), with_repeats(self.positions, blocks)
+        return replace(self, weights=counts, blocks=blocks)
 
     @property
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -58,23 +76,39 @@ class Scores:
         return self.pit is None
 
     @property
+    def counts(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def effective_rows(self) -> float:
+        """The number of equally weighted rows that would give an average the same precision."""
+        by_row = np.bincount(self.positions, self.counts)
+        return float(by_row.sum() ** 2 / (by_row**2).sum())
+
+    def average(self, values: np.ndarray) -> Array:
+        return np.average(values, axis=0, weights=self.weights)
+
+    def total(self, values: Array) -> tuple[float, float]:
+        """The weighted sum of a value for each row, and its standard error."""
+        return total_and_error(values, self.counts, self.blocks)
+
+    @property
     def rmse(self) -> Array:
         """Of each output."""
-        return np.sqrt(((self.mean - self.truth) ** 2).mean(axis=0))
+        return np.sqrt(self.average((self.mean - self.truth) ** 2))
 
     @property
     def error_rate(self) -> float:
-        return float((self.mean.argmax(axis=1) != self.truth).mean())
-
-    @property
-    def half_width(self) -> Array:
-        assert self.std is not None
-        return ndtri(0.5 + LEVEL / 2) * self.std
+        return float(self.average(self.mean.argmax(axis=1) != self.truth))
 
     def coverage(self, level: float = LEVEL) -> Array:
         """The share of each output's outcomes inside its central interval."""
         assert self.pit is not None
-        return (np.abs(self.pit - 0.5) <= level / 2).mean(axis=0)
+        return self.average(np.abs(self.pit - 0.5) <= level / 2)
+
+    def quarters(self, output: int) -> list["Scores"]:
+        """The rows in four equal parts, from the lowest predictions of this output to the highest."""
+        return [self[rows] for rows in np.array_split(np.argsort(self.mean[:, output], kind="stable"), 4) if len(rows)]
 
     def reliability(self) -> tuple[Array, Array, Array]:
         """Bins of equal size: the mean stated probability, how often it came true, and the rows in each.
@@ -82,7 +116,28 @@ class Scores:
         The probability is that of the second class if there are two, and otherwise that of the predicted class.
         """
         picked = np.ones(len(self), dtype=int) if self.mean.shape[1] == 2 else self.mean.argmax(axis=1)
-        stated, happened = self.mean[np.arange(len(self)), picked], picked == self.truth
-        bins = np.array_split(np.argsort(stated), np.clip(len(self) // 40, 2, 10))
-        summary = np.array([(stated[rows].mean(), happened[rows].mean(), len(rows)) for rows in bins if len(rows)])
-        return summary[:, 0], summary[:, 1], summary[:, 2]
+        pairs = np.column_stack([self.mean[np.arange(len(self)), picked], picked == self.truth])
+        bins = [rows for rows in np.array_split(np.argsort(pairs[:, 0]), np.clip(len(self) // 40, 2, 10)) if len(rows)]
+        stated, happened = np.array([self[rows].average(pairs[rows]) for rows in bins]).T
+        return stated, happened, np.array([round(self[rows].effective_rows) for rows in bins])
+
+
+def row_weights(positions: Indices, weights: Array | None) -> Array:
+    """Weights for the scored rows that add up to the number of different rows among them."""
+    shares = (1.0 if weights is None else weights[positions]) / np.bincount(positions)[positions]
+    return shares * (len(np.unique(positions)) / shares.sum())
+
+
+def with_repeats(positions: Indices, blocks: Indices | None) -> Indices | None:
+    """The blocks or, failing any, the rows themselves where some were scored twice."""
+    return positions[:, None] if blocks is None and 1 < len(np.unique(positions)) < len(positions) else blocks
+
+
+def total_and_error(values: Array, weights: Array, blocks: Indices | None) -> tuple[float, float]:
+    """A weighted sum and its standard error: by row, or the largest that any column of `blocks` gives."""
+    total = float(weights @ values)
+    offsets = weights * (values - total / weights.sum())
+    if blocks is None:
+        return total, float(np.linalg.norm(offsets))
+    by_block = [np.bincount(np.unique(codes, return_inverse=True)[1], offsets) for codes in blocks.T]
+    return total, max(float(np.linalg.norm(sums) * np.sqrt(len(sums) / max(len(sums) - 1, 1))) for sums in by_block)

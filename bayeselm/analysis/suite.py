@@ -11,6 +11,7 @@ from ..estimators import models
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
+from .trees import TreesClassifier, TreesRegressor
 
 _KERNEL = (models.KernelMachineRegressor, models.KernelMachineClassifier)
 _BAYESIAN = (models.BayesianELMRegressor, models.BayesianELMClassifier)
@@ -26,25 +27,31 @@ _RECIPES = {
     "GP": (_KERNEL, IdentityLayer),
     "Linear": (_BAYESIAN, IdentityLayer),
 }
-DEFAULT_SUITE = ("1HNBKM", "BELM", "ELM", "CGMM-ELM", "Linear")
+DEFAULT_SUITE = ("1HNBKM", "BELM", "ELM", "CGMM-ELM", "Linear", "Trees")
 BASELINES = ("Linear", "Logistic")
+YARDSTICKS = ("Trees", "Logistic")
+"""scikit-learn's models, which are compared but cannot be saved as a model file."""
 
 
 def named_model(name: str, has_classes: bool, seed: int | None) -> tuple[str, Any]:
     """A model's proper name, and the model."""
+    if name.lower() == "trees":
+        raise InputError("The boosted trees are scikit-learn's and cannot be saved; use them in compare or report.")
     proper = next((known for known in _RECIPES if known.lower() == name.lower()), None)
     if proper is None:
-        raise InputError(
-            f"There is no model {name!r}; choose from {listing([known.lower() for known in _RECIPES], 99)}."
-        )
+        known = [*(each.lower() for each in _RECIPES), "trees"]
+        raise InputError(f"There is no model {name!r}; choose from {listing(known, 99)}.")
     family, layer = _RECIPES[proper]
     model = family[has_classes](layer and layer(), random_state=seed)
     return proper, model.set_params(relevance=False) if proper == "Linear" else model
 
 
 def suite(names: tuple[str, ...] | list[str], has_classes: bool, seed: int | None) -> dict[str, Any]:
-    chosen = dict(named_model(name, has_classes, seed) for name in names)
-    if has_classes and chosen.pop("Linear", None) is not None:
-        # Least squares on indicators can mask a middle class, which would make too weak a baseline.
+    trees = (TreesClassifier if has_classes else TreesRegressor)(seed)
+    chosen = dict(
+        ("Trees", trees) if name.lower() == "trees" else named_model(name, has_classes, seed) for name in names
+    )
+    if has_classes and "Linear" in chosen:
+        # The linear classifier that readers know stands beside ours, which is the one that can be saved.
         chosen["Logistic"] = make_pipeline(IdentityLayer(), LogisticRegression(max_iter=2_000))
     return chosen

@@ -90,9 +90,12 @@ SavedModel = Annotated[Path, typer.Argument(help="A file written by `bayeselm fi
 Target = Annotated[list[str], typer.Option("--target", "-t", help="The column to predict. Repeat for several.")]
 Task = Annotated[str | None, typer.Option(help="regression or classification. Inferred from the target by default.")]
 Models = Annotated[
-    list[str] | None, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}. Repeat to replace the suite.")
+    list[str] | None, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}; or trees. Repeat to replace the suite.")
 ]
 Group = Annotated[str | None, typer.Option(help="A column whose equal values must share a fold.")]
+Time = Annotated[str | None, typer.Option(help="A column of dates or times. Each fold is predicted from earlier rows.")]
+Weight = Annotated[str | None, typer.Option(help="A column of each row's relative precision. Zero leaves a row out.")]
+Exposure = Annotated[str | None, typer.Option(help="For counts, a column of the time or number at risk.")]
 Method = Annotated[str, typer.Option(help="kfold, or loo, which is quicker but optimistic.")]
 Folds = Annotated[int, typer.Option(min=2, help="The number of folds.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 9, help="Seeds everything random.")]
@@ -135,6 +138,9 @@ def report(
     task: Task = None,
     model: Models = None,
     group: Group = None,
+    time: Time = None,
+    weight: Weight = None,
+    exposure: Exposure = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -143,10 +149,12 @@ def report(
     settings: Given,
 ) -> None:
     """Fit a suite of models, compare and diagnose them, and write one HTML page."""
-    from .reports import Choices, Contest, ReadOptions, run_report
+    from .reports import Choices, ComparisonOptions, ReadOptions, run_report
 
-    contest = Contest(data, ReadOptions(**reading), target, task, group, model or (), method, folds)
-    run_report(contest, Choices(seed, progress=not quiet, **settings), output, title)
+    options = ComparisonOptions(
+        data, ReadOptions(**reading), target, task, model or (), method, folds, group, time, weight, exposure
+    )
+    run_report(options, Choices(seed, progress=not quiet, **settings), output, title)
 
 
 @app.command()
@@ -159,6 +167,9 @@ def compare(
     task: Task = None,
     model: Models = None,
     group: Group = None,
+    time: Time = None,
+    weight: Weight = None,
+    exposure: Exposure = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -167,10 +178,12 @@ def compare(
     settings: Given,
 ) -> None:
     """Rank a suite of models by how well they predict unseen rows."""
-    from .reports import Choices, Contest, ReadOptions, run_compare
+    from .reports import Choices, ComparisonOptions, ReadOptions, run_compare
 
-    contest = Contest(data, ReadOptions(**reading), target, task, group, model or (), method, folds)
-    run_compare(contest, Choices(seed, progress=not quiet, **settings), output)
+    options = ComparisonOptions(
+        data, ReadOptions(**reading), target, task, model or (), method, folds, group, time, weight, exposure
+    )
+    run_compare(options, Choices(seed, progress=not quiet, **settings), output)
 
 
 @app.command()
@@ -217,13 +230,16 @@ def predict(
         bool, typer.Option("--keep-empty-rows", help="Write an empty row for each empty row, to keep them in line.")
     ] = False,
     prob: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
+    explain: Annotated[bool, typer.Option("--explain", help="Add each input's contribution.")] = False,
     scheduler: Scheduler = None,
     reading: Given,
 ) -> None:
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
     from .predicting import ReadOptions, run_predict
 
-    run_predict(model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler, keep_empty_rows)
+    run_predict(
+        model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler, keep_empty_rows, explain
+    )
 
 
 @app.command()

@@ -19,6 +19,7 @@ from ..data.frames import listing
 from ..errors import DataWarning, InputError
 from ..storage.models import load
 from .console import inform
+from .explaining import contribution_columns
 from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
@@ -34,6 +35,7 @@ def run_predict(
     output: Path | None,
     scheduler: str | None,
     keep_empty_rows: bool,
+    explain: bool,
 ) -> None:
     if not 0.0 < prob < 1.0:
         raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {prob}.")
@@ -41,7 +43,7 @@ def run_predict(
         check_output(output, [model_path, data])
     model = load(model_path)
     tables = _tables(model, data, reading, identifiers, whole=not is_large(data) and scheduler is None)
-    predict = partial(_predictions, model, identifiers, prob)
+    predict = partial(_predictions, model, identifiers, prob, explain=explain)
     with ExitStack() as stack:
         if scheduler is None:
             results: Iterable[Table] = map(predict, tables)
@@ -100,7 +102,7 @@ def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFram
     return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
-def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Table) -> Table:
+def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Table, explain: bool = False) -> Table:
     carried, inputs = _split(table.frame, identifiers)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
@@ -126,6 +128,8 @@ def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Tab
             for part, values in parts.items()
         }
     results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
+    if explain:
+        results = _beside(results, contribution_columns(model, inputs))
     return table._replace(frame=_beside(carried, results), notes=(*table.notes, *predictive.notes))
 
 

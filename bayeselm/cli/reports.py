@@ -1,8 +1,11 @@
 """`bayeselm report`, `compare` and `demo`."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sklearn import datasets
@@ -11,67 +14,118 @@ from ..analysis.comparison import compare
 from ..atomic import check_output
 from ..errors import InputError
 from ..reporting.document import Report, Settings, build_report
-from ..reporting.sections import comparison_grid
+from ..reporting.sections import comparison_table
 from .console import aligned, inform, show
 from .files.dataset import Dataset, make_dataset
-from .files.reading import ReadOptions, read_table
+from .files.names import find_column
+from .files.reading import ReadOptions, is_large, read_table
 from .files.writing import write_table
 from .modelling import Choices, announce
 
 
 @dataclass(frozen=True)
-class Contest:
+class ComparisonOptions:
     """A table, and how to compare models on it."""
 
     data: str
     reading: ReadOptions
     targets: Sequence[str]
     task: str | None
-    group: str | None
     models: Sequence[str]
     method: str
     folds: int
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    exposure: str | None = None
 
-    def dataset(self) -> tuple[Dataset, str]:
+    def dataset(self) -> tuple[Dataset, dict[str, Any], str]:
+        """The table, the columns that describe its rows by `compare`'s names for them, and a sentence on the task."""
         data = make_dataset(read_table(self.data, self.reading), self.targets, self.group, self.task)
-        return data, announce(data, self.task is None)
+        by_row = {
+            "groups": data.groups,
+            "time": _column(data, self.time, "--time"),
+            "sample_weight": _column(data, self.weight, "--weight"),
+            "exposure": _column(data, self.exposure, "--exposure"),
+        }
+        # The time stays an input, since a model may well follow a trend.
+        taken = {by_row[name].name for name in ("sample_weight", "exposure") if by_row[name] is not None}
+        data = data._replace(X=data.X.drop(columns=list(taken)))
+        return data, by_row, announce(data, self.task is None)
+
+    def fit_command(self, choices: Choices, models: dict[str, Any], name: str) -> str:
+        """The command that fits and saves just this model of the suite."""
+        own = models[name].get_params(deep=False)
+        own |= own.get("sampler_kwargs") or {}
+        settings = {key: value for key, value in vars(choices).items() if key != "progress" and own.get(key) == value}
+        options = (
+            {"target": self.targets, "model": name.lower(), "task": self.task}
+            | {"group": self.group, "weight": self.weight, "exposure": self.exposure}
+            | settings
+            | {"seed": choices.seed or None, "stream": False if is_large(self.data) else None}
+            | {key: value for key, value in vars(self.reading).items() if key != "trained"}
+            | {"output": "model.belm"}
+        )
+        words = [word for key, value in options.items() for word in _flags(key.replace("_", "-"), value)]
+        return shlex.join(["bayeselm", "fit", self.data, *words])
 
 
-def run_report(contest: Contest, choices: Choices, output: Path, title: str | None) -> None:
-    check_output(output, [contest.data])
-    data, task_note = contest.dataset()
-    source = "" if contest.data == "-" else Path(contest.data).name
+def _column(data: Dataset, name: str | None, flag: str) -> Any:
+    if name is None:
+        return None
+    table = pd.concat([data.X, data.y, data.groups], axis=1)
+    column = find_column(name, table.columns, flag)
+    if column not in data.X and (flag != "--time" or column in pd.DataFrame(data.y)):
+        raise InputError(f"{column!r} cannot be both {flag} and the target or the group; choose another column.")
+    if (blank := table[column].isna()).any():
+        raise InputError(f"The {flag} column {column!r} is empty in row {blank.idxmax()}; fill it in.")
+    return table[column]
+
+
+def _flags(name: str, value: Any) -> list[str]:
+    if isinstance(value, bool):
+        return [f"--{name}" if value else f"--no-{name}"]
+    values = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    return [word for each in values for word in (f"--{name}", "tab" if each == "\t" else str(each))]
+
+
+def run_report(options: ComparisonOptions, choices: Choices, output: Path, title: str | None) -> None:
+    check_output(output, [options.data])
+    data, by_row, task_note = options.dataset()
+    models = choices.suite(options.models, data.task)
     settings = Settings(
         title,
-        contest.method,
-        contest.folds,
-        data.groups,
+        options.method,
+        options.folds,
+        by_row,
         choices.seed,
         choices.progress,
         (task_note, *data.notes),
-        source,
+        "" if options.data == "-" else Path(options.data).name,
+        partial(options.fit_command, choices, models),
     )
-    report = build_report(choices.suite(contest.models, data.task), data.X, data.y, settings)
-    report.write(output, [contest.data])
+    report = build_report(models, data.X, data.y, settings)
+    report.write(output, [options.data])
     _show_report(report, output)
+    show("", f"To fit {report.recommended} on all rows:", *report.recipe.splitlines())
 
 
-def run_compare(contest: Contest, choices: Choices, output: Path | None) -> None:
+def run_compare(options: ComparisonOptions, choices: Choices, output: Path | None) -> None:
     if output is not None:
-        check_output(output, [contest.data])
-    data, _ = contest.dataset()
+        check_output(output, [options.data])
+    data, by_row, _ = options.dataset()
     table = compare(
-        choices.suite(contest.models, data.task),
+        choices.suite(options.models, data.task),
         data.X,
         data.y,
-        method=contest.method,
-        folds=contest.folds,
-        groups=data.groups,
+        method=options.method,
+        folds=options.folds,
         random_state=choices.seed,
         progress=choices.progress,
+        **by_row,
     )
     if output is not None:
-        write_table([table.rename_axis("model").reset_index()], output, [contest.data])
+        write_table([table.rename_axis("model").reset_index()], output, [options.data])
     _show_table(table)
 
 
@@ -95,20 +149,20 @@ def run_demo(folder: Path, choices: Choices) -> None:
 
 
 def _show_report(report: Report, path: Path) -> None:
-    show(*(f"{verdict.headline} {verdict.detail}" for verdict in report.verdicts), "")
+    show(*(" ".join(filter(None, [each.headline, each.detail, each.remedy])) for each in report.verdicts), "")
     _show_table(report.comparison.table)
     inform(f"Wrote {path}")
 
 
 def _show_table(table: pd.DataFrame) -> None:
-    grid = comparison_grid(table)
-    lines = aligned([grid.header, *grid.rows])
+    shown = comparison_table(table)
+    lines = aligned([shown.header, *shown.rows])
     optimistic = "Leave-one-out scores of fits that were not sampled are optimistic." * bool(
         table["score"].str.contains("optimistic").any()
     )
     # Plain signs, for terminals that lack the others and for programs that read the numbers.
     show(
         *(line.replace("−", "-").replace("± SE", "  SE") for line in lines),
-        *filter(None, [grid.caption, optimistic]),
+        *filter(None, [shown.caption, optimistic]),
         *table.attrs["notes"],
     )

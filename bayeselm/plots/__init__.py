@@ -2,7 +2,7 @@
 
 from .comparison import plot_comparison, plot_learning_curves
 from .contexts import plot_contexts
-from .inputs import plot_effects, plot_relevance
+from .inputs import plot_effects, plot_importance, plot_relevance
 from .predictions import plot_calibration, plot_confusion, plot_predictions
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "plot_confusion",
     "plot_contexts",
     "plot_effects",
+    "plot_importance",
     "plot_learning_curves",
     "plot_predictions",
     "plot_relevance",

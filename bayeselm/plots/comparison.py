@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ..analysis.comparison import are_close_to_best
-from .style import BLUE, GREY, axes_or_new, clipped, styled
+from ..analysis.ranking import are_close_to_best
+from .style import BLUE, GREY, axes_or_new, distinct_labels, styled
 
 
 @styled
@@ -22,7 +22,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     ax.hlines(rows, gap - 2 * error, gap + 2 * error, colors=colours, lw=1)
     ax.hlines(rows, gap - error, gap + error, colors=colours, lw=3)
     ax.scatter(gap, rows, s=48, color=colours, edgecolor="white", zorder=3)
-    ax.set_yticks(rows, [clipped(name) for name in table.index])
+    ax.set_yticks(rows, distinct_labels(table.index))
     ax.set(xlabel="ELPD relative to the best (further right is better)", ylim=(len(table) - 0.4, -0.6))
     ax.grid(False, axis="y")
     return figure

@@ -10,14 +10,27 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import binom
 from sklearn.base import is_classifier
 
-from ..analysis.folds import Task, score_fitted
+from ..analysis.cross_validation import score_fitted
 from ..analysis.scores import LEVEL, Scores
+from ..analysis.task import Task
 from ..data.chunks import Chunk
 from ..data.columns import NumericColumn
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import subset
-from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, grid_or_own, styled
+from .style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    axes_or_new,
+    clipped,
+    distinct_labels,
+    grid_or_own,
+    group_thousands,
+    slanted,
+    styled,
+)
 
 _MOST_POINTS = 600
 _MOST_CLASSES = 20
@@ -34,7 +47,7 @@ def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None
     """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row."""
     if is_classifier(model):
         raise InputError("plot_predictions needs a regressor; for classes use plot_confusion.")
-    encoder, outputs = model._fitted.layer._encoder, model._fitted.targets.outputs
+    encoder, outputs = model.hidden_._encoder, model._fitted.targets.outputs
     column = encoder.used[0]
     if len(encoder.columns) == len(outputs) == 1 and isinstance(column, NumericColumn) and not column.is_date:
         return _draw_band(model, column.numbers(encoder.select(X)[0]), np.ravel(y), ax)
@@ -50,26 +63,35 @@ def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Fig
     ax.fill_between(grid, low, high, color=BLUE, alpha=0.18, lw=0, label="90% interval")
     ax.plot(grid, curve.mean, color=BLUE, label="mean")
     ax.scatter(x, y, s=9, color="0.25", lw=0, label="observed")
-    ax.set(xlabel=model._fitted.layer._encoder.names[0], ylabel=model._fitted.targets.outputs[0])
+    ax.set(xlabel=model.hidden_._encoder.names[0], ylabel=model._fitted.targets.outputs[0])
     ax.legend()
     return figure
 
 
 @styled
 def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None) -> Figure:
-    shown = scores[subset(scores.positions, _MOST_POINTS)]
+    shown = scores[subset(np.arange(len(scores)), _MOST_POINTS)]
     assert shown.pit is not None
     figure, panels = grid_or_own(ax, len(outputs), 4.6, 3.7, columns=2)
     for m, panel in enumerate(panels):
-        mean, truth, width = shown.mean[:, m], shown.truth[:, m], shown.half_width[:, m]
+        mean, truth = shown.mean[:, m], shown.truth[:, m]
         inside, far = np.abs(shown.pit[:, m] - 0.5) <= LEVEL / 2, shown.extrapolated
-        panel.vlines(mean, mean - width, mean + width, color=BLUE, alpha=0.16, lw=2, label="90% interval")
+        if shown.low is not None and shown.high is not None:
+            low, high = shown.low[:, m], shown.high[:, m]
+            inside = inside | ((low <= truth) & (truth <= high))
+            panel.vlines(mean, low, high, color=BLUE, alpha=0.16, lw=2, label="90% interval")
+            # One very wide interval must not flatten the rest of the picture.
+            least, most = min(truth.min(), np.quantile(low, 0.02)), max(truth.max(), np.quantile(high, 0.98))
+            if least < most:
+                panel.set_ylim(least - 0.05 * (most - least), most + 0.05 * (most - least))
         panel.scatter(mean[inside], truth[inside], s=9, color=BLUE, lw=0, label="outcome inside")
         panel.scatter(mean[~inside], truth[~inside], s=11, color=ORANGE, lw=0, label="outcome outside")
         if far.any():
             panel.scatter(mean[far], truth[far], s=46, facecolor="none", edgecolor=RED, lw=0.8, label="extrapolated")
         panel.axline((mean[0], mean[0]), slope=1.0, color=GREY, lw=0.8)
         panel.set(xlabel=f"predicted {clipped(outputs[m])}", ylabel=f"observed {clipped(outputs[m])}")
+        group_thousands(panel.xaxis)
+        group_thousands(panel.yaxis)
     panels[0].legend(loc="upper left", handletextpad=0.4)
     return figure
 
@@ -87,7 +109,8 @@ def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -
     np.add.at(counts, (scores.truth, scores.mean.argmax(axis=1)), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES])
-    counts, shares, labels = counts[np.ix_(kept, kept)], shares[np.ix_(kept, kept)], [clipped(classes[c]) for c in kept]
+    counts, shares = counts[np.ix_(kept, kept)], shares[np.ix_(kept, kept)]
+    labels = distinct_labels(classes[c] for c in kept)
     side = max(3.7, 1.6 + 0.36 * len(kept))
     figure, ax = axes_or_new(ax, side + 0.9, side)
     ax.pcolormesh(shares, cmap="Blues", vmin=0.0, vmax=1.0, edgecolors="white", lw=1.5)
@@ -95,10 +118,7 @@ def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -
         if count or len(kept) <= 5:
             ink = "white" if shares[row, column] > 0.55 else "0.15"
             ax.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=ink)
-    slant: dict[str, Any] = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, labels)) > 36 else {}
-    )
-    ax.set_xticks(np.arange(len(kept)) + 0.5, labels, **slant)
+    ax.set_xticks(np.arange(len(kept)) + 0.5, labels, **slanted(labels, 40))
     ax.set_yticks(np.arange(len(kept)) + 0.5, labels)
     ax.set(xlabel="predicted", ylabel="observed", ylim=(len(kept), 0), frame_on=False)
     ax.set_title(f"The {len(kept)} largest of {len(classes)} classes" if len(kept) < len(classes) else "")
@@ -114,7 +134,7 @@ def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any,
 
 
 @styled
-def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None) -> Figure:
+def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None, second: str = "the second class") -> Figure:
     """The first model is drawn boldest, with the range that chance alone would give it."""
     figure, ax = axes_or_new(ax, 4.6, 3.7)
     ax.plot([0, 1], [0, 1], color=GREY, lw=0.8)
@@ -124,7 +144,10 @@ def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None) -> Fi
             stated, happened, rows = each.reliability()
         else:
             stated = np.linspace(0.01, 0.99, 50)
-            happened, rows = np.array([each.coverage(level).mean() for level in stated]), np.full(50, len(each))
+            happened, rows = (
+                np.array([each.coverage(level).mean() for level in stated]),
+                np.full(50, round(each.effective_rows)),
+            )
         look: dict[str, Any] = {"lw": 2.0, "zorder": 3} if rank == 0 else {"lw": 0.9, "alpha": 0.7}
         lines += ax.plot(stated, happened, marker="o" if each.are_classes and rank == 0 else "", ms=4, **look)
         if rank == 0:
@@ -134,10 +157,10 @@ def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None) -> Fi
     if not each.are_classes:
         ax.set(xlabel="stated interval", ylabel="outcomes inside it")
     elif each.mean.shape[1] == 2:
-        ax.set(xlabel="stated probability of the second class", ylabel="how often it was that class")
+        ax.set(xlabel=f"stated probability of {clipped(second)}", ylabel="how often it came true")
     else:
         ax.set(xlabel="stated probability of the predicted class", ylabel="how often it was right")
     ax.xaxis.set_major_formatter(PercentFormatter(1.0))
     ax.yaxis.set_major_formatter(PercentFormatter(1.0))
-    ax.legend([*lines, chance], [*map(clipped, scores), "range of chance"], loc="upper left")
+    ax.legend([*lines, chance], [*distinct_labels(scores), "range of chance"], loc="upper left")
     return figure

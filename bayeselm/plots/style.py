@@ -1,13 +1,15 @@
 """The look that every figure shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = "#1f6fb2", "#d9822b", "#2a9470", "#c4413d", "#7d5fb2", "#7a838c"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, "#8c6239", "#d06aa5", GREY)
@@ -79,6 +81,30 @@ def clipped(label: object, most: int = 40) -> str:
     """A user's text on one line, short enough to leave room for the plot."""
     text = " ".join(str(label).split())
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def distinct_labels(labels: Iterable[object], most: int = 40) -> list[str]:
+    """Clipped labels that can still be told apart: by their ends where they begin alike, or else by a number."""
+    texts = [" ".join(str(label).split()) for label in labels]
+    short = [clipped(text, most) for text in texts]
+    short = [
+        f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}" if short.count(own) > 1 and len(text) > most else own
+        for text, own in zip(texts, short, strict=True)
+    ]
+    return [f"{own} ({short[:k].count(own) + 1})" if short.count(own) > 1 else own for k, own in enumerate(short)]
+
+
+def slanted(labels: list[str], room: int) -> dict[str, Any]:
+    """Options for tick labels, which are slanted unless each fits its share of `room` characters."""
+    fits = len(labels) * (1 + max(map(len, labels))) <= room
+    return {} if fits else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+
+
+def group_thousands(axis: Axis) -> None:
+    """Write large numbers out, as 250,000, with few enough ticks to leave them room."""
+    if 10_000 <= max(map(abs, axis.get_view_interval())) < 1e10:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter("{x:,.10g}")
 
 
 class _ShownFigure(Figure):

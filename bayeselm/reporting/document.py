@@ -1,35 +1,32 @@
 """Fitting, comparing and diagnosing models, and writing it all as one HTML page."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.base import clone
 
-from ..analysis.comparison import (
-    Comparison,
-    are_close_to_best,
-    contest,
-    count_fits,
-    fitted_on,
-    plan_folds,
-    run_comparison,
-)
-from ..analysis.folds import Fold, Task
+from ..analysis.comparison import Comparison, common_task, count_fits, models_by_name, plan_for, run_comparison
+from ..analysis.dependence import find_dependence
+from ..analysis.fitting import fitted_on
+from ..analysis.folds import FoldPlan
 from ..analysis.progress import Step, progress_bar
+from ..analysis.ranking import are_close_to_best
+from ..analysis.task import Task
 from ..atomic import atomic_write, check_output
 from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
-from ..estimators.families import Bayesian
-from . import sections, verdicts
+from . import sections, summary, verdicts
 from .blocks import Section, Verdict
+from .inputs import importance_for, input_section
+from .predictions import doubted_section, prediction_sections
+from .recommendation import python_recipe, recommended
 
 _TEMPLATES = Environment(
     loader=PackageLoader("bayeselm.reporting"),
@@ -44,13 +41,16 @@ _TEMPLATES = Environment(
 class Settings:
     title: str | None = None
     method: str = "kfold"
-    folds: int = 5
-    groups: Any = None
+    folds: Any = 5
+    by_row: dict[str, Any] = field(default_factory=dict)
+    """Any of `groups`, `time`, `sample_weight` and `exposure`."""
     seed: int | None = 0
     progress: bool = False
     notes: Sequence[str] = ()
     """On how the table was read."""
     source: str = ""
+    command: Callable[[str], str] | None = None
+    """The shell command that fits and saves the model of this name, if the table came from a file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,9 @@ class Report:
     verdicts: list[Verdict]
     sections: list[Section]
     comparison: Comparison
+    recommended: str
+    recipe: str
+    """The command, or the Python, that fits the recommended model."""
 
     def write(self, path: str | PathLike[str], inputs: Sequence[str | Path] = ()) -> None:
         page = _TEMPLATES.get_template("report.html").render(report=self, version=version("bayeselm"))
@@ -75,85 +78,118 @@ def report(
     *,
     title: str | None = None,
     method: str = "kfold",
-    folds: int = 5,
+    folds: Any = 5,
     groups: Any = None,
     random_state: int | None = 0,
     progress: bool = False,
+    time: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
 ) -> Path:
-    """Compare models on a table, and write one self-contained HTML page with a plain verdict first.
+    """Compare models on a table, and write one self-contained HTML page that recommends and explains one of them.
 
-    `models` is an estimator, a dict of them by name, or None for the default suite; the other arguments are those of
-    `compare`. A model already fitted on these rows is used as it is. Each model with `inference="nuts"` also gets its
-    posterior diagnosed; its folds use the MAP, which is much quicker.
+    Parameters
+    ----------
+    models : estimator, dict of them by name, or None
+        None is the default suite. A model already fitted on these rows is used as it is. Each model with
+        `inference="nuts"` also gets its posterior diagnosed; its folds use the MAP, which is much quicker.
+    X : DataFrame or array
+        The inputs. The page names rows by the index of X.
+    y : Series, DataFrame or array
+        The target.
+    path : str or path
+        The page to write.
+    title : str or None
+        By default, it names the target.
+    method, folds, groups, random_state, progress, time, sample_weight, exposure
+        As for `compare`. With plain random folds, the report also looks for a column of times or of repeated
+        subjects, and leads with a caution if that changes the answer.
+
+    Returns
+    -------
+    Path
+        Of the page.
+
+    Examples
+    --------
+    >>> import bayeselm as be, tempfile
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(100, 5, noise=1.0, random_state=0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = be.report(be.ELMRegressor(random_state=0), X, y, f"{folder}/report.html").read_text("utf-8")
+    >>> "predicts better than a guess" in page
+    True
     """
     check_output(Path(path))
-    build_report(models, X, y, Settings(title, method, folds, groups, random_state, progress)).write(path)
+    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    build_report(models, X, y, Settings(title, method, folds, by_row, random_state, progress)).write(path)
     return Path(path)
 
 
 def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
-    named, task = contest(models, X, y, settings.seed)
+    named = models_by_name(models, X, y, settings.seed)
+    task = common_task(named, X, y, **settings.by_row)
     if not np.ptp(task.truth(), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
-    folds = plan_folds(named, task, settings.method, settings.folds, settings.groups, settings.seed)
+    plan = plan_for(named, task, settings.method, settings.folds, settings.seed)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.
     sampled = {name: fitted_on(model, task)[0] for name, model in sampled.items() if isinstance(model, Estimator)}
     at_map = {
         name: clone(model).set_params(inference="map") if name in sampled else model for name, model in named.items()
     }
-    with progress_bar(count_fits(named, folds, settings.method) + 2 + len(sampled), settings.progress) as step:
-        comparison = run_comparison(
-            named | sampled if settings.method == "loo" else at_map, task, folds, settings.method, step
-        )
+    with progress_bar(count_fits(named, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
+        compared = named | sampled if settings.method == "loo" else at_map
+        comparison = run_comparison(compared, task, plan, settings.method, step, keep_fits=True)
         if sampled and settings.method == "kfold":
             comparison.table.attrs["notes"].append(
                 f"Within the folds, {' and '.join(sampled)} used the MAP instead of sampling."
             )
-        best = comparison.table.index[0]
-        scores = comparison.scores[best]
-        summary = [verdicts.accuracy(best, scores, task.targets.outputs, len(named) == 1)]
-        summary += [verdicts.lead(comparison.table)] if len(named) > 1 else []
-        summary.append(verdicts.calibration(scores))
+        name = recommended(named, comparison, task)
+        scores = comparison.scores[name]
+
+        step("Looking for time and repeated subjects", 0)
+        # A rival that is clearly ahead may owe its lead to near copies, which the recommended model cannot exploit.
+        rivals = [] if are_close_to_best(comparison.table)[name] else [comparison.table.index[0]]
+        suspects = {each: at_map[each] for each in (name, *rivals)}
+        found = find_dependence(suspects, comparison.scores, task, settings.seed) if plan.is_random else []
+        step("", 1)
+
+        step(f"Explaining {name}", 0)
+        model = fitted_on((named | sampled)[name], task)[0]
+        is_command = settings.command is not None and isinstance(model, Estimator)
+        recipe = settings.command(name) if settings.command and is_command else python_recipe(model, task)
+        importance = importance_for(name, at_map[name], comparison, task, plan, settings.seed)
+        doubted = doubted_section(model, scores, task)
         body = [
-            sections.comparison_section(comparison, _how(settings, folds)),
-            sections.prediction_section(best, comparison, task),
+            sections.recipe_section(name, model, recipe, is_command),
+            *prediction_sections(name, comparison, task),
+            input_section(name, model, importance, comparison, task),
+            *doubted,
+            sections.comparison_section(comparison, named, _how(settings, plan)),
         ]
+        step("", 1)
 
-        explained = None
-        if (chosen := _worth_explaining(named, comparison.table)) is not None:
-            step(f"Explaining {chosen}", 0)
-            explained = fitted_on((named | sampled)[chosen], task)[0]
-            body.append(sections.input_section(chosen, explained, task, best))
-            step("Trying other seeds", 1)
-            body += _robustness(at_map[chosen], comparison, chosen, task, folds, settings)
-            body.append(sections.model_section(chosen, explained))
-            step("", 1)
-        for name, model in sampled.items():
-            diagnosed = _diagnosed(name, model, task, step)
-            summary += _summary_of(name, diagnosed)
+        record, *standing = summary.recommendation(name, named, comparison, task)
+        opening = [
+            *(summary.dependence(each, settings.command is not None) for each in found),
+            record,
+            verdicts.calibration(scores),
+            *(section.verdict for section in doubted if section.verdict),
+            *standing,
+        ]
+        if isinstance(model, Estimator):
+            step("Trying other seeds", 0)
+            body += sections.robustness_sections(name, at_map[name], comparison, task, plan)
+            body.append(sections.model_section(name, model))
+        step("", 1)
+        for each, fitted in sampled.items():
+            diagnosed = _diagnosed(each, fitted, task, step)
+            opening += _summary_of(each, diagnosed)
             body += diagnosed
-    body.append(sections.data_section(list(settings.notes), explained))
-    return Report(settings.title or _title(task), _subtitle(task, settings.source), summary, body, comparison)
-
-
-def _worth_explaining(models: dict[str, Any], table: pd.DataFrame) -> str | None:
-    """A Bayesian model among the leaders, since its curves have bands; or else the best of ours."""
-    leaders = table.index[are_close_to_best(table)]
-    bayesian = [name for name in leaders if isinstance(models[name], Bayesian)]
-    return next(iter(bayesian + [name for name in table.index if isinstance(models[name], Estimator)]), None)
-
-
-def _robustness(
-    model: Any, comparison: Comparison, name: str, task: Task, folds: list[Fold], settings: Settings
-) -> list[Section]:
-    if settings.method != "kfold":
-        return []
-    scores = comparison.scores[name]
-    return [
-        Section("Extrapolation", verdicts.extrapolation(scores, task.inputs().index)),
-        Section(f"The seed of {name}", sections.seed_verdict(model, task, folds[0], scores)),
-    ]
+    body.append(sections.data_section(list(settings.notes), model))
+    title = settings.title or _title(task)
+    return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe)
 
 
 def _diagnosed(name: str, model: Estimator, task: Task, step: Step) -> list[Section]:
@@ -176,14 +212,10 @@ def _summary_of(name: str, diagnosed: list[Section]) -> list[Verdict]:
     ]
 
 
-def _how(settings: Settings, folds: list[Fold]) -> str:
+def _how(settings: Settings, plan: FoldPlan) -> str:
     if settings.method == "loo":
         return "Each row was predicted from the others after one fit, which is optimistic unless the fit was sampled."
-    grouped = ", keeping groups together" * (settings.groups is not None)
-    return (
-        f"The rows were split into {settings.folds} folds{grouped}, and every model was refitted without the fold "
-        "that it then predicted."
-    )
+    return f"{plan.description} Every model was refitted without the rows that it then predicted."
 
 
 def _title(task: Task) -> str:

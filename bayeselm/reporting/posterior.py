@@ -8,7 +8,7 @@ from ..analysis.scores import Scores
 from ..plots import sampler
 from ..plots.predictions import draw_calibration
 from . import verdicts
-from .blocks import Grid, Picture, Section, Verdict, number
+from .blocks import Picture, Section, Table, Verdict, number
 
 MOST_R_HAT, LEAST_ESS, LEAST_BFMI, MOST_SENSITIVITY = 1.01, 400, 0.3, 0.05
 _MOST_PANELS, _MOST_PAIRS = 6, 4
@@ -44,17 +44,17 @@ def posterior_sections(name: str, found: Diagnostics) -> list[Section]:
             ),
             Picture.of(sampler.draw_energy(tree), "Energy. The two shapes should be about equally wide."),
         ]
-    sensitivity = Grid(
+    sensitivity = Table(
         ["Parameter", "To the prior", "To the data"],
         [[str(label), f"{row['prior']:.3f}", f"{row['likelihood']:.3f}"] for label, row in table.iterrows()],
         f"Sensitivity by power-scaling. Above {MOST_SENSITIVITY} is noticeable.",
     )
     return [
-        Section(f"Sampling of {name}", convergence(found), grids=[Grid(header, rows)], pictures=pictures),
+        Section(f"Sampling of {name}", convergence(found), tables=[Table(header, rows)], pictures=pictures),
         Section(
             "Priors",
             priors(found),
-            grids=[sensitivity],
+            tables=[sensitivity],
             pictures=[
                 Picture.of(
                     sampler.draw_prior_and_posterior(tree, shown),
@@ -145,8 +145,8 @@ def predictive(scores: Scores) -> Verdict:
         f"uniform by at most {worst.statistic:.3f} (p = {worst.pvalue:.2g})."
     )
     remedy = (
-        "The noise is not Gaussian with one width. Transform the target (a logarithm suits a skewed one), check "
-        "outliers, or give the native PyMC graph a Student-t likelihood."
+        "The errors do not follow the model's likelihood. Check for outliers, or try another likelihood: Student-t "
+        "suits a few large errors, and log-normal a skewed target."
     )
     if held.status == "fail" or (worst.statistic > 0.1 and worst.pvalue < 0.001):
         return Verdict("fail", "The model misdescribes the data.", detail, remedy)

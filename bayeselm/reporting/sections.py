@@ -1,5 +1,6 @@
-"""The sections that every report has."""
+"""The sections on the comparison, and on the recommended model as a whole."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,19 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from ..analysis.comparison import Comparison
-from ..analysis.effects import influence
-from ..analysis.folds import Fold, Task, score_fitted
+from ..analysis.fitting import expected, fit_clone, for_every_class
+from ..analysis.folds import Fold, FoldPlan
 from ..analysis.scores import Scores
-from ..data.targets import ClassTargets
+from ..analysis.task import Task
 from ..estimators.base import Estimator
 from ..estimators.summary import facts
-from ..hidden.context import ContextRBF
 from ..hidden.random import IdentityLayer
-from ..plots import plot_comparison, plot_contexts, plot_effects
-from ..plots.inputs import MOST_EFFECTS, draw_influence
-from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
+from ..plots import plot_comparison
 from . import verdicts
-from .blocks import Grid, Picture, Section, Verdict, number
+from .blocks import Picture, Section, Table, Verdict, number
+from .recommendation import description, likelihood_sentence
 
 _OTHER_SEEDS = 2
-_MOST_OUTPUTS_SHOWN = 4
 _COLUMNS = {
     "elpd": ("ELPD", "{:,.1f}"),
     "se": ("± SE", "{:,.1f}"),
@@ -32,14 +30,16 @@ _COLUMNS = {
     "weight": ("Stacking weight", "{:.2f}"),
     "error_rate": ("Error", "{:.1%}"),
     "log_loss": ("Log loss", "{:.3f}"),
+    "auc": ("AUC", "{:.3f}"),
     "coverage": ("90% coverage", "{:.1%}"),
     "fit_seconds": ("Fit, s", "{:.2f}"),
 }
 
 
-def comparison_grid(table: pd.DataFrame) -> Grid:
+def comparison_table(table: pd.DataFrame) -> Table:
     """Models scored from their residuals are starred."""
     shown = [name for name in table.columns if name in _COLUMNS or name.startswith("rmse")]
+    shown.sort(key=lambda name: name == "fit_seconds")
     header = [_COLUMNS[name][0] if name in _COLUMNS else "RMSE" + name[4:] for name in shown]
     rows = [
         [f"{model}{' *' * ('residuals' in row['score'])}"]
@@ -52,10 +52,10 @@ def comparison_grid(table: pd.DataFrame) -> Grid:
         for model, row in table.iterrows()
     ]
     starred = "* Not Bayesian: its predictive distribution is built from out-of-sample residuals."
-    return Grid(["Model", *header], rows, starred * bool(table["score"].str.contains("residuals").any()))
+    return Table(["Model", *header], rows, starred * bool(table["score"].str.contains("residuals").any()))
 
 
-def comparison_section(comparison: Comparison, how: str) -> Section:
+def comparison_section(comparison: Comparison, models: dict[str, Any], how: str) -> Section:
     table = comparison.table
     text = (
         f"{how} ELPD is the log probability that a model gave to the outcomes it had not seen, so it rewards both "
@@ -63,57 +63,34 @@ def comparison_section(comparison: Comparison, how: str) -> Section:
     )
     caption = "Bars are one and two standard errors of the difference. Models in blue cannot be told from the best."
     pictures = [Picture.of(plot_comparison(table), caption)] if len(table) > 1 else []
-    return Section("Comparison", None, text, [comparison_grid(table)], pictures, table.attrs["notes"])
+    details = [description(models[name]) for name in table.index]
+    described = replace(
+        comparison_table(table),
+        details=[each[0].upper() + each[1:] if each.startswith("a ") else each for each in details],
+    )
+    return Section("Comparison", None, text, [described], pictures, table.attrs["notes"])
 
 
-def prediction_section(name: str, comparison: Comparison, task: Task) -> Section:
-    scores, targets = comparison.scores[name], task.targets
-    if isinstance(targets, ClassTargets):
-        outcomes = Picture.of(
-            draw_confusion(scores, list(targets.classes)),
-            f"{name}'s predictions, shaded by share of the observed class.",
-        )
-        second = f" The second class is {targets.classes[1]}." * (len(targets.classes) == 2)
+def recipe_section(name: str, model: Any, recipe: str, is_command: bool) -> Section:
+    if is_command:
+        how = "This command fits it on all rows and saves it, ready for “bayeselm predict”:"
     else:
-        outcomes, second = (
-            Picture.of(
-                draw_predictions(scores, targets.outputs[:_MOST_OUTPUTS_SHOWN]),
-                f"{name}'s predictions. About one outcome in ten should fall outside its interval.",
-            ),
-            "",
-        )
-    ranked = {model: comparison.scores[model] for model in comparison.table.index[:6]}
-    calibration = Picture.of(
-        draw_calibration(ranked), f"Calibration. A model on the diagonal is as sure as it should be.{second}"
-    )
-    return Section("Predictions on unseen rows", verdicts.calibration(scores), pictures=[outcomes, calibration])
+        how = "Given the same X and y, this code fits it on all rows:"
+    return Section(f"Using {name}", text=f"{likelihood_sentence(model)} {how}".strip(), code=recipe)
 
 
-def input_section(name: str, model: Estimator, task: Task, best: str) -> Section:
-    X = task.inputs()
-    moves = influence(model, X)
-    leading = list(moves.index[:MOST_EFFECTS])
-    learned = " Learned relevance is the scale that the model gives each input." * (
-        "relevance" in model.hyperparameters_
-    )
-    bands = " Bands hold the curve with probability 90%, without the noise." * hasattr(model, "log_evidence_")
-    pictures = [
-        Picture.of(draw_influence(model, moves), f"How far predictions move when one input is shuffled.{learned}"),
-        Picture.of(plot_effects(model, X, leading), f"One input varies, and the others stay at typical values.{bands}"),
+def robustness_sections(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan) -> list[Section]:
+    if name not in comparison.runs:
+        return []
+    scores = comparison.scores[name]
+    return [
+        Section("Extrapolation", verdicts.extrapolation(scores, task.inputs().index)),
+        Section(f"The seed of {name}", seed_verdict(model, task, *comparison.runs[name].fits[0], scores)),
     ]
-    if isinstance(model.hidden_, ContextRBF):
-        pictures.append(
-            Picture.of(plot_contexts(model, X, task.outcomes()), "The contexts, and the clusters within them.")
-        )
-    text = f"What {name} learned from all rows. These are associations, not causes; related inputs share the credit."
-    if name != best:
-        reason = "gives no bands for its curves" if bands else "is not a bayeselm model"
-        text += f" {name} stands in for {best}, which {reason}."
-    return Section("Inputs", None, text, pictures=pictures)
 
 
-def seed_verdict(model: Any, task: Task, fold: Fold, first: Scores) -> Verdict:
-    """Refit one fold under other seeds. `first` holds the comparison's scores of the same model."""
+def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores) -> Verdict:
+    """Refit one fold under other seeds. `first` is the comparison's own fit to that fold."""
     layer = model.hidden
     if isinstance(layer, FrozenEstimator):
         return Verdict("info", "The hidden layer was given already fitted.", "So no other seed was tried.")
@@ -122,24 +99,31 @@ def seed_verdict(model: Any, task: Task, fold: Fold, first: Scores) -> Verdict:
             "pass", "The hidden layer needs no seed.", "It is built deterministically from the training rows."
         )
     train, test = fold
-    runs = [first[np.isin(first.positions, test)]]
+    held_out = scores[np.isin(scores.positions, test)]
     seeded = "hidden__random_state" if hasattr(layer, "random_state") else "random_state"
     own = model.get_params()[seeded]
-    for offset in range(1, _OTHER_SEEDS + 1):
-        reseeded = clone(model).set_params(**{seeded: (own if isinstance(own, int) else 0) + offset})
-        runs.append(score_fitted(reseeded.fit(task.inputs(train), task.outcomes(train)), task, runs[0].positions))
-    return verdicts.stability(runs)
+    seeds = (own if isinstance(own, int) else 0) + np.arange(1, _OTHER_SEEDS + 1)
+    fits = [first, *(fit_clone(clone(model).set_params(**{seeded: int(seed)}), task, train) for seed in seeds)]
+    return verdicts.stability([replace(held_out, mean=_means(each, task, held_out)) for each in fits])
+
+
+def _means(model: Any, task: Task, scores: Scores) -> np.ndarray:
+    values = expected(model, task.inputs(scores.positions))
+    if task.has_classes:
+        return for_every_class(values, model, task)
+    return values if task.exposure is None else values * task.exposure[scores.positions, None]
 
 
 def model_section(name: str, model: Estimator) -> Section:
     rows = [[label, text] for label, text in facts(model).items() if label not in ("Data", "Target", "Relevance")]
-    return Section(
-        f"{name}, fitted on all rows", grids=[Grid([], rows, is_numeric=False)], notes=list(model._fitted.readout.notes)
-    )
+    notes = [note for note in model.notes_ if note not in model.hidden_._encoder.notes]
+    return Section(f"{name}, fitted on all rows", tables=[Table([], rows, is_numeric=False)], notes=notes)
 
 
-def data_section(notes: list[str], model: Estimator | None) -> Section:
+def data_section(notes: list[str], model: Any) -> Section:
+    if not isinstance(model, Estimator):
+        return Section(
+            "What was done to the data", text="Nothing beyond what each model does." * (not notes), notes=notes
+        )
     text = "Numeric inputs were rescaled. Every rule was learned again within each fold, from its training rows alone."
-    if model is not None:
-        notes = [*notes, *model._fitted.layer._encoder.notes]
-    return Section("What was done to the data", None, text if model is not None else "", notes=notes)
+    return Section("What was done to the data", None, text, notes=[*notes, *model.hidden_._encoder.notes])

@@ -1,69 +1,25 @@
-"""Plain words for what the comparison found."""
+"""Plain words on whether a model's uncertainty holds, and on what it depends."""
 
 import numpy as np
 import pandas as pd
 
-from ..analysis.comparison import are_close_to_best
 from ..analysis.scores import LEVEL, Scores
-from ..analysis.suite import BASELINES
-from ..linalg.arrays import Array
-from .blocks import Status, Verdict, number
+from .blocks import Status, Verdict, in_words
 
 _FEWEST_ROWS = 30
-_SIGMAS = 2.0
-"""A difference within this many standard errors is taken for noise."""
+_MOST_ROWS_NAMED = 10
+_QUARTER_SLACK = 0.07
 
 
-def accuracy(name: str, scores: Scores, outputs: list[str], is_alone: bool) -> Verdict:
-    gain, record = _against_commonest(scores) if scores.are_classes else _against_mean(scores, outputs)
-    if gain.sum() > _SIGMAS * gain.std() * np.sqrt(len(gain)):
-        return Verdict("pass", f"{name} predicts {'better than a guess' if is_alone else 'best'}.", f"It {record}.")
-    headline = f"{f'{name} does not predict' if is_alone else 'No model predicts'} clearly better than a guess."
-    remedy = "The inputs say little about the target, or there are too few rows to tell."
-    return Verdict("fail", headline, f"{name} {record}.", remedy)
-
-
-def _against_commonest(scores: Scores) -> tuple[Array, str]:
-    """Each row's gain over a guess, and the record in words."""
-    shares = np.bincount(scores.truth) / len(scores)
-    return scores.log_density - np.log(shares[scores.truth]), (
-        f"gets {scores.error_rate:.1%} of unseen rows wrong, against {1.0 - shares.max():.1%} for always naming the "
-        "commonest class"
-    )
-
-
-def _against_mean(scores: Scores, outputs: list[str]) -> tuple[Array, str]:
-    spread = scores.truth.std(axis=0)
-    saved = (scores.truth - scores.truth.mean(axis=0)) ** 2 - (scores.truth - scores.mean) ** 2
-    errors = "; ".join(
-        f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
-        for output, rmse, naive in zip(outputs, scores.rmse, spread, strict=True)
-    )
-    gain = (saved / np.where(spread > 0.0, spread, 1.0) ** 2).sum(axis=1)
-    return gain, f"has a typical error (RMSE) on unseen rows of {errors} for always guessing the mean"
-
-
-def lead(table: pd.DataFrame) -> Verdict:
-    rest = table.iloc[1:]
-    is_close = are_close_to_best(rest)
-    runner_up = rest.iloc[0]
-    gap, error = abs(runner_up["elpd_diff"]), runner_up["dse"]
-    detail = f"{rest.index[0]} trails by {gap:,.1f} in ELPD, with a standard error of {error:,.1f}."
-    for baseline in rest.index.intersection(BASELINES):
-        if is_close[baseline]:
-            detail += f" The {baseline.lower()} baseline does about as well, so the simpler model will do."
-        else:
-            detail += f" The {baseline.lower()} baseline is clearly behind."
-    if not is_close.any():
-        return Verdict("pass", "Its lead exceeds the noise.", detail)
-    *others, last = rest.index[is_close]
-    rivals = f"{', '.join(others)} and {last}" if others else last
-    return Verdict("caution", f"Its lead over {rivals} is within the noise.", detail)
+def row_list(labels: pd.Index) -> str:
+    """Such as "Rows 3 and 17 lie"."""
+    named = [*map(str, labels[:_MOST_ROWS_NAMED]), *["others"] * (len(labels) > _MOST_ROWS_NAMED)]
+    return f"Rows {in_words(named)} lie" if len(labels) > 1 else f"Row {named[0]} lies"
 
 
 def calibration(scores: Scores) -> Verdict:
     verdict = _probabilities(scores) if scores.are_classes else _intervals(scores)
-    if verdict.status == "pass" and len(scores) < _FEWEST_ROWS:
+    if verdict.status == "pass" and scores.effective_rows < _FEWEST_ROWS:
         return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
     return verdict
 
@@ -73,6 +29,11 @@ def _intervals(scores: Scores) -> Verdict:
     whose = " for the worst output" * (scores.truth.shape[1] > 1)
     detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{whose}."
     middle, middle_holds = _worst_coverage(scores, 0.5, slack=0.1)
+    if holds and (uneven := _uneven_quarter(scores)):
+        remedy = "The size of the errors changes with the prediction in a way that the model does not follow."
+        return Verdict(
+            "caution", "Its 90% intervals hold on average, but not throughout.", f"{detail} {uneven}", remedy
+        )
     if holds and middle_holds:
         return Verdict("pass", "Its 90% intervals hold.", detail)
     if holds:
@@ -80,28 +41,40 @@ def _intervals(scores: Scores) -> Verdict:
             "caution",
             f"Its 90% intervals hold, but its 50% intervals cover {middle:.0%}.",
             detail,
-            "The errors are not Gaussian with one width; transforming a skewed target often cures this.",
+            "The errors do not have the shape that the model assumes; another likelihood may suit them better.",
         )
     if coverage > LEVEL:
         return Verdict(
             "caution",
             "Its intervals are wider than they need be.",
             detail,
-            "A few large errors usually cause this; look for outliers, or transform a skewed target.",
+            "A few large errors usually cause this; look for outliers, or try another likelihood.",
         )
     return Verdict(
         "fail",
         "Its intervals are too narrow.",
         detail,
-        "Read them as optimistic. A transformed target or more rows may help.",
+        "Read them as optimistic. Another likelihood or more rows may help.",
     )
+
+
+def _uneven_quarter(scores: Scores) -> str:
+    """A sentence on the quarter of the predictions whose intervals fall shortest, if beyond chance."""
+    words = ("lowest", "second", "third", "highest")
+    coverage, rows, word = min(
+        (part.coverage()[output], part.effective_rows, word)
+        for output in range(scores.truth.shape[1])
+        for word, part in zip(words, scores.quarters(output), strict=False)
+    )
+    is_short = LEVEL - coverage > max(3.0 * np.sqrt(LEVEL * (1.0 - LEVEL) / rows), _QUARTER_SLACK)
+    return f"In the {word} quarter of the predictions only {coverage:.0%} did." * bool(is_short)
 
 
 def _worst_coverage(scores: Scores, level: float, slack: float) -> tuple[float, bool]:
     """The outputs' coverage farthest from `level`, and whether chance or `slack` accounts for the gap."""
     coverages = scores.coverage(level)
     coverage = coverages[np.abs(coverages - level).argmax()]
-    return coverage, abs(coverage - level) <= max(2.5 * np.sqrt(level * (1.0 - level) / len(scores)), slack)
+    return coverage, abs(coverage - level) <= max(2.5 * np.sqrt(level * (1.0 - level) / scores.effective_rows), slack)
 
 
 def _probabilities(scores: Scores) -> Verdict:
@@ -122,16 +95,15 @@ def _probabilities(scores: Scores) -> Verdict:
 
 
 def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
-    far = index[scores.positions[scores.extrapolated]]
+    far, n_rows = index[np.unique(scores.positions[scores.extrapolated])], len(np.unique(scores.positions))
     if not len(far):
         return Verdict(
             "pass", "No held-out row lay far from the training inputs.", "New rows that do are flagged when predicted."
         )
-    rows = ", ".join(map(str, far[:10])) + (" and others" if len(far) > 10 else "")
     return Verdict(
-        "caution" if len(far) > 0.05 * len(scores) else "info",
-        f"{len(far):,} of {len(scores):,} held-out rows lay far from the training inputs.",
-        f"Row{'s' * (len(far) > 1)} {rows}. Intervals cannot be trusted there; new rows like them are flagged.",
+        "caution" if len(far) > 0.05 * n_rows else "info",
+        f"{len(far):,} of {n_rows:,} held-out rows lay far from the training inputs.",
+        f"{row_list(far)} where intervals cannot be trusted; new rows like them are flagged.",
     )
 
 

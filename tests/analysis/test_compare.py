@@ -64,7 +64,10 @@ def test_groups_share_a_fold():
 
 def test_the_default_suite_on_a_raw_table():
     table = be.compare(None, *messy(), folds=2)
-    assert set(table.index) == {"1HNBKM", "BELM", "ELM", "CGMM-ELM", "Linear"} and table.loc["Linear", "rank"] >= 3
+    assert (
+        set(table.index) == {"1HNBKM", "BELM", "ELM", "CGMM-ELM", "Linear", "Trees"}
+        and table.loc["Linear", "rank"] >= 3
+    )
 
 
 def test_one_fold_serves_a_large_table(monkeypatch):

@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 import bayeselm as be
 from bayeselm import plots
 from bayeselm.analysis.scores import Scores
-from bayeselm.reporting import verdicts
+from bayeselm.reporting import summary, verdicts
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")
 AWKWARD = ["<script>alert(1)</script>", "cost $ in $^", "_温度 \"q\" & 'r'"]
@@ -90,7 +90,7 @@ def test_a_good_run_passes_every_check(tmp_path):
     found = page(tmp_path, sampled(draws=500), *waves(120))
     for words in ("The sampler converged", "do not depend on the priors", "model describes the data.", "No single row"):
         assert words in found.prose
-    assert "Failed" not in found.prose
+    assert "Failed" not in found.prose and (tmp_path / "r.html").stat().st_size < 600_000
 
 
 @pytest.mark.parametrize(("draws", "chains"), [(4, 4), (25, 1)])
@@ -135,7 +135,7 @@ def test_intervals_that_hold_at_one_level_only_get_a_caution(skew, status):
 @pytest.mark.parametrize(("gap", "error", "status"), [(1.7, 0.8, "caution"), (9, 5, "caution"), (9, 4, "pass")])
 def test_a_lead_must_be_both_significant_and_of_some_size(gap, error, status):
     table = pd.DataFrame({"elpd_diff": [0, -gap], "dse": [0, error]}, index=["BELM", "Linear"])
-    assert verdicts.lead(table).status == status
+    assert summary.lead(table).status == status
 
 
 def test_an_input_over_many_decades_gets_a_logarithmic_axis():
@@ -145,7 +145,7 @@ def test_an_input_over_many_decades_gets_a_logarithmic_axis():
     mass, other = plots.plot_effects(model, frame, ["mass", "other"]).axes
     assert (mass.get_xscale(), other.get_xscale()) == ("log", "linear")
     grid, curve = mass.lines[0].get_data()
-    np.testing.assert_allclose(curve, model.predict(pd.DataFrame({"mass": grid, "other": frame["other"].median()})))
+    np.testing.assert_allclose([grid, curve], be.effects(model, frame, "mass")[["value", "effect"]].T)
     assert mass.xaxis.get_major_formatter()(1000) == "1,000"
 
 

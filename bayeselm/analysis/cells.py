@@ -1,0 +1,95 @@
+"""The range of values that each recorded outcome stands for.
+
+A count model gives an outcome a probability and a Gaussian gives it a density, and the two cannot be ranked. Both
+give a probability to a range, its *cell*, so every model is scored on that.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..linalg.arrays import Array
+
+_MOST_DECIMALS = 6
+_MOST_STEPS = 1e7
+_FEWEST_IN_PILE, _LEAST_SHARE_IN_PILE = 5, 0.02
+_LEAST_EXACT_MASS = 1e-11
+"""Below this, the difference of two cumulative probabilities is mostly rounding."""
+
+
+class Distribution(Protocol):
+    """What scoring needs of a regressor's predictions."""
+
+    @property
+    def mean(self) -> Array: ...
+
+    def cdf(self, y: Array) -> Array: ...
+
+    def logpdf(self, y: Array) -> Array: ...
+
+    def interval(self, prob: float) -> tuple[Array, Array]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Each array has an entry for each output."""
+
+    step: Array
+    """What the outcomes are rounded to, or 0."""
+    floor: Array
+    """The least value if outcomes pile up on it, or minus infinity. Its cell holds everything below it too."""
+    ceiling: Array
+    above_floor: Array
+    """Where the floor's cell ends: halfway to the next value."""
+    below_ceiling: Array
+
+    @classmethod
+    def of(cls, Y: Array) -> "Cells":
+        return cls(*np.array([_describe(column) for column in Y.T]).T)
+
+    def score(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
+        """Each cell's log probability per unit of y, and the cumulative probabilities at its two ends.
+
+        A cell of no width gets the density, and a pile among unrounded values gets its plain probability.
+        """
+        on_floor, on_ceiling = self.floor >= Y, self.ceiling <= Y
+        density = distribution.logpdf(Y).reshape(Y.shape)
+        has_width = (self.step > 0.0) | on_floor | on_ceiling
+        upper = distribution.cdf(np.where(on_floor, self._floor_edge, Y + self.step / 2)).reshape(Y.shape)
+        if not has_width.any():
+            return density, upper, upper
+        lower = distribution.cdf(np.where(on_ceiling, self._ceiling_edge, Y - self.step / 2)).reshape(Y.shape)
+        lower, upper = np.where(on_floor, 0.0, lower), np.where(on_ceiling, 1.0, upper)
+        mass, unit = np.maximum(upper - lower, 0.0), np.where(self.step > 0.0, self.step, 1.0)
+        by_mass = np.log(np.maximum(mass, _LEAST_EXACT_MASS) / unit)
+        in_tail = np.minimum(density, by_mass)
+        return np.where(has_width, np.where(mass > _LEAST_EXACT_MASS, by_mass, in_tail), density), lower, upper
+
+    @property
+    def _floor_edge(self) -> Array:
+        return np.where(self.step > 0.0, self.floor + self.step / 2, self.above_floor)
+
+    @property
+    def _ceiling_edge(self) -> Array:
+        return np.where(self.step > 0.0, self.ceiling - self.step / 2, self.below_ceiling)
+
+
+def _describe(y: Array) -> tuple[float, float, float, float, float]:
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) < 2:
+        return 0.0, -np.inf, np.inf, -np.inf, np.inf
+    is_pile = counts >= max(_FEWEST_IN_PILE, _LEAST_SHARE_IN_PILE * len(y))
+    floor, ceiling = values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
+    return _step(values), floor, ceiling, values[:2].mean(), values[-2:].mean()
+
+
+def _step(values: Array) -> float:
+    """The widest step of which every gap between the sorted, distinct values is a multiple."""
+    offsets = values - values[0]
+    for unit in (np.diff(values).min(), *10.0 ** -np.arange(_MOST_DECIMALS + 1)):
+        multiples = offsets / unit
+        whole = np.round(multiples)
+        if multiples[-1] <= _MOST_STEPS and np.abs(multiples - whole).max() < 1e-4 and np.diff(whole).all():
+            return float(unit * np.gcd.reduce(whole.astype(np.int64)))
+    return 0.0

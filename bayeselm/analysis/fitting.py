@@ -1,0 +1,106 @@
+"""Fitting and asking any model, ours or scikit-learn's, on some rows of a task."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from ..data.frames import is_named
+from ..errors import DataWarning, InputError
+from ..estimators.base import Estimator
+from ..estimators.families import Bayesian
+from ..linalg.arrays import Array
+from .task import Rows, Task
+
+
+def as_given(X: pd.DataFrame) -> Any:
+    return X if is_named(X) else X.to_numpy()
+
+
+def keyword_for(model: Any, name: str) -> str | None:
+    """The keyword by which `model.fit` hands `name` to the estimator that does the learning, if that takes it."""
+    if isinstance(model, Pipeline):
+        step, last = model.steps[-1]
+        return (inner := keyword_for(last, name)) and f"{step}__{inner}"
+    if isinstance(model, TransformedTargetRegressor):
+        return keyword_for(model.regressor, name) if model.regressor is not None else None
+    if hasattr(model, "cv") and hasattr(model, "refit"):
+        # A search keeps the groups for its own splitter.
+        return name if name == "groups" and hasattr(model.cv, "split") else keyword_for(model.estimator, name)
+    return name if has_fit_parameter(model, name) else None
+
+
+def takes_exposure(model: Any) -> bool:
+    """Every other model learns the count per unit of exposure."""
+    return isinstance(model, Bayesian)
+
+
+def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
+    """A copy fitted on these rows, with whichever of their weights, groups and exposures it takes."""
+    weights, groups, exposure = (
+        None if each is None else each[rows] for each in (task.weights, task.groups, task.exposure)
+    )
+    if exposure is not None and not takes_exposure(model):
+        # A rate seen over a longer exposure is known more precisely.
+        weights = exposure / exposure.mean() * (1.0 if weights is None else weights)
+        y, exposure = task.outcomes(rows).div(exposure, axis=0) if y is None else y, None
+    given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
+    options = {key: value for name, value in given.items() if value is not None and (key := keyword_for(model, name))}
+    if exposure is not None:
+        options["exposure"] = exposure
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        return clone(model).fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
+
+
+def is_fitted_on(model: Any, task: Task) -> bool:
+    """Whether this is one of our models, fitted as it stands on just these rows."""
+    if not isinstance(model, Estimator) or not model._is_up_to_date:
+        return False
+    try:
+        model._fitted.training_rows(task.inputs(), task.outcomes())
+    except InputError:
+        return False
+    return True
+
+
+def fitted_on(model: Any, task: Task) -> tuple[Any, float]:
+    """The model itself if these are its training rows, or else a fitted copy and the seconds that it took."""
+    if all(each is None for each in (task.weights, task.groups, task.exposure)) and is_fitted_on(model, task):
+        return model, np.nan
+    began = time.perf_counter()
+    return fit_clone(model, task), time.perf_counter() - began
+
+
+@contextmanager
+def quiet_repairs() -> Iterator[None]:
+    """Held-out and shuffled rows hold rare categories and empty cells that the training rows lacked."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        yield
+
+
+def expected(model: Any, X: pd.DataFrame) -> Array:
+    """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes."""
+    with quiet_repairs():
+        if not hasattr(model, "classes_"):
+            return np.asarray(model.predict(as_given(X)), dtype=float).reshape(len(X), -1)
+        if hasattr(model, "predict_proba"):
+            return np.asarray(model.predict_proba(as_given(X)))
+        return (np.asarray(model.predict(as_given(X)))[:, None] == model.classes_).astype(float)
+
+
+def for_every_class(proba: Array, model: Any, task: Task) -> Array:
+    """With a column of zeros for each class that the model's training rows lacked."""
+    classes = pd.Index(task.targets.classes, dtype=object)  # type: ignore[union-attr]
+    widened = np.zeros((len(proba), len(classes)))
+    widened[:, classes.get_indexer(pd.Index(model.classes_, dtype=object))] = proba
+    return widened

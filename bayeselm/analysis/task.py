@@ -1,0 +1,150 @@
+"""A table to compare models on, with what is known about each of its rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.chunks import Chunk, is_vector
+from ..data.columns import UnusedColumn, learn_column
+from ..data.frames import column_names
+from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
+from ..errors import InputError
+from ..linalg.arrays import Array, Indices
+from .cells import Cells
+
+Rows = Indices | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    table: Chunk
+    targets: Targets
+    flat: bool
+    groups: Indices | None = None
+    """A code for each row's group."""
+    time: Indices | None = None
+    """The rank of each row's time among the distinct times."""
+    weights: Array | None = None
+    exposure: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        has_classes: bool,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
+    ) -> "Task":
+        table, flat = Chunk.of(X, y), is_vector(y)
+        targets = (
+            ClassTargets.learn(table.y, label_counts(table.y)) if has_classes else RealTargets.learn(table.y, flat)
+        )
+        if has_classes and exposure is not None:
+            raise InputError("exposure applies to counts, but these models predict classes; leave it out.")
+        index = table.X.index
+        return cls(
+            table,
+            targets,
+            flat or has_classes,
+            None if groups is None else group_codes(_for_each_row("groups", groups, index)),
+            None if time is None else time_ranks(_for_each_row("time", time, index)),
+            None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
+            None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
+        )
+
+    def __len__(self) -> int:
+        return len(self.table.X)
+
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.targets, ClassTargets)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.of(self.truth(self.counted))
+
+    @property
+    def counted(self) -> Indices:
+        """The rows that a weight of zero does not leave out."""
+        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def inputs(self, rows: Rows = slice(None)) -> pd.DataFrame:
+        return self.table.X.iloc[rows]
+
+    def outcomes(self, rows: Rows = slice(None)) -> pd.Series | pd.DataFrame:
+        return self.table.y.iloc[rows, 0] if self.flat else self.table.y.iloc[rows]
+
+    def truth(self, rows: Rows = slice(None)) -> np.ndarray:
+        """The classes' codes, or the outcomes as (rows, outputs)."""
+        y = self.table.y.iloc[rows]
+        return self.targets.codes(y) if isinstance(self.targets, ClassTargets) else self.targets.encode(y)
+
+    def count_copies(self) -> int:
+        """The rows that repeat an earlier one in everything but an identifier."""
+        X = self.table.X
+        telling = [not _is_identifier(name, X.iloc[:, j]) for j, name in enumerate(column_names(X))]
+        parts = [part.reset_index(drop=True) for part in (X.loc[:, telling] if any(telling) else X, self.table.y)]
+        return int(pd.concat(parts, axis=1, ignore_index=True).duplicated().sum())
+
+
+def _is_identifier(name: str, column: pd.Series) -> bool:
+    if not column.is_unique:
+        return False
+    counts_rows = column.dtype.kind in "iuf" and (np.diff(np.sort(column.dropna().to_numpy(dtype=float))) == 1).all()
+    return counts_rows or isinstance(learn_column(name, column, "standard"), UnusedColumn)
+
+
+def _for_each_row(name: str, values: Any, index: pd.Index) -> pd.Series:
+    if np.ndim(values) != 1:
+        raise InputError(f"{name} must hold one value for each row, such as a column of the table.")
+    if len(values) != len(index):
+        raise InputError(f"{name} has {len(values):,} entries, but X has {len(index):,} rows.")
+    column = pd.Series(values).set_axis(index)
+    blank = column.isna().to_numpy()
+    if column.dtype.kind == "O":
+        blank = blank | (column.astype(str).str.strip() == "").to_numpy()
+    if blank.any():
+        raise InputError(f"{name} is empty in row {index[blank][0]}; fill it in, or leave that row out.")
+    return column
+
+
+def group_codes(column: pd.Series) -> Indices:
+    codes, distinct = pd.factorize(column)
+    if len(distinct) < 2:
+        raise InputError("groups holds a single group, so none can be held out; leave groups out.")
+    return codes
+
+
+def time_ranks(column: pd.Series) -> Indices:
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered
+    if column.dtype.kind == "O" and not is_ordered and not isinstance(column.dtype, pd.PeriodDtype):
+        cells = column.astype(object)
+        column = pd.to_numeric(cells, errors="coerce")
+        if column.isna().any():
+            column = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
+        if (wrong := column.isna().to_numpy()).any():
+            raise InputError(
+                f"time must hold numbers or dates, but row {cells.index[wrong][0]} holds {cells[wrong].iloc[0]!r}; "
+                "write dates as year-month-day."
+            )
+    return pd.factorize(column, sort=True)[0]
+
+
+def _amounts(name: str, values: Any, index: pd.Index, may_be_zero: bool) -> Array:
+    column = _for_each_row(name, values, index)
+    amounts = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if (wrong := ~np.isfinite(amounts) | (amounts < 0.0 if may_be_zero else amounts <= 0.0)).any():
+        raise InputError(
+            f"{name} must be {'zero or a' if may_be_zero else 'a'} positive number, but row {index[wrong][0]} holds "
+            f"{column[wrong].iloc[0]}."
+        )
+    if not amounts.any():
+        raise InputError(f"{name} is zero in every row, which leaves no row to learn from.")
+    return amounts

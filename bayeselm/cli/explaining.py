@@ -1,0 +1,25 @@
+"""The columns that `bayeselm predict` adds to say why, and how surely, a row got its prediction."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.contributions import contributions, explained_outputs
+from ..analysis.probing import output_names
+
+
+def contribution_columns(model: Any, inputs: pd.DataFrame) -> pd.DataFrame:
+    """A baseline and each input's contribution: to every output, or to the probability of `explained_class`."""
+    probe, parts = contributions(model, inputs)
+    names = ["baseline", *(f"contribution_{name}" for name in probe.used)]
+    parts, outputs = parts[:, [0, *(1 + j for j in probe.used.values())]], output_names(model, parts.shape[2])
+    if hasattr(model, "classes_"):
+        picked = explained_outputs(model, parts)
+        table = pd.DataFrame(parts[np.arange(len(parts)), :, picked], inputs.index, names)
+        table.insert(0, "explained_class", model.classes_[picked])
+        return table
+    prefixes = [""] if len(outputs) == 1 else [f"{output}_" for output in outputs]
+    return pd.DataFrame(
+        np.hstack(list(parts.transpose(2, 0, 1))), inputs.index, [a + b for a in prefixes for b in names]
+    )

@@ -1,0 +1,85 @@
+"""The section on which inputs matter to the recommended model, and how."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.comparison import Comparison
+from ..analysis.fitting import fit_clone
+from ..analysis.folds import FoldPlan, plan_folds
+from ..analysis.importance import held_out_importance
+from ..analysis.probing import Probe
+from ..analysis.separation import event_class, shares
+from ..analysis.task import Task
+from ..errors import InputError
+from ..estimators.families import Bayesian
+from ..hidden.context import ContextRBF
+from ..plots import plot_contexts, plot_importance
+from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
+from .blocks import Picture, Section, in_words
+
+_PREDICTIONS = 25_000
+_FEWEST_EFFECTS, _MOST_NAMED = 3, 5
+
+
+def importance_for(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan, seed: int | None) -> Any:
+    """From the folds' own models. Without folds, or after a transformed target, one fold is fitted for the purpose."""
+    run = comparison.runs.get(name)
+    if run is not None and not run.transforms:
+        fits = [(fitted, test) for fitted, (_, test) in run.fits]
+    else:
+        train, test = (plan.folds or plan_folds(task, min(4, len(task)), seed).folds)[0]
+        fits = [(fit_clone(model, task, train), test)]
+    return held_out_importance(fits, task, plan, seed, _PREDICTIONS)
+
+
+def input_section(name: str, model: Any, table: pd.DataFrame, comparison: Comparison, task: Task) -> Section:
+    """`model` is fitted on all rows, and `table` is its importance."""
+    helpful = list(table.index[table["importance"] > 2.0 * table["se"]])
+    text = f"{_which_help(helpful, len(table))} These are associations, not causes."
+    caption = (
+        "Measured on unseen rows. Lines are two standard errors; an input in grey cannot be told from a useless one."
+    )
+    pictures = [Picture.of(plot_importance(table), caption)]
+    try:
+        pictures += _effects(model, list(dict.fromkeys([*helpful, *table.index])), len(helpful), comparison, name, task)
+    except (InputError, TypeError) as error:  # A user's own pipeline may take cells that ours cannot read.
+        text += f" No curves could be drawn: {error}"
+    if isinstance(getattr(model, "hidden_", None), ContextRBF):
+        figure = plot_contexts(model, task.inputs(), task.outcomes())
+        pictures.append(Picture.of(figure, "The contexts, and the clusters within them."))
+    return Section(f"What {name} relies on", None, text, pictures=pictures, notes=_alike_notes(table))
+
+
+def _which_help(helpful: list[str], n_inputs: int) -> str:
+    if not helpful:
+        return "No single input clearly helps on unseen rows."
+    count = f"{len(helpful)} of {n_inputs} input{'s' * (n_inputs > 1)} clearly help{'s' * (len(helpful) == 1)}"
+    return f"{count}{', most of all' if len(helpful) > _MOST_NAMED else ':'} {in_words(helpful[:_MOST_NAMED])}."
+
+
+def _effects(
+    model: Any, ranked: list[str], n_helpful: int, comparison: Comparison, name: str, task: Task
+) -> list[Picture]:
+    probe, scores = Probe.of(model, task.inputs(task.counted)), comparison.scores[name]
+    names = [each for each in ranked if each in probe.used][: np.clip(n_helpful, _FEWEST_EFFECTS, MOST_EFFECTS)]
+    if not names:
+        return []
+    if task.has_classes:
+        sizes = shares(scores)
+        figure = draw_effects(probe, names, [event_class(scores)] if len(sizes) == 2 else largest_classes(sizes))
+    else:
+        figure = draw_effects(probe, names, [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None))
+    caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
+    return [Picture.of(figure, caption + " Bands hold the curve with probability 90%." * isinstance(model, Bayesian))]
+
+
+def _alike_notes(table: pd.DataFrame) -> list[str]:
+    notes: list[str] = []
+    said: set[str] = set()
+    for name, others in table["alike"].iloc[:MOST_BARS].items():
+        if others and name not in said:
+            notes.append(f"{name} is too like {others} to be told apart; how they share the credit means little.")
+            said.update(others.split(", "))
+    return notes[:_MOST_NAMED]

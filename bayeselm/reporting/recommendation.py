@@ -1,0 +1,108 @@
+"""Choosing the one model that a report recommends, and saying in plain words what each model is."""
+
+import sys
+from typing import Any
+
+from ..analysis.comparison import Comparison
+from ..analysis.fitting import keyword_for, takes_exposure
+from ..analysis.ranking import is_within_noise
+from ..analysis.suite import BASELINES, YARDSTICKS
+from ..analysis.task import Task
+from ..analysis.trees import BoostedTrees
+from ..estimators.base import Estimator
+from ..estimators.families import Bayesian, KernelMachine
+from ..hidden.context import ContextRBF
+from ..hidden.radial import FuzzyRBF, RandomRBF
+from ..hidden.random import IdentityLayer
+
+_FEATURES: dict[type, str] = {
+    ContextRBF: "features found by clustering rows with similar targets",
+    FuzzyRBF: "features found by clustering the inputs",
+    RandomRBF: "bell-shaped features placed at random",
+}
+_LIKELIHOODS = {
+    "gaussian": "errors follow a bell curve",
+    "student-t": "most errors are small but a few are large, and those few are not allowed to drag the fit",
+    "lognormal": "errors are proportional to the value, which is never negative",
+    "box-cox": "errors grow with the value and lean upwards",
+    "logit-normal": "the target is a share between 0 and 1",
+    "poisson": "the target is a count that varies by chance alone",
+    "negative-binomial": "the target is a count that varies more than chance alone would make it",
+    "categorical": "each row falls in one of several classes",
+    "ordinal": "the classes lie in an order",
+}
+
+
+def recommended(models: dict[str, Any], comparison: Comparison, task: Task) -> str:
+    """The best of the models that can be had just as they were scored, unless one as good is easier to trust.
+
+    The linear baseline is preferred within one standard error, and a Bayesian model within two.
+    """
+    ranked = list(comparison.table.index)
+    candidates = [name for name in ranked if not why_unavailable(name, models[name], comparison, task)] or ranked
+    gaps = {name: gap_between(comparison, candidates[0], name) for name in candidates}
+    simple = [name for name, (gap, error) in gaps.items() if name in BASELINES and is_within_noise(gap, error / 2)]
+    bayesian = [name for name in candidates if isinstance(models[name], Bayesian) and is_within_noise(*gaps[name])]
+    return [*simple, *bayesian, *candidates][0]
+
+
+def gap_between(comparison: Comparison, leader: str, follower: str) -> tuple[float, float]:
+    """In ELPD, with its standard error."""
+    first, second = comparison.scores[leader], comparison.scores[follower]
+    return first.total(first.log_density - second.log_density)
+
+
+def why_unavailable(name: str, model: Any, comparison: Comparison, task: Task) -> str:
+    """A clause on why fitting this model would not give a model file of what was scored, or nothing."""
+    if name in YARDSTICKS and not isinstance(model, Estimator):
+        return "is scikit-learn's and cannot be saved as a bayeselm model"
+    if name in comparison.runs and comparison.runs[name].transforms:
+        return "did so only with a transformed target, which it does not apply by itself"
+    if task.exposure is not None and not takes_exposure(model):
+        return "takes no exposure, and was fitted to the rate instead"
+    return ""
+
+
+def description(model: Any) -> str:
+    """A noun phrase for a reader who has never heard of the model."""
+    if isinstance(model, BoostedTrees):
+        return "scikit-learn's gradient-boosted decision trees"
+    if not isinstance(model, Estimator):
+        last = type(model[-1] if hasattr(model, "steps") else model).__name__
+        return "scikit-learn's logistic regression" if last == "LogisticRegression" else f"a model of type {last}"
+    layer = getattr(model.hidden, "estimator", model.hidden)
+    if isinstance(model, KernelMachine) and model.kernel != "linear":
+        over = "the inputs" if isinstance(layer, IdentityLayer) else "features made from the inputs"
+        return f"a flexible Bayesian model (a Gaussian process over {over})"
+    kind = "Bayesian" if isinstance(model, Bayesian) else "least-squares"
+    if isinstance(layer, IdentityLayer):
+        return f"a {kind} linear model, which gives each input one weight"
+    return f"a {kind} fit to {_FEATURES.get(type(layer), 'many random features of the inputs')}"
+
+
+def likelihood_sentence(model: Any) -> str:
+    """What a fitted model assumes about how outcomes scatter."""
+    name = getattr(model, "likelihood_", None)
+    if name is None or not isinstance(model, Bayesian):
+        return ""
+    meaning = "" if name == "gaussian" and hasattr(model, "classes_") else _LIKELIHOODS.get(name, "")
+    is_chosen = model.get_params().get("likelihood") == "auto"
+    return f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
+
+
+def python_recipe(model: Any, task: Task) -> str:
+    """Code that fits this model as the report did, given the arguments that the report was given."""
+    parts = [model, *model.get_params().values()]
+    kinds = {type(part) for part in parts if type(part).__module__.startswith(("bayeselm", "sklearn"))}
+    imports = sorted(f"from {_public_module(kind)} import {kind.__name__}" for kind in kinds)
+    given = {"sample_weight": task.weights, "groups": task.groups, "exposure": task.exposure}
+    options = [
+        f", {key}={name}" for name, each in given.items() if each is not None and (key := keyword_for(model, name))
+    ]
+    lines = [*imports, f"model = {model.__repr__(N_CHAR_MAX=sys.maxsize)}", f"model.fit(X, y{''.join(options)})"]
+    return "\n".join(lines + ['model.save("model.belm")'] * isinstance(model, Estimator))
+
+
+def _public_module(kind: type) -> str:
+    package = kind.__module__.partition(".")[0]
+    return package if hasattr(sys.modules[package], kind.__name__) else kind.__module__.partition("._")[0]

@@ -1,0 +1,131 @@
+"""The verdicts that open a report: whether to believe the folds, which model to use, and how good it is."""
+
+import shlex
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.comparison import Comparison
+from ..analysis.dependence import Dependence
+from ..analysis.ranking import are_close_to_best, is_within_noise
+from ..analysis.scores import Scores
+from ..analysis.separation import auc, event_class, flagging, gain, shares
+from ..analysis.suite import BASELINES
+from ..analysis.task import Task
+from ..data.targets import ClassTargets
+from ..linalg.arrays import Array
+from .blocks import Verdict, in_words, number, percent
+from .recommendation import description, gap_between, why_unavailable
+
+_SIGMAS = 2.0
+"""A difference within this many standard errors is taken for noise."""
+
+
+def dependence(found: Dependence, is_command_line: bool) -> Verdict:
+    column, is_time = found.column, found.kind == "time"
+    loose, strict = _error(found.shuffled), _error(found.respected)
+    if is_time:
+        headline = f"The rows follow one another in “{column}”, so the figures below are too good for a forecast."
+        questions = "a row that lies between known ones", "later rows from earlier ones alone"
+        wish = "To judge forecasts"
+    else:
+        headline = f"Rows repeat each “{column}”, so the figures below are too good for a new one."
+        questions = f"another row of a known “{column}”", f"a new “{column}”"
+        wish = f"To judge predictions for a new “{column}”"
+    if is_command_line:
+        option = f"run again with {'--time' if is_time else '--group'} {shlex.quote(column)}"
+    elif is_time:
+        option = f"pass time=X[{column!r}] (--time on the command line)"
+    else:
+        option = "take the column out of X and pass it as groups= (--group on the command line)"
+    detail = f"Predicting {questions[0]}, {found.model} has {loose}. Predicting {questions[1]}, it has {strict}."
+    return Verdict("caution", headline, detail, f"{wish}, {option}.")
+
+
+def _error(scores: Scores) -> str:
+    if scores.are_classes:
+        return f"an AUC of {auc(scores):.2f} and gets {percent(scores.error_rate)} wrong"
+    return f"a typical error (RMSE) of {in_words([number(each) for each in scores.rmse])}"
+
+
+def recommendation(name: str, models: dict[str, Any], comparison: Comparison, task: Task) -> list[Verdict]:
+    """The model to use and its record, and then how it stands against the others."""
+    scores, table = comparison.scores[name], comparison.table
+    gains, record = _class_record(scores, task) if scores.are_classes else _value_record(scores, task)
+    total, error = scores.total(gains)
+    what, best = f"{name} is {description(models[name])}.", table.index[0]
+    if not total > _SIGMAS * error:
+        headline = (
+            f"{f'{name} does not predict' if len(table) == 1 else 'No model predicts'} clearly better than a guess."
+        )
+        remedy = "The inputs say little about the target, or there are too few independent rows to tell."
+        return [Verdict("fail", headline, f"{what} It {record}.", remedy)]
+    gap, error = gap_between(comparison, best, name)
+    if len(table) == 1:
+        headline = f"{name} predicts better than a guess."
+    elif name == best:
+        headline = f"{name} predicts best, so use it."
+    elif is_within_noise(gap, error):
+        headline = (
+            f"Use {name}: it is {'the simplest' if name in BASELINES else 'one'} of the group that predicts best."
+        )
+    else:
+        headline = f"Use {name}: no model that can be saved predicts clearly better."
+    found = [Verdict("pass", headline, f"{what} It {record}.")]
+    if name == best:
+        return [*found, lead(table)] if len(table) > 1 else found
+    rival = f"{best}, {description(models[best])},"
+    ahead = f"is ahead by {gap:,.1f} in ELPD (the score below), with a standard error of {error:,.1f}."
+    if is_within_noise(gap, error):
+        return [*found, Verdict("info", "No other model is clearly better.", f"{rival} {ahead}")]
+    why = why_unavailable(best, models[best], comparison, task)
+    detail = f"{rival} {ahead} It has {_error(comparison.scores[best])}{f', but {why}' * bool(why)}."
+    return [*found, Verdict("caution", f"{best} predicts best on this table.", detail)]
+
+
+def _class_record(scores: Scores, task: Task) -> tuple[Array, str]:
+    """Each row's gain over a guess, and the record in words."""
+    assert isinstance(task.targets, ClassTargets)
+    sizes = shares(scores)
+    gains = scores.log_density - np.log(sizes[scores.truth])
+    area = f"an AUC of {auc(scores):.2f} on unseen rows, where chance gives 0.5 and a perfect model 1"
+    if len(sizes) > 2:
+        return gains, (
+            f"tells the classes apart with {area}. It names the right class for {percent(1.0 - scores.error_rate)} of "
+            f"them, against {percent(sizes.max())} for always naming the commonest"
+        )
+    event = event_class(scores)
+    label, share = f"“{task.targets.classes[event]}”", next((s for s in (0.1, 0.2, 0.3, 0.4) if s >= sizes[event]), 0.5)
+    return gains, (
+        f"picks out {label} with {area}. The {share:.0%} of rows that it ranks highest hold "
+        f"{gain(flagging(scores, event), share):.0%} of all that are {label}"
+    )
+
+
+def _value_record(scores: Scores, task: Task) -> tuple[Array, str]:
+    outputs = task.targets.outputs
+    exposure = np.ones((len(scores), 1)) if task.exposure is None else task.exposure[scores.positions, None]
+    guessed = (scores.truth - exposure * scores.average(scores.truth) / scores.average(exposure)) ** 2
+    spread = np.sqrt(scores.average(guessed))
+    errors = "; ".join(
+        f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
+        for output, rmse, naive in zip(outputs, scores.rmse, spread, strict=True)
+    )
+    gains = ((guessed - (scores.truth - scores.mean) ** 2) / np.where(spread > 0.0, spread, 1.0) ** 2).sum(axis=1)
+    guess = "mean" if task.exposure is None else "mean rate"
+    return gains, f"has a typical error (RMSE) on unseen rows of {errors} for always guessing the {guess}"
+
+
+def lead(table: pd.DataFrame) -> Verdict:
+    rest = table.iloc[1:]
+    is_close, runner_up = are_close_to_best(rest), rest.iloc[0]
+    detail = (
+        f"The runner-up, {rest.index[0]}, trails by {abs(runner_up['elpd_diff']):,.1f} in ELPD (the score below), "
+        f"with a standard error of {runner_up['dse']:,.1f}."
+    )
+    for baseline in rest.index.intersection(BASELINES)[:1]:
+        detail += f" The {baseline.lower()} baseline is {'not ' * bool(is_close[baseline])}clearly behind."
+    if not is_close.any():
+        return Verdict("pass", "Its lead exceeds the noise.", detail)
+    return Verdict("caution", f"Its lead over {in_words(list(rest.index[is_close]))} is within the noise.", detail)

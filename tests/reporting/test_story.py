@@ -1,0 +1,115 @@
+"""What a report recommends, warns of and says about risk, and whether its recipe gives that model."""
+
+import html
+import io
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import labelled, messy, waves
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import precision_score, recall_score, roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import bayeselm as be
+from bayeselm.analysis.suite import suite
+from bayeselm.cli import main
+from bayeselm.reporting.document import Settings, build_report
+
+ELM = be.ELMRegressor(40, random_state=0)
+
+
+def titles(report):
+    return [section.title for section in report.sections]
+
+
+def test_the_printed_command_saves_exactly_the_model_that_was_explained(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y = messy(90)
+    X.assign(**{"the kind": labelled(y)}).to_csv("my table.csv", index=False, sep=";")
+    options = ["-t", "the kind", "-m", "elm", "--hidden", "25", "--seed", "3", "--drop", "day", "--folds", "2"]
+    assert main(["report", "my table.csv", *options]) == 0
+    command = capsys.readouterr().out.splitlines()[-1]
+    assert command in html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert main(shlex.split(command)[1:]) == 0
+    X = X.drop(columns="day")
+    expected = be.ELMClassifier(25, random_state=3).fit(X, labelled(y)).predict_proba(X)
+    np.testing.assert_allclose(be.load("model.belm").predict_proba(X), expected, atol=1e-6)
+
+    capsys.readouterr()
+    assert main(["predict", "model.belm", "my table.csv", "--explain"]) == 0
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert found["explained_class"].equals(found["prediction"])
+    np.testing.assert_allclose(
+        found.filter(regex="^baseline|^contribution_").sum(axis=1), expected.max(axis=1), atol=1e-6
+    )
+
+
+def test_the_simple_model_is_recommended_explained_and_reproduced_when_it_will_do():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 2))
+    y = X @ [1.0, -1.0] + rng.normal(size=120)
+    report = build_report({"Line": LinearRegression(), "Linear": be.ELMRegressor(be.IdentityLayer())}, X, y, Settings())
+    assert report.recommended == "Linear" and {"Using Linear", "What Linear relies on"} <= set(titles(report))
+    assert "linear model, which gives each input one weight" in report.verdicts[0].detail
+    exec(report.recipe.rpartition("\n")[0], scope := {"X": X, "y": y})
+    np.testing.assert_array_equal(scope["model"].predict(X), be.ELMRegressor(be.IdentityLayer()).fit(X, y).predict(X))
+
+
+def test_trees_that_win_are_credited_but_a_model_that_can_be_saved_is_recommended():
+    X = waves(300)[0]
+    y = X[:, 0] + 2 * (X[:, 1] % 1.5 > 0.75)
+    report = build_report({"ELM": ELM} | suite(["trees"], False, 0), X, y, Settings(folds=2))
+    assert report.recommended == "ELM" and report.verdicts[-1].headline == "Trees predicts best on this table."
+
+
+def test_a_rare_event_is_judged_by_what_the_model_separates():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1_500, 2))
+    y = np.where(rng.random(1_500) < 1 / (1 + np.exp(4.5 - 1.8 * X[:, 0])), "default", "paid")
+    model = be.ELMClassifier(10, random_state=0)
+    report = build_report(model, X, y, Settings(folds=3))
+    risk = cross_val_predict(model, X, y, cv=StratifiedKFold(3, shuffle=True, random_state=0), method="predict_proba")
+    happened, flagged = y == "default", risk[:, 0] >= 0.1
+    assert f"picks out “default” with an AUC of {roc_auc_score(happened, risk[:, 0]):.2f}" in report.verdicts[0].detail
+    row = next(row for row in report.sections[1].tables[0].rows if row[0] == "10%")
+    expected = [flagged.mean(), precision_score(happened, flagged), recall_score(happened, flagged)]
+    np.testing.assert_allclose([float(cell[:-1]) / 100 for cell in row[1:]], expected, atol=0.005)
+
+
+def test_a_drifting_series_leads_with_both_figures_and_the_option():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)})
+    y = 5 * np.sin(np.arange(200) / 25) + X["x"] + 0.2 * rng.normal(size=200)
+    first = build_report(ELM, X, y, Settings()).verdicts[0]
+    assert first.status == "caution" and "time=X['when']" in first.remedy
+    for options in ({}, {"time": X["when"]}):
+        assert f"{be.compare(ELM, X, y, **options)['rmse'].item():#.3g}" in first.detail
+    assert (
+        "follow one another" not in build_report(ELM, X, y, Settings(by_row={"time": X["when"]})).verdicts[0].headline
+    )
+
+
+def test_intervals_that_fail_in_one_quarter_get_a_caution():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, 1_000)
+    report = build_report(LinearRegression(), x[:, None], 10 * x + x * rng.normal(size=1_000), Settings())
+    assert "In the highest quarter" in report.verdicts[1].detail
+    assert report.sections[1].tables[0].rows[0][-1] == "100%"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("compare t.csv -t yield --time flow", "--time column 'flow' is empty in row"),
+        ("compare t.csv -t yield --time site", "numbers or dates"),
+        ("compare t.csv -t yield --weight yield", "cannot be both --weight"),
+        ("fit t.csv -t yield -m trees", "cannot be saved"),
+    ],
+)
+def test_mistakes_on_the_command_line_are_named(tmp_path, monkeypatch, capsys, arguments, words):
+    monkeypatch.chdir(tmp_path)
+    X, y = messy()
+    X.join(y).to_csv("t.csv", index=False)
+    assert main(arguments.split()) == 2 and words in capsys.readouterr().err.splitlines()[-1]
