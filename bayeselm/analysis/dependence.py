@@ -22,8 +22,10 @@ from .task import Task
 
 Kind = Literal["subject", "time"]
 
-_TIME_WORDS = {"date", "time", "timestamp", "datetime", "year", "yr", "quarter", "month", "week", "day", "period"}
+_CALENDAR_WORDS = {"date", "timestamp", "datetime", "year", "yr", "quarter", "month", "week"}
+_TIME_WORDS = _CALENDAR_WORDS | {"t", "time", "day", "period"}
 _SUBJECT_WORDS = {"id", "subject", "subj", "patient", "participant", "person", "user", "customer", "animal", "batch"}
+_FILLERS = {"no", "nr", "num", "number", "index", "code", "name", "of", "calendar", "fiscal"}
 _FEWEST_TIMES, _FEWEST_SUBJECTS, _MANY_LEVELS = 15, 8, 30
 _MOST_CANDIDATES = 3
 _PROBE_ROWS = 1_500
@@ -97,7 +99,7 @@ def _candidates(task: Task) -> list[_Candidate]:
             column = learn_column("", cells, "standard")
         except (InputError, TypeError):
             continue
-        if isinstance(column, NumericColumn) and (column.is_date or words & _TIME_WORDS):
+        if isinstance(column, NumericColumn) and (column.is_date or _is_a_clock(words, column.numbers(cells))):
             times = np.unique(column.numbers(cells), return_inverse=True)[1]
             if times.max() + 1 >= _FEWEST_TIMES:
                 found.append((2 * column.is_date + cells.is_monotonic_increasing, _Candidate("time", position, times)))
@@ -108,7 +110,12 @@ def _candidates(task: Task) -> list[_Candidate]:
 
 
 def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)} - _FILLERS
+
+
+def _is_a_clock(words: set[str], values: Array) -> bool:
+    """A duration or a year of birth is a plain input, so the name must be a bare unit or the rows mostly in order."""
+    return bool(words & _TIME_WORDS) and (words <= _CALENDAR_WORDS or (np.diff(values) >= 0.0).mean() >= 0.8)
 
 
 def _signs_of_subjects(position: int, codes: list[Indices], words: set[str], is_text: bool) -> int:
@@ -125,7 +132,7 @@ def _signs_of_subjects(position: int, codes: list[Indices], words: set[str], is_
     )
     return sum(
         [
-            bool(words & _SUBJECT_WORDS),
+            "id" in words or (bool(words) and words <= _SUBJECT_WORDS),
             int(np.count_nonzero(np.diff(own))) < 1.2 * len(sizes),  # Each value's rows lie together.
             has_traits,
             len(sizes) >= _MANY_LEVELS and (is_text or sizes.var() < 0.3 * sizes.mean()),
