@@ -107,7 +107,7 @@ def _references(probe: Probe, background: Any, count: int, rng: np.random.Genera
             raise InputError(
                 "A scikit-learn model keeps no record of its inputs; pass its training rows as background."
             )
-        columns = [_typical_cells(column, count, rng) for column in probe.columns]
+        columns = [_typical_cells(*pair, count, rng) for pair in zip(probe.columns, probe.frame.dtypes, strict=True)]
         return pd.DataFrame(dict(zip(probe.frame.columns, columns, strict=True)))
     frame = Probe.of(probe.model, background).frame
     if len(frame) <= count:
@@ -118,7 +118,7 @@ def _references(probe: Probe, background: Any, count: int, rng: np.random.Genera
     return frame.iloc[ranked[((np.arange(count) + 0.5) * len(frame) / count).astype(int)]]
 
 
-def _typical_cells(column: Column, count: int, rng: np.random.Generator) -> Any:
+def _typical_cells(column: Column, dtype: Any, count: int, rng: np.random.Generator) -> Any:
     if isinstance(column, TextColumn):
         shares = np.cumsum(column.shares)
         picked = np.searchsorted(shares / shares[-1], (np.arange(count) + 0.5) / count)
@@ -126,4 +126,6 @@ def _typical_cells(column: Column, count: int, rng: np.random.Generator) -> Any:
     if not isinstance(column, NumericColumn):
         return np.zeros(count)
     median = np.full(count, column.median)
+    if dtype.kind == "m":
+        return pd.to_timedelta(median, unit="s")
     return pd.to_datetime(median, unit="D") if column.is_date else median

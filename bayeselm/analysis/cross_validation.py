@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from ..estimators.base import Estimator
-from ..estimators.families import Bayesian
+from ..estimators.families import Bayesian, KernelMachine
 from ..linalg.arrays import Indices
 from .fitting import as_given, expected, fit_clone, for_every_class, quiet_repairs, takes_exposure
 from .folds import Fold, FoldPlan
@@ -20,7 +20,7 @@ from .task import Task
 from .warps import NoWarp, Warp, own_warp, transforms_target
 
 _KEPT_TEST_ROWS = 2_000
-"""Folds' models, which may be large, are kept until they have this many held-out rows between them."""
+"""Kernel machines are large, so those of the folds are kept only until they have this many held-out rows."""
 _FEWEST_RESIDUALS = 5
 _LOG_LINKS = ("poisson", "gamma", "tweedie")
 
@@ -61,7 +61,8 @@ def cross_validate(
             run.notes = _approximation_notes(fitted, len(train))
         if not has_own and parts[-1].are_medians:
             run.transforms += [warp.name for warp in parts[-1].warps if warp.name]
-        if keep_fits and sum(len(fold[1]) for _, fold in run.fits) < _KEPT_TEST_ROWS:
+        most_kept = _KEPT_TEST_ROWS * (1 if isinstance(model, KernelMachine) else 5)
+        if keep_fits and sum(len(fold[1]) for _, fold in run.fits) < most_kept:
             run.fits.append((fitted, (train, test)))
         step()
     run.scores = Scores.joined(parts if has_own else _with_doubt(model, task, plan, parts))

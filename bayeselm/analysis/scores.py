@@ -110,16 +110,22 @@ class Scores:
         """The rows in four equal parts, from the lowest predictions of this output to the highest."""
         return [self[rows] for rows in np.array_split(np.argsort(self.mean[:, output], kind="stable"), 4) if len(rows)]
 
-    def reliability(self) -> tuple[Array, Array, Array]:
+    def reliability(self, spread_out: bool = False) -> tuple[Array, Array, Array]:
         """Bins of equal size: the mean stated probability, how often it came true, and the rows in each.
 
         The probability is that of the second class if there are two, and otherwise that of the predicted class.
+        `spread_out` makes bins smaller where rows are sparse, so that a picture shows a rare event's high risks.
         """
         picked = np.ones(len(self), dtype=int) if self.mean.shape[1] == 2 else self.mean.argmax(axis=1)
         pairs = np.column_stack([self.mean[np.arange(len(self)), picked], picked == self.truth])
-        bins = [rows for rows in np.array_split(np.argsort(pairs[:, 0]), np.clip(len(self) // 40, 2, 10)) if len(rows)]
-        stated, happened = np.array([self[rows].average(pairs[rows]) for rows in bins]).T
-        return stated, happened, np.array([round(self[rows].effective_rows) for rows in bins])
+        order, n_bins = np.argsort(pairs[:, 0]), int(np.clip(len(self) // 40, 2, 10))
+        bins = np.array_split(order, n_bins)
+        if spread_out:
+            # The steps are capped, so that each bin still holds some rows.
+            length = np.minimum(np.diff(pairs[order, 0], prepend=0.0) + 0.5 / len(self), 0.1 / n_bins).cumsum()
+            bins = np.split(order, np.searchsorted(length, length[-1] * np.arange(1, n_bins) / n_bins))
+        stated, happened = np.array([self[rows].average(pairs[rows]) for rows in bins if len(rows)]).T
+        return stated, happened, np.array([round(self[rows].effective_rows) for rows in bins if len(rows)])
 
 
 def row_weights(positions: Indices, weights: Array | None) -> Array:

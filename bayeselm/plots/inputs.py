@@ -166,7 +166,7 @@ def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Any]:
 
 
 def _draw_numeric_axis(ax: Axes, curve: Effect) -> None:
-    seen = curve.seen.drop_duplicates().iloc[:100]
+    seen = curve.seen.drop_duplicates().iloc[:60]
     ax.plot(seen, np.zeros(len(seen)), "|", color="0.3", alpha=0.3, ms=8, transform=ax.get_xaxis_transform())
     if curve.scale == "log":
         ax.set_xscale("log")

@@ -141,7 +141,7 @@ def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None, secon
     lines = []
     for rank, each in enumerate(scores.values()):
         if each.are_classes:
-            stated, happened, rows = each.reliability()
+            stated, happened, rows = each.reliability(spread_out=True)
         else:
             stated = np.linspace(0.01, 0.99, 50)
             happened, rows = (

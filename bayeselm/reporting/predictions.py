@@ -14,7 +14,7 @@ from ..estimators.families import Bayesian
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
 from ..plots.risk import draw_risks, draw_separation
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, number, percent
+from .blocks import Picture, Section, Table, Verdict, in_words, number, percent
 
 _MOST_OUTPUTS, _MOST_CLASSES, _MOST_DOUBTED, _RISKS_SHOWN = 4, 20, 20, 50
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
@@ -73,9 +73,9 @@ def _risk_section(scores: Scores, classes: list[str]) -> Section:
         f"{label} caught (recall)",
     ]
     caption = "Choose by what mistakes cost: if a miss costs nine times as much as a false alarm, flag from 10%."
-    gains = ", ".join(f"the top {share:.0%} hold {gain(curve, share):.0%}" for share in (0.05, 0.1, 0.25, 0.5))
+    gains = in_words([f"the top {share:.0%} hold {gain(curve, share):.0%}" for share in (0.05, 0.1, 0.25, 0.5)])
     text = (
-        f"{percent(rate)} of the rows are {label}. Of unseen rows ranked by that probability, {gains} of them. "
+        f"{percent(rate)} of the rows are {label}. With unseen rows ranked by their risk, {gains} of them. "
         f"A row that is {label} ranks above one that is not {class_auc(scores, event):.0%} of the time (the AUC)."
     )
     picture = Picture.of(draw_separation(curve, label), "Flagging more rows catches more, with more false alarms.")

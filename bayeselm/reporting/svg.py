@@ -23,7 +23,9 @@ def inline_svg(figure: Figure, salt: str) -> str:
             most = _MOST_VECTOR_POINTS if line.get_marker() in ("None", "") else _MOST_VECTOR_MARKS
             line.set_rasterized(len(line.get_xydata()) > most)  # type: ignore[arg-type]
         for marks in ax.collections:
-            marks.set_rasterized(max(len(marks.get_paths()), len(marks.get_offsets())) > _MOST_VECTOR_MARKS)  # type: ignore[arg-type]
+            n_marks = max(len(marks.get_paths()), len(marks.get_offsets()))  # type: ignore[arg-type]
+            n_points = sum(map(len, marks.get_paths()))
+            marks.set_rasterized(n_marks > _MOST_VECTOR_MARKS or n_points > _MOST_VECTOR_POINTS)
     with mpl.rc_context(STYLE | {"svg.fonttype": "none", "svg.hashsalt": salt}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support|constrained_layout")
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))

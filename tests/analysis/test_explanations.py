@@ -120,6 +120,7 @@ def test_contributions_are_the_shapley_values_of_a_known_function():
 
 def test_contributions_add_up_on_a_raw_table_whatever_rows_come_with_them():
     X, y = messy()
+    X = X.assign(waited=X["day"] - X["day"].min(), is_deep=X["depth"] > 0)
     model = be.ELMRegressor(30, random_state=0).fit(X, y)
     found = be.explain(model, X.iloc[:90, ::-1])
     assert list(found) == ["baseline", *X] and not found["code"].any() and X["flow"][:90].isna().any()

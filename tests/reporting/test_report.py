@@ -90,7 +90,7 @@ def test_a_good_run_passes_every_check(tmp_path):
     found = page(tmp_path, sampled(draws=500), *waves(120))
     for words in ("The sampler converged", "do not depend on the priors", "model describes the data.", "No single row"):
         assert words in found.prose
-    assert "Failed" not in found.prose and (tmp_path / "r.html").stat().st_size < 600_000
+    assert "Failed" not in found.prose and (tmp_path / "r.html").stat().st_size < 400_000
 
 
 @pytest.mark.parametrize(("draws", "chains"), [(4, 4), (25, 1)])
