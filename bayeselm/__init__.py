@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .hidden.context import ContextRBF
     from .hidden.radial import FuzzyRBF, RandomRBF
     from .hidden.random import IdentityLayer, RandomLayer
+    from .hidden.steps import StepLayer
     from .priors import Prior
     from .reporting.document import report
     from .storage.models import load
@@ -46,6 +47,7 @@ _HOMES = {
     "RandomLayer": "hidden.random",
     "RandomRBF": "hidden.radial",
     "SamplingWarning": "errors",
+    "StepLayer": "hidden.steps",
     "compare": "analysis.comparison",
     "effects": "analysis.effects",
     "explain": "analysis.contributions",
@@ -53,7 +55,7 @@ _HOMES = {
     "load": "storage.models",
     "report": "reporting.document",
 }
-_SUBMODULES = ("audio", "plots")
+_SUBMODULES = ("audio", "kernels", "likelihoods", "plots")
 
 __all__ = [
     "ActiveLearner",
@@ -72,6 +74,7 @@ __all__ = [
     "RandomLayer",
     "RandomRBF",
     "SamplingWarning",
+    "StepLayer",
     "compare",
     "effects",
     "explain",

@@ -18,10 +18,12 @@ from .errors import InputError
 from .estimators.base import Estimator
 from .estimators.fitted import Fitted, fingerprint
 from .hidden.base import Seed, positive_integer
-from .likelihoods.class_link import class_scores
+from .likelihoods.forecast import pooled_moments
 from .linalg.arrays import Array, Indices, Mask
 from .linalg.batches import diverse_batch
-from .selection.training import LEARNING_ROWS, Readout, Training
+from .readouts.base import Readout
+from .readouts.gaussian import GaussianReadout
+from .selection.training import LEARNING_ROWS, Training
 from .solvers.weight_space import LinearPosterior
 
 CRITERIA = ("auto", "margin", "uncertainty", "entropy", "variance", "random")
@@ -103,27 +105,29 @@ class ActiveLearner:
         candidates = order[: min(max(_FEWEST_CANDIDATES, 2 * n), (~is_repeat).sum())]
         if n == 1 or len(candidates) <= n:
             return order[:n]
-        covariance = readout.posterior.covariance(Z[candidates], 0)
-        return candidates[diverse_batch(worth[candidates], covariance, float(readout.posterior.noise_variance[0]), n)]
+        first = readout.members[0]
+        noise = float(first.posterior.noise_variance[0]) if isinstance(first, GaussianReadout) else np.inf
+        return candidates[diverse_batch(worth[candidates], readout.covariance(Z[candidates], 0, 0), noise, n)]
 
     def _worth(self, fitted: Fitted, readout: Readout, Z: Array) -> Array:
         """Positive, and greatest where the criterion points."""
-        mixture = readout.mixture(Z)
-        variances = mixture.latent_variances.mean(axis=0) + mixture.means.var(axis=0)
-        if self.criterion == "variance" or not isinstance(fitted.targets, ClassTargets):
-            return (variances / readout.spread.deviation**2).mean(axis=1)
+        forecast = readout.forecast(Z)
+        if self.criterion == "variance" or fitted.link is None:
+            variances = [each.latent_variances.mean(axis=0) + each.means.var(axis=0) for each in forecast.forecasts]
+            return (np.hstack(variances) / readout.deviation**2).mean(axis=1)
         if self.criterion == "entropy":
-            calibrated = mixture if readout is fitted.readout else fitted.readout.mixture(Z)
+            calibrated = forecast if readout is fitted.readout else fitted.readout.forecast(Z)
             return entr(np.exp(fitted.log_probabilities(calibrated)).mean(axis=0)).sum(axis=1) + 1e-300
-        doubt = class_scores(mixture.means.mean(axis=0)).max(axis=1)
+        scores = pooled_moments(fitted.link.indicators(forecast.forecasts[0]))
+        doubt = scores.mean.max(axis=1)
         if self.criterion == "uncertainty":
-            doubt = doubt / np.sqrt(variances.mean(axis=1))
+            doubt = doubt / np.sqrt(scores.latent_variance.mean(axis=1))
         excess = doubt - doubt.min()
         return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
 
     def tell(self, X: Any, y: Any) -> Self:
         """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary."""
-        chunk = Chunk.of(X, y, self.model._fitted.count if self._count_at_fit else 0)
+        chunk = Chunk.of(X, y, self.model._fitted.next_position if self._count_at_fit else 0)
         if not self._has_seen_all:
             self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
             fitted = _extended(self.model._fitted, chunk)
@@ -158,24 +162,25 @@ class ActiveLearner:
         return is_classifier(self.model) and not label_counts(chunk.y).index.isin(self.model.classes_).all()
 
     def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
-        training = Training.of_rows(fitted.layer._map, rows, is_classifier(self.model), fitted.coding.coords)
+        training = Training.of_rows(fitted.layers, rows, is_classifier(self.model), fitted.coding.coords)
         readout = self.model._fit_readout(training, self.model._seeds()[1])
-        return Fitted.of(fitted.layer, fitted.targets, readout, rows, len(rows), fitted.reservoir is not None)
+        return replace(
+            Fitted.of(fitted.layer, fitted.coding, readout, training, fitted.reservoir is not None),
+            n_left_out=fitted.n_left_out,
+        )
 
 
 def _with_variance(readout: Readout) -> Readout:
     """A least-squares fit claims no latent variance, but its leverage ranks rows in the same way."""
-    posterior = readout.posterior
-    if isinstance(posterior, LinearPosterior) and posterior.deterministic:
+    if isinstance(readout, GaussianReadout) and isinstance(posterior := readout.posterior, LinearPosterior):
         return replace(readout, posterior=replace(posterior, deterministic=False))
     return readout
 
 
 def _known_rows(fitted: Fitted) -> EncodedRows | None:
     """All the training rows, if the model keeps them."""
-    posterior: Any = fitted.readout.posterior
-    if not isinstance(posterior, LinearPosterior):
-        return EncodedRows(posterior.Z, posterior.Y, np.arange(fitted.count))
+    if (rows := fitted.readout.known_rows()) is not None:
+        return rows
     return fitted.reservoir if fitted.reservoir is not None and len(fitted.reservoir) == fitted.count else None
 
 
@@ -197,7 +202,7 @@ def _extended(fitted: Fitted, chunk: Chunk) -> Fitted:
     grown = replace(
         fitted,
         targets=targets,
-        readout=replace(fitted.readout, posterior=fitted.readout.posterior.extended(rows.Z, rows.Y)),
+        readout=fitted.readout.extended(rows),
         count=fitted.count + len(rows),
         reservoir=fitted.reservoir and fitted.reservoir.followed_by(rows).at_most(LEARNING_ROWS),
     )

@@ -1,7 +1,7 @@
-"""The priors on hyperparameters, as data. Each default is written here and nowhere else."""
+"""Hyperparameters and their priors, as data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from .data.frames import listing
 from .errors import InputError
 from .linalg.arrays import Array
 
-NAMES = ("amplitude", "noise", "length_scale", "relevance")
+Point = dict[str, Array]
+"""A value for each hyperparameter, by name."""
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Prior:
-    """A PyMC distribution over the positive numbers, by name, with its parameters.
+    """A PyMC distribution, by name, with its parameters.
 
     Priors on `amplitude` and `noise` are in the units of y.
 
@@ -48,41 +49,66 @@ FLAT = Prior("HalfFlat")
 Priors = str | Mapping[str, Prior | str] | None
 
 
-def default_priors(
-    spread: Array, distance: float, is_linear: bool, inputs_a_row: float, are_classes: bool
-) -> dict[str, Prior]:
-    """Weakly informative priors, relative to the targets' `spread` and the typical `distance` between states.
+@dataclass(frozen=True, init=False, eq=False)
+class Parameter:
+    """A hyperparameter, as its owner declares it.
 
-    Each relevance is pulled towards 1: the harder the more inputs there are for each row, and much harder for
-    classes, whose Gaussian evidence overstates what labels say.
+    Parameters
+    ----------
+    start : float or array
+        Where the search begins. A likelihood's parameters are single numbers.
+    prior : Prior
+    is_positive : bool
+        Whether it must be above zero. Otherwise it may be any real number.
+    dims : tuple of str
+        The names of an array's axes.
+
+    Examples
+    --------
+    >>> Parameter(1.0, Prior("HalfNormal", sigma=2.0)).is_positive
+    True
     """
-    spread = spread.squeeze()
-    shrinkage = 6.0 + 200.0 * inputs_a_row if are_classes else 1.0 + 15.0 * inputs_a_row
-    priors = {
-        # Weights grow large where nearly collinear units must cancel, so a linear readout needs more room.
-        "amplitude": Prior("LogNormal", mu=np.log(20.0 * spread / distance), sigma=1.5)
-        if is_linear
-        else Prior("LogNormal", mu=np.log(2.0 * spread), sigma=1.0),
-        "noise": Prior("Gamma", alpha=2.0, beta=2.0 / spread),
-        "length_scale": Prior("LogNormal", mu=np.log(3.0 * distance), sigma=1.0),
-        "relevance": Prior("Gamma", alpha=shrinkage + 1.0, beta=shrinkage),
-    }
-    if is_linear:
-        del priors["length_scale"]
-    return priors
+
+    start: Array
+    prior: Prior
+    is_positive: bool
+    dims: tuple[str, ...]
+
+    def __init__(self, start: Any, prior: Prior, is_positive: bool = True, dims: tuple[str, ...] = ()) -> None:
+        vars(self).update(start=np.asarray(start, dtype=float), prior=prior, is_positive=is_positive, dims=dims)
+
+    @classmethod
+    def log_normal(cls, mode: Any, width: float, dims: tuple[str, ...] = ()) -> "Parameter":
+        """Starting at the prior's most probable value."""
+        return cls(mode, Prior("LogNormal", mu=np.log(np.mean(mode)) + width**2, sigma=width), dims=dims)
+
+    def prior_arrays(self, name: str) -> list[Array]:
+        """The prior's own parameters, each in this one's shape."""
+        if any(np.shape(value) not in ((), self.start.shape) for value in self.prior.parameters.values()):
+            raise InputError(f"{name} has shape {self.start.shape}, which the parameters of {self.prior} do not match.")
+        return [np.full(self.start.shape, value) for value in self.prior.parameters.values()]
 
 
-def chosen_priors(priors: Priors) -> dict[str, Prior]:
-    """The priors that a user's `priors` argument replaces."""
+def chosen_priors(priors: Priors, names: Collection[str]) -> dict[str, Prior]:
+    """The priors that a user's `priors` argument replaces, among the hyperparameters that a model may have."""
     if priors is None or (isinstance(priors, str) and priors in ("auto", "flat")):
-        return dict.fromkeys(NAMES, FLAT) if priors == "flat" else {}
+        return dict.fromkeys(names, FLAT) if priors == "flat" else {}
     if not isinstance(priors, Mapping):
         raise InputError(f'priors must be None, "flat" or a dict of Prior by name; got {priors!r}.')
     chosen = {}
     for name, prior in priors.items():
-        if name not in NAMES:
-            raise InputError(f"priors has no parameter {name!r}; the names are {listing(NAMES)}.")
+        if name not in names:
+            raise InputError(f"priors has no parameter {name!r}; the names are {listing(list(names), 20)}.")
         if not isinstance(prior, Prior) and not (isinstance(prior, str) and prior == "flat"):
             raise InputError(f'priors[{name!r}] must be "flat" or a Prior, such as Prior("HalfNormal", sigma=1.0).')
         chosen[name] = prior if isinstance(prior, Prior) else FLAT
     return chosen
+
+
+def with_priors(parameters: dict[str, Parameter], priors: Mapping[str, Prior]) -> dict[str, Parameter]:
+    return {name: replace(each, prior=priors.get(name, each.prior)) for name, each in parameters.items()}
+
+
+def speak_of_the_gaussian(priors: Priors) -> bool:
+    """Whether a user's priors are in the units of y, or flat, as only the papers' Gaussian model can take them."""
+    return bool({"noise", "amplitude"} & priors.keys()) if isinstance(priors, Mapping) else priors == "flat"

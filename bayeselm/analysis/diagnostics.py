@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..estimators.base import Estimator
+from ..estimators.fitted import Fitted
 from ..linalg.arrays import Array
 from .inference_data import build_tree, tree_for_psis
 from .leave_one_out import LeaveOneOut
@@ -42,7 +43,7 @@ def diagnose(model: Estimator, task: Task) -> Diagnostics:
     energy = tree["sample_stats"]["energy"].to_numpy()
     return Diagnostics(
         tree,
-        _parameters(tree, tree_for_psis(fitted, _log_evidence(tree, log_prior)[:, None])),
+        _parameters(tree, tree_for_psis(fitted, _log_evidence(fitted, log_prior)[:, None])),
         int(tree["sample_stats"]["diverging"].sum()),
         float(((np.diff(energy, axis=1) ** 2).mean(axis=1) / energy.var(axis=1)).min()),
         _prediction_shift(held_out, log_prior),
@@ -59,10 +60,15 @@ def _summed(dataset: xr.Dataset) -> Array:
     return np.sum([each.to_numpy().reshape(n_draws, -1).sum(axis=1) for each in dataset.values()], axis=0)
 
 
-def _log_evidence(tree: xr.DataTree, log_prior: Array) -> Array:
+def _log_evidence(fitted: Fitted, log_prior: Array) -> Array:
     """The true joint likelihood, which leave-one-out terms do not sum to: the sampler's density less the rest."""
-    jacobian = _summed(np.log(tree["posterior"].to_dataset()))  # type: ignore[arg-type]
-    return tree["sample_stats"]["lp"].to_numpy().ravel() - log_prior - jacobian
+    total = -log_prior
+    for each in fitted.readout.members:
+        assert each.chains is not None
+        positive = [values for name, values in each.chains.values.items() if each.is_positive(name)]
+        jacobian = sum(np.log(values).reshape(len(total), -1).sum(axis=1) for values in positive)
+        total = total + each.chains.statistics["lp"].ravel() - jacobian
+    return total
 
 
 def scalars(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
@@ -70,10 +76,11 @@ def scalars(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
     found = {}
     for name, variable in dataset.items():
         extra = [dim for dim in variable.dims if dim not in ("chain", "draw")]
-        if not extra:
-            found[str(name)] = variable
-        for position, label in enumerate(variable[extra[0]].to_numpy() if extra else ()):
-            found[f"{name}[{label}]"] = variable.isel({extra[0]: position}, drop=True)
+        for index in np.ndindex(*(variable.sizes[dim] for dim in extra)):
+            labels = ", ".join(str(variable[dim].to_numpy()[i]) for dim, i in zip(extra, index, strict=True))
+            found[f"{name}[{labels}]" if extra else str(name)] = variable.isel(
+                dict(zip(extra, index, strict=True)), drop=True
+            )
     return found
 
 
@@ -104,6 +111,7 @@ def _sensitivity(tree: xr.DataTree, group: str) -> xr.Dataset:
 
 
 def _prediction_shift(held_out: LeaveOneOut, log_prior: Array) -> float:
-    mixture = held_out.mixture
-    slope = np.tensordot(log_prior - log_prior.mean(), mixture.means, axes=1) / len(log_prior)
-    return float(np.sqrt((slope**2 / mixture.variances.mean(axis=0)).mean()))
+    link, forecast = held_out.fitted.link, held_out.forecast
+    moments = forecast.each_moments() if link is None else link.indicators(forecast.forecasts[0])
+    slope = np.tensordot(log_prior - log_prior.mean(), moments.mean, axes=1) / len(log_prior)
+    return float(np.sqrt((slope**2 / moments.variance.mean(axis=0)).mean()))

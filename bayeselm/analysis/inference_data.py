@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.linalg import blas
 
 from ..data.frames import as_frame
-from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.fitted import Fitted
-from ..kernels.stationary import kernel_matrix
 from ..likelihoods.class_link import class_scores
-from ..likelihoods.predictive import Components, draw_codes
+from ..likelihoods.forecast import AnyForecast
+from ..likelihoods.predictive import draw_codes
 from ..linalg.arrays import Array
-from ..model.graph import DIMENSIONS
-from ..solvers.hyperparameters import Point
-from ..solvers.kernel_evidence import factorise
-from ..solvers.posterior import KernelPrior
+from ..priors import Point
+from ..readouts.base import Readout
+from ..readouts.gaussian import GaussianReadout
+from ..readouts.latent import LatentReadout
+from ..readouts.per_target import PerTarget, merged
 from ..solvers.weight_space import LinearPosterior
 from ..stacks import to_user_format
 from .leave_one_out import LeaveOneOut
+from .prior_predictive import prior_replica
 
 _DRAWS = ("chain", "draw")
 _PRIOR_DRAWS, _PRIOR_PREDICTIVE_DRAWS = 2_000, 100
@@ -47,14 +47,16 @@ def build_tree(
     """`index` labels all training rows. BELM's `weights` can be left out, since they take a while to draw."""
     readout, chains = fitted.readout, fitted.readout.chains
     values = {name: value[None, None] for name, value in readout.point.items()} if chains is None else chains.values
-    groups = {"posterior": _hyperparameters(values)}
-    coords: dict[str, Any] = dict(fitted.coding.coords)
+    groups = {"posterior": _hyperparameters(readout, readout.shown(values))}
+    coords: dict[str, Any] = fitted.coding.coords | readout.coords
     if isinstance(fitted.targets, ClassTargets):
         coords["class"] = [str(label) for label in fitted.targets.classes]
     if chains is not None:
         groups["sample_stats"] = {name: (_DRAWS, statistic) for name, statistic in chains.statistics.items()}
         if weights and readout.kernel == "linear":
-            groups["posterior"] |= _weights(fitted)
+            groups["posterior"] |= (
+                _weights(fitted) if isinstance(readout, GaussianReadout) else _stacked_weights(readout)
+            )
     notes = list(readout.notes)
     if held_out is not None and index is not None:
         coords["row"] = _row_labels(index)[held_out.rows.positions]
@@ -77,8 +79,8 @@ def _dataset(variables: Variables, coords: dict[str, Any], attrs: dict[str, str]
     return dataset.assign_coords({dim: coords.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()})
 
 
-def _hyperparameters(values: dict[str, Array]) -> Variables:
-    return {name: ((*_DRAWS, DIMENSIONS.get(name, "output"))[: value.ndim], value) for name, value in values.items()}
+def _hyperparameters(readout: Readout, values: Point) -> Variables:
+    return {name: ((*_DRAWS, *readout.dims.get(name, ()))[: value.ndim], value) for name, value in values.items()}
 
 
 def _row_labels(index: pd.Index) -> np.ndarray:
@@ -95,7 +97,7 @@ def _by_output(dims: tuple[str, ...], values: Array) -> tuple[tuple[str, ...], A
 def _weights(fitted: Fitted) -> Variables:
     """Exact draws given each draw of the hyperparameters. The weights act on centred states."""
     readout, targets = fitted.readout, fitted.targets
-    assert readout.chains is not None and isinstance(readout.posterior, LinearPosterior)
+    assert isinstance(readout, GaussianReadout) and isinstance(readout.posterior, LinearPosterior) and readout.chains
     rng = np.random.default_rng(readout.chains.seed)
     pairs = [readout.posterior.at(point, readout.spread).draw_weights(rng) for point in readout.chains.points()]
     weights, intercept = (
@@ -110,13 +112,33 @@ def _weights(fitted: Fitted) -> Variables:
     return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
 
 
+def _stacked_weights(readout: Readout) -> Variables:
+    """For stacked layers: the weights of each part's units in turn, on the latent scale."""
+    members = [each for each in readout.members if isinstance(each, LatentReadout) and each.rows.groups is None]
+    if readout.chains is None or len(members) < len(readout.members):
+        return {}
+    rng, found = np.random.default_rng(readout.chains.seed), []
+    for each in members:
+        assert each.chains is not None
+        pairs = zip(*each.draw_weights(each.chains.points(), rng), strict=True)
+        found.append([np.reshape(part, (*each.chains.shape, *part[0].shape)) for part in pairs])
+    width = max(weights.shape[2] for weights, _ in found)
+    weights = np.concatenate(
+        [np.pad(part, ((0, 0), (0, 0), (0, width - part.shape[2]), (0, 0))) for part, _ in found], axis=-1
+    )
+    intercept = np.concatenate([part for _, part in found], axis=-1)
+    if weights.shape[-1] != members[0].rows.Y.shape[1] * len(members):
+        return {"weights": ((*_DRAWS, "unit", "latent"), weights), "intercept": ((*_DRAWS, "latent"), intercept)}
+    return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
+
+
 def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
     fitted, chains = held_out.fitted, held_out.fitted.readout.chains
     terms = held_out.log_likelihood.reshape(*(chains.shape if chains else (1, 1)), -1)
     groups: dict[str, Variables] = {"log_likelihood": {"y": ((*_DRAWS, "row"), terms)}}
     if fitted.link is None:
         return groups | {"observed_data": {"y": _by_output(("row",), held_out.rows.Y)}}
-    probability = np.exp(fitted.log_probabilities(held_out.mixture)).mean(axis=0)
+    probability = np.exp(fitted.log_probabilities(held_out.forecast)).mean(axis=0)
     return groups | {
         "observed_data": {"y": (("row",), held_out.codes)},
         "constant_data": {"held_out_probability": (("row", "class"), probability)},
@@ -127,43 +149,44 @@ def _sampled_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str
     from ..model.prior_draws import draw_prior, log_prior
 
     fitted, readout = held_out.fitted, held_out.fitted.readout
-    chains, priors = readout.chains, readout.priors
-    assert chains is not None
-    prior = {name: draw_prior(priors[name], (1, _PRIOR_DRAWS, *readout.point[name].shape), rng) for name in priors}
-    points = [readout.point | {name: prior[name][0, s] for name in prior} for s in range(_PRIOR_PREDICTIVE_DRAWS)]
-    replicas = np.array([_prior_replica(fitted, point, held_out.rows, rng) for point in points])
-    if isinstance(fitted.targets, ClassTargets):
-        imagined: Any = (*_DRAWS, "row"), class_scores(replicas).argmax(axis=-1)[None]
+    assert readout.chains is not None
+    priors, log_priors, replicas = [], [], []
+    for m, each in enumerate(readout.members):
+        assert each.chains is not None
+        drawn = {
+            name: draw_prior(prior, (1, _PRIOR_DRAWS, *each.point[name].shape), rng)
+            for name, prior in each.priors.items()
+        }
+        rows = held_out.rows if each is readout else held_out.rows.of_output(m)
+        points = (each.point | {name: drawn[name][0, s] for name in drawn} for s in range(_PRIOR_PREDICTIVE_DRAWS))
+        replicas.append(np.array([prior_replica(fitted, each, point, rows, rng) for point in points]))
+        priors.append(each.shown(drawn))
+        log_priors.append({name: log_prior(prior, each.chains.values[name]) for name, prior in each.priors.items()})
+    if isinstance(readout, PerTarget):
+        totals = [
+            sum(terms.reshape(*readout.chains.shape, -1).sum(axis=2) for terms in each.values()) for each in log_priors
+        ]
+        prior, log_terms = merged(priors), {"targets": ((*_DRAWS, "output"), np.stack(totals, axis=-1))}
     else:
-        imagined = _by_output((*_DRAWS, "row"), replicas[None])
+        prior, log_terms = priors[0], _hyperparameters(readout, log_priors[0])
+    imagined = np.concatenate(replicas, axis=-1)[None]
     return {
-        "prior": _hyperparameters(prior),
-        "log_prior": _hyperparameters({name: log_prior(priors[name], chains.values[name]) for name in priors}),
-        "prior_predictive": {"y": imagined},
+        "prior": _hyperparameters(readout, prior),
+        "log_prior": log_terms,
+        "prior_predictive": {
+            "y": _by_output((*_DRAWS, "row"), imagined) if fitted.link is None else ((*_DRAWS, "row"), imagined)
+        },
         # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
-        "posterior_predictive": {"y": _replicas(fitted, held_out.mixture, chains.shape, rng)},
+        "posterior_predictive": {"y": _replicas(fitted, held_out.forecast, readout.chains.shape, rng)},
     }
 
 
-def _replicas(fitted: Fitted, mixture: Components, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
+def _replicas(fitted: Fitted, forecast: AnyForecast, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
     if fitted.link is not None:
-        return (*_DRAWS, "row"), draw_codes(np.exp(fitted.log_probabilities(mixture)), rng).reshape(*shape, -1)
-    draws = rng.normal(mixture.means, np.sqrt(mixture.variances))
+        return (*_DRAWS, "row"), draw_codes(np.exp(fitted.log_probabilities(forecast)), rng).reshape(*shape, -1)
+    parts = [each.observed(rng.normal(each.means, np.sqrt(each.latent_variances)), rng) for each in forecast.forecasts]
+    draws = np.concatenate(parts, axis=-1)
     return _by_output((*_DRAWS, "row"), draws.reshape(*shape, *draws.shape[1:]))
-
-
-def _prior_replica(fitted: Fitted, point: Point, rows: EncodedRows, rng: np.random.Generator) -> Array:
-    """One data set (n, M) from the model at these hyperparameters."""
-    readout, hidden, n_outputs = fitted.readout, fitted.layer._map, rows.Y.shape[1]
-    if readout.kernel == "linear":
-        H = hidden.states(rows.Z, point.get("relevance"))
-        latent = (H - H.mean(axis=0)) @ rng.normal(size=(H.shape[1], n_outputs))
-        level = rng.normal(rows.Y.mean(axis=0), readout.spread.deviation)
-    else:
-        H = KernelPrior.of(hidden, readout.kernel, point, readout.spread, rows).states(rows.Z)
-        factor = factorise(kernel_matrix(readout.kernel, H, H), 1e-8)
-        latent, level = blas.dtrmm(1.0, factor, rng.normal(size=rows.Y.shape), lower=True), rows.Y.mean(axis=0)
-    return level + point["amplitude"] * latent + point["noise"] * rng.normal(size=rows.Y.shape)
 
 
 def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
@@ -171,7 +194,9 @@ def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     chains = fitted.readout.chains
     assert chains is not None
     groups: dict[str, Variables] = {
-        "posterior": _hyperparameters(chains.values),
+        "posterior": _hyperparameters(fitted.readout, fitted.readout.shown(chains.values)),
         "log_likelihood": {"y": ((*_DRAWS, "row"), terms.reshape(*chains.shape, -1))},
     }
-    return xr.DataTree.from_dict({name: _dataset(group, fitted.coding.coords, {}) for name, group in groups.items()})
+    return xr.DataTree.from_dict(
+        {name: _dataset(group, fitted.coding.coords | fitted.readout.coords, {}) for name, group in groups.items()}
+    )

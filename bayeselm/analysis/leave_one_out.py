@@ -6,9 +6,13 @@ import numpy as np
 
 from ..data.rows import EncodedRows
 from ..estimators.fitted import Fitted
-from ..likelihoods.class_link import class_scores
-from ..likelihoods.predictive import Components
+from ..likelihoods.class_link import class_codes
+from ..likelihoods.forecast import AnyForecast, Forecast
 from ..linalg.arrays import Array, subset
+from ..readouts.base import Readout
+from ..readouts.gaussian import GaussianReadout
+from ..readouts.latent import LatentReadout
+from ..readouts.per_target import PerTarget
 from ..solvers.exact import ExactPosterior
 from ..solvers.hyperparameters import noise_variance
 from ..solvers.posterior import KernelPrior
@@ -23,63 +27,71 @@ _TOLERANCE = 0.005
 class LeaveOneOut:
     fitted: Fitted
     rows: EncodedRows
-    mixture: Components
+    forecast: AnyForecast
     """With a component for each draw, chain after chain; for a MAP fit, just one."""
     note: str | None
 
     @classmethod
     def of(cls, fitted: Fitted, rows: EncodedRows) -> "LeaveOneOut":
-        """`rows` are the training rows, or their sample."""
+        """`rows` are the training rows, or their sample. Those that lack one of several targets are passed over."""
         readout, context = fitted.readout, "all the others"
+        rows = rows[~np.isnan(rows.Y).any(axis=1)]
         if readout.chains is None:
-            mixture = readout.leave_one_out(rows)
+            forecast = readout.held_out(rows)
         else:
             points = readout.chains.points()
             most = max(_MOST_CELLS // (len(points) * rows.Y.shape[1]), 200)
-            if readout.kernel == "linear":
-                rows = rows.at_most(most)
-                mixture = readout.leave_one_out(rows, (readout.posterior.at(point, readout.spread) for point in points))
+            given = _sampled_rows(readout, rows)
+            if isinstance(readout, GaussianReadout) and readout.kernel != "linear":
+                rows, forecast = given.at_most(most), _kernel_terms(fitted, readout, given, most)
             else:
-                given = rows.at_most(readout.graph_rows)
-                rows, mixture = given.at_most(most), _kernel_terms(fitted, given, most)
-                context = context if len(given) == fitted.count else f"the {len(given):,} that the sampler was given"
+                rows = given.at_most(most)
+                forecast = readout.held_out(rows, points)
+            if len(given) < fitted.count and not (isinstance(readout, GaussianReadout) and readout.kernel == "linear"):
+                context = f"the {len(given):,} that the sampler was given"
         note = f"Leave-one-out terms cover {len(rows):,} of the {fitted.count:,} rows, each predicted from {context}."
-        return cls(fitted, rows, mixture, note if len(rows) < fitted.count else None)
+        return cls(fitted, rows, forecast, note if len(rows) < fitted.count else None)
 
     @property
     def codes(self) -> np.ndarray:
-        return class_scores(self.rows.Y).argmax(axis=1)
+        return class_codes(self.rows.Y)
 
     @property
     def log_likelihood(self) -> Array:
         """log p(yᵢ | the other rows, θ) as (S, n): of the label, or of all of a row's outputs in the units of y."""
         if self.fitted.link is None:
-            return self.mixture.log_densities(self.rows.Y).sum(axis=2)
-        return self.fitted.log_probabilities(self.mixture)[:, np.arange(len(self.rows)), self.codes]
+            return self.forecast.log_densities(self.rows.Y).sum(axis=2)
+        return self.fitted.log_probabilities(self.forecast)[:, np.arange(len(self.rows)), self.codes]
 
 
-def _kernel_terms(fitted: Fitted, given: EncodedRows, most: int) -> Components:
+def _sampled_rows(readout: Readout, rows: EncodedRows) -> EncodedRows:
+    if isinstance(readout, PerTarget):
+        for each in readout.readouts:
+            rows = _sampled_rows(each, rows)
+        return rows
+    if isinstance(readout, LatentReadout):
+        return rows[np.isin(rows.positions, readout.rows.positions)]
+    return rows if readout.kernel == "linear" else rows.at_most(readout.graph_rows)
+
+
+def _kernel_terms(fitted: Fitted, readout: GaussianReadout, given: EncodedRows, most: int) -> Forecast:
     """Under the exact process on the rows that the sampler was given, which is the model that it sampled."""
-    readout, hidden = replace(fitted.readout, widening=np.ones(1)), fitted.layer._map
-    assert readout.chains is not None
-    prior = KernelPrior.of(hidden, readout.kernel, readout.point, readout.spread, given.without_copies())
-    posterior, points = ExactPosterior.of(prior, given.Z, given.Y), readout.chains.points()
-    kept = subset(given.positions, most)
+    hidden, kernel, chains = fitted.layer._map, readout.kernel_object, readout.chains
+    assert chains is not None
+    prior = KernelPrior.of(hidden, kernel, readout.point, readout.spread, given.without_copies())
+    exact = replace(readout, widening=np.ones(1), posterior=ExactPosterior.of(prior, given.Z, given.Y), positions=None)
+    points, kept = chains.points(), subset(given.positions, most)
     scored = EncodedRows(given.Z[kept], given.Y[kept], kept)
-
-    def exact(chosen: list) -> Components:
-        return readout.leave_one_out(scored, (posterior.at(point, readout.spread) for point in chosen))
-
-    if readout.chains.interpolated and len(scored) == len(given):
-        scales = readout.chains.values["length_scale"].ravel()
+    if chains.interpolated and len(scored) == len(given):
+        scales = chains.values["length_scale"].ravel()
         checked = [int(scales.argmin()), int(scales.argmax()), 0, len(points) // 2]
-        truth = exact([points[index] for index in checked]).log_densities(given.Y)
+        truth = exact.held_out(scored, [points[index] for index in checked]).log_densities(given.Y)
         noise = np.array([noise_variance(point, readout.spread) for point in points])[:, None]
         for n_nodes in (8, 20):
             residuals, variances = interpolated_leave_one_out(
-                readout.kernel, hidden.states(given.Z), given.Y - prior.centre, points, readout.spread, n_nodes
+                kernel, hidden.states(given.Z), given.Y - prior.centre, points, readout.spread, n_nodes
             )
-            mixture = Components(given.Y - residuals, np.maximum(variances - noise, 0.0), noise)
-            if np.abs(mixture.log_densities(given.Y)[checked] - truth).max() <= _TOLERANCE:
-                return mixture
-    return exact(points)
+            forecast = Forecast.gaussian(given.Y - residuals, np.maximum(variances - noise, 0.0), noise)
+            if np.abs(forecast.components(checked).log_densities(given.Y) - truth).max() <= _TOLERANCE:
+                return forecast
+    return exact.held_out(scored, points)

@@ -67,5 +67,5 @@ class Farmed:
     def flat(self) -> bool:
         return self.stream.flat
 
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         return reduce(merge, mapped(self.client, summarise, self.stream.chunks()))

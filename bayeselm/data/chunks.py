@@ -1,11 +1,11 @@
 """Training tables, wherever they lie: in memory, in a file read in chunks, or on a Dask cluster.
 
-Each source folds a function over its chunks, so every route to a fit runs the same code.
+Each source reduces its chunks with a function, so every route to a fit runs the same code.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -13,7 +13,9 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linalg.arrays import Indices, blocks, subset
-from .frames import as_frame, as_targets, is_named, listing
+from .frames import as_frame, as_targets, group_codes, is_named, listing, numeric_targets, row_amounts
+from .limits import MAX_CLASSES
+from .rows import stratified
 from .targets import label_counts
 
 T = TypeVar("T")
@@ -29,19 +31,32 @@ class Chunk(NamedTuple):
     y: pd.DataFrame
     positions: Indices
     """Of each row in the whole table."""
+    extras: Mapping[str, np.ndarray] = {}
+    """Those of "sample_weight", "exposure" and "groups" that were given."""
 
     @classmethod
-    def of(cls, X: Any, y: Any, start: int = 0) -> "Chunk":
+    def of(cls, X: Any, y: Any, start: int = 0, **given: Any) -> "Chunk":
+        """Rows of zero weight are left out here, and the others keep their positions."""
         frame = as_frame(X)
-        return cls(frame, as_targets(y, len(frame)), np.arange(start, start + len(frame)))
+        extras = {
+            name: group_codes(values, frame.index) if name == "groups" else row_amounts(name, values, frame.index)
+            for name, values in given.items()
+            if values is not None
+        }
+        chunk = cls(frame, as_targets(y, len(frame)), np.arange(start, start + len(frame)), extras)
+        weights = extras.get("sample_weight")
+        return chunk if weights is None or weights.all() else chunk.take(np.flatnonzero(weights))
 
     @classmethod
     def joined(cls, chunks: Iterable["Chunk"]) -> "Chunk":
-        X, y, positions = zip(*chunks, strict=True)
-        return cls(_stack(X), _stack(y), np.concatenate(positions))
+        X, y, positions, extras = zip(*chunks, strict=True)
+        joined = {name: np.concatenate([each[name] for each in extras]) for name in extras[0]}
+        return cls(_stack(X), _stack(y), np.concatenate(positions), joined)
 
     def aligned_with(self, earlier: "Chunk", owner: str) -> "Chunk":
         """With the columns of an earlier chunk: matched by name where both have names, else by position."""
+        if differing := sorted(self.extras.keys() ^ earlier.extras.keys()):
+            raise InputError(f"{differing[0]} must come with every chunk of rows, or with none.")
         X, y = self.X, self.y
         if (is_named(X) and is_named(earlier.X)) or set(X.columns) == set(earlier.X.columns):
             if absent := [name for name in earlier.X.columns if name not in X.columns]:
@@ -53,14 +68,15 @@ class Chunk(NamedTuple):
             raise InputError(f"y has {y.shape[1]} columns, but earlier rows had {earlier.y.shape[1]}.")
         if set(y.columns) == set(earlier.y.columns):
             y = y[earlier.y.columns]
-        return Chunk(X.set_axis(earlier.X.columns, axis=1), y.set_axis(earlier.y.columns, axis=1), self.positions)
+        return self._replace(X=X.set_axis(earlier.X.columns, axis=1), y=y.set_axis(earlier.y.columns, axis=1))
 
     def copy(self) -> "Chunk":
         """For keeping, since a caller may refill its arrays."""
-        return Chunk(self.X.copy(), self.y.copy(), self.positions)
+        return self._replace(X=self.X.copy(), y=self.y.copy())
 
     def take(self, rows: Indices | slice) -> "Chunk":
-        return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows])
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows], extras)
 
     def at_most(self, size: int) -> "Chunk":
         return self if len(self.X) <= size else self.take(subset(self.positions, size))
@@ -78,7 +94,7 @@ class Source(Protocol):
     def flat(self) -> bool:
         """Whether y is a vector."""
 
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """Summarise each chunk, and merge the summaries in order."""
 
 
@@ -86,33 +102,42 @@ class Source(Protocol):
 class InMemory:
     whole: Chunk
     flat: bool
+    n_left_out: int = 0
+    """Rows of zero weight."""
 
     @classmethod
-    def of(cls, X: Any, y: Any) -> "InMemory":
-        return cls(Chunk.of(X, y), is_vector(y))
+    def of(cls, X: Any, y: Any, **extras: Any) -> "InMemory":
+        whole = Chunk.of(X, y, **extras)
+        if not len(whole.X):
+            raise InputError("sample_weight is zero in every row, which leaves nothing to learn from.")
+        n_given = np.size(extras["sample_weight"]) if "sample_weight" in whole.extras else 0
+        return cls(whole, is_vector(y), max(n_given - len(whole.X), 0))
 
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, (summarise(self.whole.take(rows)) for rows in blocks(len(self.whole.X), _CHUNK_ROWS)))
+    def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+        return functools.reduce(
+            merge, (summarise(self.whole.take(rows)) for rows in blocks(len(self.whole.X), _CHUNK_ROWS))
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Streamed:
-    """Chunks (X, y) from a function that starts again from the first row at each call."""
+    """Chunks (X, y) or (X, y, extras by name), from a function that starts again from the first row at each call."""
 
-    read: Callable[[], Iterable[tuple[Any, Any]]]
+    read: Callable[[], Iterable[tuple[Any, ...]]]
     flat: bool
 
     def chunks(self) -> Iterator[Chunk]:
         start = 0
-        for X, y in self.read():
+        for X, y, *extras in self.read():
             if len(X):
-                yield Chunk.of(X, y, start)
+                if len((chunk := Chunk.of(X, y, start, **(extras[0] if extras else {}))).X):
+                    yield chunk
                 start += len(X)
         if not start:
             raise InputError("The table has no rows to learn from.")
 
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return reduce(merge, map(summarise, self.chunks()))
+    def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+        return functools.reduce(merge, map(summarise, self.chunks()))
 
 
 def is_vector(y: Any) -> bool:
@@ -125,15 +150,35 @@ class Survey:
 
     count: int
     sample: Chunk
+    """It holds some rows of every class, however rare."""
     labels: pd.Series | None
+    extremes: Chunk | None
+    """For numbers: the rows with each target's least and greatest value, and its first fraction."""
 
     @classmethod
     def of(cls, chunk: Chunk, has_classes: bool) -> "Survey":
-        return cls(len(chunk.X), chunk.at_most(SAMPLE_ROWS), label_counts(chunk.y) if has_classes else None)
+        return cls._of(len(chunk.X), chunk, label_counts(chunk.y) if has_classes else None, chunk)
+
+    @classmethod
+    def _of(cls, count: int, rows: Chunk, labels: pd.Series | None, candidates: Chunk | None) -> "Survey":
+        if labels is None and candidates is not None:
+            Y = numeric_targets(candidates.y, allow_gaps=True)
+            keys = np.nan_to_num(np.hstack([Y, -Y, np.nan_to_num(Y) % 1.0 > 0.0]), nan=-np.inf)
+            return cls(count, rows.at_most(SAMPLE_ROWS), None, candidates.take(np.unique(keys.argmax(axis=0))))
+        if len(rows.X) <= SAMPLE_ROWS or labels is None or len(labels) > MAX_CLASSES:
+            return cls(count, rows.at_most(SAMPLE_ROWS), labels, None)
+        kept = stratified(rows.positions, pd.factorize(rows.y.iloc[:, 0])[0], SAMPLE_ROWS)
+        return cls(count, rows.take(kept), labels, None)
+
+    def row_names(self, positions: Iterable[int]) -> list[str]:
+        """What the user calls some of the rows that it holds: their labels in X's index, if that tells rows apart."""
+        rows = self.sample if self.extremes is None else Chunk.joined([self.sample, self.extremes])
+        labels = dict(zip(rows.positions.tolist(), rows.X.index, strict=True)) if self.sample.X.index.is_unique else {}
+        return [str(labels.get(int(position), position)) for position in positions]
 
     def merge(self, other: "Survey") -> "Survey":
-        sample = Chunk.joined([self.sample, other.sample]).at_most(SAMPLE_ROWS)
         labels = (
             None if self.labels is None else pd.concat([self.labels, other.labels]).groupby(level=0, sort=False).sum()
         )
-        return Survey(self.count + other.count, sample, labels)
+        extremes = self.extremes and other.extremes and Chunk.joined([self.extremes, other.extremes])
+        return self._of(self.count + other.count, Chunk.joined([self.sample, other.sample]), labels, extremes)

@@ -54,7 +54,7 @@ def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
 
 
 def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
-    """y as a DataFrame with a column for each output and no missing entry."""
+    """y as a DataFrame with a column for each output. Of several outputs, a row may lack some but not all."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     if hasattr(y, "to_pandas"):
@@ -70,7 +70,7 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
         raise InputError(f"X has {n_rows:,} rows but y has {len(frame):,}.")
     if frame.shape[1] == 0:
         raise InputError("y has no columns.")
-    if (missing := frame.isna().any(axis=1).to_numpy()).any():
+    if (missing := frame.isna().all(axis=1).to_numpy()).any():
         raise InputError(
             f"y is missing (NaN) in {missing.sum():,} rows, first in row {frame.index[missing][0]}; "
             "leave those rows out."
@@ -78,17 +78,49 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
     return frame
 
 
-def numeric_targets(y: pd.DataFrame) -> Array:
+def numeric_targets(y: pd.DataFrame, allow_gaps: bool = False) -> Array:
     """Regression targets as finite numbers, (n, M)."""
     if any(dtype.kind in "cmM" for dtype in y.dtypes):
         raise InputError("y must hold real numbers. Complex data not supported, and neither are dates.")
     try:
-        values = y.to_numpy(dtype=float)
+        values = y.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"y must hold numbers ({error}); for labels, use a classifier.") from error
-    if (bad := ~np.isfinite(values).all(axis=1)).any():
+    if (bad := (np.isinf(values) if allow_gaps else ~np.isfinite(values)).any(axis=1)).any():
         raise InputError(f"y contains infinity or NaN in row {y.index[bad][0]}; correct or leave out that row.")
     return values
+
+
+def row_amounts(name: str, values: Any, index: pd.Index) -> Array:
+    """One finite number, zero or more, for each row."""
+    try:
+        amounts = np.array(values.to_pandas() if hasattr(values, "to_pandas") else values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers ({error}).") from error
+    amounts = np.full(len(index), amounts) if amounts.ndim == 0 else amounts
+    if amounts.shape != (len(index),):
+        raise InputError(
+            f"{name} must have one entry for each of the {len(index):,} rows; its shape is {amounts.shape}."
+        )
+    least = "above zero" if name == "exposure" else "zero or more"
+    if (bad := ~np.isfinite(amounts) | (amounts <= 0.0 if name == "exposure" else amounts < 0.0)).any():
+        raise InputError(f"{name} must be finite and {least}, but row {index[bad][0]} has {amounts[bad][0]:g}.")
+    return amounts
+
+
+def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
+    """A number for each row's group, which is the same in every chunk of a table."""
+    labels = np.asarray(groups.to_pandas() if hasattr(groups, "to_pandas") else groups, dtype=object)
+    if labels.shape != (len(index),):
+        raise InputError(
+            f"groups must have one entry for each of the {len(index):,} rows; its shape is {labels.shape}."
+        )
+    if (blank := pd.isna(labels)).any():
+        raise InputError(f"groups is empty in row {index[blank][0]}; give every row a group.")
+    codes, distinct = pd.factorize(labels)
+    return (pd.util.hash_array(np.array([str(label) for label in distinct], dtype=object)) >> np.uint64(1)).astype(
+        np.int64
+    )[codes]
 
 
 def listing(names: Sequence[object], most: int = 5) -> str:

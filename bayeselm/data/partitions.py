@@ -104,7 +104,7 @@ class Partitioned:
         join = partial(_in_fixed_order, getattr(X, "known_divisions", False)) if is_shuffled else dict
         return cls([(dask.delayed(join)(tables[i]), int(starts[i])) for i in np.flatnonzero(sizes)], y.ndim == 1)
 
-    def fold(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         import dask
 
         # One node of the graph holds the function and its arrays, so each worker fetches them once.

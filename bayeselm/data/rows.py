@@ -1,10 +1,20 @@
 """Encoded training rows, and the subsets of them that hyperparameters are learned on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..linalg.arrays import Array, Indices, Mask, subset
+from ..linalg.arrays import Array, Indices, Mask, priorities, subset
+
+ROWS_OF_EACH_CLASS = 50
+"""How many rows of a rare class a sample keeps, beyond its random share."""
+
+
+def stratified(positions: Indices, codes: Indices, size: int, least: int = ROWS_OF_EACH_CLASS) -> Indices:
+    """`subset`, with at least `least` rows of each class. Like that, it does not depend on how rows were chunked."""
+    order = np.lexsort((priorities(positions), codes))
+    places = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
+    return np.union1d(subset(positions, size), order[places < least])
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,29 +24,76 @@ class EncodedRows:
     Z: Array
     Y: Array
     positions: Indices
+    weights: Array | None = None
+    """(n, 1): relative precisions, about 1 on average."""
+    exposure: Array | None = None
+    """(n, 1)."""
+    groups: Indices | None = None
 
     def __len__(self) -> int:
         return len(self.Z)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> "EncodedRows":
-        return EncodedRows(self.Z[rows], self.Y[rows], self.positions[rows])
+        return EncodedRows(**{name: part[rows] for name, part in vars(self).items() if part is not None})
 
     def at_most(self, size: int) -> "EncodedRows":
         return self if len(self) <= size else self[subset(self.positions, size)]
 
+    def whole_groups(self, size: int) -> "EncodedRows":
+        """About `size` rows, from as few groups as will give them."""
+        if self.groups is None or len(self) <= size:
+            return self.at_most(size)
+        codes = np.unique(self.groups, return_inverse=True)[1]
+        # At least twenty groups stay, even if that means cutting each short.
+        rows = self[stratified(self.positions, codes, 0, max(size // min(codes.max() + 1, 20), 1))]
+        assert rows.groups is not None
+        return rows[np.sort(np.argsort(priorities(rows.groups), kind="stable")[:size])]
+
     def followed_by(self, other: "EncodedRows") -> "EncodedRows":
-        positions = np.concatenate([self.positions, other.positions])
-        return EncodedRows(np.vstack([self.Z, other.Z]), np.vstack([self.Y, other.Y]), positions)
+        joined = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("Z", "Y", "positions")}
+        for name in ("weights", "exposure", "groups"):
+            if vars(self)[name] is not None or vars(other)[name] is not None:
+                joined[name] = np.concatenate([part._filled(name) for part in (self, other)])
+        return EncodedRows(**joined)
+
+    def _filled(self, name: str) -> np.ndarray:
+        """Rows without groups are each a group of their own."""
+        if (given := vars(self)[name]) is not None:
+            return given
+        return -1 - self.positions if name == "groups" else np.ones((len(self), 1))
+
+    def of_output(self, output: int) -> "EncodedRows":
+        """The rows on which one target was measured."""
+        rows = replace(self, Y=self.Y[:, output : output + 1])
+        return rows[~gaps] if (gaps := np.isnan(rows.Y[:, 0])).any() else rows
+
+    def _repeats(self) -> tuple[Indices, Indices, Mask]:
+        """Each distinct input's first row, each row's distinct input, and which rows' twins disagree on a target."""
+        _, first, inputs = np.unique(self.Z, axis=0, return_index=True, return_inverse=True)
+        differs = (self.Y[first[inputs]] != self.Y).any(axis=1)
+        return first, inputs, np.isin(inputs, inputs[differs])
 
     def without_copies(self) -> "EncodedRows":
         """Count exact copies of a row once, since they would drive the noise to zero.
 
         Equal inputs with different targets are true replicates, the best evidence of noise, and all stay.
         """
-        _, first, groups = np.unique(self.Z, axis=0, return_index=True, return_inverse=True)
-        if len(first) == len(self):
-            return self
-        differs = (self.Y[first[groups]] != self.Y).any(axis=1)
-        kept = np.isin(groups, groups[differs])
+        first, _, kept = self._repeats()
         kept[first] = True
-        return self[kept]
+        return self if kept.all() else self[kept]
+
+    def originals(self) -> Indices | None:
+        """For each row, the first row that it is a copy of; None if the table's repeated rows are replicates.
+
+        The table is judged as a whole, since keeping only the repeats that disagree would inflate the noise.
+        """
+        _, first, copies = np.unique(np.hstack([self.Z, self.Y]), axis=0, return_index=True, return_inverse=True)
+        if len(first) == len(self):
+            return None
+        _, inputs, disagrees = self._repeats()
+        repeated = np.bincount(inputs)[inputs] > 1
+        targets = np.unique(self.Y[first], axis=0, return_inverse=True)[1]
+        by_chance = (np.bincount(targets)[targets] / len(first))[copies][repeated].mean()
+        are_copies = disagrees[repeated].mean() < 0.1 and (by_chance < 0.1 or repeated.mean() > 0.6)
+        # Otherwise a table is still copied if every row occurs a multiple of some number of times.
+        return first[copies] if are_copies or np.gcd.reduce(np.bincount(copies)) > 1 else None

@@ -37,16 +37,16 @@ class RealTargets:
     def outputs(self) -> list[str]:
         return list(self.names)
 
-    def encode(self, y: pd.DataFrame) -> Array:
+    def encode(self, y: pd.DataFrame, allow_gaps: bool = False) -> Array:
         if y.shape[1] != len(self.names):
             raise InputError(f"y has {y.shape[1]} columns, but the model has {len(self.names)} outputs.")
         given = list(map(str, y.columns))
         if given != self.outputs and sorted(given) == sorted(self.names):
             y = y.iloc[:, [given.index(name) for name in self.names]]
-        return numeric_targets(y)
+        return numeric_targets(y, allow_gaps)
 
     def for_layer(self, y: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(self.encode(y), columns=self.outputs)
+        return pd.DataFrame(self.encode(y, allow_gaps=True), columns=self.outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +86,14 @@ class ClassTargets:
             )
         return codes
 
-    def encode(self, y: pd.DataFrame) -> Array:
+    def encode(self, y: pd.DataFrame, allow_gaps: bool = False) -> Array:
         return contrasts(len(self.classes))[self.codes(y)]
+
+    def ranks(self, y: pd.DataFrame) -> Indices | None:
+        """Each class's place in the order that y declares, if it is an ordered categorical."""
+        if not (isinstance(dtype := y.dtypes.iloc[0], pd.CategoricalDtype) and dtype.ordered):
+            return None
+        return np.argsort(np.argsort(dtype.categories.get_indexer(self.classes)))
 
     def counting(self, y: pd.DataFrame) -> "ClassTargets":
         """With further rows added to the classes' sizes."""

@@ -1,8 +1,9 @@
 """What all six estimators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -20,11 +21,13 @@ from ..data.targets import Targets
 from ..errors import InputError
 from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
-from ..selection.training import Readout, Training
-from .fitted import Fitted, training_set
-from .summary import summary_html
+from ..readouts.base import Readout
+from ..selection.candidates import ImpossibleTarget
+from ..selection.training import Training
+from .fitted import Coding, Fitted, training_set
+from .summary import outlier_note, summary_html
 
-Hidden = HiddenLayer | int | None
+Hidden = HiddenLayer | int | Sequence[HiddenLayer | int] | None
 
 
 class Estimator(BaseEstimator, ABC):
@@ -33,6 +36,7 @@ class Estimator(BaseEstimator, ABC):
     hidden: Hidden
     random_state: Seed
     _keeps_reservoir: ClassVar[bool] = False
+    _takes_parts: ClassVar[bool] = False
 
     @abstractmethod
     def _learn_targets(self, survey: Survey, flat: bool) -> Targets: ...
@@ -43,21 +47,56 @@ class Estimator(BaseEstimator, ABC):
     @abstractmethod
     def _fit_readout(self, training: Training, seed: int) -> Readout: ...
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from a raw table: arrays, DataFrames, or their Dask counterparts."""
-        return self._fit_source(Partitioned.of(X, y) if is_partitioned(X) else InMemory.of(X, y))
+    def _companion_layers(self) -> list[HiddenLayer]:
+        """Those that a default model sets beside the default layer."""
+        return []
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+        """Learn from a raw table.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+            The inputs: numbers, text, dates and empty cells.
+        y : array or DataFrame
+            The target. A regressor takes several, each of which may be missing on some rows.
+        sample_weight : array, optional
+            Each row's relative precision: a mean of four readings has four times the weight of one. Zero leaves a
+            row out. Predictions are for a row of average weight.
+        groups : array, optional
+            A label shared by rows that belong together, such as readings of one subject. Predictions are for rows
+            of a new group.
+        exposure : array, optional
+            For counts: the time, area or population over which each was made. Predictions then need it too.
+
+        Returns
+        -------
+        self
+        """
+        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure}
+        return self._fit_source(Partitioned.of(X, y, **extras) if is_partitioned(X) else InMemory.of(X, y, **extras))
 
     def _fit_source(self, source: Source) -> Self:
-        survey = source.fold(partial(Survey.of, has_classes=is_classifier(self)), Survey.merge)
+        survey = source.reduce(partial(Survey.of, has_classes=is_classifier(self)), Survey.merge)
         return self._adopt(self._fit_survey(source, survey))
 
     def _fit_survey(self, source: Source, survey: Survey) -> Fitted:
-        targets = self._learn_targets(survey, source.flat)
+        targets, sample = self._learn_targets(survey, source.flat), survey.sample
+        if "groups" in sample.extras and np.ptp(sample.extras["groups"]) == 0:
+            raise InputError("groups holds a single group, so nothing shows how groups differ; leave it out.")
         layer_seed, readout_seed = self._seeds()
-        layer = self._fit_layer(survey.sample, targets, survey.count, layer_seed)
-        training = training_set(layer, targets, source, survey)
-        readout = self._fit_readout(training, readout_seed)
-        return Fitted.of(layer, targets, readout, training.sample, survey.count, self._keeps_reservoir)
+        layers = self._fit_layers(sample, targets, survey.count, layer_seed)
+        weights = sample.extras.get("sample_weight", np.ones(1))
+        coding = Coding(layers[0]._encoder, targets, float(weights.mean()) if np.ptp(weights) else None)
+        training = training_set(tuple(layer._map for layer in layers), coding, source, survey)
+        try:
+            readout = self._fit_readout(training, readout_seed)
+        except ImpossibleTarget as error:
+            raise InputError(str(error).replace("{row}", survey.row_names([error.position])[0])) from None
+        if len(readout.outliers):
+            readout = replace(readout, notes=(*readout.notes, outlier_note(survey.row_names(readout.outliers))))
+        fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)
+        return replace(fitted, n_left_out=source.n_left_out if isinstance(source, InMemory) else 0)
 
     def _seeds(self) -> tuple[int, int]:
         """For the layer and for the sampler. A whole-number seed reaches the layer as it is."""
@@ -66,20 +105,36 @@ class Estimator(BaseEstimator, ABC):
         first, second = (int(2**31 * draw) for draw in rng.random(2))
         return int(state) if isinstance(state, int | np.integer) else first, second
 
-    def _fit_layer(self, sample: Chunk, targets: Targets, n_rows: int, seed: int) -> HiddenLayer:
-        hidden = self.hidden.estimator if isinstance(self.hidden, FrozenEstimator) else self.hidden
+    def _fit_layers(self, sample: Chunk, targets: Targets, n_rows: int, seed: int) -> list[HiddenLayer]:
+        """All of them read the first one's encoding of the columns."""
+        listed = (
+            self.hidden
+            if isinstance(self.hidden, list | tuple) and self.hidden and self._takes_parts
+            else [self.hidden]
+        )
+        main, *others = (self._new_layer(each, n_rows, sample.X.shape[1], seed + p) for p, each in enumerate(listed))
+        y = targets.for_layer(sample.y)
+        if not hasattr(main, "n_units_"):
+            main.fit(sample.X, y)
+        if others := [*map(clone, others), *self._companion_layers()]:
+            Z = main._encoder.encode(sample.X).Z
+            return [main, *(layer._fit_encoded(main._encoder, Z, y) for layer in others)]
+        return [main]
+
+    def _new_layer(self, hidden: Any, n_rows: int, n_inputs: int, seed: int) -> HiddenLayer:
+        hidden = hidden.estimator if isinstance(hidden, FrozenEstimator) else hidden
         if isinstance(hidden, HiddenLayer):
             if hasattr(hidden, "n_units_"):
                 return copy(hidden)
             layer = clone(hidden)
         elif hidden is None or isinstance(hidden, int | np.integer):
             n_units = None if hidden is None else positive_integer("hidden", hidden)
-            layer = self._default_layer(n_units, n_rows, sample.X.shape[1])
+            layer = self._default_layer(n_units, n_rows, n_inputs)
         else:
             raise InputError(f"hidden must be None, a number of units or a layer such as RandomLayer; got {hidden!r}.")
         if layer.get_params().get("random_state", seed) is None:
             layer.set_params(random_state=seed)
-        return layer.fit(sample.X, targets.for_layer(sample.y))
+        return layer
 
     def _adopt(self, fitted: Fitted) -> Self:
         self._state, self._fitted_with = fitted, repr(self.get_params())
@@ -98,14 +153,15 @@ class Estimator(BaseEstimator, ABC):
 
     @property
     def hidden_(self) -> HiddenLayer:
-        """The fitted hidden layer."""
+        """The fitted hidden layer; of several, the first."""
         return self._fitted.layer
 
     @property
     def hyperparameters_(self) -> dict[str, Any]:
         """The best hyperparameters, by name. `amplitude` and `noise` are deviations in the units of y."""
+        readout = self._fitted.readout
         return {
-            name: value.copy() if value.ndim else float(value) for name, value in self._fitted.readout.point.items()
+            name: value.copy() if value.ndim else float(value) for name, value in readout.shown(readout.point).items()
         }
 
     @property
@@ -140,8 +196,13 @@ class Estimator(BaseEstimator, ABC):
         save(self, path)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        html = summary_html(self) if hasattr(self, "n_features_in_") else self._repr_html_()
-        return {"text/plain": repr(self), "text/html": html}
+        bundle = super()._repr_mimebundle_(**kwargs)
+        # Without "text/html" the user has asked scikit-learn for plain text.
+        return (
+            bundle | {"text/html": summary_html(self)}
+            if "text/html" in bundle and hasattr(self, "n_features_in_")
+            else bundle
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,7 @@
 """The three readouts' parameters, and what each adds to an estimator."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,22 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from ..data.chunks import Chunk
-from ..hidden.base import Seed, positive_integer
+from ..errors import InputError
+from ..hidden.base import HiddenLayer, Seed, positive_integer
 from ..hidden.random import RandomLayer
+from ..kernels.base import Kernel
+from ..likelihoods.base import Likelihood
+from ..likelihoods.continuous import Gaussian
+from ..linalg.arrays import Indices
 from ..linalg.sums import Spectrum
-from ..priors import Priors
+from ..priors import Priors, speak_of_the_gaussian
+from ..readouts.base import Readout
 from ..selection.least_squares import fit_least_squares, solve_least_squares
-from ..selection.training import Options, Readout, Training
-from ..solvers.posterior import Features
+from ..selection.targets import for_each_target
+from ..selection.training import Options, Training
+from ..solvers.covariance import Features
 from .base import Estimator, Hidden
+from .designs import default_companions, default_design, named_design
 from .streaming import Streaming
 
 
@@ -47,6 +57,10 @@ class LeastSquares(Streaming):
         return self.ridge == 0
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
+        if training.sample.exposure is not None:
+            raise InputError("exposure needs a likelihood for counts, which an ELM lacks; use BayesianELMRegressor.")
+        if np.isnan((training.extremes or training.sample).Y).any() or np.isnan(training.sample.Y).any():
+            return for_each_target(training, lambda own: fit_least_squares(own, self.ridge))
         return fit_least_squares(training, self.ridge)
 
     def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout:
@@ -56,10 +70,14 @@ class LeastSquares(Streaming):
 class Bayesian(Estimator):
     """Fitting imports PyMC, through the readouts; nothing else here does."""
 
+    _takes_parts = True
+
     def __init__(
         self,
         hidden: Hidden = None,
         *,
+        likelihood: str | Likelihood = "auto",
+        varying_noise: bool | str = "auto",
         relevance: bool | str = "auto",
         priors: Priors = None,
         inference: str = "map",
@@ -68,6 +86,8 @@ class Bayesian(Estimator):
         random_state: Seed = None,
     ) -> None:
         self.hidden = hidden
+        self.likelihood = likelihood
+        self.varying_noise = varying_noise
         self.relevance = relevance
         self.priors = priors
         self.inference = inference
@@ -76,7 +96,50 @@ class Bayesian(Estimator):
         self.random_state = random_state
 
     def _options(self, seed: int) -> Options:
-        return Options(self.relevance, self.priors, self.inference, self.sampler_kwargs, self.progress, seed)
+        return Options(
+            self.relevance,
+            self.priors,
+            self.inference,
+            self.sampler_kwargs,
+            self.progress,
+            seed,
+            self.likelihood,
+            self.varying_noise,
+        )
+
+    @property
+    def _kernel(self) -> Any:
+        return "linear"
+
+    @property
+    def _has_default_parts(self) -> bool:
+        """Naming a layer, a kernel, or a setting that only the papers' model has, asks for the parts named."""
+        is_gaussian = self.likelihood == "gaussian" or type(self.likelihood) is Gaussian
+        is_paper = is_gaussian and (is_classifier(self) or self._kernel == "linear")
+        is_named = self.hidden is not None or getattr(self, "kernel", "auto") != "auto"
+        return not (is_named or is_paper or speak_of_the_gaussian(self.priors))
+
+    def _companion_layers(self) -> list[HiddenLayer]:
+        return default_companions() if self._has_default_parts else []
+
+    def _fit_readout(self, training: Training, seed: int) -> Readout:
+        from ..selection.search import fit_bayesian
+
+        if self._has_default_parts and len(training.layers) > 1:
+            design = default_design(training.layers, self._kernel == "linear")
+        else:
+            design = named_design(training.layers, self._kernel)
+        return fit_bayesian(training, design, self._options(seed))
+
+    @property
+    def likelihood_(self) -> Any:
+        """The name of the likelihood in use; a list of names if several targets have different ones."""
+        return self._fitted.readout.likelihood_name
+
+    @property
+    def outliers_(self) -> Indices:
+        """The positions of the training rows whose targets the model doubts."""
+        return self._fitted.readout.outliers.copy()
 
     @property
     def log_evidence_(self) -> float:
@@ -121,11 +184,6 @@ class BayesianLinear(Bayesian, Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
-    def _fit_readout(self, training: Training, seed: int) -> Readout:
-        from ..selection.linear import fit_linear
-
-        return fit_linear(training, self._options(seed))
-
     def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout:
         from ..selection.linear import solve_linear
 
@@ -137,7 +195,9 @@ class KernelMachine(Bayesian):
         self,
         hidden: Hidden = None,
         *,
-        kernel: str = "auto",
+        kernel: str | Kernel | Sequence[str | Kernel] = "auto",
+        likelihood: str | Likelihood = "auto",
+        varying_noise: bool | str = "auto",
         approximation: str = "auto",
         approximation_size: int | None = None,
         relevance: bool | str = "auto",
@@ -149,6 +209,8 @@ class KernelMachine(Bayesian):
     ) -> None:
         super().__init__(
             hidden,
+            likelihood=likelihood,
+            varying_noise=varying_noise,
             relevance=relevance,
             priors=priors,
             inference=inference,
@@ -165,16 +227,18 @@ class KernelMachine(Bayesian):
             return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
         return RandomLayer(n_units or max(200, _units_for_inputs(n_inputs)))
 
-    def _fit_readout(self, training: Training, seed: int) -> Readout:
-        from ..selection.kernel import fit_kernel
+    @property
+    def _kernel(self) -> Any:
+        return self.kernel
 
+    def _options(self, seed: int) -> Options:
         size = self.approximation_size
         size = None if size is None else positive_integer("approximation_size", size)
-        return fit_kernel(training, self._options(seed), self.kernel, self.approximation, size)
+        return replace(super()._options(seed), approximation=self.approximation, approximation_size=size)
 
     @property
     def kernel_(self) -> str:
-        """The kernel in use."""
+        """The kernel in use; of several parts, the first one's."""
         return self._fitted.readout.kernel
 
     @property

@@ -1,8 +1,9 @@
 """A fitted model: a layer, a readout and the targets' coding, all plain arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets, Targets
 from ..errors import InputError
 from ..hidden.base import HiddenLayer
-from ..likelihoods.class_link import ClassLink, class_scores
-from ..likelihoods.predictive import Components
-from ..linalg.arrays import Array
-from ..linalg.sums import RowSums
-from ..selection.training import LEARNING_ROWS, Readout, Training
-from ..solvers.posterior import Features
-from ..solvers.weight_space import NystromFeatures
+from ..hidden.units import HiddenMap
+from ..likelihoods.class_link import Link
+from ..likelihoods.forecast import AnyForecast, Forecast
+from ..linalg.arrays import Array, Indices
+from ..readouts.base import Readout
+from ..selection.calibration import fit_link
+from ..selection.training import LEARNING_ROWS, Training
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,36 +30,51 @@ class Coding:
 
     encoder: TableEncoder
     targets: Targets
+    weight_unit: float | None = None
+    """The weight of an average row, if the rows' weights differ."""
 
-    def __call__(self, chunk: Chunk) -> EncodedRows:
-        return EncodedRows(self.encoder.encode(chunk.X).Z, self.targets.encode(chunk.y), chunk.positions)
+    def __call__(self, chunk: Chunk, Z: Array | None = None) -> EncodedRows:
+        weights, exposure = chunk.extras.get("sample_weight"), chunk.extras.get("exposure")
+        return EncodedRows(
+            self.encoder.encode(chunk.X).Z if Z is None else Z,
+            self.targets.encode(chunk.y, allow_gaps=True),
+            chunk.positions,
+            None if weights is None or self.weight_unit is None else weights[:, None] / self.weight_unit,
+            None if exposure is None else exposure[:, None],
+            chunk.extras.get("groups"),
+        )
 
-    def sums(self, features: Features | NystromFeatures, factored: bool, chunk: Chunk) -> RowSums:
-        rows = self(chunk)
-        return RowSums.through(features, features.width, rows.Z, rows.Y, factored)
+    def summarise(self, function: Callable[[EncodedRows], T], chunk: Chunk) -> T:
+        return function(self(chunk))
 
     @property
     def coords(self) -> dict[str, list[str]]:
         return {"input": [column.name for column in self.encoder.used], "output": self.targets.outputs}
 
 
-def training_set(layer: HiddenLayer, targets: Targets, source: Source, survey: Survey) -> Training:
-    coding = Coding(layer._encoder, targets)
-    sample, is_classes = coding(survey.sample), isinstance(targets, ClassTargets)
+def training_set(layers: tuple[HiddenMap, ...], coding: Coding, source: Source, survey: Survey) -> Training:
+    sample, targets = coding(survey.sample), coding.targets
+    are_classes = isinstance(targets, ClassTargets)
+    training = Training.of_rows(layers, sample, are_classes, coding.coords)
+    if isinstance(targets, ClassTargets):
+        training = replace(training, class_ranks=targets.ranks(survey.sample.y))
     if len(sample) == survey.count:
-        return Training.of_rows(layer._map, sample, is_classes, coding.coords)
-
-    def sums(features: Features | NystromFeatures, factored: bool = False) -> RowSums:
-        return source.fold(partial(coding.sums, features, factored), RowSums.merge)
-
-    everything = partial(coding, source.whole) if isinstance(source, InMemory) else None
-    return Training(layer._map, sample, survey.count, is_classes, coding.coords, sums, everything)
+        return training
+    whole = source.whole if isinstance(source, InMemory) else None
+    return replace(
+        training,
+        count=survey.count,
+        reduce=lambda summarise, merge: source.reduce(partial(coding.summarise, summarise), merge),
+        everything=whole and partial(coding, whole),
+        extremes=survey.extremes and coding(survey.extremes),
+        has_gaps=whole is not None and bool(whole.positions[-1] >= survey.count),
+    )
 
 
 def fingerprint(rows: EncodedRows) -> Array:
     """A few weighted sums that tell the training rows from any others, whatever a platform's rounding."""
     rows = rows.at_most(LEARNING_ROWS)
-    table = np.column_stack([rows.Z, rows.Y])
+    table = np.nan_to_num(np.column_stack([rows.Z, rows.Y]))
     waves = np.cos(np.outer(np.arange(1, 4), 1.0 + rows.positions))
     return np.vstack([np.sqrt((table**2).mean(axis=0)), waves @ table])
 
@@ -64,47 +82,65 @@ def fingerprint(rows: EncodedRows) -> Array:
 @dataclass(frozen=True, eq=False)
 class Fitted:
     layer: HiddenLayer
+    """The main one."""
     targets: Targets
     readout: Readout
-    link: ClassLink | None
+    link: Link | None
     count: int
     fingerprint: Array
     reservoir: EncodedRows | None
     """A sample of the rows, kept by the models that `partial_fit` can extend."""
+    other_layers: tuple[HiddenMap, ...] = ()
+    weight_unit: float | None = None
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
+    """The positions, weights, exposures and groups of a sample of the training rows, if any of the last were given."""
+    n_left_out: int = 0
+    """Rows of zero weight."""
 
     @classmethod
-    def of(
-        cls, layer: HiddenLayer, targets: Targets, readout: Readout, sample: EncodedRows, count: int, keep: bool
-    ) -> "Fitted":
-        link = None
-        if isinstance(targets, ClassTargets):
-            link = _fit_link(targets, readout, sample.at_most(LEARNING_ROWS if keep else 3 * LEARNING_ROWS))
-        reservoir = sample.at_most(LEARNING_ROWS) if keep else None
-        return cls(layer, targets, readout, link, count, fingerprint(sample), reservoir)
+    def of(cls, layer: HiddenLayer, coding: Coding, readout: Readout, training: Training, keep: bool) -> "Fitted":
+        targets, sample = coding.targets, training.sample
+        link = fit_link(readout, training, targets.counts, keep) if isinstance(targets, ClassTargets) else None
+        extras = {name: part for name, part in vars(sample).items() if name not in ("Z", "Y") and part is not None}
+        return cls(
+            layer,
+            targets,
+            readout,
+            link,
+            training.count,
+            fingerprint(sample),
+            training.subset(LEARNING_ROWS) if keep else None,
+            training.layers[1:],
+            coding.weight_unit,
+            extras if len(extras) > 1 or training.has_gaps else {},
+        )
 
     @property
     def coding(self) -> Coding:
-        return Coding(self.layer._encoder, self.targets)
+        return Coding(self.layer._encoder, self.targets, self.weight_unit)
 
-    def log_probabilities(self, mixture: Components) -> Array:
+    @property
+    def layers(self) -> tuple[HiddenMap, ...]:
+        return self.layer._map, *self.other_layers
+
+    @property
+    def next_position(self) -> int:
+        return self.count + self.n_left_out
+
+    def log_probabilities(self, forecast: AnyForecast) -> Array:
         """Each component's log class probabilities, (S, m, C)."""
-        assert self.link is not None
-        return self.link.log_probabilities(class_scores(mixture.means), mixture.latent_variances)
+        assert self.link is not None and isinstance(forecast, Forecast)
+        return self.link.log_probabilities(forecast)
 
     def training_rows(self, X: Any, y: Any) -> EncodedRows:
         """X and y encoded, or a sample of them if they are many, provided that they are the training rows."""
         chunk = Chunk.of(X, y)
-        if len(chunk.X) == self.count:
-            rows = self.coding(chunk.at_most(SAMPLE_ROWS))
+        if len(chunk.X) == self.next_position:
+            known: Indices | None = self.extras.get("positions")
+            rows = self.coding(chunk.at_most(SAMPLE_ROWS) if known is None else chunk.take(known))
             if (np.abs(fingerprint(rows) - self.fingerprint) <= 1e-8 * self.fingerprint[0]).all():
-                return rows
+                return replace(rows, **self.extras)
         raise InputError(
-            f"X and y are not the {self.count:,} rows that the model was fitted on, in their order. Leave-one-out "
-            "terms exist only for those; score other rows with predictive(X).logpdf(y)."
+            f"X and y are not the {self.next_position:,} rows that the model was fitted on, in their order. "
+            "Leave-one-out terms exist only for those; score other rows with predictive(X).logpdf(y)."
         )
-
-
-def _fit_link(targets: ClassTargets, readout: Readout, rows: EncodedRows) -> ClassLink:
-    held_out = readout.leave_one_out(rows)
-    codes = class_scores(rows.Y).argmax(axis=1)
-    return ClassLink.fit(class_scores(held_out.means[0]), held_out.latent_variances[0], codes, targets.counts)

@@ -10,16 +10,18 @@ from sklearn.base import is_classifier
 
 from ..data.chunks import Chunk, InMemory, Survey, is_vector
 from ..data.columns import NumericColumn, learn_column
-from ..data.frames import column_names, numeric_targets
+from ..data.frames import as_frame, column_names, numeric_targets
 from ..data.rows import EncodedRows
-from ..data.targets import ClassTargets, Targets, label_counts
+from ..data.targets import ClassTargets, label_counts
 from ..errors import InputError
 from ..linalg.sums import RowSums, Spectrum
-from ..selection.training import LEARNING_ROWS, Readout, Training
-from ..solvers.posterior import Features
+from ..readouts.base import Readout
+from ..readouts.gaussian import GaussianReadout
+from ..selection.training import LEARNING_ROWS, Training, representative
+from ..solvers.covariance import Features
 from ..solvers.weight_space import LinearPosterior
 from .base import Estimator
-from .fitted import Fitted
+from .fitted import Coding, Fitted
 
 WARM_UP_ROWS = 5_000
 """Rows held back until the column rules, the layer and the relevance are settled for good."""
@@ -34,9 +36,9 @@ class _WarmUp:
     numeric: dict[str, NumericColumn] = field(default_factory=dict)
     """The columns that have held numbers or dates, and so must go on holding them."""
 
-    def add(self, X: Any, y: Any, owner: str) -> None:
+    def add(self, X: Any, y: Any, owner: str, **extras: Any) -> None:
         """Check now what the deferred fit would refuse, so that a bad chunk changes nothing."""
-        chunk = Chunk.of(X, y, self.count)
+        chunk = Chunk.of(X, y, self.count, **extras)
         numeric = {}
         if self.chunks:
             chunk = chunk.aligned_with(self.chunks[0], owner)
@@ -46,7 +48,7 @@ class _WarmUp:
             elif isinstance(column := learn_column(name, cells, "unit"), NumericColumn):
                 numeric[name] = column
         if self.classes is None:
-            numeric_targets(chunk.y)
+            numeric_targets(chunk.y, allow_gaps=True)
         else:
             labels = label_counts(chunk.y).index
             if len(self.classes) and len(new := labels.difference(self.classes, sort=False)):
@@ -56,41 +58,69 @@ class _WarmUp:
                 raise InputError("y mixes numbers and text; make its labels all of one kind.")
         self.chunks.append(chunk.copy())
         self.numeric |= numeric
-        self.count += len(chunk.X)
+        self.count += len(as_frame(X))
 
     def survey(self) -> tuple[InMemory, Survey]:
         self.chunks = [whole := Chunk.joined(self.chunks)]
         survey = Survey.of(whole, self.classes is not None)
         if self.classes is not None and survey.labels is not None and len(self.classes):
             survey = replace(survey, labels=survey.labels.reindex(self.classes, fill_value=0))
-        return InMemory(whole, self.flat), survey
+        return InMemory(whole, self.flat, self.count - len(whole.X)), survey
 
 
 @dataclass(eq=False)
 class _Running:
-    """Sums and a reservoir of rows, under the layer and the relevance of `start`."""
+    """The rows since `start`, under its layers and relevance: a reservoir of them, and their sums.
+
+    The papers' readouts keep plain sums, from which the amplitude and the noise are learned again. The others weigh
+    each row by what `start` makes of it, and keep their hyperparameters.
+    """
 
     start: Fitted
-    features: Features
-    targets: Targets
-    sums: RowSums
+    coding: Coding
     reservoir: EncodedRows
+    count: int
+    next_position: int
+    summary: RowSums | Readout
 
     @classmethod
     def after(cls, fitted: Fitted, factored: bool) -> "_Running":
-        posterior = fitted.readout.posterior
-        assert isinstance(posterior, LinearPosterior) and isinstance(posterior.features, Features)
         assert fitted.reservoir is not None
-        return cls(fitted, posterior.features, fitted.targets, posterior.spectrum.as_sums(factored), fitted.reservoir)
+        readout, summary = fitted.readout, None
+        if isinstance(readout, GaussianReadout) and isinstance(readout.posterior, LinearPosterior):
+            summary = readout.posterior.spectrum.as_sums(factored)
+        return cls(fitted, fitted.coding, fitted.reservoir, fitted.count, fitted.next_position, summary or readout)
 
-    def add(self, X: Any, y: Any, owner: str) -> None:
-        chunk = Chunk.of(X, y, self.sums.count)
-        Z = self.start.layer._encoder.encode(chunk.X, owner).announced().Z
-        rows = EncodedRows(Z, self.targets.encode(chunk.y), chunk.positions)
-        self.sums = self.sums.merge(RowSums.through(self.features, self.features.width, Z, rows.Y, self.sums.factored))
-        self.reservoir = self.reservoir.followed_by(rows).at_most(LEARNING_ROWS)
-        if isinstance(self.targets, ClassTargets):
-            self.targets = self.targets.counting(chunk.y)
+    @property
+    def features(self) -> Features:
+        posterior: Any = vars(self.start.readout)["posterior"]
+        return posterior.features
+
+    def add(self, X: Any, y: Any, owner: str, **extras: Any) -> None:
+        chunk, targets = Chunk.of(X, y, self.next_position, **extras), self.coding.targets
+        if ("exposure" in chunk.extras) != self.start.readout.takes_exposure:
+            raise InputError("exposure must come with every chunk of rows, or with none.")
+        if "sample_weight" in chunk.extras and self.coding.weight_unit is None:
+            self.coding = replace(self.coding, weight_unit=1.0)  # Earlier rows had the weight 1.
+        if len(chunk.X):
+            rows = self.coding(chunk, self.coding.encoder.encode(chunk.X, owner).announced().Z)
+            self.summary = self._with(rows)
+            self.reservoir = representative(
+                self.reservoir.followed_by(rows), LEARNING_ROWS, isinstance(targets, ClassTargets)
+            )
+            if isinstance(targets, ClassTargets):
+                self.coding = replace(self.coding, targets=targets.counting(chunk.y))
+        self.count, self.next_position = self.count + len(chunk.X), self.next_position + len(as_frame(X))
+
+    def _with(self, rows: EncodedRows) -> RowSums | Readout:
+        if isinstance(self.summary, Readout):
+            return self.summary.extended(rows, self.start.readout)
+        if np.isnan(rows.Y).any():
+            raise InputError(
+                "y is missing in some of these rows, though earlier rows had every target; leave them out."
+            )
+        features, factored = self.features, self.summary.factored
+        return self.summary.merge(RowSums.through(features, features.width, rows.Z, rows.Y, factored, rows.weights))
 
 
 class Streaming(Estimator):
@@ -107,12 +137,12 @@ class Streaming(Estimator):
     @abstractmethod
     def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout: ...
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Add rows, in chunks of any size, to those already seen.
 
         Until 5,000 rows have come, the result is that of `fit` on them all. The column rules, the layer and the
         relevance are then fixed, as they are after `fit`, and memory stays flat. A classifier needs `classes` if
-        the first rows lack some.
+        the first rows lack some. `sample_weight` and `exposure` are as for `fit`.
         """
         stream = self._stream
         if stream is None and hasattr(self, "n_features_in_"):
@@ -120,7 +150,7 @@ class Streaming(Estimator):
         elif stream is None:
             known = pd.Index([] if classes is None else np.asarray(classes).tolist(), dtype=object).unique()
             stream = _WarmUp([], is_vector(y), known if is_classifier(self) else None)
-        stream.add(X, y, type(self).__name__)
+        stream.add(X, y, type(self).__name__, sample_weight=sample_weight, exposure=exposure)
         self._stream, self._is_stale = stream, True
         if isinstance(stream, _WarmUp):
             self.n_features_in_ = stream.chunks[0].X.shape[1]
@@ -140,11 +170,15 @@ class Streaming(Estimator):
         return super()._fitted
 
     def _solved(self, stream: _Running) -> Fitted:
-        layer, rows, count = stream.start.layer, stream.reservoir, stream.sums.count
-        is_classes = isinstance(stream.targets, ClassTargets)
-        training = Training(
-            layer._map, rows, count, is_classes, stream.start.coding.coords, lambda *_, **__: stream.sums, None
-        )
-        spectrum = Spectrum.of(stream.sums, rows.Y.shape[1])
-        readout = self._solve_readout(training, stream.features, spectrum, self._seeds()[1])
-        return Fitted.of(layer, stream.targets, readout, rows, count, keep=True)
+        start, rows, summary, seed = stream.start, stream.reservoir, stream.summary, self._seeds()[1]
+        training = Training.of_rows(start.layers, rows, is_classifier(self), stream.coding.coords)
+        if isinstance(summary, RowSums):
+            training = replace(training, count=stream.count, everything=None)
+            readout = self._solve_readout(training, stream.features, Spectrum.of(summary, rows.Y.shape[1]), seed)
+        elif len(rows) == stream.count:
+            # While every row is still at hand, nothing need be carried over.
+            readout = self._fit_readout(training, seed)
+        else:
+            training, readout = replace(training, count=stream.count, everything=None), summary
+        fitted = Fitted.of(start.layer, stream.coding, readout, training, keep=True)
+        return replace(fitted, n_left_out=stream.next_position - stream.count)

@@ -9,6 +9,7 @@ from ..data.frames import listing
 from ..data.targets import ClassTargets
 
 _MOST_INPUTS_SHOWN = 8
+_MOST_ROWS_NAMED = 10
 
 
 def facts(model: Any) -> dict[str, str]:
@@ -25,8 +26,12 @@ def facts(model: Any) -> dict[str, str]:
         "Hidden layer": f"{type(layer).__name__}, {layer.n_units_} units",
         "Readout": _readout(readout),
     }
-    for name, value in readout.point.items():
-        if name != "relevance":
+    if readout.log_evidence is not None:
+        found["Likelihood"] = ", ".join(np.atleast_1d(readout.likelihood_name))
+    if readout.part_shares:
+        found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
+    for name, value in readout.shown(readout.point).items():
+        if not {"input", "part"} & set(readout.dims.get(name, ())):
             found[name.replace("_", " ").capitalize()] = ", ".join(f"{each:.3g}" for each in np.atleast_1d(value))
     if readout.log_evidence is not None:
         found["Log evidence"] = f"{readout.log_evidence:,.1f}"
@@ -40,8 +45,17 @@ def _readout(readout: Any) -> str:
     if readout.log_evidence is None:
         return "least squares"
     kind = "Bayesian linear" if readout.kernel == "linear" else f"Gaussian process, {readout.kernel} kernel"
+    kind += f" in the first of {len(readout.part_shares)} parts" * bool(
+        readout.part_shares and readout.kernel != "linear"
+    )
     how = "type-II MAP" if readout.chains is None else "NUTS, {} chains of {} draws".format(*readout.chains.shape)
     return f"{kind}; {how}"
+
+
+def outlier_note(rows: list[str]) -> str:
+    more = f" and {len(rows) - _MOST_ROWS_NAMED:,} more" * (len(rows) > _MOST_ROWS_NAMED)
+    which = f"row {rows[0]} is" if len(rows) == 1 else f"rows {', '.join(rows[:_MOST_ROWS_NAMED])}{more} are"
+    return f"The target in {which} far from what the other rows imply. Check for a slip; `outliers_` has the positions."
 
 
 def summary_html(model: Any) -> str:

@@ -4,16 +4,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+import pandas as pd
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from ..data.chunks import Survey
+from ..data.frames import row_amounts
 from ..data.partitions import is_partitioned
 from ..data.targets import ClassTargets, RealTargets
 from ..errors import InputError, warn
-from ..likelihoods.class_link import class_scores
-from ..likelihoods.predictive import ClassPredictive, Components, Predictive
+from ..likelihoods.forecast import Forecast
+from ..likelihoods.predictive import ClassPredictive, Predictive
 from ..linalg.arrays import Array
 from .base import Estimator
 from .scoring import Scoring
@@ -38,39 +39,70 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
     def _row_shape(self) -> tuple[int, ...]:
         return () if self._targets.flat else (len(self._targets.names),)
 
-    def predictive(self, X: Any) -> Predictive:
-        """The full distribution of y at each row of X."""
+    def _exposure(self, exposure: Any, n_rows: int) -> Array | None:
+        if self._fitted.readout.takes_exposure != (exposure is not None):
+            if exposure is None:
+                raise InputError("This model was fitted with an exposure, so give one; exposure=1 predicts the rate.")
+            raise InputError("This model was fitted without an exposure, so it cannot take one.")
+        return None if exposure is None else row_amounts("exposure", exposure, pd.RangeIndex(n_rows))[:, None]
+
+    def predictive(self, X: Any, exposure: Any = None) -> Predictive:
+        """The full distribution of y at each row of X.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+        exposure : float or array, optional
+            Needed if `fit` was given one.
+        """
         _refuse_partitions(X)
         encoded, fitted = self._encode(X), self._fitted
         return Predictive(
-            fitted.readout.mixture(encoded.Z),
-            self._targets.flat,
             fitted.layer._encoder.extrapolated(encoded),
             encoded.notes,
-            _covariance=partial(fitted.readout.covariance, encoded.Z),
+            fitted.readout.forecast(encoded.Z, self._exposure(exposure, len(encoded.Z))),
+            self._targets.flat,
+            partial(fitted.readout.covariance, encoded.Z),
         )
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The predictive mean and, if asked, the standard deviation with the noise included."""
+    def predict(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
+        """The predictive mean and, if asked, the standard deviation with the noise included.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+        return_std : bool
+        exposure : float or array, optional
+            Needed if `fit` was given one. For a Dask collection, one number.
+        """
         if not return_std:
-            return self._by_rows(X, self._mean, self._row_shape)
-        pair = self._by_rows(X, self._mean_and_std, (2, *self._row_shape))
+            return self._by_rows(X, partial(self._mean, exposure), self._row_shape)
+        pair = self._by_rows(X, partial(self._mean_and_std, exposure), (2, *self._row_shape))
         return pair[:, 0], pair[:, 1]
 
-    def predict_interval(self, X: Any, prob: float = 0.9) -> tuple[Any, Any]:
-        """The ends of the central interval that holds a new observation with probability `prob`."""
-        pair = self._by_rows(X, partial(self._interval, prob), (2, *self._row_shape))
+    def predict_interval(self, X: Any, prob: float = 0.9, exposure: Any = None) -> tuple[Any, Any]:
+        """The ends of the central interval that holds a new observation with probability `prob`.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+        prob : float
+        exposure : float or array, optional
+            As for `predict`.
+        """
+        pair = self._by_rows(X, partial(self._interval, prob, exposure), (2, *self._row_shape))
         return pair[:, 0], pair[:, 1]
 
-    def _mean(self, X: Any) -> Array:
-        return self._fitted.readout.mean(self._encode(X).Z).reshape(-1, *self._row_shape)
+    def _mean(self, exposure: Any, X: Any) -> Array:
+        Z = self._encode(X).Z
+        return self._fitted.readout.mean(Z, self._exposure(exposure, len(Z))).reshape(-1, *self._row_shape)
 
-    def _mean_and_std(self, X: Any) -> Array:
-        predictive = self.predictive(X)
+    def _mean_and_std(self, exposure: Any, X: Any) -> Array:
+        predictive = self.predictive(X, exposure)
         return np.stack([predictive.mean, predictive.std], axis=1)
 
-    def _interval(self, prob: float, X: Any) -> Array:
-        return np.stack(self.predictive(X).interval(prob), axis=1)
+    def _interval(self, prob: float, exposure: Any, X: Any) -> Array:
+        return np.stack(self.predictive(X, exposure).interval(prob), axis=1)
 
 
 class Classifier(Scoring, ClassifierMixin, Estimator):
@@ -78,6 +110,8 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         if not flat and not isinstance(survey.sample.y.columns[0], str):
             message = "A column-vector y was passed when a 1d array was expected; it was flattened."
             warn(message, DataConversionWarning)
+        if "exposure" in survey.sample.extras:
+            raise InputError("exposure is for counts, and a classifier cannot take it.")
         return ClassTargets.learn(survey.sample.y, survey.labels)
 
     @property
@@ -95,16 +129,9 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         """The probabilities of the classes at each row of X, and the scores behind them."""
         _refuse_partitions(X)
         encoded, fitted = self._encode(X), self._fitted
-        contrasts = fitted.readout.mixture(encoded.Z)
-        log_probabilities = logsumexp(fitted.log_probabilities(contrasts), axis=0) - np.log(len(contrasts.means))
-        share = 1.0 - 1.0 / len(self.classes_)
-        scores = Components(
-            class_scores(contrasts.means), share * contrasts.latent_variances, share * contrasts.noise_variances
-        )
-        extrapolated = fitted.layer._encoder.extrapolated(encoded)
-        return ClassPredictive(
-            scores, False, extrapolated, encoded.notes, classes=self.classes_, proba=np.exp(log_probabilities)
-        )
+        forecast, extrapolated = fitted.readout.forecast(encoded.Z), fitted.layer._encoder.extrapolated(encoded)
+        assert isinstance(forecast, Forecast) and fitted.link is not None
+        return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link)
 
     def predict_proba(self, X: Any) -> Any:
         """Calibrated probabilities, (rows, classes)."""

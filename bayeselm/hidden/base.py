@@ -48,8 +48,13 @@ class HiddenLayer(TransformerMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the encoding of X and place the units."""
         frame = as_frame(X)
-        self._encoder = TableEncoder.learn(frame, self.scaling)
-        self._units = self._build(self._encoder.encode(frame).Z, self._targets(y, len(frame)))
+        encoder = TableEncoder.learn(frame, self.scaling)
+        return self._fit_encoded(encoder, encoder.encode(frame).Z, y)
+
+    def _fit_encoded(self, encoder: TableEncoder, Z: Array, y: Any) -> Self:
+        """Place the units on rows that are already encoded, as the layers of one model share their encoding."""
+        self._encoder = encoder
+        self._units = self._build(Z, self._targets(y, len(Z)))
         describe_inputs(self, self._encoder)
         self.n_units_ = self._units.size
         return self

@@ -5,10 +5,12 @@ Each takes a scale per input, applied ahead of the units, and can chain a gradie
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..components import Component
+from ..errors import InputError
 from ..linalg.arrays import Array, Indices, matmul, row_norms
 
 
@@ -35,8 +37,34 @@ ACTIVATIONS = {
 }
 
 
+class Units(Component):
+    """A subclass states its `size` and its `states`. A closed form may replace the differences of the gradient."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def sources(self) -> Indices | None:
+        """The one encoded input that each unit reads and is proportional to the scale of, if the units are such."""
+        return None
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        """A new array (n, size)."""
+        raise NotImplementedError
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        """The same on tensors, where `math` is `pytensor.tensor`."""
+        raise InputError(f"A native graph needs {type(self).__name__}.symbolic_states.")
+
+    def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
+        """Chain dH, a gradient in the states H, back to the scales."""
+        rises = [((self.states(Z, scales + step) - H) * dH).sum() for step in np.diag(1e-7 * scales)]
+        return np.array(rises) / (1e-7 * scales)
+
+
 @dataclass(frozen=True, eq=False)
-class ProjectionUnits:
+class ProjectionUnits(Units):
     """H = h((Z·s) W + b), with weights W (d, u) and biases b (u,)."""
 
     weights: Array
@@ -55,13 +83,17 @@ class ProjectionUnits:
     def states(self, Z: Array, scales: Array) -> Array:
         return ACTIVATIONS[self.activation].apply(self._argument(Z, scales))
 
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        activations = {"sigmoid": math.sigmoid, "tanh": math.tanh, "relu": lambda z: z * (z > 0), "cosine": math.cos}
+        return activations[self.activation]((Z * scales) @ self.weights + self.biases)
+
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         slope = ACTIVATIONS[self.activation].slope(lambda: self._argument(Z, scales), H)
         return (matmul(Z.T, dH * slope) * self.weights).sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class RadialUnits:
+class RadialUnits(Units):
     """Hₖ = exp(−½ Σⱼ pₖⱼ sⱼ² (zⱼ − cₖⱼ)²), with centres c and precisions p, both (u, d)."""
 
     centres: Array
@@ -77,6 +109,9 @@ class RadialUnits:
         exponent -= 0.5 * (precisions * self.centres**2).sum(axis=1)
         return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
 
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return math.exp(-0.5 * ((Z[:, None] - self.centres) ** 2 * self.precisions * scales**2).sum(axis=-1))
+
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         pull = dH * H
         squares = (
@@ -86,7 +121,7 @@ class RadialUnits:
 
 
 @dataclass(frozen=True, eq=False)
-class EllipsoidUnits:
+class EllipsoidUnits(Units):
     """Hₖ = exp(−½ |((z − cₖ)·s) Wₖ|²), with centres c (u, d) and whiteners W (u, d, d): WₖWₖᵀ = Σₖ⁻¹."""
 
     centres: Array
@@ -103,6 +138,9 @@ class EllipsoidUnits:
         ]
         return np.exp(-0.5 * np.column_stack(distances))
 
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return math.exp(-0.5 * ((((Z - self.centres[:, None]) * scales) @ self.whiteners) ** 2).sum(axis=-1)).T
+
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         gradient = np.zeros_like(scales)
         for centre, whitener, pull in zip(self.centres, self.whiteners, (dH * H).T, strict=True):
@@ -113,19 +151,27 @@ class EllipsoidUnits:
 
 
 @dataclass(frozen=True, eq=False)
-class IdentityUnits:
+class IdentityUnits(Units):
     """H = Z·s."""
 
-    size: int
+    width: int
+
+    @property
+    def size(self) -> int:
+        return self.width
+
+    @property
+    def sources(self) -> Indices:
+        return np.arange(self.width)
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return Z * scales
 
     def states(self, Z: Array, scales: Array) -> Array:
         return Z * scales
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         return (Z * dH).sum(axis=0)
-
-
-Units = ProjectionUnits | RadialUnits | EllipsoidUnits | IdentityUnits
 
 
 @dataclass(frozen=True, eq=False)

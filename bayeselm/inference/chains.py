@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..linalg.arrays import Array
-from ..solvers.hyperparameters import Point
+from ..priors import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Chains:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values["noise"].shape[:2]
+        return self.values["amplitude"].shape[:2]
 
     def points(self, most: int | None = None) -> list[Point]:
         """The draws, chain after chain, thinned evenly to at most `most`."""

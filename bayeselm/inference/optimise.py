@@ -10,11 +10,12 @@ from ..errors import InputError
 from ..linalg.arrays import Array
 from ..model.density import Density, Evaluation
 from ..model.graph import Graph
-from ..solvers.hyperparameters import Point, flatten, unflatten
+from ..priors import Point
 
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP = 1.5
-_NOISIER_STARTS = 8
+_NOISIER_STARTS = 9
+_STEPS_A_ROUND = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ def best_start(graph: Graph, candidates: Sequence[Point]) -> Graph:
     if len(candidates) == 1:
         return replace(graph, point=candidates[0])
     density = Density(graph)
-    values = [density(np.log(flatten(point, graph.point))).log_posterior for point in candidates]
+    values = [density(graph.free(point)).log_posterior for point in candidates]
     return replace(graph, point=candidates[int(np.argmax(np.nan_to_num(values, nan=-np.inf)))])
 
 
@@ -65,6 +66,13 @@ class _Search:
         if self.expected_gain < self.tolerance and self.last_gain < 30.0 * self.tolerance:
             raise StopIteration
 
+    def run(self, most_evaluations: int) -> int:
+        """SciPy's status: 1 if the evaluations ran out, and 2 if a line search failed."""
+        options = {"maxfun": most_evaluations, "maxcor": 50, "ftol": 1e-3 * self.tolerance, "gtol": 0.0}
+        options["maxls"] = min(most_evaluations, 12)
+        steps = np.zeros_like(self.start)
+        return minimize(self, steps, jac=True, method="L-BFGS-B", callback=self.stop_if_settled, options=options).status
+
 
 def _is_finite(found: Evaluation) -> bool:
     return bool(np.isfinite(found.log_posterior) and np.isfinite(found.gradient).all())
@@ -73,37 +81,48 @@ def _is_finite(found: Evaluation) -> bool:
 def maximise(graph: Graph, tolerance: float, guide: Graph | None = None) -> Optimum:
     """Climb from `graph.point` until about `tolerance` nats are left to gain.
 
-    `guide` is a cheap likeness of the graph, whose curvature whitens the search.
+    The search is whitened by the curvature of `guide`, a cheap likeness of the graph. An evidence that can estimate
+    its own information is its own guide, and is asked again every few steps.
     """
-    start = np.log(flatten(graph.point, graph.point))
     density = Density(graph)
-    first = density(start)
-    for _ in range(_NOISIER_STARTS):
-        if _is_finite(first):
-            break
-        # A start from other rows or another kernel can leave too little noise for the covariance to factorise.
-        start = start + np.log(10.0) * np.char.startswith(graph.labels, "noise")
-        first = density(start)
-    if not _is_finite(first):
-        raise InputError(
-            f"The model has zero density at its start, under {graph.priors}; check the priors' parameters, and "
-            "that the square of y does not overflow."
-        )
-    root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
-    search = _Search(density, start, first, root, tolerance)
-    options = {"maxfun": MAX_EVALUATIONS, "maxcor": 50, "ftol": 1e-3 * tolerance, "gtol": 0.0, "maxls": 12}
-    result = minimize(
-        search, np.zeros_like(start), jac=True, method="L-BFGS-B", callback=search.stop_if_settled, options=options
-    )
+    start, first = _finite_start(density)
+    if not hasattr(graph.evidence, "information"):
+        root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
+        search = _Search(density, start, first, root, tolerance)
+        status = search.run(MAX_EVALUATIONS)
+    else:
+        free, best, status = start, first, 1
+        for _ in range(max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
+            search = _Search(density, free, best, density.covariance_root(free), tolerance)
+            if search.expected_gain > tolerance:
+                search.run(_STEPS_A_ROUND)
+            gain, free, best = search.best.log_posterior - best.log_posterior, search.best_logs, search.best
+            if gain < 3.0 * tolerance or search.expected_gain < tolerance:
+                status = 0
+                break
     best, complaint = search.best, None
-    stuck = best is search.first
-    if result.status == 1 or ((stuck or result.status == 2) and _still_climbing(search)):
+    stuck = best is first
+    if status == 1 or ((stuck or status == 2) and _still_climbing(search)):
         name = graph.labels[int(np.abs(best.gradient).argmax())]
         complaint = (
             f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "
             f"slope of {np.abs(best.gradient).max():.3g}. Give it a tighter prior, or set relevance=False."
         )
-    return Optimum(unflatten(np.exp(search.best_logs), graph.point), best.log_posterior, best.log_evidence, complaint)
+    return Optimum(graph.point_at(search.best_logs), best.log_posterior, best.log_evidence, complaint)
+
+
+def _finite_start(density: Density) -> tuple[Array, Evaluation]:
+    graph = density.graph
+    start = graph.free()
+    for _ in range(_NOISIER_STARTS):
+        if _is_finite(first := density(start)):
+            return start, first
+        # A start from other rows or another kernel can leave too little noise for the covariance to factorise.
+        start = start + np.log(10.0) * np.char.startswith(graph.labels, "noise")
+    raise InputError(
+        f"The model has zero density at its start, under {graph.priors}; check the priors' parameters, and "
+        "that the square of y does not overflow."
+    )
 
 
 def _still_climbing(search: _Search) -> bool:

@@ -18,7 +18,6 @@ from ..model.density import Density
 from ..model.fast import fast_model
 from ..model.graph import Graph
 from ..priors import FLAT
-from ..solvers.hyperparameters import flatten, unflatten
 from ..solvers.kernel_evidence import KernelEvidence
 from ..solvers.surrogate import InterpolatedEvidence, Nodes, largest_gap
 from .chains import Chains
@@ -42,7 +41,7 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
     if (sampler := asked.get("nuts_sampler", "pymc")) not in ("pymc", "nutpie"):
         raise InputError(f'nuts_sampler must be "pymc" or "nutpie", which can run this graph; got {sampler!r}.')
     settings = DEFAULTS | asked
-    mode = np.log(flatten(graph.point, graph.point))
+    mode = graph.free()
     root = Density(graph).covariance_root(mode)
     shortcut = _shortcut(graph, mode, root, np.random.default_rng(seed))
     may_slow_down = not {"target_accept", "tune"} & asked.keys()
@@ -64,7 +63,10 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
 
 def _vetted(chains: Chains) -> Chains:
     draws = xr.Dataset(
-        {name: (("chain", "draw", name + " entry")[: values.ndim], values) for name, values in chains.values.items()}
+        {
+            name: (("chain", "draw", name + " row", name + " column")[: values.ndim], values)
+            for name, values in chains.values.items()
+        }
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # One chain, or very few draws, give NaN.
@@ -87,7 +89,7 @@ def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) 
         or len(exact.Z) < _FEWEST_ROWS_TO_INTERPOLATE
     ):
         return None
-    trials = [unflatten(np.exp(mode + 1.5 * root @ rng.normal(size=len(mode))), graph.point) for _ in range(6)]
+    trials = [graph.point_at(mode + 1.5 * root @ rng.normal(size=len(mode))) for _ in range(6)]
     known = [(point, exact(point)[0]) for point in trials]
     middle = float(np.log(graph.point["length_scale"]))
     width = float(np.linalg.norm(root[graph.labels.index("length_scale")]))
@@ -101,9 +103,7 @@ def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) 
 
 def _run(graph: Graph, mode: Array, root: Array, settings: Settings, progress: bool, seed: int) -> Chains:
     rng = np.random.default_rng(seed)
-    starts = [
-        unflatten(np.exp(mode + root @ rng.uniform(-1, 1, len(mode))), graph.point) for _ in range(settings["chains"])
-    ]
+    starts = [graph.point_at(mode + root @ rng.uniform(-1, 1, len(mode))) for _ in range(settings["chains"])]
     settings = {"random_seed": seed, "progressbar": progress, "initvals": starts} | settings
     _warn_if_long(graph, settings)
     with interpreted():

@@ -1,6 +1,6 @@
-"""From regression scores on one-hot targets to class probabilities."""
+"""From a classifier's latent functions to calibrated class probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,11 +8,15 @@ from scipy.special import log_softmax
 
 from ..data.targets import contrasts
 from ..linalg.arrays import Array, Indices
+from .base import Moments
+from .classes import ClassLikelihood
+from .forecast import Forecast
 
-# Normal priors on the log sharpness, the log caution and each class's offset. They keep the link finite when
+# Normal priors on the log sharpness, the log damping and each class's offset. They keep the link finite when
 # the classes separate, and keep a class of two rows near its base rate.
 _PRIOR_MEANS = (np.log(5.0), np.log(10.0), 0.0)
 _PRIOR_WIDTHS = (1.0, 1.5, 3.0)
+_RECALIBRATION_WIDTH = 0.3
 
 
 def class_scores(Y: Array) -> Array:
@@ -21,31 +25,53 @@ def class_scores(Y: Array) -> Array:
     return Y @ contrasts(n_classes).T + 1.0 / n_classes
 
 
+def class_codes(Y: Array) -> Indices:
+    return class_scores(Y).argmax(axis=-1)
+
+
+def _sampling_offsets(codes: Indices, counts: Indices) -> Array:
+    """What a sample that favours rare classes adds to their log odds."""
+    return np.log((np.bincount(codes, minlength=len(counts)) + 0.5) / (counts * len(codes) / counts.sum() + 0.5))
+
+
 @dataclass(frozen=True, eq=False)
 class ClassLink:
-    """p = softmax(log π + b + t·(score − π) / √(1 + κ·variance)), for base rates π.
+    """For regression on one-hot targets: p = softmax(log π + b + t·(score − π) / √(1 + κ·variance)).
 
-    The square root is the probit approximation to averaging over the latent score: the less sure the
-    readout, the flatter the probabilities.
+    π are the base rates. The square root is the probit approximation to averaging over the latent score: the less
+    sure the readout, the flatter the probabilities.
     """
 
     base_rates: Array
     offsets: Array
     sharpness: float
-    caution: float
+    damping: float
 
     def _signal(self, scores: Array, variance: Array) -> Array:
-        return self.sharpness * (scores - self.base_rates) / np.sqrt(1.0 + self.caution * variance)
+        return self.sharpness * (scores - self.base_rates) / np.sqrt(1.0 + self.damping * variance)
 
-    def log_probabilities(self, scores: Array, variance: Array) -> Array:
-        """(..., C), from scores (..., C) and their latent variance (..., 1)."""
+    def of_scores(self, scores: Array, variance: Array) -> Array:
+        """Log probabilities (..., C), from scores (..., C) and their latent variance (..., 1)."""
         return log_softmax(np.log(self.base_rates) + self.offsets + self._signal(scores, variance), axis=-1)
+
+    def log_probabilities(self, forecast: Forecast) -> Array:
+        """Of each component, (S, m, C)."""
+        return self.of_scores(class_scores(forecast.means), forecast.latent_variances)
+
+    def given_latent(self, forecast: Forecast) -> Array:
+        """The same, where the forecast's means are draws of the latent functions."""
+        return self.log_probabilities(forecast)
+
+    def indicators(self, forecast: Forecast) -> Moments:
+        scores, share = class_scores(forecast.means), 1.0 - 1.0 / len(self.base_rates)
+        latent = np.broadcast_to(share * forecast.latent_variances, scores.shape)
+        return Moments(scores, latent + share * forecast.values["noise"] ** 2, latent)
 
     @classmethod
     def fit(cls, scores: Array, variance: Array, codes: Indices, counts: Indices) -> "ClassLink":
         """The most probable link given out-of-sample scores (n, C), their classes, and all classes' sizes."""
         base_rates = (counts + 0.5) / (counts + 0.5).sum()
-        truth = np.eye(len(counts))[codes]
+        truth, favour = np.eye(len(counts))[codes], _sampling_offsets(codes, counts)
         means, widths = (np.repeat(prior, (1, 1, len(counts))) for prior in (_PRIOR_MEANS, _PRIOR_WIDTHS))
 
         def unpack(x: Array) -> ClassLink:
@@ -53,12 +79,59 @@ class ClassLink:
 
         def loss(x: Array) -> tuple[float, Array]:
             link, standard = unpack(x), (x - means) / widths
-            log_p = link.log_probabilities(scores, variance)
+            log_p = log_softmax(link.of_scores(scores, variance) + favour, axis=-1)
             error = np.exp(log_p) - truth
             pull = error * link._signal(scores, variance)
-            damped = link.caution * variance / (1.0 + link.caution * variance)
+            damped = link.damping * variance / (1.0 + link.damping * variance)
             gradient = np.r_[pull.sum(), -0.5 * (pull * damped).sum(), error.sum(axis=0)]
             return 0.5 * (standard**2).sum() - (truth * log_p).sum(), gradient + standard / widths
 
         bounds = [(-12.0, 12.0)] * 2 + [(None, None)] * len(counts)
         return unpack(minimize(loss, means, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
+
+
+@dataclass(frozen=True, eq=False)
+class ProbitLink:
+    """The likelihood's own probabilities p, as softmax(b + t·log p). An exact posterior needs no b or t."""
+
+    offsets: Array
+    sharpness: float = 1.0
+
+    def log_probabilities(self, forecast: Forecast) -> Array:
+        likelihood = forecast.likelihood
+        assert isinstance(likelihood, ClassLikelihood)
+        own = likelihood.log_probabilities(forecast.means, forecast.latent_variances, **forecast.values)
+        return log_softmax(self.offsets + self.sharpness * own, axis=-1)
+
+    def given_latent(self, forecast: Forecast) -> Array:
+        return self.log_probabilities(replace(forecast, latent_variances=0.0 * forecast.latent_variances))
+
+    def indicators(self, forecast: Forecast) -> Moments:
+        """The latent variance is by central differences, one latent function at a time."""
+        proba, latent = np.exp(self.log_probabilities(forecast)), 0.0
+        for step in np.eye(forecast.shape[2]):
+            move = step * np.sqrt(forecast.latent_variances)
+            low, high = (
+                np.exp(self.given_latent(replace(forecast, means=forecast.means + side * move))) for side in (-1, 1)
+            )
+            latent = latent + (high - low) ** 2 / 4.0
+        total = proba * (1.0 - proba) + 1e-300
+        return Moments(proba, total, np.minimum(latent + 1e-300, total))
+
+    @classmethod
+    def fit(cls, held_out: Forecast, codes: Indices, counts: Indices) -> "ProbitLink":
+        """The most probable correction, given each row's forecast from the others."""
+        own, truth = cls(np.zeros(len(counts))).log_probabilities(held_out)[0], np.eye(len(counts))[codes]
+        own, favour = np.maximum(own, -50.0), _sampling_offsets(codes, counts)
+
+        def loss(x: Array) -> tuple[float, Array]:
+            log_p = log_softmax(x[1:] + favour + np.exp(x[0]) * own, axis=-1)
+            error, pull = np.exp(log_p) - truth, x / _RECALIBRATION_WIDTH**2
+            gradient = np.r_[np.exp(x[0]) * (error * own).sum(), error.sum(axis=0)]
+            return 0.5 * x @ pull - (truth * log_p).sum(), gradient + pull
+
+        best = minimize(loss, np.zeros(1 + len(counts)), jac=True, method="L-BFGS-B").x
+        return cls(best[1:], float(np.exp(best[0])))
+
+
+Link = ClassLink | ProbitLink

@@ -1,141 +1,115 @@
 """The predictive distributions that estimators return."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, special
+from scipy import linalg
 
 from ..errors import InputError
-from ..linalg.arrays import LOG_TWO_PI, Array, Mask, matmul
+from ..linalg.arrays import Array, Mask, matmul
+from .base import Moments
+from .class_link import Link
+from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
 
 MAX_JOINT_ROWS = 5_000
 
-
-@dataclass(frozen=True, eq=False)
-class Components:
-    """Equally weighted Gaussians: one for a MAP fit, or one for each retained draw of a sampled fit."""
-
-    means: Array
-    """(S, m, M)."""
-    latent_variances: Array
-    """(S, m, g)."""
-    noise_variances: Array
-    """(S, 1, g)."""
-
-    @property
-    def variances(self) -> Array:
-        return self.latent_variances + self.noise_variances
-
-    def log_densities(self, Y: Array) -> Array:
-        """Each component's log density of each entry of Y (m, M), as (S, m, M)."""
-        return -0.5 * ((Y - self.means) ** 2 / self.variances + np.log(self.variances) + LOG_TWO_PI)
-
-    def cdf(self, Y: Array) -> Array:
-        return special.ndtr((Y - self.means) / np.sqrt(self.variances)).mean(axis=0)
-
-    def quantile(self, level: float) -> Array:
-        """By bisection between the components' own quantiles, which bracket the mixture's."""
-        own = self.means + special.ndtri(level) * np.sqrt(self.variances)
-        low, high = own.min(axis=0), own.max(axis=0)
-        for _ in range(40 if len(own) > 1 else 0):
-            middle = 0.5 * (low + high)
-            below = self.cdf(middle) < level
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return 0.5 * (low + high)
+RandomState = int | np.random.Generator | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Moments:
-    _mixture: Components
-    _flat: bool
+class _Distribution:
     extrapolated: Mask
     """For each row, whether it lies far from the training inputs, where no interval can be trusted."""
     notes: tuple[str, ...]
     """What was done to make these rows usable."""
-
-    def _shaped(self, values: Array) -> Array:
-        return values[..., 0] if self._flat else values
-
-    def _deviation(self, variances: Array) -> Array:
-        return self._shaped(np.sqrt(variances.mean(axis=0) + self._mixture.means.var(axis=0)))
-
-    @property
-    def mean(self) -> Array:
-        return self._shaped(self._mixture.means.mean(axis=0))
-
-    @property
-    def std(self) -> Array:
-        """The standard deviation of a new observation, noise included."""
-        return self._deviation(self._mixture.variances)
-
-    @property
-    def latent_std(self) -> Array:
-        """The standard deviation of the underlying function alone."""
-        return self._deviation(self._mixture.latent_variances)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.extrapolated)} rows, {self.extrapolated.sum()} extrapolated>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictive(_Moments):
+class Predictive(_Distribution):
     """A regressor's distribution over new observations. Results have the shape and the units of y."""
 
-    _covariance: Callable[[int, int], Array] = field(kw_only=True)
+    _forecast: AnyForecast
+    _flat: bool
+    _covariance: Callable[[int, int], Array]
+    """The latent covariance of the rows, for a component and an output."""
+
+    def _shaped(self, values: Array) -> Array:
+        return values[..., 0] if self._flat else values
 
     def _targets(self, y: ArrayLike) -> Array:
-        values, shape = np.asarray(y, dtype=float), self._mixture.means.shape[1:]
+        values, shape = np.asarray(y, dtype=float), self._forecast.shape[1:]
         if values.ndim and values.shape != shape and (*values.shape, 1) != shape:
             raise InputError(f"y has shape {values.shape}, but the predictions have shape {self.mean.shape}.")
         return values.reshape(shape) if values.ndim else values
 
+    @cached_property
+    def _moments(self) -> Moments:
+        return pooled_moments(self._forecast.each_moments())
+
+    @property
+    def mean(self) -> Array:
+        return self._shaped(self._moments.mean.copy())
+
+    @property
+    def std(self) -> Array:
+        """The standard deviation of a new observation, noise included."""
+        return self._shaped(np.sqrt(self._moments.variance))
+
+    @property
+    def latent_std(self) -> Array:
+        """The standard deviation of the expected value alone."""
+        return self._shaped(np.sqrt(self._moments.latent_variance))
+
+    def quantile(self, q: ArrayLike) -> Array:
+        """The value that a new observation stays at or below with probability q. Several levels add a first axis."""
+        levels = np.asarray(q, dtype=float)
+        if not ((levels > 0.0) & (levels < 1.0)).all():
+            raise InputError(f"q must lie between 0 and 1, such as 0.95; got {q!r}.")
+        found = np.array([self._forecast.quantile(float(level)) for level in levels.ravel()])
+        return self._shaped(found.reshape(*levels.shape, *self._forecast.shape[1:]))
+
     def interval(self, prob: float = 0.9) -> tuple[Array, Array]:
-        """The central interval that holds a new observation with probability `prob`."""
+        """The central interval that holds a new observation with probability `prob`; for counts, at least that."""
         if not 0.0 < prob < 1.0:
             raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
         tail = 0.5 * (1.0 - prob)
-        return self._shaped(self._mixture.quantile(tail)), self._shaped(self._mixture.quantile(1.0 - tail))
+        return self.quantile(tail), self.quantile(1.0 - tail)
 
     def logpdf(self, y: ArrayLike) -> Array:
-        """The log density of each entry of y."""
-        densities = self._mixture.log_densities(self._targets(y))
-        return self._shaped(special.logsumexp(densities, axis=0) - np.log(len(densities)))
+        """The log density of each entry of y; for a count, or a value at a floor or ceiling, its log probability."""
+        return self._shaped(log_mean(self._forecast.log_densities(self._targets(y))))
 
     def cdf(self, y: ArrayLike) -> Array:
         """The probability of a value at most y, for each entry."""
-        return self._shaped(self._mixture.cdf(self._targets(y)))
+        return self._shaped(self._forecast.cdfs(self._targets(y)).mean(axis=0))
 
-    def sample(
-        self,
-        n: int = 1,
-        random_state: int | np.random.Generator | None = None,
-        *,
-        noise: bool = True,
-        joint: bool = True,
-    ) -> Array:
+    def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
         """`n` draws, stacked on a new first axis.
 
-        `noise=False` draws the underlying function. `joint=False` ignores the correlation between rows,
-        which costs O(rows³).
+        `noise=False` draws the expected value. `joint=False` ignores the correlation between rows, which costs
+        O(rows³).
         """
-        mixture, rng = self._mixture, np.random.default_rng(random_state)
-        n_components, n_rows, n_outputs = mixture.means.shape
-        joint = joint and bool(mixture.latent_variances.any())
+        rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
+        joint = joint and any(each.latent_variances.any() for each in self._forecast.forecasts)
         if joint and n_rows > MAX_JOINT_ROWS:
             raise InputError(f"Joint draws are limited to {MAX_JOINT_ROWS:,} rows; pass joint=False.")
-        components = rng.integers(n_components, size=n)
-        standard = rng.normal(size=(n, n_rows, n_outputs))
-        for component in np.unique(components) if joint else ():
-            roots = [_root(self._covariance(component, g)) for g in range(mixture.noise_variances.shape[-1])]
-            chosen = components == component
-            for output in range(n_outputs):
-                standard[chosen, :, output] = matmul(standard[chosen, :, output], roots[output % len(roots)].T)
-        draws = mixture.means[components] + standard * np.sqrt(mixture.latent_variances[components])
-        if noise:
-            draws += rng.normal(size=draws.shape) * np.sqrt(mixture.noise_variances[components])
-        return self._shaped(draws)
+        components, draws = rng.integers(n_components, size=n), []
+        for first, forecast in enumerate(self._forecast.forecasts):
+            picked = forecast.components(components)
+            standard = rng.normal(size=picked.shape)
+            for component in np.unique(components) if joint else ():
+                chosen = components == component
+                for output in range(picked.shape[2]):
+                    root = _root(self._covariance(component, first + output))
+                    standard[chosen, :, output] = matmul(standard[chosen, :, output], root.T)
+            draws.append(picked.observed(picked.means + standard * np.sqrt(picked.latent_variances), rng, noise))
+        return self._shaped(np.concatenate(draws, axis=-1))
 
 
 def _root(covariance: Array) -> Array:
@@ -146,15 +120,37 @@ def _root(covariance: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassPredictive(_Moments):
+class ClassPredictive(_Distribution):
     """A classifier's distribution over labels.
 
-    `mean`, `std` and `latent_std` describe the raw one-hot scores, (rows, classes), which are not
-    probabilities: those are in `proba`.
+    `mean`, `std` and `latent_std` describe the indicator of each class, (rows, classes). Under a Gaussian likelihood
+    they are raw regression scores, not probabilities: those are always in `proba`.
     """
 
-    classes: NDArray[np.generic] = field(kw_only=True)
-    proba: Array = field(kw_only=True)
+    classes: NDArray[np.generic]
+    _forecast: Forecast
+    _link: Link
+
+    @cached_property
+    def proba(self) -> Array:
+        """The probability of each class, (rows, classes)."""
+        return np.exp(log_mean(self._link.log_probabilities(self._forecast)))
+
+    @cached_property
+    def _moments(self) -> Moments:
+        return pooled_moments(self._link.indicators(self._forecast))
+
+    @property
+    def mean(self) -> Array:
+        return self._moments.mean.copy()
+
+    @property
+    def std(self) -> Array:
+        return np.sqrt(self._moments.variance)
+
+    @property
+    def latent_std(self) -> Array:
+        return np.sqrt(self._moments.latent_variance)
 
     def logpdf(self, y: ArrayLike) -> Array:
         """The log probability of each label; minus infinity for one that is not among the classes."""
@@ -164,12 +160,19 @@ class ClassPredictive(_Moments):
         with np.errstate(divide="ignore"):
             return np.log((self.proba * (labels == self.classes.astype(object))).sum(axis=1))
 
-    def sample(self, n: int = 1, random_state: int | np.random.Generator | None = None) -> NDArray[np.generic]:
+    def sample(self, n: int = 1, random_state: RandomState = None) -> NDArray[np.generic]:
         """`n` draws of the labels, (n, rows), independently for each row."""
         return self.classes[draw_codes(np.broadcast_to(self.proba, (n, *self.proba.shape)), random_state)]
 
+    def sample_proba(self, n: int = 1, random_state: RandomState = None) -> Array:
+        """`n` posterior draws of the probabilities, (n, rows, classes), independently for each row."""
+        rng = np.random.default_rng(random_state)
+        picked = self._forecast.components(rng.integers(self._forecast.shape[0], size=n))
+        f = picked.means + np.sqrt(picked.latent_variances) * rng.normal(size=picked.shape)
+        return np.exp(self._link.given_latent(replace(picked, means=f)))
 
-def draw_codes(proba: Array, random_state: int | np.random.Generator | None) -> NDArray[np.intp]:
+
+def draw_codes(proba: Array, random_state: RandomState) -> NDArray[np.intp]:
     """One class code for each vector of probabilities on the last axis."""
     levels = np.random.default_rng(random_state).random((*proba.shape[:-1], 1))
     return (proba.cumsum(axis=-1)[..., :-1] < levels).sum(axis=-1)

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from scipy import linalg
 
-from .arrays import Array, blocks, gram, matmul
+from .arrays import Array, Indices, blocks, gram, matmul
 
 _CHUNK_CELLS = 2_000_000
 
@@ -16,30 +16,48 @@ _CHUNK_CELLS = 2_000_000
 class RowSums:
     """The count, mean (p,) and centred scatter (p, p) of rows [H Y].
 
+    With weights, the count is their total.
+
     Sums about the mean, merged by the rule of Chan, Golub and LeVeque, lose nothing to a large offset. When
     `factored`, `matrix` is a triangular root R of the scatter (RᵀR), updated by QR: a few times slower, but
     it does not square the condition number, which a fit with no ridge needs.
     """
 
-    count: int
+    count: float
     mean: Array
     matrix: Array
     factored: bool
 
     @classmethod
-    def of(cls, H: Array, Y: Array, factored: bool = False) -> "RowSums":
+    def of(cls, H: Array, Y: Array, factored: bool = False, weights: Array | None = None) -> "RowSums":
         rows = np.concatenate([H, Y], axis=1)
-        mean = rows.mean(axis=0)
+        mean = np.average(rows, axis=0, weights=None if weights is None else weights[:, 0])
         rows -= mean
-        return cls(len(rows), mean, _triangle(rows) if factored else gram(rows), factored)
+        if weights is not None:
+            rows *= np.sqrt(weights)
+        return cls(
+            len(rows) if weights is None else float(weights.sum()),
+            mean,
+            _triangle(rows) if factored else gram(rows),
+            factored,
+        )
 
     @classmethod
     def through(
-        cls, features: Callable[[Array], Array], width: int, Z: Array, Y: Array, factored: bool = False
+        cls,
+        features: Callable[[Array], Array],
+        width: int,
+        Z: Array,
+        Y: Array,
+        factored: bool = False,
+        weights: Array | None = None,
     ) -> "RowSums":
         """The sums of [features(Z) Y], never holding more than a chunk of the `width` features."""
         chunks = blocks(len(Z), max(_CHUNK_CELLS // width, 4 * width))
-        return reduce(cls.merge, (cls.of(features(Z[rows]), Y[rows], factored) for rows in chunks))
+        parts = (
+            cls.of(features(Z[rows]), Y[rows], factored, None if weights is None else weights[rows]) for rows in chunks
+        )
+        return reduce(cls.merge, parts)
 
     def merge(self, other: "RowSums") -> "RowSums":
         count = self.count + other.count
@@ -63,7 +81,7 @@ class Spectrum:
     Eigenvalues lost to rounding are set to zero, as are the targets' coordinates along them.
     """
 
-    count: int
+    count: float
     state_origin: Array
     """(u,): subtracted from H."""
     target_origin: Array
@@ -91,7 +109,7 @@ class Spectrum:
         return decompose(sums.count, sums.mean, sums.matrix, n_outputs)
 
     @classmethod
-    def _of_scatter(cls, count: int, origin: Array, scatter: Array, n_outputs: int) -> "Spectrum":
+    def _of_scatter(cls, count: float, origin: Array, scatter: Array, n_outputs: int) -> "Spectrum":
         u = len(origin) - n_outputs
         eigenvalues, basis = linalg.eigh(scatter[:u, :u], driver="evd", check_finite=False)
         kept = eigenvalues > 1e-14 * max(eigenvalues[-1], 0.0)
@@ -100,7 +118,7 @@ class Spectrum:
         return cls(count, origin[:u], origin[u:], basis, eigenvalues * kept, coordinates, residual)
 
     @classmethod
-    def _of_root(cls, count: int, origin: Array, root: Array, n_outputs: int) -> "Spectrum":
+    def _of_root(cls, count: float, origin: Array, root: Array, n_outputs: int) -> "Spectrum":
         u = len(origin) - n_outputs
         root = np.pad(root, ((0, len(origin) - len(root)), (0, 0)))
         left, singular, right = linalg.svd(root[:, :u], full_matrices=False, lapack_driver="gesvd")
@@ -135,17 +153,44 @@ class Spectrum:
         """The ridge solution (u, M) in the eigenbasis."""
         return np.sqrt(self.eigenvalues)[:, None] * self.coordinates * self.damping(ridge)
 
-    def leave_one_out(self, rotated: Array, Y: Array, ridge: Array, own_share: Array) -> tuple[Array, Array]:
+    def leave_one_out(
+        self,
+        rotated: Array,
+        Y: Array,
+        ridge: Array,
+        intercept_share: Array,
+        weights: Array | None = None,
+        groups: Indices | None = None,
+    ) -> tuple[Array, Array]:
         """Residuals (m, M) of training rows when each is left out, and one minus their leverage (m, g).
 
-        `own_share` is a row's weight in the intercept. Cost O(mu).
+        `intercept_share` is the weight in the intercept of a row of unit weight. Cost O(mu). With `groups`, a row's
+        whole group is left out with it.
         """
         residuals = Y - self.target_origin - matmul(rotated, self.rotated_weights(ridge))
-        freedom = 1.0 - own_share - matmul(rotated**2, self.damping(ridge))
+        weights = np.ones((len(Y), 1)) if weights is None else weights
+        freedom = 1.0 - weights * (intercept_share + matmul(rotated**2, self.damping(ridge)))
         held_out = residuals / np.maximum(freedom, 1e-12)
         if not ridge.any() and (pinned := freedom[:, 0] < 1e-6).any():
             # The pseudo-inverse fits these rows exactly: take the limit of 0/0 as the ridge vanishes.
             inverse = self.damping(ridge)
             size = matmul(rotated[pinned] ** 2, inverse**2)
             held_out[pinned] = matmul(rotated[pinned], inverse**1.5 * self.coordinates) / (size + 1e-300)
+        for members in () if groups is None else _groups_by_size(groups):
+            block, damping = rotated[members], self.damping(ridge)
+            for g in range(damping.shape[1]):
+                outputs = slice(None) if damping.shape[1] == 1 else slice(g, g + 1)
+                hat = ((block * damping[:, g]) @ block.transpose(0, 2, 1) + intercept_share[g]) * weights[
+                    members
+                ].transpose(0, 2, 1)
+                held_out[members, outputs] = np.linalg.solve(
+                    (1.0 + 1e-10) * np.eye(members.shape[1]) - hat, residuals[members, outputs]
+                )
         return held_out, np.maximum(freedom, 1e-12)
+
+
+def _groups_by_size(groups: Indices) -> list[Indices]:
+    """The rows of each group of two or more, as one array (groups, size) for each size."""
+    _, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.argsort(codes, kind="stable")
+    return [order[counts[codes[order]] == size].reshape(-1, size) for size in np.unique(counts[counts > 1])]

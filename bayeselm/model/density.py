@@ -1,19 +1,21 @@
-"""A graph's log density over the logarithms of its parameters, compiled once for each shape of graph."""
+"""The log density of a graph over its free coordinates.
+
+It is the sum that `fast_model` defines, taken term by term. Each family of priors is compiled once from PyMC's own
+density, for any shape, so that a search over many models does not compile each.
+"""
 
 import threading
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from ..linalg.arrays import Array
-from ..solvers.hyperparameters import unflatten
-from .backend import compile_graph, interpreted, pt, pytensor
-from .fast import fast_model
+from ..priors import Parameter
+from .backend import compile_graph, interpreted, pm, pt, pytensor
+from .fast import add_prior, evaluated
 from .graph import Graph
-
-_MOST_CACHED = 32
 
 
 class Evaluation(NamedTuple):
@@ -23,71 +25,78 @@ class Evaluation(NamedTuple):
     gradient: Array
 
 
-class _Compiled:
-    def __init__(self, graph: Graph) -> None:
-        with interpreted():
-            self.parameters = {
-                name: {
-                    key: pytensor.shared(np.asarray(value), shape=np.shape(value))
-                    for key, value in graph.priors[name].parameters.items()
-                }
-                for name in graph.point
-            }
-            model = fast_model(graph, self.parameters)
-            self.op = model["evidence"].owner.op
-            terms = model.logp(jacobian=False, sum=False)
-            total = pt.add(*(term.sum() for term in terms))
-            outputs = [total, terms[-1], *pytensor.grad(total, model.value_vars)]
-            self.function = compile_graph(model.value_vars, outputs)
-        self.function.trust_input = True
-
-    def __call__(self, graph: Graph, logs: Array) -> Evaluation:
-        for name, parameters in self.parameters.items():
-            for key, shared in parameters.items():
-                shared.set_value(np.asarray(graph.priors[name].parameters[key]))
-        self.op.evidence = graph.evidence
-        try:
-            with np.errstate(all="ignore"):
-                total, evidence, *gradients = self.function(*unflatten(logs, graph.point).values())
-        finally:
-            self.op.evidence = None  # The cache must not keep a data set alive.
-        return Evaluation(float(total), float(evidence), np.concatenate([np.ravel(part) for part in gradients]))
-
-
 class _Cache(threading.local):
     """One for each thread, because a compiled function gives wrong values when threads share it."""
 
     def __init__(self) -> None:
-        self.compiled: dict[Hashable, _Compiled] = {}
+        self.compiled: dict[Hashable, Callable[..., list[Array]]] = {}
 
 
 _CACHE = _Cache()
+
+
+def _family(name: str, parameter: Parameter) -> Callable[..., list[Array]]:
+    """From free coordinates and the prior's own parameters, all vectors, to the log prior and its gradient."""
+    prior = parameter.prior
+    key = prior.distribution, tuple(prior.parameters), parameter.is_positive
+    if key not in _CACHE.compiled:
+        with interpreted(), pm.Model(model=None):
+            given = {each: pt.dvector(each) for each in prior.parameters}
+            free = pt.dvector("free")
+            add_prior(name, parameter, None)
+            distribution = getattr(pm, prior.distribution).dist(**given, shape=free.shape)
+            total = pm.logp(distribution, pt.exp(free) if parameter.is_positive else free).sum()
+            function = compile_graph([free, *given.values()], [total, pytensor.grad(total, free)])
+        function.trust_input = True
+        _CACHE.compiled[key] = function
+    return _CACHE.compiled[key]
 
 
 class Density:
     """The log density of `fast_model(graph)`, with its gradient."""
 
     def __init__(self, graph: Graph) -> None:
-        shape = tuple(
-            (name, value.shape, prior.distribution, *((key, np.shape(v)) for key, v in prior.parameters.items()))
-            for name, value in graph.point.items()
-            for prior in [graph.priors[name]]
-        )
-        cached = _CACHE.compiled
-        self.graph, self._compiled = graph, cached.pop(shape) if shape in cached else _Compiled(graph)
-        cached[shape] = self._compiled
-        if len(cached) > _MOST_CACHED:
-            del cached[next(iter(cached))]
+        self.graph = graph
+        members: dict[Callable[..., list[Array]], list[list[np.ndarray]]] = {}
+        start = 0
+        for name, value in graph.point.items():
+            parameter = graph.parameters[name]
+            given = [each.ravel() for each in parameter.prior_arrays(name)]
+            members.setdefault(_family(name, parameter), []).append([start + np.arange(value.size), *given])
+            start += value.size
+        self._terms: list[Any] = [
+            (family, *map(np.concatenate, zip(*found, strict=True))) for family, found in members.items()
+        ]
 
-    def __call__(self, logs: Array) -> Evaluation:
-        return self._compiled(self.graph, logs)
+    def log_prior(self, free: Array) -> tuple[float, Array]:
+        total, gradient = 0.0, np.empty_like(free)
+        with np.errstate(all="ignore"):
+            for family, places, *given in self._terms:
+                value, gradient[places] = family(free[places], *given)
+                total += float(value)
+        return total, gradient
 
-    def covariance_root(self, logs: Array) -> Array:
-        """R with RRᵀ the inverse curvature, from differences of the gradient: one evaluation a parameter.
+    def __call__(self, free: Array) -> Evaluation:
+        log_prior, gradient = self.log_prior(free)
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.exp(free, out=free.copy(), where=self.graph.is_positive)
+            evidence, slopes = evaluated(self.graph.evidence, values, self.graph.point)
+            gradient += slopes * np.where(self.graph.is_positive, values, 1.0)
+        return Evaluation(log_prior + evidence, evidence, gradient)
 
-        Flat or wrongly curved directions get a width of about one, a factor of e in the parameter.
+    def covariance_root(self, free: Array) -> Array:
+        """R with RRᵀ the inverse curvature.
+
+        That comes from the evidence's own estimate of its information or else from differences of the gradient,
+        at one evaluation a parameter. Flat or wrongly curved directions get a width of about one.
         """
-        step, gradient = 1e-3, self(logs).gradient
-        hessian = np.nan_to_num([(gradient - self(moved).gradient) / step for moved in logs + step * np.eye(len(logs))])
+        step = 1e-3
+        if (information := getattr(self.graph.evidence, "information", None)) is not None:
+            bends = (self.log_prior(free)[1] - self.log_prior(free + step)[1]) / step
+            hessian = np.nan_to_num(information(self.graph.point_at(free)) + np.diag(bends))
+        else:
+            gradient = self(free).gradient
+            moves = free + step * np.eye(len(free))
+            hessian = np.nan_to_num([(gradient - self(moved).gradient) / step for moved in moves])
         curvatures, directions = linalg.eigh(0.5 * (hessian + hessian.T))
         return directions / np.sqrt(np.maximum(np.abs(curvatures), 0.5))

@@ -1,16 +1,27 @@
 """The fast PyMC graph: priors, and the evidence through one Op."""
 
-from collections.abc import Mapping
 from inspect import signature
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..priors import Prior
-from ..solvers.hyperparameters import Evidence, Point, flatten, unflatten
+from ..linalg.arrays import Array
+from ..priors import Parameter, Point
+from ..solvers.hyperparameters import Evidence, flatten, unflatten
 from .backend import Apply, Op, pm, pt
-from .graph import DIMENSIONS, Graph
+from .graph import Graph
+
+
+def evaluated(evidence: Evidence, vector: Array, like: Point) -> tuple[float, Array]:
+    """At an impossible point this is minus infinity: an optimiser steps back, and a sampler records a divergence."""
+    try:
+        with np.errstate(all="ignore"):
+            value, gradient = evidence(unflatten(vector, like))
+    except (np.linalg.LinAlgError, ArithmeticError):
+        return -np.inf, np.zeros_like(vector)
+    slopes = flatten(gradient, like)
+    return (value, slopes) if np.isfinite(value) and np.isfinite(slopes).all() else (-np.inf, np.zeros_like(vector))
 
 
 class LogEvidence(Op):
@@ -27,16 +38,8 @@ class LogEvidence(Op):
         return Apply(self, [vector], [pt.dscalar(), vector.type()])
 
     def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
-        value, slope = -np.inf, np.zeros_like(inputs[0])
-        try:
-            with np.errstate(all="ignore"):
-                found, gradient = self.evidence(unflatten(inputs[0], self.like))
-        except (np.linalg.LinAlgError, ArithmeticError):
-            pass  # An impossible point: an optimiser steps back, and a sampler records a divergence.
-        else:
-            if np.isfinite(found) and np.isfinite(flat := flatten(gradient, self.like)).all():
-                value, slope = found, flat
-        outputs[0][0], outputs[1][0] = np.asarray(value), slope
+        value, slopes = evaluated(self.evidence, inputs[0], self.like)
+        outputs[0][0], outputs[1][0] = np.asarray(value), slopes
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
         return [cotangents[0] * outputs[1]]
@@ -44,48 +47,46 @@ class LogEvidence(Op):
     L_op = pullback
 
 
-def add_prior(name: str, prior: Prior, shape: tuple[int, ...], parameters: Mapping[str, Any] | None = None) -> Any:
+def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> Any:
     """Add one hyperparameter to the model in context."""
+    prior = parameter.prior
     distribution = getattr(pm, prior.distribution, None)
-    if not (isinstance(distribution, type) and issubclass(distribution, pm.Distribution)):
+    # Some distributions, such as ChiSquared, are plain classes that build another.
+    if not (isinstance(distribution, type) and hasattr(distribution, "dist")):
         raise InputError(f"PyMC has no distribution named {prior.distribution!r}, given as the prior of {name}.")
     accepted = [
         each.name
-        for each in signature(cast(Any, distribution).dist).parameters.values()
+        for each in signature(distribution.dist).parameters.values()
         if each.kind is each.POSITIONAL_OR_KEYWORD
     ]
     if unknown := [key for key in prior.parameters if key not in accepted]:
         raise InputError(
             f"{prior.distribution} has no parameter {unknown[0]!r}; it takes {', '.join(accepted) or 'none'}."
         )
-    if any(np.shape(value) not in ((), shape) for value in prior.parameters.values()):
-        raise InputError(f"{name} has shape {shape}, which the parameters of {prior} do not match.")
+    given = dict(zip(prior.parameters, parameter.prior_arrays(name), strict=True))
     try:
-        variable = distribution(
-            name, **(parameters or prior.parameters), shape=shape, dims=DIMENSIONS[name] if shape else None
-        )
+        variable = distribution(name, **given, shape=parameter.start.shape, dims=dims or None)
     except (TypeError, ValueError) as error:
         raise InputError(f"PyMC refused {prior} as the prior of {name}: {error}") from error
-    if getattr(pm.modelcontext(None).rvs_to_transforms[variable], "name", None) != "log":
+    transform = getattr(pm.modelcontext(None).rvs_to_transforms[variable], "name", None)
+    if parameter.is_positive and transform != "log":
         raise InputError(
             f"The prior of {name} must cover all positive numbers and no others, as HalfNormal, Gamma and "
             f"LogNormal do; got {prior}."
         )
+    if not parameter.is_positive and transform is not None:
+        raise InputError(f"The prior of {name} must cover all real numbers, as Normal does; got {prior}.")
     return variable
 
 
-def prior_model(
-    priors: dict[str, Prior], like: Point, coords: Mapping[str, Any], parameters: Mapping[str, Any] | None = None
-) -> pm.Model:
-    """The hyperparameters alone. `parameters` stands in for each prior's own, to make them swappable."""
-    with pm.Model(coords=coords, model=None) as model:
-        for name, value in like.items():
-            add_prior(name, priors[name], value.shape, parameters and parameters[name])
-    return model
+def add_priors(graph: Graph) -> dict[str, Any]:
+    """Add the graph's hyperparameters to the model in context."""
+    pm.modelcontext(None).add_coords(graph.coords)
+    return {name: add_prior(name, graph.parameters[name], graph.parameters[name].dims) for name in graph.point}
 
 
-def fast_model(graph: Graph, parameters: Mapping[str, Any] | None = None) -> pm.Model:
-    with prior_model(graph.priors, graph.point, graph.coords, parameters) as model:
-        vector = pt.concatenate([pt.atleast_1d(model[name]) for name in graph.point])
+def fast_model(graph: Graph, enclosing: Any = None) -> pm.Model:
+    with enclosing or pm.Model(model=None) as model:
+        vector = pt.concatenate([pt.ravel(variable) for variable in add_priors(graph).values()])
         pm.Potential("evidence", LogEvidence(graph.evidence, graph.point)(vector)[0])
     return model

@@ -5,63 +5,46 @@ from typing import Any
 import numpy as np
 
 from ..data.rows import EncodedRows
-from ..hidden.units import EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
+from ..hidden.units import HiddenMap
+from ..kernels.base import Kernel
 from ..linalg.arrays import Array
 from ..solvers.hyperparameters import JITTER, Spread
 from .backend import pm, pt
-from .fast import prior_model
+from .fast import add_priors
 from .graph import Graph
 
-_ACTIVATIONS = {"sigmoid": pt.sigmoid, "tanh": pt.tanh, "relu": lambda z: pt.maximum(z, 0.0), "cosine": pt.cos}
 
+class _Correlation(pm.gp.cov.Stationary):
+    """One of our kernels, as a covariance function of `pm.gp`."""
 
-def _states(hidden: HiddenMap, Z: Array, relevance: Any) -> Any:
-    scales = relevance[hidden.owners]
-    match hidden.units:
-        case ProjectionUnits(weights, biases, activation):
-            return _ACTIVATIONS[activation]((Z * scales) @ weights + biases)
-        case RadialUnits(centres, precisions):
-            return pt.exp(-0.5 * (((Z[:, None] - centres) ** 2 * precisions) * scales**2).sum(axis=-1))
-        case EllipsoidUnits(centres, whiteners):
-            return pt.exp(-0.5 * ((((Z - centres[:, None]) * scales) @ whiteners) ** 2).sum(axis=-1)).T
-        case IdentityUnits():
-            return Z * scales
+    def __init__(self, kernel: Kernel, width: int, length_scale: Any) -> None:
+        super().__init__(width, ls=length_scale)
+        self.kernel = kernel
 
-
-class _Matern12(pm.gp.cov.Matern12):
     def full(self, X: Any, Xs: Any = None) -> Any:
-        # PyMC puts equal rows 1e-6 apart, which under this kernel alone acts as extra noise.
+        # Equal rows are set apart from the formula, whose square roots have no gradient at zero.
         squares = self.square_dist(X, Xs)
         apart = squares > 1e-12
-        return pt.switch(apart, pt.exp(-pt.sqrt(pt.switch(apart, squares, 1.0))), 1.0)
-
-
-_KERNELS = {
-    "rbf": pm.gp.cov.ExpQuad,
-    "matern52": pm.gp.cov.Matern52,
-    "matern32": pm.gp.cov.Matern32,
-    "matern12": _Matern12,
-}
+        return pt.switch(apart, self.kernel.correlation(pt.switch(apart, squares, 1.0)), 1.0)
 
 
 def native_model(
-    graph: Graph, hidden: HiddenMap, rows: EncodedRows, spread: Spread, kernel: str, relevance: Array | None
+    graph: Graph, hidden: HiddenMap, rows: EncodedRows, spread: Spread, kernel: Kernel, relevance: Array | None
 ) -> pm.Model:
-    """`relevance` is used where the graph does not learn it."""
-    coords = graph.coords | {"row": rows.positions, "unit": np.arange(hidden.units.size)}
-    with prior_model(graph.priors, graph.point, coords) as model:
-        if "relevance" in graph.point:
-            H = _states(hidden, rows.Z, model["relevance"])
+    """The papers' model. `relevance` is used where the graph does not learn it."""
+    with pm.Model(coords={"row": rows.positions, "unit": np.arange(hidden.units.size)}, model=None) as model:
+        point = add_priors(graph)
+        if "relevance" in point:
+            H = hidden.units.symbolic_states(pt.as_tensor(rows.Z), point["relevance"][hidden.owners], pt)
         else:
             H = pt.as_tensor(hidden.states(rows.Z, relevance))
         H = H - H.mean(axis=0)
-        amplitude = model["amplitude"]
-        sigma = pt.sqrt(model["noise"] ** 2 + spread.floor.squeeze() ** 2 + JITTER * amplitude**2)
-        if kernel == "linear":
+        amplitude = point["amplitude"]
+        sigma = pt.sqrt(point["noise"] ** 2 + spread.floor.squeeze() ** 2 + JITTER * amplitude**2)
+        if kernel.is_linear:
             _linear_readout(H, rows.Y, amplitude, sigma, spread)
         else:
-            correlation = _KERNELS[kernel](hidden.units.size, ls=model["length_scale"])
-            _kernel_readout(H, rows.Y, amplitude, sigma, correlation)
+            _kernel_readout(H, rows.Y, amplitude, sigma, _Correlation(kernel, hidden.units.size, point["length_scale"]))
     return model
 
 

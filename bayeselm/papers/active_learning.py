@@ -37,7 +37,7 @@ def _curve(make_split: Callable[[int], Split], criterion: str, run: int, n_added
         random_state=run,
     )
     learner = ActiveLearner(
-        KernelMachineClassifier(relevance=False, random_state=run), criterion, random_state=run
+        KernelMachineClassifier(likelihood="gaussian", relevance=False, random_state=run), criterion, random_state=run
     ).tell(X, y)
     errors = []
     for added in range(n_added + 1):

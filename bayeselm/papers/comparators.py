@@ -74,7 +74,7 @@ def paper_model(name: str, has_classes: bool, n_units: int, n_inputs: int, seed:
     if name == DEFAULT:
         return kernel_machine(random_state=seed)
     if name == PUBLISHED:
-        return kernel_machine(layer, kernel="rbf", relevance=False, priors=_PAPER_PRIORS)
+        return kernel_machine(layer, kernel="rbf", likelihood="gaussian", relevance=False, priors=_PAPER_PRIORS)
     if name == "ELM":
         return (models.ELMClassifier if has_classes else models.ELMRegressor)(layer, ridge=0)
     if name == "BELM":

@@ -5,55 +5,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.frames import listing
-from ..errors import InputError
-from ..kernels.stationary import KERNELS
+from ..kernels.base import Kernel
 from ..linalg.sums import Spectrum
+from ..readouts.gaussian import GaussianPosterior, GaussianReadout
 from ..solvers.exact import ExactPosterior
-from ..solvers.memory import available_bytes, exact_fit_bytes, require_room_for_exact_fit
+from ..solvers.hyperparameters import noise_variance
 from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.posterior import KernelPrior, Posterior
+from ..solvers.posterior import KernelPrior
 from ..solvers.weight_space import LinearPosterior, NystromFeatures
-from .bayesian import checked, copies_note, finished, pose
-from .linear import fit_linear
-from .one_part import FIRST_KERNEL, learn
-from .training import LEARNING_ROWS, Options, Readout, Training
+from . import approximations
+from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, validation_rows
+from .bayesian import affordable, copies_note, finished, pose
+from .one_part import learn
+from .training import LEARNING_ROWS, Options, Training
 from .validation import best_validated, better_noise_floor
 
-APPROXIMATIONS = ("auto", "exact", "neighbors", "inducing")
-MOST_EXACT_ROWS = 5_000
-DEFAULT_SIZES = {"neighbors": 64, "inducing": 2_000}
-_FEWEST_ROWS_TO_CALIBRATE = 500
 
-
-def fit_kernel(training: Training, options: Options, kernel: str, approximation: str, size: int | None) -> Readout:
-    if kernel not in (names := ("auto", *KERNELS, "linear")):
-        raise InputError(f"kernel must be one of {listing(names, most=len(names))}; got {kernel!r}.")
-    if approximation not in APPROXIMATIONS:
-        raise InputError(f"approximation must be one of {listing(APPROXIMATIONS)}; got {approximation!r}.")
-    if size is not None and approximation not in DEFAULT_SIZES:
-        raise InputError('approximation_size needs approximation="neighbors" or "inducing".')
-    if kernel == "linear":
-        return fit_linear(training, options)
-    options, methods = checked(options, training), _methods(training, approximation)
-    given = training.sample.at_most(LEARNING_ROWS)
-    if approximation == "exact" and training.everything is not None:
+def fit_kernel(training: Training, options: Options, kernel: Kernel, choose_kernel: bool) -> GaussianReadout:
+    options, size = affordable(options, training), options.approximation_size
+    n_factors = 1 if training.are_classes else training.sample.Y.shape[1]
+    methods, given = approximations.methods(training, options.approximation, n_factors), training.subset(LEARNING_ROWS)
+    if options.approximation == "exact" and training.everything is not None:
         given = training.everything()
     rows = given.without_copies()
-    problem = pose(training, rows, FIRST_KERNEL if kernel == "auto" else kernel, options)
-    problem, optimum = learn(problem, options.relevance, choose_kernel=kernel == "auto")
+    problem, optimum = learn(pose(training, rows, kernel, options), options.relevance, choose_kernel)
 
-    def candidates() -> Iterator[Readout]:
+    positions = training.everything().positions if training.everything and training.has_gaps else None
+
+    def candidates() -> Iterator[GaussianReadout]:
         prior = KernelPrior.of(training.hidden, problem.kernel, optimum.point, problem.spread, rows)
         for method, posterior in _posteriors(training, prior, methods, size):
-            yield Readout(posterior, optimum.point, problem.spread, problem.kernel, method, graph_rows=len(given))
+            yield GaussianReadout(
+                posterior=posterior,
+                point=optimum.point,
+                spread=problem.spread,
+                kernel=problem.kernel.name,
+                approximation=method,
+                graph_rows=len(given),
+                positions=positions,
+            )
 
     # Rows that the hyperparameters never saw judge the approximations and calibrate the winner's variance.
     unseen = training.sample[~np.isin(training.sample.positions, given.positions)].at_most(
-        _validation_rows(training.count)
+        validation_rows(training.count)
     )
     was_chosen, best = len(methods) > 1, None
-    if len(unseen) >= _FEWEST_ROWS_TO_CALIBRATE:
+    if len(unseen) >= FEWEST_ROWS_TO_CALIBRATE:
         best = best_validated(candidates(), unseen)
         if not training.are_classes and (floor := better_noise_floor(best, unseen)) is not None:
             problem, methods = (
@@ -66,39 +63,16 @@ def fit_kernel(training: Training, options: Options, kernel: str, approximation:
         best = best_validated(candidates(), given)
 
     readout = next(candidates()) if best is None else best.readout
-    notes = copies_note(len(given) - len(rows)) + _approximation_notes(readout, training.count, was_chosen)
+    notes = copies_note(len(given) - len(rows)) + _notes(readout, training.count, was_chosen)
     is_cheap = readout.approximation != "neighbors" and training.count <= LEARNING_ROWS
     readout = replace(readout, notes=notes, n_components=100 if is_cheap else 16)
     readout = finished(readout, problem.graph(optimum.point), optimum, len(rows), options)
     return readout if best is None else replace(readout, widening=best.widening)
 
 
-def _validation_rows(count: int) -> int:
-    """Many, since a few large errors decide the calibration; but each costs a search of the whole table."""
-    return int(np.clip(400_000_000 // count, 2_000, 10_000))
-
-
-def _methods(training: Training, approximation: str) -> tuple[str, ...]:
-    """The ways of conditioning to try, or an error if the one asked for cannot be had."""
-    n_groups = 1 if training.are_classes else training.sample.Y.shape[1]
-    if training.everything is None:
-        if approximation in ("exact", "neighbors"):
-            raise InputError(
-                f'approximation="{approximation}" keeps every row in memory; for a table that is streamed or on '
-                'a cluster, use "inducing".'
-            )
-        return ("inducing",)
-    if approximation == "exact":
-        require_room_for_exact_fit(training.count, n_groups)
-    if approximation != "auto":
-        return (approximation,)
-    is_cheap = training.count <= MOST_EXACT_ROWS and exact_fit_bytes(training.count, n_groups) < available_bytes()
-    return ("exact",) if is_cheap else ("neighbors", "inducing")
-
-
 def _posteriors(
     training: Training, prior: KernelPrior, methods: tuple[str, ...], size: int | None
-) -> Iterator[tuple[str, Posterior]]:
+) -> Iterator[tuple[str, GaussianPosterior]]:
     for method in methods:
         if method == "inducing":
             yield method, _inducing(training, prior, size or DEFAULT_SIZES[method])
@@ -113,22 +87,22 @@ def _posteriors(
 
 def _inducing(training: Training, prior: KernelPrior, size: int) -> LinearPosterior:
     """A Bayesian linear readout on Nyström features, which needs only one pass of sums over the table."""
-    candidates = training.sample.at_most(max(2 * size, LEARNING_ROWS)).Z
-    features = NystromFeatures.choose(prior.states, prior.kernel, candidates, size)
+    candidates = training.subset(max(2 * size, LEARNING_ROWS)).Z
+    features = NystromFeatures.choose(
+        prior.covariance.terms[0].states, prior.covariance.terms[0].kernel, candidates, size
+    )
     origin = np.concatenate([np.zeros(features.width), prior.centre])
     spectrum = Spectrum.of(training.sums(features), len(prior.centre), origin)
     return LinearPosterior(features, spectrum, prior.ridge, prior.noise_variance, np.zeros_like(prior.ridge))
 
 
-def _approximation_notes(readout: Readout, count: int, was_chosen: bool) -> tuple[str, ...]:
-    notes = []
-    if readout.graph_rows < count:
-        notes.append(f"Hyperparameters were learned on {readout.graph_rows:,} of the {count:,} rows.")
-    posterior = readout.posterior
-    if isinstance(posterior, NeighbourPosterior):
-        notes.append(f"Each prediction is conditioned on its {posterior.size:,} nearest training rows")
-    if isinstance(posterior, LinearPosterior):
-        notes.append(f"All rows are summarised by {posterior.features.width:,} inducing points")
-    if readout.approximation != "exact":
-        notes[-1] += ", the approximation that validated better." if was_chosen else "."
-    return tuple(notes)
+def _notes(readout: GaussianReadout, count: int, was_chosen: bool) -> tuple[str, ...]:
+    posterior, size = readout.posterior, 0
+    if not isinstance(posterior, ExactPosterior):
+        size = posterior.size if isinstance(posterior, NeighbourPosterior) else posterior.features.width
+    notes = approximation_notes(readout.approximation, size, readout.graph_rows, count, was_chosen)
+    if (raised := posterior.noise_variance / noise_variance(readout.point, readout.spread)).max() > 1.5:
+        notes += (
+            f"The noise was raised {np.sqrt(raised.max()):,.0f}-fold, since so many close rows need more to be solved.",
+        )
+    return notes

@@ -7,7 +7,6 @@ from ..kernels.stationary import KERNELS
 from .problem import Problem
 from .relevance import with_relevance
 
-FIRST_KERNEL = "matern52"
 _ROUGH_TOLERANCE = 0.05
 
 
@@ -30,8 +29,8 @@ def _best_kernel(problem: Problem, first: Optimum) -> tuple[Problem, Optimum]:
     """
     relevance = first.point.get("relevance")
     start = {name: value for name, value in first.point.items() if name != "relevance"}
-    order = list(KERNELS)
-    position = order.index(problem.kernel)
+    order = list(KERNELS.values())
+    position = list(KERNELS).index(problem.kernel.name)
     winner, best = problem, first
     for path in (order[position + 1 :], order[:position][::-1]):
         for kernel in path:

@@ -9,15 +9,17 @@ import numpy as np
 from ..data.rows import EncodedRows
 from ..hidden.units import HiddenMap
 from ..inference.optimise import Optimum, best_start, maximise
+from ..kernels.base import Kernel
 from ..linalg.arrays import Array
 from ..linalg.sums import RowSums, Spectrum
 from ..model.graph import Graph
-from ..priors import Prior
+from ..priors import Parameter, Prior
+from ..solvers.covariance import Features
 from ..solvers.exact import ExactPosterior
 from ..solvers.hyperparameters import Evidence, Point, Spread
 from ..solvers.kernel_evidence import KernelEvidence
 from ..solvers.linear_evidence import RelevanceEvidence, SpectralEvidence
-from ..solvers.posterior import Features, KernelPrior, Posterior
+from ..solvers.posterior import KernelPrior
 from ..solvers.weight_space import LinearPosterior
 
 _FEWEST_ROWS_FOR_A_PILOT = 320
@@ -29,7 +31,7 @@ class Problem:
     rows: EncodedRows
     spread: Spread
     coords: dict[str, list[str]]
-    kernel: str
+    kernel: Kernel
     priors: dict[str, Prior]
     are_classes: bool = False
 
@@ -41,17 +43,21 @@ class Problem:
     def evidence(self, point: Point, relevance: Array | None = None) -> Evidence:
         """As a function of the entries of `point`. `relevance` applies if that is not among them."""
         Z, Y = self.rows.Z, self.rows.Y
-        if self.kernel != "linear":
+        if not self.kernel.is_linear:
             return KernelEvidence(self.hidden, Z, Y - Y.mean(axis=0), self.spread, self.kernel, relevance)
         if "relevance" in point:
             return RelevanceEvidence(self.hidden, Z, Y, self.spread)
         return SpectralEvidence(Spectrum.of(RowSums.of(self.hidden.states(Z, relevance), Y), Y.shape[1]), self.spread)
 
     def graph(self, point: Point, relevance: Array | None = None) -> Graph:
-        return Graph(self.evidence(point, relevance), self.priors, point, self.coords)
+        return Graph(self.evidence(point, relevance), self.parameters(point), point, self.coords)
 
-    def posterior(self, point: Point) -> Posterior:
-        if self.kernel != "linear":
+    def parameters(self, point: Point) -> dict[str, Parameter]:
+        axes = {name: ("input" if name == "relevance" else "output",) * value.ndim for name, value in point.items()}
+        return {name: Parameter(value, self.priors[name], dims=axes[name]) for name, value in point.items()}
+
+    def posterior(self, point: Point) -> ExactPosterior | LinearPosterior:
+        if not self.kernel.is_linear:
             prior = KernelPrior.of(self.hidden, self.kernel, point, self.spread, self.rows)
             return ExactPosterior.of(prior, self.rows.Z, self.rows.Y)
         features = Features(self.hidden, point.get("relevance"))
@@ -65,7 +71,7 @@ class Problem:
     def starts(self) -> list[Point]:
         """Smooth and wiggly, quiet and noisy: the evidence can have an optimum near each."""
         spread = self.spread.deviation.squeeze()
-        if self.kernel == "linear":
+        if self.kernel.is_linear:
             return [
                 {"amplitude": np.asarray(size * spread / self.distance), "noise": np.asarray(share * spread)}
                 for size, share in product((0.3, 3.0, 30.0, 300.0, 3000.0), (0.01, 0.1, 0.4, 0.8))

@@ -52,4 +52,4 @@ def _validated(problem: Problem, plain: Point, start: Point) -> Point | None:
 def _log_probabilities(Y: Array, means: Array, variances: Array) -> Array:
     codes, scores = class_scores(Y).argmax(axis=1), class_scores(means)
     link = ClassLink.fit(scores, variances, codes, np.bincount(codes, minlength=scores.shape[1]))
-    return link.log_probabilities(scores, variances)[np.arange(len(Y)), codes]
+    return link.of_scores(scores, variances)[np.arange(len(Y)), codes]

@@ -1,56 +1,115 @@
-"""What a readout is given, and what it gives back."""
+"""What a readout is fitted to, and the options that it is fitted with."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ..data.rows import EncodedRows
+from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
 from ..hidden.units import HiddenMap
-from ..inference.chains import Chains
-from ..likelihoods.predictive import Components
-from ..linalg.arrays import Array, Cached, blocks
+from ..likelihoods.class_link import class_codes
+from ..linalg.arrays import Indices
 from ..linalg.sums import RowSums
-from ..priors import Prior, Priors
-from ..solvers.hyperparameters import Point, Spread
-from ..solvers.posterior import Features, Posterior
+from ..priors import Priors
+from ..solvers.covariance import Features
 from ..solvers.weight_space import NystromFeatures
+
+T = TypeVar("T")
 
 LEARNING_ROWS = 2_000
 """The most rows that cubic-cost hyperparameters are learned on, and that a fit is validated on."""
 
-_CHUNK_ROWS = 2_048
+
+class Reduction(Protocol):
+    def __call__(self, summarise: Callable[[EncodedRows], T], merge: Callable[[T, T], T]) -> T:
+        """One pass over every training row, wherever the table lies."""
 
 
-class Summer(Protocol):
-    def __call__(self, features: Features | NystromFeatures, factored: bool = False) -> RowSums:
-        """The sums of [features Y] over every training row: one pass over the table, wherever it lies."""
+def representative(rows: EncodedRows, size: int, are_classes: bool) -> EncodedRows:
+    """About `size` of the rows at random, with no class too rare among them to be learned."""
+    if not are_classes or len(rows) <= size:
+        return rows.at_most(size)
+    least = int(np.clip(size // (4 * (rows.Y.shape[1] + 1)), 1, ROWS_OF_EACH_CLASS))
+    return rows[stratified(rows.positions, class_codes(rows.Y), size, least)]
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    hidden: HiddenMap
+    layers: tuple[HiddenMap, ...]
+    """The main one first."""
     sample: EncodedRows
-    """A random sample of the rows; all of them, unless the table is large."""
+    """A random sample of the rows, with more of any rare class; all of them, unless the table is large."""
     count: int
     are_classes: bool
     coords: dict[str, list[str]]
-    sums: Summer
+    reduce: Reduction
     everything: Callable[[], EncodedRows] | None
     """All rows, unless the table is streamed or lies on a cluster."""
+    extremes: EncodedRows | None = None
+    """Rows that show each target's range in the whole table, and whether it has fractions."""
+    class_ranks: Indices | None = None
+    """Each class's place in their order, if y declares one."""
+    has_gaps: bool = False
+    """Whether some positions are missing, as those of rows with zero weight are."""
 
     @classmethod
     def of_rows(
-        cls, hidden: HiddenMap, rows: EncodedRows, are_classes: bool, coords: dict[str, list[str]]
+        cls, layers: tuple[HiddenMap, ...], rows: EncodedRows, are_classes: bool, coords: dict[str, list[str]]
     ) -> "Training":
         """A table that is wholly in memory."""
+        return cls(
+            layers,
+            rows,
+            len(rows),
+            are_classes,
+            coords,
+            lambda summarise, merge: summarise(rows),
+            lambda: rows,
+            has_gaps=bool(rows.positions[-1] >= len(rows)),
+        )
 
-        def sums(features: Features | NystromFeatures, factored: bool = False) -> RowSums:
-            return RowSums.through(features, features.width, rows.Z, rows.Y, factored)
+    @property
+    def hidden(self) -> HiddenMap:
+        return self.layers[0]
 
-        return cls(hidden, rows, len(rows), are_classes, coords, sums, lambda: rows)
+    def subset(self, size: int) -> EncodedRows:
+        return representative(self.sample, size, self.are_classes)
+
+    def sums(self, features: Features | NystromFeatures, factored: bool = False) -> RowSums:
+        """Of [features Y] over every training row."""
+        return self.reduce(partial(_sums, features, factored), RowSums.merge)
+
+    def of_output(self, output: int) -> "Training":
+        """One target, on the rows where it was measured."""
+        sample, everything = self.sample.of_output(output), self.everything
+
+        def reduce(summarise: Callable[[EncodedRows], T], merge: Callable[[T, T], T]) -> Any:
+            return self.reduce(partial(_of_output, summarise, output), partial(_merge_any, merge))
+
+        return replace(
+            self,
+            sample=sample,
+            has_gaps=self.has_gaps or len(sample) < len(self.sample),
+            count=round(self.count * len(sample) / len(self.sample)),
+            coords=self.coords | {"output": [self.coords["output"][output]]},
+            reduce=reduce,
+            everything=everything and (lambda: everything().of_output(output)),
+            extremes=self.extremes and self.extremes.of_output(output),
+        )
+
+
+def _sums(features: Features | NystromFeatures, factored: bool, rows: EncodedRows) -> RowSums:
+    return RowSums.through(features, features.width, rows.Z, rows.Y, factored, rows.weights)
+
+
+def _of_output(summarise: Callable[[EncodedRows], T], output: int, rows: EncodedRows) -> T | None:
+    return summarise(own) if len(own := rows.of_output(output)) else None
+
+
+def _merge_any(merge: Callable[[T, T], T], first: T | None, second: T | None) -> T | None:
+    return second if first is None else first if second is None else merge(first, second)
 
 
 @dataclass(frozen=True)
@@ -63,67 +122,7 @@ class Options:
     sampler_kwargs: dict[str, object] | None
     progress: bool
     seed: int
-
-
-@dataclass(frozen=True, eq=False)
-class Readout(Cached):
-    """A fitted readout: a posterior at the best hyperparameters and, if sampled, the draws to average over."""
-
-    posterior: Posterior
-    point: Point
-    spread: Spread
-    kernel: str = "linear"
-    approximation: str = "exact"
-    priors: dict[str, Prior] = field(default_factory=dict)
-    """Of the hyperparameters in the last graph; a relevance learned before it, on fewer rows, is not among them."""
-    log_evidence: float | None = None
-    graph_rows: int = 0
-    """How many rows that graph was given, before exact copies were dropped."""
-    widening: Array = field(default_factory=lambda: np.ones(1))
-    """(g,): multiplies every predictive variance."""
-    chains: Chains | None = None
-    n_components: int = 100
-    """How many of the draws a prediction averages over."""
-    notes: tuple[str, ...] = ()
-
-    def _points(self) -> list[Point]:
-        return [] if self.chains is None else self.chains.points(self.n_components)
-
-    def components(self) -> Iterator[Posterior]:
-        """The posteriors that predictions average over, made one at a time: each may hold an n×n factor."""
-        if self.chains is None:
-            yield self.posterior
-        for point in self._points():
-            yield self.posterior.at(point, self.spread)
-
-    @cached_property
-    def _mean_functions(self) -> list[Callable[[Array], Array]]:
-        return [self.posterior.mean] if self.chains is None else [part.mean_function() for part in self.components()]
-
-    def mean(self, Z: Array) -> Array:
-        functions = self._mean_functions
-        chunks = (sum(mean(Z[rows]) for mean in functions) for rows in blocks(len(Z), _CHUNK_ROWS))
-        return np.concatenate(list(chunks)) / len(functions)
-
-    def mixture(self, Z: Array) -> Components:
-        return self.mixture_of(self.components(), lambda posterior, rows: posterior.moments(Z[rows]), len(Z))
-
-    def leave_one_out(self, rows: EncodedRows, posteriors: Iterator[Posterior] | None = None) -> Components:
-        """Some training rows, each predicted from the rest: at the best hyperparameters, or by `posteriors`."""
-        chosen = iter([self.posterior]) if posteriors is None else posteriors
-        return self.mixture_of(chosen, lambda posterior, part: posterior.leave_one_out(rows[part]), len(rows))
-
-    def mixture_of(
-        self, posteriors: Iterator[Posterior], moments: Callable[[Posterior, slice], tuple[Array, Array]], n_rows: int
-    ) -> Components:
-        means, latent, noise = [], [], []
-        for posterior in posteriors:
-            chunks = [moments(posterior, rows) for rows in blocks(n_rows, _CHUNK_ROWS)]
-            means.append(np.concatenate([mean for mean, _ in chunks]))
-            latent.append(np.concatenate([variance for _, variance in chunks]))
-            noise.append(posterior.noise_variance[None])
-        return Components(np.array(means), np.array(latent) * self.widening, np.array(noise) * self.widening)
-
-    def covariance(self, Z: Array, component: int, group: int) -> Array:
-        posterior = self.posterior if self.chains is None else self.posterior.at(self._points()[component], self.spread)
-        return posterior.covariance(Z, group) * self.widening[group % len(self.widening)]
+    likelihood: Any = "auto"
+    varying_noise: bool | str = "auto"
+    approximation: str = "auto"
+    approximation_size: int | None = None

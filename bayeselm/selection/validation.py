@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.rows import EncodedRows
 from ..linalg.arrays import Array
-from .training import Readout
+from ..readouts.gaussian import GaussianReadout
 
 _FLOOR_SHARES = (0.1, 0.2, 0.4)
 _LEAST_GAIN = 0.01
@@ -16,23 +16,24 @@ _LEAST_GAIN = 0.01
 
 
 class Validated(NamedTuple):
-    readout: Readout
+    readout: GaussianReadout
     score: float
     """The mean log density at the best widening, up to a constant."""
     widening: Array
     rmse: Array
 
 
-def _validated(readout: Readout, rows: EncodedRows) -> Validated:
-    held_out = readout.leave_one_out(rows)
+def _validated(readout: GaussianReadout, rows: EncodedRows) -> Validated:
+    held_out = readout.held_out(rows)
+    variances = held_out.each_moments().variance[0]
     squares = (rows.Y - held_out.means[0]) ** 2
-    standard = (squares / held_out.variances[0]).mean(axis=0)
+    standard = (squares / variances).mean(axis=0)
     widening = np.maximum(standard.mean(keepdims=True) if readout.spread.n_groups == 1 else standard, 1e-6)
-    score = -0.5 * float(np.log(held_out.variances[0] * widening).mean())
+    score = -0.5 * float(np.log(variances * widening).mean())
     return Validated(readout, score, widening, np.sqrt(squares.mean(axis=0)))
 
 
-def best_validated(readouts: Iterable[Readout], rows: EncodedRows) -> Validated:
+def best_validated(readouts: Iterable[GaussianReadout], rows: EncodedRows) -> Validated:
     return max((_validated(readout, rows) for readout in readouts), key=lambda found: found.score)
 
 

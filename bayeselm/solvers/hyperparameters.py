@@ -11,8 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..linalg.arrays import Array
-
-Point = dict[str, Array]
+from ..priors import Point
 
 Evidence = Callable[[Point], tuple[float, Point]]
 """The log marginal likelihood at a point, and its gradient. It may raise `numpy.linalg.LinAlgError`."""

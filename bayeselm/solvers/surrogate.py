@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import linalg
 
-from ..kernels.stationary import KERNELS
+from ..kernels.base import Kernel
 from ..linalg.arrays import LOG_TWO_PI, Array, matmul, squared_distances
 from .hyperparameters import Point, Spread, deviation_gradients, noise_variance, signal_variance
 from .kernel_evidence import KernelEvidence
@@ -34,12 +34,12 @@ class Nodes:
         slopes = orders * np.sin(orders * angle) / (np.sin(angle) * self.radius)
         return np.cos(orders * angle) @ self.to_coefficients, slopes @ self.to_coefficients
 
-    def spectra(self, kernel: str, H: Array) -> Iterator[tuple[Array, Array]]:
+    def spectra(self, kernel: Kernel, H: Array) -> Iterator[tuple[Array, Array]]:
         """K's eigenvalues and eigenvectors at each node in turn. Cost O(n³) each."""
         centred = H - H.mean(axis=0)
         distances = squared_distances(centred, centred)
         for log_scale in self.middle + self.radius * self.standard:
-            K = KERNELS[kernel](distances * np.exp(-2.0 * log_scale))[0]
+            K = kernel.with_slope(distances * np.exp(-2.0 * log_scale))[0]
             eigenvalues, vectors = linalg.eigh(K.T, driver="evd", overwrite_a=True, check_finite=False)
             yield np.maximum(eigenvalues, 0.0), vectors
 
@@ -71,7 +71,7 @@ class InterpolatedEvidence:
 
 
 def interpolated_leave_one_out(
-    kernel: str, H: Array, Y: Array, points: Sequence[Point], spread: Spread, n_nodes: int
+    kernel: Kernel, H: Array, Y: Array, points: Sequence[Point], spread: Spread, n_nodes: int
 ) -> tuple[Array, Array]:
     """Leave-one-out residuals (S, n, M) and variances with noise (S, n, g) of centred Y, at S points.
 

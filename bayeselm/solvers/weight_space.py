@@ -1,4 +1,7 @@
-"""The posterior of a linear readout: on hidden states (ELM and BELM), or on inducing points."""
+"""The posterior of a linear readout whose rows share one noise: on hidden states (ELM and BELM), or on inducing points.
+
+One eigendecomposition then serves every amplitude and noise.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,11 +11,11 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from ..data.rows import EncodedRows
-from ..kernels.stationary import kernel_matrix
+from ..kernels.base import Kernel
 from ..linalg.arrays import Array, Cached, gram, matmul, row_norms
 from ..linalg.sums import RowSums, Spectrum
+from .covariance import Features
 from .hyperparameters import Point, Spread, noise_variance, signal_variance
-from .posterior import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +23,15 @@ class NystromFeatures:
     """φ(z) = L⁻¹k(U, z) for inducing states U with kernel matrix LLᵀ, so that φᵀφ' approximates k."""
 
     states: Features
-    kernel: str
+    kernel: Kernel
     inducing: Array
     factor: Array
 
     @classmethod
-    def choose(cls, states: Features, kernel: str, candidates: Array, size: int) -> "NystromFeatures":
+    def choose(cls, states: Features, kernel: Kernel, candidates: Array, size: int) -> "NystromFeatures":
         """Take up to `size` candidate rows, each time the one that those already taken explain least."""
         H = states(candidates)
-        factor, pivots, rank, _ = lapack.dpstrf(kernel_matrix(kernel, H, H).T, lower=True, tol=1e-12)
+        factor, pivots, rank, _ = lapack.dpstrf(kernel.matrix(H, H).T, lower=True, tol=1e-12)
         rank = min(rank, size)
         return cls(states, kernel, H[pivots[:rank] - 1], np.asfortranarray(np.tril(factor[:rank, :rank])))
 
@@ -37,7 +40,7 @@ class NystromFeatures:
         return len(self.inducing)
 
     def __call__(self, Z: Array) -> Array:
-        cross = kernel_matrix(self.kernel, self.states(Z), self.inducing)
+        cross = self.kernel.matrix(self.states(Z), self.inducing)
         return solve_triangular(self.factor, cross.T, lower=True, overwrite_b=True, check_finite=False).T
 
 
@@ -52,7 +55,7 @@ class LinearPosterior(Cached):
     spectrum: Spectrum
     ridge: Array
     noise_variance: Array
-    own_share: Array
+    intercept_share: Array
     """(g,): a row's weight in the intercept; times the noise variance, the intercept's variance."""
     deterministic: bool = False
     """A least-squares fit, which claims no latent variance: its `noise_variance` covers all its error."""
@@ -65,8 +68,8 @@ class LinearPosterior(Cached):
     ) -> "LinearPosterior":
         noise = noise_variance(point, spread)
         has_intercept = isinstance(features, Features)
-        own_share = has_intercept / (spectrum.count + noise / spread.deviation**2)
-        return cls(features, spectrum, noise / signal_variance(point), noise, own_share)
+        intercept_share = has_intercept / (spectrum.count + noise / spread.deviation**2)
+        return cls(features, spectrum, noise / signal_variance(point), noise, intercept_share)
 
     def at(self, point: Point, spread: Spread) -> "LinearPosterior":
         """Without `rows` the features stay as they are, and only the amplitude and the noise move."""
@@ -81,11 +84,19 @@ class LinearPosterior(Cached):
         if isinstance(self.features, NystromFeatures):
             # These sums are about a fixed origin, not about the mean.
             added = gram(np.hstack([H, Y]) - old.mean)
-            sums, own_share = replace(old, count=old.count + len(Z), matrix=old.matrix + added), self.own_share
+            sums, intercept_share = (
+                replace(old, count=old.count + len(Z), matrix=old.matrix + added),
+                self.intercept_share,
+            )
         else:
-            sums, own_share = old.merge(RowSums.of(H, Y, old.factored)), 1.0 / (1.0 / self.own_share + len(Z))
-        rows = self.rows and self.rows.followed_by(EncodedRows(Z, Y, np.arange(old.count, sums.count)))
-        return replace(self, spectrum=Spectrum.of(sums, Y.shape[1]), own_share=own_share, rows=rows)
+            sums, intercept_share = (
+                old.merge(RowSums.of(H, Y, old.factored)),
+                1.0 / (1.0 / self.intercept_share + len(Z)),
+            )
+        rows = self.rows and self.rows.followed_by(
+            EncodedRows(Z, Y, np.arange(len(self.rows), len(self.rows) + len(Z)))
+        )
+        return replace(self, spectrum=Spectrum.of(sums, Y.shape[1]), intercept_share=intercept_share, rows=rows)
 
     @cached_property
     def _weights(self) -> Array:
@@ -111,7 +122,7 @@ class LinearPosterior(Cached):
         H = self.features(Z)
         if self.deterministic:
             return self._mean(H), np.zeros((len(H), len(self.noise_variance)))
-        leverage = matmul(self.spectrum.rotate(H) ** 2, self.spectrum.damping(self.ridge)) + self.own_share
+        leverage = matmul(self.spectrum.rotate(H) ** 2, self.spectrum.damping(self.ridge)) + self.intercept_share
         return self._mean(H), leverage * self.noise_variance + self._missed(H)
 
     def covariance(self, Z: Array, group: int) -> Array:
@@ -119,15 +130,16 @@ class LinearPosterior(Cached):
             return np.zeros((len(Z), len(Z)))
         H = self.features(Z)
         root = self.spectrum.rotate(H) * np.sqrt(self.spectrum.damping(self.ridge)[:, group])
-        covariance = matmul(root, root.T) + self.own_share[group]
+        covariance = matmul(root, root.T) + self.intercept_share[group]
         if isinstance(self.features, NystromFeatures):
             states = self.features.states(Z)
-            covariance += (kernel_matrix(self.features.kernel, states, states) - matmul(H, H.T)) / self.ridge[group]
+            covariance += (self.features.kernel.matrix(states, states) - matmul(H, H.T)) / self.ridge[group]
         return covariance * self.noise_variance[group]
 
     def leave_one_out(self, rows: EncodedRows) -> tuple[Array, Array]:
         H, Y = self.features(rows.Z), rows.Y
-        residuals, freedom = self.spectrum.leave_one_out(self.spectrum.rotate(H), Y, self.ridge, self.own_share)
+        rotated, share = self.spectrum.rotate(H), self.intercept_share
+        residuals, freedom = self.spectrum.leave_one_out(rotated, Y, self.ridge, share, rows.weights, rows.groups)
         if self.deterministic:
             return Y - residuals, np.zeros_like(freedom)
         return Y - residuals, (1.0 / freedom - 1.0) * self.noise_variance + self._missed(H)
@@ -136,5 +148,5 @@ class LinearPosterior(Cached):
         """One exact draw of the weights (u, M) and of the intercept (M,), for centred states."""
         deviations = np.sqrt(self.spectrum.damping(self.ridge) * self.noise_variance)
         weights = self._weights + matmul(self.spectrum.basis, deviations * rng.normal(size=self._weights.shape))
-        intercept = rng.normal(self.spectrum.target_origin, np.sqrt(self.own_share * self.noise_variance))
+        intercept = rng.normal(self.spectrum.target_origin, np.sqrt(self.intercept_share * self.noise_variance))
         return weights, intercept

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from ..components import Component
 from ..errors import InputError, warn
 from ..estimators.base import Estimator
 from ..hidden.base import describe_inputs
 from ..priors import Prior
 from .archive import damaged, read_archive, write_archive
+from .format1 import upgraded
 from .schema import ESTIMATORS, LAYERS, RECORDS
 
 _KINDS = {cls: kind for kind, (cls, _) in (RECORDS | LAYERS).items()}
@@ -38,12 +40,16 @@ def load(path: str | PathLike[str]) -> Any:
     document, arrays = read_archive(Path(path))
     reader = _Reader(arrays)
     try:
+        if document["version"] == 1:
+            document |= {name: upgraded(document[name]) for name in ("settings", "fit")}
         model = ESTIMATORS[document["estimator"]](**reader.value(document["settings"]))
         fitted = reader.value(document["fit"])
         # Parts that do not fit together show here, and not in the middle of someone's predictions.
-        fitted.readout.posterior.mean(np.zeros((1, len(fitted.layer._encoder.owners))))
+        fitted.readout.check(np.zeros((1, len(fitted.layer._encoder.owners))))
         model._adopt(fitted).hidden_._reading = document.get("reading")
         return model
+    except InputError:
+        raise
     except Exception as error:
         raise damaged(repr(str(path)), f"its parts do not fit together ({type(error).__name__})") from error
 
@@ -57,12 +63,14 @@ class _Writer:
             value = value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple) and type(value) not in _KINDS:
             return [self.value(item) for item in value]
         if isinstance(value, np.ndarray):
             return self._array(value)
         if isinstance(value, Prior):
             return {"kind": "prior", "distribution": value.distribution, "parameters": value.parameters}
+        if isinstance(value, Component):
+            return {"kind": "component", "class": value.saved_name(), "state": self.value(vars(value))}
         if isinstance(value, FrozenEstimator):
             return self.value(value.estimator)
         if (kind := _KINDS.get(type(value))) in LAYERS:
@@ -121,6 +129,8 @@ class _Reader:
                 return np.array(record["items"], dtype=object)
             case "mapping":
                 return {key: self.value(item) for key, item in record["items"].items()}
+            case "component":
+                return Component.restored(record["class"], self.value(record["state"]))
             case "prior":
                 return Prior(record["distribution"], **record["parameters"])
         if kind in LAYERS:

@@ -12,15 +12,22 @@ from ..estimators.fitted import Fitted
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer, RandomLayer
-from ..hidden.units import EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
+from ..hidden.steps import StepLayer
+from ..hidden.units import HiddenMap
 from ..inference.chains import Chains
-from ..likelihoods.class_link import ClassLink
+from ..likelihoods.class_link import ClassLink, ProbitLink
+from ..likelihoods.observations import Sites
+from ..likelihoods.varying_noise import NoiseFunction
 from ..linalg.sums import Spectrum
-from ..selection.training import Readout
+from ..readouts.gaussian import GaussianReadout
+from ..readouts.latent import LatentReadout
+from ..readouts.per_target import PerTarget
+from ..solvers.basis import Basis, BasisPosterior, WeightedSums
+from ..solvers.covariance import Covariance, Features, Part, SumOfParts, Term
 from ..solvers.exact import ExactPosterior
 from ..solvers.hyperparameters import Spread
 from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.posterior import Features, KernelPrior
+from ..solvers.posterior import KernelPrior
 from ..solvers.weight_space import LinearPosterior, NystromFeatures
 
 ESTIMATORS: dict[str, type] = {
@@ -35,6 +42,7 @@ ESTIMATORS: dict[str, type] = {
 LAYERS: dict[str, tuple[type, str]] = {
     "random layer": (RandomLayer, ""),
     "identity layer": (IdentityLayer, ""),
+    "step layer": (StepLayer, ""),
     "random rbf layer": (RandomRBF, "width"),
     "fuzzy rbf layer": (FuzzyRBF, "width"),
     "context rbf layer": (
@@ -44,8 +52,13 @@ LAYERS: dict[str, tuple[type, str]] = {
 }
 """With the attributes that each learns, which end in "_" on the class."""
 
+_READOUT = "point kernel approximation priors log_evidence graph_rows widening chains n_components notes positions"
+
 RECORDS: dict[str, tuple[type, str]] = {
-    "fit": (Fitted, "layer targets readout link count fingerprint reservoir"),
+    "fit": (
+        Fitted,
+        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out",
+    ),
     "table encoding": (TableEncoder, "columns named hull"),
     "numeric column": (
         NumericColumn,
@@ -56,24 +69,32 @@ RECORDS: dict[str, tuple[type, str]] = {
     "hull": (Ellipsoid, "positions centre whitener"),
     "real targets": (RealTargets, "names flat"),
     "class targets": (ClassTargets, "name classes counts"),
-    "class link": (ClassLink, "base_rates offsets sharpness caution"),
-    "projection units": (ProjectionUnits, "weights biases activation"),
-    "radial units": (RadialUnits, "centres precisions"),
-    "ellipsoid units": (EllipsoidUnits, "centres whiteners"),
-    "identity units": (IdentityUnits, "size"),
+    "class link": (ClassLink, "base_rates offsets sharpness damping"),
+    "probit link": (ProbitLink, "offsets sharpness"),
     "hidden map": (HiddenMap, "units owners"),
     "states": (Features, "hidden relevance origin length_scale"),
     "inducing features": (NystromFeatures, "states kernel inducing factor"),
-    "readout": (
-        Readout,
-        "posterior point spread kernel approximation priors log_evidence graph_rows widening chains n_components notes",
+    "gaussian readout": (GaussianReadout, f"{_READOUT} posterior spread"),
+    "latent readout": (
+        LatentReadout,
+        f"{_READOUT} model likelihood names posterior sites rows given_weights is_whole noise doubted shares averaged",
     ),
+    "readout for each target": (PerTarget, f"{_READOUT} readouts"),
+    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups"),
+    "part": (Part, "name hidden kernel distance"),
+    "covariance": (Covariance, "terms constant"),
+    "term": (Term, "states kernel share"),
+    "sites": (Sites, "targets variances"),
+    "noise function": (NoiseFunction, "knots coefficients intercept limits"),
+    "basis": (Basis, "covariance inducing factor"),
+    "weighted sums": (WeightedSums, "scatter cross"),
+    "basis posterior": (BasisPosterior, "prior basis sums"),
     "spread": (Spread, "deviation floor"),
-    "linear posterior": (LinearPosterior, "features spectrum ridge noise_variance own_share deterministic rows"),
+    "linear posterior": (LinearPosterior, "features spectrum ridge noise_variance intercept_share deterministic rows"),
     "spectrum": (Spectrum, "count state_origin target_origin basis eigenvalues coordinates residual"),
-    "kernel prior": (KernelPrior, "states kernel centre signal_variance noise_variance"),
-    "exact posterior": (ExactPosterior, "prior Z Y coefficients"),
-    "neighbour posterior": (NeighbourPosterior, "prior Z Y size"),
+    "kernel prior": (KernelPrior, "covariance centre signal_variance noise_variance group_variance"),
+    "exact posterior": (ExactPosterior, "prior Z Y coefficients variances groups"),
+    "neighbour posterior": (NeighbourPosterior, "prior Z Y size variances"),
     "chains": (Chains, "values statistics seed interpolated"),
-    "rows": (EncodedRows, "Z Y positions"),
+    "rows": (EncodedRows, "Z Y positions weights exposure groups"),
 }

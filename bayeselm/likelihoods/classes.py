@@ -1,0 +1,112 @@
+"""Classes, as the interval in which f plus standard normal noise falls: the probit link."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import log_ndtr, log_softmax, ndtri
+
+from ..linalg.arrays import Array, Indices
+from ..priors import Parameter, Prior
+from .base import Likelihood, Tilted
+from .intervals import normal_interval
+
+_LATENT_SPREAD = 1.0
+
+
+class ClassLikelihood(Likelihood):
+    is_discrete = True
+
+    def coded(self, codes: Indices, n_classes: int) -> Array:
+        """The labels as this likelihood's y, with a column for each latent function."""
+        raise NotImplementedError
+
+    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+        """(..., classes), from the latent functions' moments (..., latents)."""
+        raise NotImplementedError
+
+    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+        return normal_interval(*self._ends(y, **values), mean, 1.0 + variance)
+
+    def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+        return self.tilted(y, f, np.zeros(1), **values).log_mass
+
+
+class Categorical(ClassLikelihood):
+    """Unordered classes. Two share one latent function; of more, each has its own, against the rest."""
+
+    name = "categorical"
+
+    def coded(self, codes: Indices, n_classes: int) -> Array:
+        return (codes[:, None] == np.arange(n_classes == 2, n_classes)).astype(float)
+
+    def link(self, y: Array) -> Array:
+        share = (y.sum(axis=0) + 0.5) / (len(y) + 1.0)
+        return np.sqrt(2.0) * ndtri(share) + _LATENT_SPREAD * np.resize([-1.0, 1.0], len(y))[:, None]
+
+    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+        return np.where(y > 0.5, 0.0, -np.inf), np.where(y > 0.5, np.inf, 0.0)
+
+    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+        scores = mean / np.sqrt(1.0 + variance)
+        if scores.shape[-1] == 1:
+            scores = np.concatenate([-scores, scores], axis=-1)
+        return log_softmax(log_ndtr(scores), axis=-1)
+
+    def describe(self, **values: Any) -> str:
+        return "the target is one of several unordered classes"
+
+
+class Ordinal(ClassLikelihood):
+    """Ordered classes, which are consecutive intervals of one latent function. Their widths are learned."""
+
+    name = "ordinal"
+
+    def __init__(self) -> None:
+        self.ranks: Indices | None = None
+        """Each class's place in the order, if that is not its own position."""
+
+    def coded(self, codes: Indices, n_classes: int) -> Array:
+        return (codes if self.ranks is None else self.ranks[codes]).astype(float)[:, None]
+
+    def for_classes(self, ranks: Indices) -> Self:
+        learned = copy(self)
+        learned.ranks = ranks
+        return learned
+
+    def _marginal_cuts(self, y: Array) -> Array:
+        assert self.ranks is not None
+        counts = np.bincount(y.ravel().astype(int), minlength=len(self.ranks)) + 0.5
+        return np.sqrt(2.0) * ndtri(counts.cumsum()[:-1] / counts.sum())
+
+    def link(self, y: Array) -> Array:
+        return -self._marginal_cuts(y)[0] + _LATENT_SPREAD * np.resize([-1.0, 1.0], len(y))[:, None]
+
+    def parameters(self, y: Array) -> dict[str, Parameter]:
+        return {
+            f"width_{rank}": Parameter(width, Prior("LogNormal", mu=np.log(width) + 1.5, sigma=1.0))
+            for rank, width in enumerate(np.diff(self._marginal_cuts(y)), 1)
+        }
+
+    def cuts(self, **values: Any) -> list[Any]:
+        """The ends of the classes' intervals. The first is 0, since the latent function has a level of its own."""
+        cuts = [0.0]
+        while (name := f"width_{len(cuts)}") in values:
+            cuts.append(cuts[-1] + values[name])
+        return cuts
+
+    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+        low, high = np.asarray(-np.inf), np.asarray(np.inf)
+        for rank, cut in enumerate(self.cuts(**values)):
+            low, high = np.where(y == rank + 1, cut, low), np.where(y == rank, cut, high)
+        return low, high
+
+    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+        assert self.ranks is not None
+        return self.tilted(self.ranks.astype(float), mean, variance, **values).log_mass
+
+    def describe(self, **values: Any) -> str:
+        return "the target is one of several ordered classes"

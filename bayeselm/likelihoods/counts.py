@@ -1,0 +1,91 @@
+"""Counts, whose expected value is an exposure times exp(f)."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from ..linalg.arrays import Array, Mask
+from ..priors import Parameter, Prior
+from .base import Likelihood
+from .warped import KNEE
+
+
+class Poisson(Likelihood):
+    """Counts of independent events, whose variance equals their mean."""
+
+    name = "poisson"
+    is_discrete = True
+    takes_exposure = True
+    requirement = "a whole number, zero or more"
+    log_knee = np.inf
+    offset = 0.5
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def is_impossible(self, y: Array) -> Mask:
+        return (y < 0.0) | (y % 1.0 != 0.0)
+
+    def for_targets(self, y: Array) -> Self:
+        """With an exposure, y here and in `link` is the count for each unit of it."""
+        learned = copy(self)
+        learned.offset = 0.3 * float(y.mean()) or 0.5 / y.size
+        learned.log_knee = float(np.log(KNEE * (y.max() + learned.offset)))
+        return learned
+
+    def link(self, y: Array) -> Array:
+        return np.log(0.7 * y + self.offset)
+
+    def rate(self, f: Any, exposure: Any = 1.0) -> Any:
+        bent = np.minimum(f, self.log_knee)
+        return exposure * np.exp(np.maximum(bent, -700.0)) * (1.0 + f - bent)
+
+    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+        rate = self.rate(f, exposure)
+        return y * np.log(rate) - rate - special.gammaln(y + 1.0)
+
+    def given(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+        rate = self.rate(f, exposure)
+        return rate, rate
+
+    def cdf_given(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+        return np.where(y < 0.0, 0.0, special.gammaincc(np.floor(np.maximum(y, 0.0)) + 1.0, self.rate(f, exposure)))
+
+    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
+        return rng.poisson(self.rate(f, exposure)).astype(float)
+
+    def describe(self, **values: Any) -> str:
+        return "the target is a count whose variance equals its mean"
+
+
+class NegativeBinomial(Poisson):
+    """Counts with variance μ + (`dispersion`·μ)² about their mean μ. The dispersion is learned."""
+
+    name = "negative-binomial"
+
+    def parameters(self, y: Array) -> dict[str, Parameter]:
+        return {"dispersion": Parameter(0.5, Prior("Gamma", alpha=2.0, beta=1.5))}
+
+    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+        rate, shape = self.rate(f, exposure), values["dispersion"] ** -2.0
+        ways = -special.betaln(y + 1.0, shape) - np.log(y + shape)
+        return ways + y * np.log(rate / shape) - (y + shape) * np.log1p(rate / shape)
+
+    def given(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+        rate = self.rate(f, exposure)
+        return rate, rate + (values["dispersion"] * rate) ** 2
+
+    def cdf_given(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+        shape = values["dispersion"] ** -2.0
+        below = special.betainc(shape, np.floor(np.maximum(y, 0.0)) + 1.0, shape / (shape + self.rate(f, exposure)))
+        return np.where(y < 0.0, 0.0, below)
+
+    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
+        shape = values["dispersion"] ** -2.0
+        return rng.poisson(rng.gamma(shape, self.rate(f, exposure) / shape)).astype(float)
+
+    def describe(self, **values: Any) -> str:
+        return f"the target is a count that varies more than a Poisson one (dispersion {values['dispersion']:.2f})"

@@ -1,0 +1,38 @@
+"""What the ties among targets reveal: a step that they were rounded to, a floor and a ceiling."""
+
+import numpy as np
+
+from ..linalg.arrays import Array
+
+_FEWEST_IN_A_PILE = 5
+_LEAST_PILE_SHARE = 0.02
+
+
+def robust_deviation(values: Array, origin: float = 0.0) -> float:
+    """A standard deviation that a few wild values cannot inflate. Never zero, nor lost beside `origin`."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    reach = 2.0 * (high - low) or np.inf
+    deviation, size = float(np.clip(values, low - reach, high + reach).std()), float(np.abs(values).mean()) + origin
+    return deviation if deviation > 1e-13 * size else 1e-6 * (size or 1.0)
+
+
+def step_of(y: Array) -> float:
+    """The step that y was rounded to, if that is coarse enough to tie most rows with a neighbour; else 0."""
+    distinct = np.unique(y)
+    if len(distinct) < 3 or len(distinct) > y.size / 2:
+        return 0.0
+    gaps = np.diff(distinct)
+    step = float(gaps.min())
+    steps = gaps / step
+    return step if np.abs(steps - steps.round()).max() < 1e-6 and (steps < 1.5).mean() >= 0.5 else 0.0
+
+
+def floor_of(y: Array) -> float:
+    """The least value, if far more rows are piled on it than on the values above; else minus infinity."""
+    distinct, counts = np.unique(y, return_counts=True)
+    least = max(_FEWEST_IN_A_PILE, _LEAST_PILE_SHARE * y.size, 3 * counts[1:6].max(initial=0))
+    return float(distinct[0]) if len(distinct) > 5 and counts[0] >= least else -np.inf
+
+
+def ceiling_of(y: Array) -> float:
+    return -floor_of(-y)

@@ -1,0 +1,151 @@
+"""Positive amounts and shares, which are normal or Student-t on a transformed scale."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from ..linalg.arrays import Array, Mask
+from ..priors import Parameter, Prior
+from .continuous import Continuous
+
+KNEE = 2.0
+"""Times the largest training target: beyond it a logarithmic scale goes on as a straight line.
+
+Otherwise a far row, or a heavy tail, would be exponentiated into an absurd mean.
+"""
+
+
+class BoxCox(Continuous):
+    """Noise that is normal on the scale of a power of y, which is learned. For amounts that cannot be negative.
+
+    Exact zeros have a probability of their own.
+
+    Parameters
+    ----------
+    heavy_tails : bool
+        Whether the noise on that scale is Student-t.
+    ties : bool
+        Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+    """
+
+    name = "box-cox"
+    requirement = "zero or more"
+    typical = 1.0
+    knee = np.inf
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def is_impossible(self, y: Array) -> Mask:
+        return y < 0.0 if self.ties else y <= 0.0
+
+    def for_targets(self, y: Array) -> Self:
+        learned = super().for_targets(y)
+        learned.typical = float(np.median(y[y > 0.0])) if y.any() else 1.0
+        learned.knee = KNEE * max(float(y.max()), learned.typical)
+        return learned
+
+    def shape_parameters(self, y: Array) -> dict[str, Parameter]:
+        parameters = {"power": Parameter(0.5, Prior("Normal", mu=0.5, sigma=0.4), is_positive=False)}
+        if self.floor == 0.0:
+            prior = Prior("LogNormal", mu=np.log(self.typical), sigma=1.2)
+            parameters["shift"] = Parameter(0.25 * self.typical, prior)
+        return parameters
+
+    def warp(self, y: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+        unit, bent = self.typical + shift, np.minimum(y, self.knee)
+        power = np.where(np.abs(power) < 1e-9, 1e-9, power)
+        curve = self.typical + unit * np.expm1(power * np.log((bent + shift) / unit)) / power
+        return curve + (y - bent) * np.exp(self.log_slope(self.knee, power, shift))
+
+    def unwarp(self, z: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+        unit, bent = self.typical + shift, np.minimum(z, self.warp(self.knee, power, shift))
+        power = np.where(np.abs(power) < 1e-9, 1e-9, power)
+        curve = unit * np.exp(np.log1p(np.maximum(power * (bent - self.typical) / unit, -1.0 + 1e-16)) / power)
+        return np.maximum(curve - shift, 0.0) + (z - bent) * np.exp(-self.log_slope(self.knee, power, shift))
+
+    def log_slope(self, y: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+        return (power - 1.0) * np.log((np.minimum(y, self.knee) + shift) / (self.typical + shift))
+
+    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+        if self.floor >= 0.0 or not (y == 0.0).any():
+            return super().log_predictive(y, mean, variance, **values)
+        # No zero was seen in training, but a positive power leaves some probability there.
+        with np.errstate(divide="ignore"):
+            at_zero = np.log(self.cdf(np.asarray(self.step / 2), mean, variance, **values))
+        return np.where(y == 0.0, at_zero, super().log_predictive(y, mean, variance, **values))
+
+    def _scale_words(self, **values: Any) -> str:
+        return f"on the scale of the target to the power {values['power']:.2f}, "
+
+
+class LogNormal(BoxCox):
+    """Noise that is normal on the scale of log y. For prices and other amounts that vary in proportion.
+
+    Parameters
+    ----------
+    heavy_tails, ties : bool
+        As for `BoxCox`.
+    """
+
+    name = "lognormal"
+    requirement = 'above zero (likelihood="box-cox" allows zeros)'
+
+    def is_impossible(self, y: Array) -> Mask:
+        return y <= 0.0
+
+    def shape_parameters(self, y: Array) -> dict[str, Parameter]:
+        return {}
+
+    def _scale_words(self, **values: Any) -> str:
+        return "on the scale of the target's logarithm, "
+
+
+class LogitNormal(Continuous):
+    """Noise that is normal on the scale of log(y / (1 − y)). For shares between 0 and 1.
+
+    Exact zeros and ones have probabilities of their own.
+
+    Parameters
+    ----------
+    heavy_tails, ties : bool
+        As for `BoxCox`.
+    """
+
+    name = "logit-normal"
+    requirement = "between 0 and 1"
+    typical = 0.5
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def is_impossible(self, y: Array) -> Mask:
+        return (y < 0.0) | (y > 1.0) if self.ties else (y <= 0.0) | (y >= 1.0)
+
+    def for_targets(self, y: Array) -> Self:
+        learned = super().for_targets(y)
+        learned.typical = float(np.clip(np.median(y), 0.02, 0.98))
+        return learned
+
+    def shape_parameters(self, y: Array) -> dict[str, Parameter]:
+        if self.floor != 0.0 and self.ceiling != 1.0:
+            return {}
+        return {"shift": Parameter(0.02, Prior("LogNormal", mu=np.log(0.05), sigma=1.2))}
+
+    def _unit(self, shift: Any) -> Any:
+        return (self.typical + shift) * (1.0 - self.typical + shift) / (1.0 + 2.0 * shift)
+
+    def warp(self, y: Any, shift: Any = 0.0, **values: Any) -> Any:
+        return self._unit(shift) * (np.log(y + shift) - np.log(1.0 - y + shift))
+
+    def unwarp(self, z: Any, shift: Any = 0.0, **values: Any) -> Any:
+        return np.clip((1.0 + 2.0 * shift) * special.expit(z / self._unit(shift)) - shift, 0.0, 1.0)
+
+    def log_slope(self, y: Any, shift: Any = 0.0, **values: Any) -> Any:
+        return np.log(self._unit(shift) * (1.0 + 2.0 * shift)) - np.log((y + shift) * (1.0 - y + shift))
+
+    def _scale_words(self, **values: Any) -> str:
+        return "on the scale of the target's log odds, "

@@ -1,0 +1,1 @@
+"""Fitted readouts: posteriors and hyperparameters, as plain arrays that predict."""

@@ -1,0 +1,54 @@
+"""Rows whose targets the rest of the table makes incredible."""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.rows import EncodedRows
+from ..likelihoods.continuous import Continuous, Gaussian, StudentT
+from ..linalg.arrays import Indices
+from ..readouts.latent import LatentReadout
+from .trial import Trial
+
+_INCREDIBLE = 1e-9
+"""The probability of a tail, six deviations out for a normal."""
+_MOST_ROWS_CHECKED = 5_000
+
+
+def _incredible_rows(readout: LatentReadout, rows: EncodedRows) -> Indices:
+    """Judged by noise of the same width without heavy tails, since those would excuse any value."""
+    # The extremes of the table come last, and are the likeliest.
+    is_extreme = (rows.Y[:, 0] == rows.Y.min()) | (rows.Y[:, 0] == rows.Y.max())
+    extremes = rows[np.flatnonzero(is_extreme)[-10:]]
+    rows = rows.at_most(_MOST_ROWS_CHECKED).followed_by(extremes) if len(rows) > _MOST_ROWS_CHECKED else rows
+    forecast = readout.held_out(rows)
+    values = {name: value for name, value in forecast.values.items() if name != "degrees_of_freedom"}
+    likelihood = copy(forecast.likelihood)
+    if isinstance(likelihood, Continuous):
+        likelihood.heavy_tails = False
+        # A Student-t's scale is smaller than its typical error.
+        values["noise"] = values["noise"] * (1.0 + 1.0 / forecast.values.get("degrees_of_freedom", np.inf))
+        forecast = replace(forecast, likelihood=likelihood, values=values)
+    cell = max(float(likelihood.is_discrete), getattr(likelihood, "step", 0.0))
+    below = forecast.cdfs(rows.Y + cell / 2)[0, :, 0]
+    above = 1.0 - forecast.cdfs(np.nextafter(rows.Y - cell / 2, -np.inf))[0, :, 0]
+    return np.unique(rows.positions[np.minimum(below, above) < _INCREDIBLE])
+
+
+def doubted_rows(readout: LatentReadout, rows: EncodedRows) -> Indices:
+    """A likelihood with normal tails takes every row at its word, and so doubts none."""
+    if isinstance(readout.likelihood, Continuous) and not readout.likelihood.heavy_tails:
+        return np.zeros(0, dtype=np.intp)
+    return _incredible_rows(readout, rows)
+
+
+def with_tails_if_needed(trial: Trial, readout: LatentReadout, rows: EncodedRows) -> Trial:
+    """A pilot can miss the table's one wild row, which would then not be resisted."""
+    likelihood = trial.likelihood
+    assert isinstance(likelihood, Continuous)
+    if likelihood.heavy_tails or not len(_incredible_rows(readout, rows)):
+        return trial
+    heavier = StudentT() if isinstance(likelihood, Gaussian) else copy(likelihood)
+    vars(heavier).update(vars(likelihood), heavy_tails=True)
+    return trial.under(heavier)

@@ -1,0 +1,198 @@
+"""From training rows to a fitted Bayesian readout: the likelihood, the parts and their scales, then all the rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..data.rows import EncodedRows
+from ..errors import warn
+from ..likelihoods.base import Likelihood
+from ..likelihoods.continuous import Continuous, Gaussian
+from ..likelihoods.observations import Cavities
+from ..model.density import Density
+from ..priors import Point, chosen_priors, speak_of_the_gaussian
+from ..readouts.base import Readout
+from ..readouts.latent import LatentReadout, small_posterior
+from ..solvers.covariance import Design
+from .approximations import check_approximation, methods
+from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
+from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
+from .conditioning import conditioned
+from .kernel import fit_kernel
+from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise
+from .linear import fit_linear
+from .outliers import doubted_rows, with_tails_if_needed
+from .parts import part_shares, with_best_kernel, with_short_scales, without_idle_parts
+from .targets import for_each_target
+from .training import LEARNING_ROWS, Options, Training, representative
+from .trial import Trial
+
+PILOT_ROWS = 700
+"""Choices are made on this many rows, unless the table has few more."""
+FINAL_TOLERANCE = 0.1
+N_AVERAGED = 0
+
+
+def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
+    check_approximation(options.approximation, options.approximation_size)
+    options = checked(options)
+    named = named_likelihood(options.likelihood, training.are_classes)
+    if named is None and speak_of_the_gaussian(options.priors):
+        named = Gaussian()
+    rows = training.sample
+    is_plain = type(named) is Gaussian and not named.ties and options.varying_noise is not True
+    if is_plain and _suits_the_paper(training, design):
+        return _fit_paper(training, design, options)
+    if rows.Y.shape[1] > 1 and not training.are_classes:
+        return for_each_target(training, lambda own: fit_bayesian(own, design, options))
+    if is_plain and len(design.parts) == 1:
+        options = replace(options, varying_noise=False)
+    if not design.parts[0].kernel.is_linear:
+        methods(training, options.approximation, 4)  # Refuses now what it would refuse after the search.
+    if named is not None:
+        require_possible(named, evident_rows(training))
+    candidates = [prepared(each, training) for each in ([named] if named else families(training))]
+    notes: tuple[str, ...] = ()
+    if named is None and training.are_classes and isinstance(candidates[0], Gaussian):
+        notes = (f"With over {MOST_CLASSES_FOR_EP} classes, the labels were fitted by regression on their indicators.",)
+        if _suits_the_paper(training, design):
+            return _noted(_fit_paper(training, design, options), notes)
+
+    given = training.subset(training.count if options.approximation == "exact" else LEARNING_ROWS)
+    if given.groups is not None and not training.are_classes:
+        given = training.sample.whole_groups(len(given))
+    rows = _distinct(given)
+    trial = _choose(training, design, options, rows, candidates, is_auto=named is None)
+    is_plain = type(trial.likelihood) is Gaussian and trial.likelihood.is_plain and trial.noise is None
+    if is_plain and _suits_the_paper(training, design):
+        return _fit_paper(training, design, options)
+    trial = _refined(trial, design, rows)
+    if trial.complaint:
+        warn(trial.complaint, ConvergenceWarning)
+    notes += copies_note(len(given) - len(rows)) + _choice_notes(trial, named is None and not training.are_classes)
+    readout = conditioned(replace(as_readout(trial), graph_rows=len(given), notes=notes), training, options)
+    if not training.are_classes:
+        readout = replace(readout, doubted=doubted_rows(readout, evident_rows(training)))
+    if options.inference == "nuts":
+        from ..inference.sampling import sample
+
+        graph = as_readout(trial).graph(training.coords)
+        return replace(
+            readout, chains=sample(graph, options.sampler_kwargs, options.progress, options.seed), n_components=40
+        )
+    return (
+        replace(readout, averaged=_laplace_draws(trial, options.seed)) if readout.is_whole and N_AVERAGED else readout
+    )
+
+
+def _suits_the_paper(training: Training, design: Design) -> bool:
+    """Whether the papers' model, with its shortcuts for rows of equal precision, can take these rows."""
+    rows = training.sample
+    is_uniform = rows.weights is None and rows.groups is None and rows.exposure is None
+    return len(design.parts) == 1 and is_uniform and not np.isnan(rows.Y).any()
+
+
+def _fit_paper(training: Training, design: Design, options: Options) -> Readout:
+    kernel = design.parts[0].kernel
+    if kernel.is_linear:
+        return fit_linear(training, options)
+    return fit_kernel(training, options, kernel, choose_kernel=bool(design.rival_kernels))
+
+
+def _noted(readout: Readout, notes: tuple[str, ...]) -> Readout:
+    return replace(readout, notes=readout.notes + notes)
+
+
+def _distinct(rows: EncodedRows) -> EncodedRows:
+    originals = rows.originals()
+    return rows if originals is None else rows[np.unique(originals)]
+
+
+def _choose(
+    training: Training, design: Design, options: Options, rows: EncodedRows, candidates: list[Likelihood], is_auto: bool
+) -> Trial:
+    pilot = rows
+    if len(rows) > 1.3 * PILOT_ROWS:
+        is_grouped = rows.groups is not None and not training.are_classes
+        pilot = rows.whole_groups(PILOT_ROWS) if is_grouped else representative(rows, PILOT_ROWS, training.are_classes)
+    learns_relevance = options.relevance is True or (
+        options.relevance == "auto" and training.hidden.n_inputs <= MOST_INPUTS_FOR_RELEVANCE
+    )
+    trial = Trial.first(design.parts, candidates[0], pilot, learns_relevance, {}, training.coords)
+    names = dict.fromkeys([*PAPER_PARAMETERS, *trial.point])
+    trial = replace(
+        trial, priors=chosen_priors(options.priors, PAPER_PARAMETERS if options.priors == "flat" else names)
+    )
+    trial = with_short_scales(trial.optimised(ROUGH_TOLERANCE))
+    if is_auto and not (training.are_classes and options.varying_noise is True):
+        trial = best_likelihood(trial, candidates[1:], options.varying_noise)
+    if not is_auto or (options.varying_noise is True and trial.noise is None):
+        trial = with_varying_noise(trial, options.varying_noise)
+    if (
+        is_auto
+        and len(pilot) < training.count
+        and isinstance(trial.likelihood, Continuous)
+        and not training.are_classes
+    ):
+        trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
+    return trial
+
+
+def _refined(trial: Trial, design: Design, rows: EncodedRows) -> Trial:
+    """From the choices of a pilot to the optimum on all the rows that are learned from."""
+    if design.rival_kernels:
+        trial = with_best_kernel(trial.optimised(ROUGH_TOLERANCE), design.rival_kernels)
+    if len(rows) > len(trial.rows):
+        cavities = as_readout(trial).cavities(rows)
+        trial = with_short_scales(trial.on(rows, Cavities(*cavities)).optimised(FINAL_TOLERANCE * len(rows) / 200))
+    else:
+        trial = trial.optimised(FINAL_TOLERANCE)
+    if design.may_drop_parts:
+        trial = without_idle_parts(trial)
+    if trial.noise is not None:
+        trial = with_varying_noise(trial, True)
+    return trial
+
+
+def as_readout(trial: Trial) -> LatentReadout:
+    found, model = trial.approximation, trial.model
+    shares = dict(zip(model.names, map(float, part_shares(trial)), strict=True)) if len(model.parts) > 1 else {}
+    return LatentReadout(
+        model=model,
+        likelihood=trial.likelihood,
+        names=tuple(trial.own),
+        point=trial.point,
+        kernel=model.parts[0].kernel.name,
+        priors=trial.graph.priors,
+        log_evidence=found.log_evidence,
+        posterior=small_posterior(model, trial.point, trial.rows, found.sites),
+        sites=found.sites,
+        positions=trial.rows.positions,
+        rows=replace(trial.rows, weights=trial.evidence.observations.weights),
+        given_weights=trial.rows.weights,
+        noise=trial.noise,
+        shares=shares,
+    )
+
+
+def _choice_notes(trial: Trial, was_chosen: bool) -> tuple[str, ...]:
+    likelihood, notes = trial.likelihood, []
+    if was_chosen and not (type(likelihood) is Gaussian and likelihood.is_plain):
+        meaning = likelihood.describe(**{name: float(trial.point[name]) for name in trial.own})
+        notes.append(f"The likelihood {likelihood.name!r} was chosen: {meaning}.")
+    if trial.noise is not None:
+        ratio = np.exp(trial.noise.limits[1] - trial.noise.limits[0])
+        notes.append(f"The noise varies from row to row: the widest is {ratio:.1f} times the narrowest.")
+    return tuple(notes)
+
+
+def _laplace_draws(trial: Trial, seed: int) -> Point:
+    """In opposite pairs, whose first-order errors cancel."""
+    graph = trial.graph
+    mode = graph.free()
+    steps = (
+        np.random.default_rng(seed).normal(size=(N_AVERAGED // 2, len(mode))) @ Density(graph).covariance_root(mode).T
+    )
+    points = [graph.point_at(mode + side * step) for step in steps for side in (1.0, -1.0)]
+    return {name: np.array([point[name] for point in points]) for name in graph.point}
