@@ -48,6 +48,11 @@ class Cells:
     def of(cls, Y: Array) -> "Cells":
         return cls(*np.array([_describe(column) for column in Y.T]).T)
 
+    @property
+    def have_width(self) -> bool:
+        """Whether any outcome stands for more than itself."""
+        return bool(self.step.any() or np.isfinite([self.floor, self.ceiling]).any())
+
     def score(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
         """Each cell's log probability per unit of y, and the cumulative probabilities at its two ends.
 

@@ -18,7 +18,7 @@ from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
 from .cross_validation import CrossValidation, cross_validate
-from .fitting import fitted_on, keyword_for
+from .fitting import fitted_on, keyword_for, likelihood_of
 from .folds import FoldPlan, plan_folds
 from .leave_one_out import LeaveOneOut
 from .progress import Step, progress_bar
@@ -222,12 +222,12 @@ def _left_out(model: Estimator, task: Task) -> tuple[Entry, str | None]:
     model, seconds = fitted_on(model, task)
     fitted = model._fitted
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
-    scores, pareto_k = leave_one_out_scores(held_out)
+    scores, pareto_k = leave_one_out_scores(held_out, task.cells if not task.has_classes else None)
     closed_form = "loo, optimistic" if isinstance(model, Bayesian) else "loo, from residuals, optimistic"
     notes = [note for note in [*model.notes_, held_out.note] if note and note not in model.hidden_._encoder.notes]
     k_limit = pareto_k_limit(len(held_out.log_likelihood))
     entry = Entry(scores, seconds, closed_form if pareto_k is None else "psis-loo", notes, pareto_k, k_limit)
-    return entry, getattr(model, "likelihood_", "gaussian") if isinstance(model, Bayesian) else None
+    return entry, likelihood_of(model) if isinstance(model, Bayesian) else None
 
 
 def _tabulated(entries: dict[str, Entry], runs: dict[str, CrossValidation], task: Task, plan: FoldPlan) -> Comparison:
@@ -258,6 +258,8 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
         else:
             why = "the rest could not be held out" if plan.time is None else "the earliest have no past to learn from"
         notes.append(f"Scores cover {n_scored:,} of the {len(task.counted):,} rows: {why}.")
+    if n_partial := int(task.table.y.isna().any(axis=1).sum()):
+        notes.append(f"Rows that lack one of the targets ({n_partial:,}) were left out of the comparison.")
     units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
     if units:
         notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")

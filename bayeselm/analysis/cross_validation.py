@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian, KernelMachine
 from ..linalg.arrays import Indices
-from .fitting import as_given, expected, fit_clone, for_every_class, quiet_repairs, takes_exposure
+from .fitting import as_given, expected, fit_clone, for_every_class, likelihood_of, quiet_repairs, takes_exposure
 from .folds import Fold, FoldPlan
 from .residuals import PointPredictions, rates, scored, unwarped, warped
 from .scores import Scores
@@ -57,7 +57,7 @@ def cross_validate(
         run.seconds.append(time.perf_counter() - began)
         parts.append(score_fitted(fitted, task, test) if has_own else _predict(fitted, task, (train, test), used))
         if isinstance(fitted, Bayesian):
-            run.likelihoods.append(getattr(fitted, "likelihood_", "gaussian"))
+            run.likelihoods.append(likelihood_of(fitted))
             run.notes = _approximation_notes(fitted, len(train))
         if not has_own and parts[-1].are_medians:
             run.transforms += [warp.name for warp in parts[-1].warps if warp.name]

@@ -142,13 +142,12 @@ def _signs_of_subjects(position: int, codes: list[Indices], words: set[str], is_
 
 def _screen(candidate: _Candidate, task: Task) -> float:
     """The trees' error on folds that respect the column, over that on random folds of the same sizes."""
-    rows = np.arange(len(task))
+    rows = task.counted
     if len(task) > _PROBE_ROWS and candidate.kind == "subject":
         # Whole subjects are kept, or few rows would have a near copy left.
         n_subjects = candidate.codes.max() + 1
-        rows = rows[
-            np.isin(candidate.codes, subset(np.arange(n_subjects), max(n_subjects * _PROBE_ROWS // len(task), 20)))
-        ]
+        kept = subset(np.arange(n_subjects), max(n_subjects * _PROBE_ROWS // len(task), 20))
+        rows = rows[np.isin(candidate.codes[rows], kept)]
     rows = rows[subset(rows, 2 * _PROBE_ROWS if candidate.kind == "subject" else _PROBE_ROWS)]
     table = task.table.take(rows)
     try:
@@ -179,7 +178,7 @@ def _losses(predicted: Array, truth: np.ndarray, task: Task) -> Array:
     """Each row's squared error: of the classes' probabilities, or of the outputs in units of their spread."""
     if task.has_classes:
         return ((predicted - (truth[:, None] == np.arange(predicted.shape[1]))) ** 2).sum(axis=1)
-    return ((predicted - truth) ** 2 / (task.truth().var(axis=0) + 1e-300)).sum(axis=1)
+    return ((predicted - truth) ** 2 / (task.truth(task.counted).var(axis=0) + 1e-300)).sum(axis=1)
 
 
 def _is_clearly_worse(respected: Scores, shuffled: Scores, candidate: _Candidate, task: Task) -> bool:

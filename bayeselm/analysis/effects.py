@@ -11,7 +11,7 @@ from ..data.columns import NumericColumn, labels
 from ..errors import InputError
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array, Indices, subset
-from .fitting import as_given, quiet_repairs
+from .fitting import as_given, quiet_repairs, unit_exposure
 from .probing import Probe, output_names
 from .scores import LEVEL
 
@@ -179,11 +179,9 @@ def _band(probe: Probe, design: _Design, n_draws: int, shape: tuple[int, ...]) -
     if not isinstance(probe.model, Bayesian):
         return np.full((2, *shape), np.nan)
     with quiet_repairs():
-        predictive = probe.model.predictive(as_given(probe.table(design.sources)))
+        predictive = probe.model.predictive(as_given(probe.table(design.sources)), **unit_exposure(probe.model))
     if hasattr(probe.model, "classes_"):
-        if not hasattr(predictive, "sample_proba"):
-            return np.full((2, *shape), np.nan)
-        draws = predictive.sample_proba(n_draws, 0)
+        draws = predictive.sample_proba(n_draws, 0, joint=True)
     else:
         draws = predictive.sample(n_draws, 0, noise=False, joint=True)
     curves = design.curve(draws.reshape(n_draws, len(design.sources), -1))

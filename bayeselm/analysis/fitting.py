@@ -88,11 +88,16 @@ def quiet_repairs() -> Iterator[None]:
         yield
 
 
+def unit_exposure(model: Any) -> dict[str, float]:
+    """The keyword that makes a model that was fitted with an exposure predict its rate."""
+    return {"exposure": 1.0} if isinstance(model, Estimator) and model._fitted.readout.takes_exposure else {}
+
+
 def expected(model: Any, X: pd.DataFrame) -> Array:
     """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes."""
     with quiet_repairs():
         if not hasattr(model, "classes_"):
-            return np.asarray(model.predict(as_given(X)), dtype=float).reshape(len(X), -1)
+            return np.asarray(model.predict(as_given(X), **unit_exposure(model)), dtype=float).reshape(len(X), -1)
         if hasattr(model, "predict_proba"):
             return np.asarray(model.predict_proba(as_given(X)))
         return (np.asarray(model.predict(as_given(X)))[:, None] == model.classes_).astype(float)
@@ -104,3 +109,8 @@ def for_every_class(proba: Array, model: Any, task: Task) -> Array:
     widened = np.zeros((len(proba), len(classes)))
     widened[:, classes.get_indexer(pd.Index(model.classes_, dtype=object))] = proba
     return widened
+
+
+def likelihood_of(model: Bayesian) -> str:
+    """Its name or, where several targets differ, their names."""
+    return ", ".join(np.atleast_1d(model.likelihood_))

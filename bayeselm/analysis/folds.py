@@ -55,7 +55,7 @@ class FoldPlan:
 def plan_folds(task: Task, folds: Any, seed: int | None) -> FoldPlan:
     """`folds` is a number, a scikit-learn splitter or (train, test) pairs.
 
-    Rows of weight zero are in no fold, and rows of a class that their training part lacks are not tested.
+    Only counted rows are in a fold, and rows of a class that their training part lacks are not tested.
     """
     is_number = not hasattr(folds, "__iter__") and not hasattr(folds, "split")
     if isinstance(folds, str) or (is_number and (not isinstance(folds, int | np.integer) or folds < 2)):
@@ -136,8 +136,7 @@ def _given(task: Task, folds: Any) -> list[Fold]:
 
 
 def _scorable(task: Task, folds: list[Fold]) -> list[Fold]:
-    if task.weights is not None:
-        folds = [(train[task.weights[train] > 0.0], test[task.weights[test] > 0.0]) for train, test in folds]
+    folds = [(train[np.isin(train, task.counted)], test[np.isin(test, task.counted)]) for train, test in folds]
     folds = [(train, test) for train, test in folds if len(train) and len(test)]
     if not folds:
         raise InputError("No fold has both rows to learn from and rows to test; check the folds and the weights.")

@@ -1,15 +1,18 @@
 """Leave-one-out scores of a single fit: in closed form at a MAP, and by PSIS over a sampler's draws."""
 
 import warnings
+from dataclasses import dataclass, replace
 
 import arviz_stats
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from ..linalg.arrays import Array, priorities
+from ..likelihoods.forecast import AnyForecast
+from ..linalg.arrays import Array
+from .cells import Cells
 from .inference_data import tree_for_psis
 from .leave_one_out import LeaveOneOut
-from .scores import Scores
+from .scores import IMPOSSIBLE, Scores
 
 _FEWEST_DRAWS = 40
 
@@ -19,7 +22,7 @@ def pareto_k_limit(n_draws: int) -> float:
     return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
 
 
-def leave_one_out_scores(held_out: LeaveOneOut) -> tuple[Scores, Array | None]:
+def leave_one_out_scores(held_out: LeaveOneOut, cells: Cells | None = None) -> tuple[Scores, Array | None]:
     """The scores and, for a sampled fit, each row's Pareto k."""
     fitted, rows, forecast, terms = held_out.fitted, held_out.rows, held_out.forecast, held_out.log_likelihood
     weights, log_density, pareto_k = np.ones((1, len(rows), 1)), terms[0], None
@@ -38,11 +41,31 @@ def leave_one_out_scores(held_out: LeaveOneOut) -> tuple[Scores, Array | None]:
     if fitted.link is not None:
         proba = (weights * np.exp(fitted.log_probabilities(forecast))).sum(axis=0)
         return Scores(rows.positions, held_out.codes, proba, log_density, far), pareto_k
-    moments = forecast.each_moments()
-    mean = (weights * moments.mean).sum(axis=0)
-    std = np.sqrt((weights * (moments.variance + (moments.mean - mean) ** 2)).sum(axis=0))
-    # A count, or a value at a floor, lies somewhere within its jump of the distribution function.
-    gap = 1e-9 * (np.abs(rows.Y) + std)
-    upper, lower = ((weights * forecast.cdfs(Y)).sum(axis=0) for Y in (rows.Y, rows.Y - gap))
-    pit = lower + (upper - lower) * (priorities(rows.positions + 2**40) / 2.0**64)[:, None]
-    return Scores(rows.positions, rows.Y, mean, log_density, far, std, pit), pareto_k
+    mean = (weights * forecast.each_moments().mean).sum(axis=0)
+    mixture = _Mixture(forecast, weights, mean)
+    cells = cells or Cells.of(rows.Y)
+    scores = Scores.of_values(rows.positions, rows.Y, mixture, cells, far)
+    # Without cells, ArviZ's own terms stand; they are joint over several outputs.
+    return scores if cells.have_width else replace(scores, log_density=np.fmax(log_density, IMPOSSIBLE)), pareto_k
+
+
+@dataclass(frozen=True, eq=False)
+class _Mixture:
+    """The rows' leave-one-out distributions, with each draw's importance weight."""
+
+    forecast: AnyForecast
+    weights: Array
+    mean: Array
+
+    def cdf(self, y: Array) -> Array:
+        return (self.weights * self.forecast.cdfs(y)).sum(axis=0)
+
+    def logpdf(self, y: Array) -> Array:
+        return logsumexp(self.forecast.log_densities(y), axis=0, b=self.weights)
+
+    def interval(self, prob: float) -> tuple[Array, Array]:
+        """Only drawn, and never scored, so a few unweighted draws will do."""
+        kept = slice(None, None, max(len(self.weights) // _FEWEST_DRAWS, 1))
+        parts = [each.components(kept) for each in self.forecast.forecasts]
+        low, high = (np.hstack([each.quantile(0.5 + side * prob / 2) for each in parts]) for side in (-1, 1))
+        return low, high

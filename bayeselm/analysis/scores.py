@@ -24,7 +24,6 @@ class Scores:
     mean: Array
     log_density: Array
     extrapolated: Mask
-    std: Array | None = None
     pit: Array | None = None
     """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its cell."""
     low: Array | None = None
@@ -44,7 +43,7 @@ class Scores:
         # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
         pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)
         mean, low, high = (part.reshape(Y.shape) for part in (distribution.mean, *distribution.interval(LEVEL)))
-        return cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, None, pit, low, high)
+        return cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, pit, low, high)
 
     @classmethod
     def of_classes(cls, positions: Indices, codes: Indices, proba: Array, extrapolated: Mask) -> "Scores":

@@ -70,10 +70,11 @@ class Task:
     def cells(self) -> Cells:
         return Cells.of(self.truth(self.counted))
 
-    @property
+    @cached_property
     def counted(self) -> Indices:
-        """The rows that a weight of zero does not leave out."""
-        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+        """The rows that can be scored: those with every target, and with a weight above zero."""
+        is_whole = self.table.y.notna().all(axis=1).to_numpy()
+        return np.flatnonzero(is_whole if self.weights is None else is_whole & (self.weights > 0.0))
 
     def inputs(self, rows: Rows = slice(None)) -> pd.DataFrame:
         return self.table.X.iloc[rows]

@@ -23,3 +23,10 @@ def contribution_columns(model: Any, inputs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         np.hstack(list(parts.transpose(2, 0, 1))), inputs.index, [a + b for a in prefixes for b in names]
     )
+
+
+def credible_columns(predictive: Any, prob: float, index: pd.Index) -> pd.DataFrame:
+    """The ends of each class's probability's credible interval."""
+    ends = dict(zip(("lower", "upper"), predictive.proba_interval(prob), strict=True))
+    columns = {f"{end}_{label}": ends[end][:, c] for c, label in enumerate(predictive.classes) for end in ends}
+    return pd.DataFrame(columns, index=index)

@@ -17,9 +17,10 @@ from ..atomic import check_output
 from ..data.columns import TextColumn
 from ..data.frames import listing
 from ..errors import DataWarning, InputError
+from ..estimators.families import Bayesian
 from ..storage.models import load
 from .console import inform
-from .explaining import contribution_columns
+from .explaining import contribution_columns, credible_columns
 from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
@@ -128,6 +129,8 @@ def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Tab
             for part, values in parts.items()
         }
     results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
+    if is_classifier(model) and isinstance(model, Bayesian):
+        results = _beside(results, credible_columns(predictive, prob, results.index))
     if explain:
         results = _beside(results, contribution_columns(model, inputs))
     return table._replace(frame=_beside(carried, results), notes=(*table.notes, *predictive.notes))

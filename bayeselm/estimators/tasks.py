@@ -131,7 +131,8 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         encoded, fitted = self._encode(X), self._fitted
         forecast, extrapolated = fitted.readout.forecast(encoded.Z), fitted.layer._encoder.extrapolated(encoded)
         assert isinstance(forecast, Forecast) and fitted.link is not None
-        return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link)
+        covariance = partial(fitted.readout.covariance, encoded.Z)
+        return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance)
 
     def predict_proba(self, X: Any) -> Any:
         """Calibrated probabilities, (rows, classes)."""

@@ -7,14 +7,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
+from scipy.special import ndtri
 
 from ..errors import InputError
-from ..linalg.arrays import Array, Mask, matmul
+from ..linalg.arrays import Array, Indices, Mask, blocks, matmul
 from .base import Moments
 from .class_link import Link
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
 
 MAX_JOINT_ROWS = 5_000
+_INTERVAL_DRAWS = 200
 
 RandomState = int | np.random.Generator | None
 
@@ -103,13 +105,19 @@ class Predictive(_Distribution):
         for first, forecast in enumerate(self._forecast.forecasts):
             picked = forecast.components(components)
             standard = rng.normal(size=picked.shape)
-            for component in np.unique(components) if joint else ():
-                chosen = components == component
-                for output in range(picked.shape[2]):
-                    root = _root(self._covariance(component, first + output))
-                    standard[chosen, :, output] = matmul(standard[chosen, :, output], root.T)
+            if joint:
+                _correlate(standard, components, self._covariance, first)
             draws.append(picked.observed(picked.means + standard * np.sqrt(picked.latent_variances), rng, noise))
         return self._shaped(np.concatenate(draws, axis=-1))
+
+
+def _correlate(standard: Array, components: Indices, covariance: Callable[[int, int], Array], first: int = 0) -> None:
+    """Give independent normal draws (n, rows, outputs) the rows' correlation, in place."""
+    for component in np.unique(components):
+        chosen = components == component
+        for output in range(standard.shape[2]):
+            root = _root(covariance(component, first + output))
+            standard[chosen, :, output] = matmul(standard[chosen, :, output], root.T)
 
 
 def _root(covariance: Array) -> Array:
@@ -130,6 +138,7 @@ class ClassPredictive(_Distribution):
     classes: NDArray[np.generic]
     _forecast: Forecast
     _link: Link
+    _covariance: Callable[[int, int], Array]
 
     @cached_property
     def proba(self) -> Array:
@@ -164,12 +173,42 @@ class ClassPredictive(_Distribution):
         """`n` draws of the labels, (n, rows), independently for each row."""
         return self.classes[draw_codes(np.broadcast_to(self.proba, (n, *self.proba.shape)), random_state)]
 
-    def sample_proba(self, n: int = 1, random_state: RandomState = None) -> Array:
-        """`n` posterior draws of the probabilities, (n, rows, classes), independently for each row."""
-        rng = np.random.default_rng(random_state)
-        picked = self._forecast.components(rng.integers(self._forecast.shape[0], size=n))
-        f = picked.means + np.sqrt(picked.latent_variances) * rng.normal(size=picked.shape)
-        return np.exp(self._link.given_latent(replace(picked, means=f)))
+    def sample_proba(self, n: int = 1, random_state: RandomState = None, *, joint: bool = False) -> Array:
+        """`n` posterior draws of the probabilities, (n, rows, classes).
+
+        `joint=True` keeps the correlation between rows, which costs O(rows³).
+        """
+        rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
+        if joint and n_rows > MAX_JOINT_ROWS:
+            raise InputError(f"Joint draws are limited to {MAX_JOINT_ROWS:,} rows; pass joint=False.")
+        picked = self._forecast.components(components := rng.integers(n_components, size=n))
+        standard = rng.normal(size=picked.shape)
+        if joint and picked.latent_variances.any():
+            _correlate(standard, components, self._covariance)
+        return self._proba_at(picked, standard)
+
+    def proba_interval(self, prob: float = 0.9) -> tuple[Array, Array]:
+        """The central credible interval of each probability, as two arrays of (rows, classes).
+
+        Every row gets the same 200 draws, so its interval does not depend on which rows come with it.
+        """
+        if not 0.0 < prob < 1.0:
+            raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
+        levels, (n_components, n_rows, n_latent) = np.array([0.5 - prob / 2, 0.5 + prob / 2]), self._forecast.shape
+        if n_components == n_latent == 1 and len(self.classes) == 2:
+            # Each probability is monotonic in the one latent value, so quantiles map over exactly.
+            ends = self._proba_at(self._forecast.components([0, 0]), ndtri(levels)[:, None, None])
+            return ends.min(axis=0), ends.max(axis=0)
+        scores = np.tile(ndtri((np.arange(_INTERVAL_DRAWS) + 0.5) / _INTERVAL_DRAWS), (n_latent, 1))
+        standard = np.random.default_rng(0).permuted(scores, axis=1).T[:, None]
+        components = np.arange(_INTERVAL_DRAWS) * n_components // _INTERVAL_DRAWS
+        parts = (self._forecast.take(rows).components(components) for rows in blocks(n_rows, 500))
+        ends = np.concatenate([np.quantile(self._proba_at(part, standard), levels, axis=0) for part in parts], axis=1)
+        return ends[0], ends[1]
+
+    def _proba_at(self, forecast: Forecast, standard: Array) -> Array:
+        f = forecast.means + np.sqrt(forecast.latent_variances) * standard
+        return np.exp(self._link.given_latent(replace(forecast, means=f)))
 
 
 def draw_codes(proba: Array, random_state: RandomState) -> NDArray[np.intp]:

@@ -13,13 +13,25 @@ from matplotlib.figure import Figure
 
 from ..analysis.diagnostics import scalars
 from ..analysis.scores import Scores
-from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, grid_or_own, styled
+from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, distinct_labels, grid_or_own, styled
 
 
 def _logarithms(tree: xr.DataTree, labels: list[str], group: str = "posterior") -> xr.Dataset:
-    """One variable for each label. These parameters are positive and skewed, and are sampled as logarithms."""
+    """One variable for each label. Positive parameters are skewed, and are sampled as logarithms."""
     found = scalars(tree[group].to_dataset())
-    return xr.Dataset({f"log {clipped(label, 34)}": np.log(found[label]) for label in labels})
+    signed = {
+        label
+        for each in ("prior", "posterior")
+        if each in tree.children
+        for label, values in scalars(tree[each].to_dataset()).items()
+        if (values <= 0.0).any()
+    }
+    return xr.Dataset(
+        {
+            short if label in signed else f"log {short}": found[label] if label in signed else np.log(found[label])
+            for label, short in zip(labels, distinct_labels(labels, 34), strict=True)
+        }
+    )
 
 
 def _arviz_figure(

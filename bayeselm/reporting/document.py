@@ -129,7 +129,7 @@ def report(
 def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     named = models_by_name(models, X, y, settings.seed)
     task = common_task(named, X, y, **settings.by_row)
-    if not np.ptp(task.truth(), axis=0).any():
+    if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
     plan = plan_for(named, task, settings.method, settings.folds, settings.seed)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}

@@ -94,9 +94,7 @@ def _risk_intervals(name: str, comparison: Comparison, task: Task, classes: list
     rows = test[order[np.unique(np.searchsorted(length, np.linspace(length[0], length[-1], _RISKS_SHOWN)))]]
     with quiet_repairs():
         predictive = model.predictive(as_given(task.inputs(rows)))
-    if not hasattr(predictive, "sample_proba"):
-        return []
-    low, high = np.quantile(predictive.sample_proba(400, 0)[..., event], [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
+    low, high = (ends[:, event] for ends in predictive.proba_interval(LEVEL))
     figure = draw_risks(predictive.proba[:, event], low, high, task.truth(rows) == event, f"“{classes[event]}”")
     return [Picture.of(figure, "How sure the model is of each probability, for rows picked across the range of risk.")]
 
@@ -141,7 +139,7 @@ def doubted_section(model: Any, scores: Scores, task: Task) -> list[Section]:
     verdict = Verdict(
         "info",
         f"It doubts {len(positions):,} of the {len(task):,} rows.",
-        f"{verdicts.row_list(labels[positions])} far from what the rest suggest, and counted for less in the fit.",
+        f"{verdicts.row_list(labels[positions])} far from what the rest suggest.",
         "Check for typing errors, or for rows such as totals that do not belong.",
     )
     caption = f"The first {_MOST_DOUBTED}." * (len(positions) > _MOST_DOUBTED)

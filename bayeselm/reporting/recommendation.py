@@ -14,6 +14,7 @@ from ..estimators.families import Bayesian, KernelMachine
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
+from .blocks import in_words
 
 _FEATURES: dict[type, str] = {
     ContextRBF: "features found by clustering rows with similar targets",
@@ -82,9 +83,10 @@ def description(model: Any) -> str:
 
 def likelihood_sentence(model: Any) -> str:
     """What a fitted model assumes about how outcomes scatter."""
-    name = getattr(model, "likelihood_", None)
-    if name is None or not isinstance(model, Bayesian):
+    if not isinstance(model, Bayesian):
         return ""
+    if not isinstance(name := model.likelihood_, str):
+        return f"The targets' likelihoods are, in order, {in_words(name)}."
     meaning = "" if name == "gaussian" and hasattr(model, "classes_") else _LIKELIHOODS.get(name, "")
     is_chosen = model.get_params().get("likelihood") == "auto"
     return f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
