@@ -162,6 +162,7 @@ def _sampled_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str
         replicas.append(np.array([prior_replica(fitted, each, point, rows, rng) for point in points]))
         priors.append(each.shown(drawn))
         log_priors.append({name: log_prior(prior, each.chains.values[name]) for name, prior in each.priors.items()})
+    log_terms: Variables
     if isinstance(readout, PerTarget):
         totals = [
             sum(terms.reshape(*readout.chains.shape, -1).sum(axis=2) for terms in each.values()) for each in log_priors

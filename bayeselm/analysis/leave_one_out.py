@@ -35,7 +35,7 @@ class LeaveOneOut:
     def of(cls, fitted: Fitted, rows: EncodedRows) -> "LeaveOneOut":
         """`rows` are the training rows, or their sample. Those that lack one of several targets are passed over."""
         readout, context = fitted.readout, "all the others"
-        rows = rows[~np.isnan(rows.Y).any(axis=1)]
+        rows = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))]
         if readout.chains is None:
             forecast = readout.held_out(rows)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..linalg.arrays import Array, gram, matmul
+from ..linalg.arrays import Array, blocks, gram, matmul
 from ..priors import Point
 from .observations import Cavities, Observations
 
@@ -39,8 +39,9 @@ class NoiseFunction:
 
     def precisions(self, Z: Array, level: Array) -> Array:
         """Each row's precision relative to the likelihood's own noise, (n, 1), at latent means `level` (n, 1)."""
-        ramps = _ramps(np.hstack([Z, level]), self.knots)
-        log_widths = np.clip(self.intercept + np.einsum("nkd,kd->n", ramps, self.coefficients), *self.limits)
+        chunks = (_ramps(np.hstack([Z[rows], level[rows]]), self.knots) for rows in blocks(len(Z), 4_096))
+        rises = np.concatenate([np.einsum("nkd,kd->n", ramps, self.coefficients) for ramps in chunks])
+        log_widths = np.clip(self.intercept + rises, *self.limits)
         return np.exp(-2.0 * log_widths)[:, None]
 
 

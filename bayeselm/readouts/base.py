@@ -119,6 +119,10 @@ class Readout(Cached):
         return replace(rows, positions=places), self.positions[places] == rows.positions
 
 
+def by_chunks(moments: Callable[[Array], Iterable[Array]], Z: Array) -> tuple[Array, ...]:
+    return in_chunks(lambda rows: moments(Z[rows]), len(Z))
+
+
 def in_chunks(moments: Callable[[slice], Iterable[Array]], n_rows: int) -> tuple[Array, ...]:
     chunks = [moments(rows) for rows in blocks(n_rows, CHUNK_ROWS)]
     return tuple(np.concatenate(parts) for parts in zip(*chunks, strict=True))

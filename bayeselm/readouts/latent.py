@@ -13,9 +13,9 @@ from ..likelihoods.class_link import class_codes
 from ..likelihoods.classes import ClassLikelihood
 from ..likelihoods.continuous import Continuous
 from ..likelihoods.forecast import Forecast
-from ..likelihoods.observations import Observations, Sites, row_values
-from ..likelihoods.varying_noise import NoiseFunction
-from ..linalg.arrays import Array, Indices
+from ..likelihoods.observations import Cavities, Observations, Sites, row_values
+from ..likelihoods.varying_noise import NoiseFunction, weighted
+from ..linalg.arrays import Array, Indices, blocks
 from ..model.graph import Graph
 from ..priors import Parameter, Point, with_priors
 from ..solvers.basis import Basis, BasisPosterior
@@ -23,7 +23,7 @@ from ..solvers.covariance import SumOfParts
 from ..solvers.exact import ExactPosterior
 from ..solvers.latent_evidence import LatentEvidence
 from ..solvers.posterior import KernelPrior, Posterior
-from .base import Readout
+from .base import CHUNK_ROWS, Readout, by_chunks, in_chunks
 
 _MOST_CACHED_BYTES = 200_000_000
 
@@ -163,12 +163,10 @@ class LatentReadout(Readout):
 
     def forecast(self, Z: Array, exposure: Array | None = None) -> Forecast:
         components = self._kept or self._posteriors(self._points())
-        parts = [(point, *by_chunks(posterior.moments, Z)) for point, posterior in components]
-        level = np.mean([mean for _, mean, _ in parts], axis=0)
+        parts = [(point, Cavities(*by_chunks(posterior.moments, Z))) for point, posterior in components]
+        level = np.mean([latent.mean for _, latent in parts], axis=0)
         weights = None if self.noise is None else self.noise.precisions(Z, level)
-        return Forecast.pooled(
-            [self._component(point, mean, variance, weights, exposure) for point, mean, variance in parts]
-        )
+        return Forecast.pooled([self._component(point, *latent, weights, exposure) for point, latent in parts])
 
     def mean(self, Z: Array, exposure: Array | None = None) -> Array:
         if isinstance(self.likelihood, Continuous) and self.likelihood.is_plain and self._kept:
@@ -178,6 +176,27 @@ class LatentReadout(Readout):
 
     def check(self, Z: Array) -> None:
         self.posterior.mean(Z)
+
+    def cavities(self, rows: EncodedRows) -> Cavities:
+        """The latent function at some training rows, each without whatever the posterior took from it."""
+        placed, is_known = self._places(rows)
+        mean, variance = np.empty((2, len(rows), self.sites.targets.shape[1]))
+        if is_known.any():
+            sites = self.sites.take(placed.positions[is_known])
+            known = replace(placed[is_known], Y=sites.targets, groups=None)
+            mean[is_known], variance[is_known] = in_chunks(
+                lambda part: self.posterior.leave_one_out(known[part], sites.variances[part]), len(known)
+            )
+        if not is_known.all():
+            mean[~is_known], variance[~is_known] = by_chunks(self.posterior.moments, rows.Z[~is_known])
+        return Cavities(mean, np.maximum(variance, 1e-14 * self.model.spread**2))
+
+    def observations(self, rows: EncodedRows, level: Array) -> Observations:
+        """With any varying noise, at these latent means, in their weights."""
+        found = observed(self.likelihood, self.names, rows)
+        if not isinstance(self.likelihood, ClassLikelihood):
+            found = replace(found, y=np.clip(found.y, *self.likelihood.support))
+        return found if self.noise is None else weighted(found, self.noise.precisions(rows.Z, level))
 
     def held_out(self, rows: EncodedRows, points: Sequence[Point] | None = None) -> Forecast:
         """At `points`, the rows must be among those of the graph."""

@@ -28,7 +28,6 @@ from .posterior import same_group
 
 _DAMPING = 0.8
 _MOST_SWEEPS = 25
-COUNT = [0, 0, 0]
 
 
 class _Block:
@@ -139,7 +138,6 @@ class _Solved(NamedTuple):
 
 
 def _solve(K: Array, centre: Array, sites: Sites) -> _Solved:
-    COUNT[1] += 1
     centred = sites.targets - centre
     beta, precisions, inverses, log_determinant = np.empty_like(centred), np.empty_like(sites.variances), [], 0.0
     for g, outputs in enumerate(output_groups(sites.variances.shape[1])):
@@ -204,7 +202,6 @@ class LatentEvidence:
         return self.model.chained(point, *map(np.array, zip(*pieces, strict=True)))
 
     def _propagate(self, point: Point) -> tuple[list[_Block], _Solved, Array]:
-        COUNT[0] += 1
         model, observations, n = self.model, self.observations, len(self.Z)
         parts = self._parts(point)
         K = np.full((n, n), model.spread**2)
@@ -264,7 +261,6 @@ class LatentEvidence:
         For the covariance it is the average information of Gilmour, Thompson and Cullis, ½(K′β)ᵀB⁻¹(K′β). For the
         likelihood it is the outer product of the rows' scores.
         """
-        COUNT[2] += 1
         parts, solved, log_mass = self._state(point)
         own = [name for name in point if name not in self.observations.names]
         is_own = np.repeat([name in own for name in point], [value.size for value in point.values()])
