@@ -14,7 +14,7 @@ from bayeselm.solvers import exact as exact_posterior
 
 
 def test_each_criterion_picks_what_its_formula_says():
-    model = be.KernelMachineClassifier(30, random_state=0).fit(X, labelled(Y))
+    model = be.KernelMachineClassifier(30, likelihood="gaussian", random_state=0).fit(X, labelled(Y))
     found = model.predictive(POOL)
     expected = {
         "margin": found.mean.max(axis=1).argmin(),

@@ -157,6 +157,7 @@ def test_the_installed_program_reads_standard_input_and_leaks_no_warning(tmp_pat
     ]
 
 
+@pytest.mark.slow
 def test_audio_makes_a_table_and_names_a_bad_clip(run, tmp_path):
     soundfile = pytest.importorskip("soundfile")
     for label, pitch in (("low", 0.05), ("high", 0.5)):

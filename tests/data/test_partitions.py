@@ -50,7 +50,7 @@ def test_a_shuffled_table_keeps_its_pairs_and_one_order(scheduler, how):
     assert model.score(ROWS[INPUTS], ROWS["y"]) > 0.999
     assert model.score(rows[INPUTS], rows["y"], sample_weight=rows["w"]) > 0.999
     source = Partitioned.of(rows[INPUTS], rows["y"])
-    first, second = (source.fold(lambda chunk: chunk.y["y"].tolist(), add) for _ in range(2))
+    first, second = (source.reduce(lambda chunk: chunk.y["y"].tolist(), add) for _ in range(2))
     assert first == second and sorted(first) == sorted(ROWS["y"])
     with pytest.warns(be.DataWarning, match=r"persist\(\) the table"):
         model.predict(rows[INPUTS])
@@ -60,7 +60,7 @@ def test_a_shuffled_table_keeps_its_pairs_and_one_order(scheduler, how):
 
 def test_a_table_sorted_by_its_index_keeps_that_order():
     rows = table().set_index("k")
-    found = Partitioned.of(rows[INPUTS], rows["y"]).fold(lambda chunk: chunk.y["y"].tolist(), add)
+    found = Partitioned.of(rows[INPUTS], rows["y"]).reduce(lambda chunk: chunk.y["y"].tolist(), add)
     assert found == ROWS.sort_values("k")["y"].tolist()
 
 
@@ -68,7 +68,7 @@ def test_further_columns_reach_each_chunk_with_their_own_rows(monkeypatch):
     monkeypatch.setattr(partitions.Chunk, "of", lambda X, y, start, **extras: X.assign(y=y, **extras))
     rows = SHUFFLED["merge"]()
     source = Partitioned.of(rows[INPUTS], rows["y"], sample_weight=rows["w"], groups=None)
-    found = source.fold(lambda chunk: chunk, lambda *halves: pd.concat(halves))
+    found = source.reduce(lambda chunk: chunk, lambda *halves: pd.concat(halves))
     assert list(found) == [*INPUTS, "y", "sample_weight"] and len(found) == N
     np.testing.assert_array_equal(found["sample_weight"], found["a"] + 2)
     with pytest.raises(be.InputError, match="so exposure must be one too"):

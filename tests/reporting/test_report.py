@@ -105,7 +105,7 @@ def test_too_few_draws_fail_with_a_remedy(tmp_path, draws, chains):
 def test_a_misspecified_model_fails_and_its_influential_row_is_named(tmp_path):
     X, y = waves(150)
     y = pd.Series(y + 40 * (np.arange(150) == 77), index=1000 + np.arange(150))
-    found = page(tmp_path, sampled(draws=100), pd.DataFrame(X, index=y.index), y)
+    found = page(tmp_path, sampled(draws=100).set_params(likelihood="gaussian"), pd.DataFrame(X, index=y.index), y)
     assert "misdescribes the data" in found.prose and "Student-t" in found.prose and "1077 (k = " in found.prose
 
 
