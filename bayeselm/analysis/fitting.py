@@ -53,6 +53,8 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
         weights = exposure / exposure.mean() * (1.0 if weights is None else weights)
         y, exposure = task.outcomes(rows).div(exposure, axis=0) if y is None else y, None
     given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
+    if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
+        given["groups"] = task.group_labels[rows]
     options = {key: value for name, value in given.items() if value is not None and (key := keyword_for(model, name))}
     if exposure is not None:
         options["exposure"] = exposure

@@ -29,6 +29,8 @@ class Task:
     """The rank of each row's time among the distinct times."""
     weights: Array | None = None
     exposure: Array | None = None
+    group_labels: np.ndarray | None = None
+    """As given, since a large fit chooses its sample of groups by their labels."""
 
     @classmethod
     def of(
@@ -57,6 +59,7 @@ class Task:
             None if time is None else time_ranks(_for_each_row("time", time, index)),
             None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
             None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
+            None if groups is None else pd.Series(groups).to_numpy(dtype=object),
         )
 
     def __len__(self) -> int:

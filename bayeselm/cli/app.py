@@ -48,6 +48,11 @@ _COLUMN_OPTIONS = {
     "categorical": _reading(list[str] | None, "A column of numbers that are categories. Repeat for several."),
 }
 _MODEL_OPTIONS = {
+    "likelihood": _modelling(
+        str | None,
+        "auto, gaussian, student-t, lognormal, box-cox, logit-normal, poisson or negative-binomial; "
+        "for classes, categorical or ordinal.",
+    ),
     "hidden": _modelling(int | None, "The number of random hidden units.", min=1),
     "kernel": _modelling(str | None, "auto, rbf, matern52, matern32, matern12 or linear."),
     "approximation": _modelling(str | None, "auto, exact, neighbors or inducing."),
@@ -92,10 +97,11 @@ Task = Annotated[str | None, typer.Option(help="regression or classification. In
 Models = Annotated[
     list[str] | None, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}; or trees. Repeat to replace the suite.")
 ]
-Group = Annotated[str | None, typer.Option(help="A column whose equal values must share a fold.")]
+Group = Annotated[str | None, typer.Option(help="A column whose equal values mark rows of one subject, site or batch.")]
 Time = Annotated[str | None, typer.Option(help="A column of dates or times. Each fold is predicted from earlier rows.")]
 Weight = Annotated[str | None, typer.Option(help="A column of each row's relative precision. Zero leaves a row out.")]
 Exposure = Annotated[str | None, typer.Option(help="For counts, a column of the time or number at risk.")]
+Order = Annotated[list[str] | None, typer.Option(help="A class. Repeat to put them all in order, lowest first.")]
 Method = Annotated[str, typer.Option(help="kfold, or loo, which is quicker but optimistic.")]
 Folds = Annotated[int, typer.Option(min=2, help="The number of folds.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 9, help="Seeds everything random.")]
@@ -141,6 +147,7 @@ def report(
     time: Time = None,
     weight: Weight = None,
     exposure: Exposure = None,
+    order: Order = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -149,11 +156,10 @@ def report(
     settings: Given,
 ) -> None:
     """Fit a suite of models, compare and diagnose them, and write one HTML page."""
-    from .reports import Choices, ComparisonOptions, ReadOptions, run_report
+    from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_report
 
-    options = ComparisonOptions(
-        data, ReadOptions(**reading), target, task, model or (), method, folds, group, time, weight, exposure
-    )
+    roles = Roles(target, task, group, time, weight, exposure, order or (), settings.get("likelihood"))
+    options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_report(options, Choices(seed, progress=not quiet, **settings), output, title)
 
 
@@ -170,6 +176,7 @@ def compare(
     time: Time = None,
     weight: Weight = None,
     exposure: Exposure = None,
+    order: Order = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -178,11 +185,10 @@ def compare(
     settings: Given,
 ) -> None:
     """Rank a suite of models by how well they predict unseen rows."""
-    from .reports import Choices, ComparisonOptions, ReadOptions, run_compare
+    from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_compare
 
-    options = ComparisonOptions(
-        data, ReadOptions(**reading), target, task, model or (), method, folds, group, time, weight, exposure
-    )
+    roles = Roles(target, task, group, time, weight, exposure, order or (), settings.get("likelihood"))
+    options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_compare(options, Choices(seed, progress=not quiet, **settings), output)
 
 
@@ -195,6 +201,10 @@ def fit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("model.belm"),
     model: Annotated[str, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}.")] = "1hnbkm",
     task: Task = None,
+    group: Group = None,
+    weight: Weight = None,
+    exposure: Exposure = None,
+    order: Order = None,
     stream: Annotated[bool | None, typer.Option(help="Read the file in chunks. By default, if it is large.")] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -203,13 +213,12 @@ def fit(
     settings: Given,
 ) -> None:
     """Fit one model on a table, and save it."""
-    from .fitting import Choices, ReadOptions, run_fit
+    from .fitting import Choices, ReadOptions, Roles, run_fit
 
     run_fit(
         data,
         ReadOptions(**reading),
-        target,
-        task,
+        Roles(target, task, group, None, weight, exposure, order or (), settings.get("likelihood")),
         model,
         Choices(seed, progress=not quiet, **settings),
         output,
@@ -231,15 +240,17 @@ def predict(
     ] = False,
     prob: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
     explain: Annotated[bool, typer.Option("--explain", help="Add each input's contribution.")] = False,
+    exposure: Annotated[
+        str | None, typer.Option(help="A column, or one number for all rows. By default, the column used in training.")
+    ] = None,
     scheduler: Scheduler = None,
     reading: Given,
 ) -> None:
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
-    from .predicting import ReadOptions, run_predict
+    from .predicting import ReadOptions, Request, run_predict
 
-    run_predict(
-        model, data, ReadOptions(**reading), identifiers or (), prob, output, scheduler, keep_empty_rows, explain
-    )
+    request = Request(identifiers or (), prob, explain, exposure)
+    run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)
 
 
 @app.command()
@@ -256,7 +267,7 @@ def suggest(
     reading: Given,
 ) -> None:
     """List the rows of an unlabelled table that are most worth labelling next."""
-    from .predicting import ReadOptions, run_suggest
+    from .suggesting import ReadOptions, run_suggest
 
     run_suggest(model, pool, ReadOptions(**reading), identifiers or (), n, criterion, seed, output)
 

@@ -9,9 +9,10 @@ from ..analysis.contributions import contributions, explained_outputs
 from ..analysis.probing import output_names
 
 
-def contribution_columns(model: Any, inputs: pd.DataFrame) -> pd.DataFrame:
+def contribution_columns(model: Any, inputs: pd.DataFrame, exposure: Any) -> pd.DataFrame:
     """A baseline and each input's contribution: to every output, or to the probability of `explained_class`."""
     probe, parts = contributions(model, inputs)
+    parts *= np.reshape(np.asarray(exposure, dtype=float), (-1, 1, 1))
     names = ["baseline", *(f"contribution_{name}" for name in probe.used)]
     parts, outputs = parts[:, [0, *(1 + j for j in probe.used.values())]], output_names(model, parts.shape[2])
     if hasattr(model, "classes_"):

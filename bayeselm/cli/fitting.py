@@ -1,7 +1,7 @@
 """`bayeselm fit`: from a table in memory, streamed from its file, or spread over a cluster."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..atomic import check_output
 from ..data.chunks import Streamed
@@ -9,19 +9,19 @@ from ..errors import InputError
 from ..estimators.summary import facts
 from ..storage.models import save
 from .console import inform, show
-from .files.dataset import Dataset, make_dataset
+from .files.dataset import Dataset
 from .files.options import Reading, ReadOptions
 from .files.reading import is_large, read_table
 from .modelling import Choices, announce
 from .remembering import remember
+from .roles import Roles
 from .streaming import FileChunks
 
 
 def run_fit(
     data: str,
     reading: ReadOptions,
-    targets: Sequence[str],
-    task: str | None,
+    roles: Roles,
     model_name: str,
     choices: Choices,
     output: Path,
@@ -33,15 +33,15 @@ def run_fit(
     if is_streamed and not Path(data).is_file():
         raise InputError(f"Streaming reads the table more than once, so it needs a file; {data!r} is not one.")
     if is_streamed:
-        chunks = FileChunks(data, reading, targets, task)
-        sample = chunks.sample
+        chunks = FileChunks(data, reading, roles)
+        sample, by_row = chunks.sample, chunks.by_row
     else:
-        sample, read_as = _whole(data, reading, targets, task)
-    announce(sample, task is None)
+        sample, by_row, read_as = _whole(data, reading, roles)
+    announce(sample, roles.stated_task is None)
     name, model = choices.model(model_name, sample.task)
     inform(f"Fitting {name}{', streaming the file' * is_streamed} ...")
     if not is_streamed:
-        model.fit(sample.X, sample.y)
+        model.fit(sample.X, sample.y, **by_row)
     else:
         source = Streamed(chunks, flat=sample.y.ndim == 1)
         if scheduler is None:
@@ -54,13 +54,13 @@ def run_fit(
         if chunks.n_unlabelled:
             inform(f"In all, {chunks.n_unlabelled:,} rows with no target were left out.")
         read_as = chunks.reading
-    remember(model, read_as)
+    remember(model, read_as, by_row["exposure"].name if "exposure" in by_row else None)
     save(model, output, [data])
     inform(*model.notes_)
     show(*(f"{label}: {text}" for label, text in facts(model).items()))
     inform(f"Wrote {output}")
 
 
-def _whole(data: str, reading: ReadOptions, targets: Sequence[str], task: str | None) -> tuple[Dataset, Reading]:
+def _whole(data: str, reading: ReadOptions, roles: Roles) -> tuple[Dataset, dict[str, Any], Reading]:
     table = read_table(data, reading)
-    return make_dataset(table, targets, None, task), table.reading
+    return *roles.split(table), table.reading

@@ -23,6 +23,7 @@ class Choices:
     draws: int | None = None
     target_accept: float | None = None
     progress: bool = True
+    likelihood: str | None = None
 
     def model(self, name: str, task: str) -> tuple[str, Any]:
         name, model = named_model(name, task == "classification", self.seed)
@@ -35,14 +36,13 @@ class Choices:
         sampler = {name: value for name in ("draws", "target_accept") if (value := getattr(self, name)) is not None}
         if sampler and self.inference != "nuts":
             raise InputError("--draws and --target-accept need --inference nuts.")
-        settings = {
-            name: getattr(self, name) for name in ("hidden", "kernel", "approximation", "relevance", "inference")
-        }
-        for setting, value in settings.items():
+        for setting in ("hidden", "kernel", "approximation", "relevance", "inference", "likelihood"):
+            value = getattr(self, setting)
+            # The linear baseline stays plain, but the contest is fair only under one likelihood.
             takers = [
                 model
                 for name, model in models.items()
-                if _takes(model, setting) and (name != "Linear" or len(models) == 1)
+                if _takes(model, setting) and (name != "Linear" or len(models) == 1 or setting == "likelihood")
             ]
             if value is not None and not takers:
                 raise InputError(

@@ -1,9 +1,9 @@
-"""`bayeselm predict` and `suggest`: a saved model on a new table."""
+"""`bayeselm predict`: a saved model on a new table."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..active import ActiveLearner
 from ..atomic import check_output
 from ..data.columns import TextColumn
 from ..data.frames import listing
@@ -24,27 +23,38 @@ from .explaining import contribution_columns, credible_columns
 from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
-from .remembering import remembered
+from .remembering import remembered, remembered_exposure
+from .roles import amounts
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to write for each row."""
+
+    identifiers: Sequence[str] = ()
+    prob: float = 0.9
+    explain: bool = False
+    exposure: str | float | None = None
+    """A column's name, or one number for every row."""
 
 
 def run_predict(
     model_path: Path,
     data: str,
     reading: ReadOptions,
-    identifiers: Sequence[str],
-    prob: float,
+    request: Request,
     output: Path | None,
     scheduler: str | None,
     keep_empty_rows: bool,
-    explain: bool,
 ) -> None:
-    if not 0.0 < prob < 1.0:
-        raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {prob}.")
+    if not 0.0 < request.prob < 1.0:
+        raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {request.prob}.")
     if output is not None:
         check_output(output, [model_path, data])
     model = load(model_path)
-    tables = _tables(model, data, reading, identifiers, whole=not is_large(data) and scheduler is None)
-    predict = partial(_predictions, model, identifiers, prob, explain=explain)
+    request = replace(request, exposure=_exposure(model, request.exposure))
+    tables = tables_for(model, data, reading, request, whole=not is_large(data) and scheduler is None)
+    predict = partial(predictions, model, request)
     with ExitStack() as stack:
         if scheduler is None:
             results: Iterable[Table] = map(predict, tables)
@@ -55,59 +65,61 @@ def run_predict(
         write_table(_narrated(_spaced(results, keep_empty_rows)), output, [model_path, data])
 
 
-def run_suggest(
-    model_path: Path,
-    pool: str,
-    reading: ReadOptions,
-    identifiers: Sequence[str],
-    n: int,
-    criterion: str,
-    seed: int,
-    output: Path | None,
-) -> None:
-    if output is not None:
-        check_output(output, [model_path, pool])
-    model = load(model_path)
-    (table,) = _tables(model, pool, reading, identifiers, whole=True)
-    inform(*table.notes)
-    inputs = _split(table.frame, identifiers)[1]
-    chosen = ActiveLearner(model, criterion, random_state=seed).ask(inputs, n)
-    predictions = _predictions(model, identifiers, 0.9, table._replace(frame=table.frame.iloc[chosen])).frame
-    rows = pd.DataFrame({"row": predictions.index}, index=predictions.index)
-    described = _beside(predictions, inputs.iloc[chosen].drop(columns=list(identifiers), errors="ignore"))
-    write_table([_beside(rows, described)], output, [model_path, pool])
+def _exposure(model: Any, given: str | float | None) -> str | float | None:
+    if not model._fitted.readout.takes_exposure:
+        if given is not None:
+            raise InputError("This model was fitted without an exposure; leave out --exposure.")
+        return None
+    if given in (None, trained := remembered_exposure(model)):
+        if trained is None:
+            raise InputError("This model was fitted with an exposure; give --exposure a column, or 1 for the rate.")
+        return trained
+    try:
+        return float(str(given))
+    except ValueError:
+        return given
 
 
-def _tables(model: Any, data: str, reading: ReadOptions, identifiers: Sequence[str], whole: bool) -> Iterator[Table]:
+def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[Table]:
     """Only the model's own columns are parsed, each as the kind that it was in training."""
     encoder, trained = model._fitted.layer._encoder, remembered(model)
     if codes := [code for code in trained.missing if code not in (*reading.missing, *reading.not_missing)]:
         inform(f"As in training, {listing(codes)} counts as missing; --not-missing overrides this.")
     reading = replace(reading, trained=trained, missing=[*reading.missing, *codes])
+    exposure = [request.exposure] if isinstance(request.exposure, str) else []
     if encoder.named:
         names = [column.name for column in encoder.used]
         texts = [column for column in encoder.used if isinstance(column, TextColumn)]
         levels = [*reading.not_missing, *(level for column in texts for level in column.levels if level)]
-        reading = replace(reading, only=names, categorical=[column.name for column in texts], not_missing=levels)
-    reading = replace(reading, verbatim=identifiers)
+        only = list(dict.fromkeys([*names, *exposure]))
+        reading = replace(reading, only=only, categorical=[column.name for column in texts], not_missing=levels)
+    reading = replace(reading, verbatim=request.identifiers)
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
             raise InputError(f"The table lacks columns that the model was trained on: {listing(absent)}.")
+        if exposure and exposure[0] not in table.frame:
+            raise InputError(
+                f"The table lacks the exposure column {exposure[0]!r}; give --exposure another, or 1 for the rate."
+            )
         # The typed cells are of no further use, and would travel to a cluster's workers.
         yield table._replace(cells={})
 
 
-def _split(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split_identifiers(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The identifiers as they were typed, and the model's inputs."""
     typed = {name + AS_TYPED * (name + AS_TYPED in frame): name for name in identifiers}
     return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
-def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Table, explain: bool = False) -> Table:
-    carried, inputs = _split(table.frame, identifiers)
+def predictions(model: Any, request: Request, table: Table) -> Table:
+    carried, inputs = split_identifiers(table.frame, request.identifiers)
+    prob, exposure = request.prob, request.exposure
+    if isinstance(name := exposure, str):
+        exposure = amounts(inputs[name], "--exposure")
+        inputs = inputs if model.hidden_._encoder.named else inputs.drop(columns=name)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
-        predictive = model.predictive(inputs)
+        predictive = model.predictive(inputs) if exposure is None else model.predictive(inputs, exposure)
     targets = model._fitted.targets
     if is_classifier(model):
         columns = {"prediction": model.classes_[predictive.proba.argmax(axis=1)]}
@@ -130,13 +142,13 @@ def _predictions(model: Any, identifiers: Sequence[str], prob: float, table: Tab
         }
     results = pd.DataFrame(columns | {"extrapolated": predictive.extrapolated}, index=table.frame.index)
     if is_classifier(model) and isinstance(model, Bayesian):
-        results = _beside(results, credible_columns(predictive, prob, results.index))
-    if explain:
-        results = _beside(results, contribution_columns(model, inputs))
-    return table._replace(frame=_beside(carried, results), notes=(*table.notes, *predictive.notes))
+        results = beside(results, credible_columns(predictive, prob, results.index))
+    if request.explain:
+        results = beside(results, contribution_columns(model, inputs, 1.0 if exposure is None else exposure))
+    return table._replace(frame=beside(carried, results), notes=(*table.notes, *predictive.notes))
 
 
-def _beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+def beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     """Side by side, with an underscore after a name that the left has already."""
     return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
 

@@ -6,10 +6,10 @@ from ..errors import InputError
 from .files.options import Kind, Reading
 
 
-def remember(model: Any, reading: Reading) -> None:
+def remember(model: Any, reading: Reading, exposure: str | None = None) -> None:
     # On the layer, which holds the rules for the columns: `partial_fit` keeps both, and a new `fit` drops both.
     kinds = {name: kind._asdict() for name, kind in reading.kinds.items()}
-    model.hidden_._reading = reading._asdict() | {"kinds": kinds}
+    model.hidden_._reading = reading._asdict() | {"kinds": kinds} | ({"exposure": exposure} if exposure else {})
 
 
 def remembered(model: Any) -> Reading:
@@ -17,6 +17,14 @@ def remembered(model: Any) -> Reading:
     if not (saved := getattr(model.hidden_, "_reading", None)):
         return Reading()
     try:
-        return Reading(**saved | {"kinds": {name: Kind(**kind) for name, kind in saved["kinds"].items()}})
+        fields: dict[str, Any] = {name: value for name, value in saved.items() if name != "exposure"}
+        fields["kinds"] = {name: Kind(**kind) for name, kind in saved["kinds"].items()}
+        return Reading(**fields)
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError("The model's record of how its table was read is damaged; fit it again.") from error
+
+
+def remembered_exposure(model: Any) -> str | None:
+    """The name of the column that held the training rows' exposure."""
+    saved = getattr(model.hidden_, "_reading", None)
+    return name if isinstance(saved, dict) and isinstance(name := saved.get("exposure"), str) else None

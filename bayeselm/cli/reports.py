@@ -16,11 +16,11 @@ from ..errors import InputError
 from ..reporting.document import Report, Settings, build_report
 from ..reporting.sections import comparison_table
 from .console import aligned, inform, show
-from .files.dataset import Dataset, make_dataset
-from .files.names import find_column
+from .files.dataset import Dataset
 from .files.reading import ReadOptions, is_large, read_table
 from .files.writing import write_table
 from .modelling import Choices, announce
+from .roles import Roles
 
 
 @dataclass(frozen=True)
@@ -29,38 +29,27 @@ class ComparisonOptions:
 
     data: str
     reading: ReadOptions
-    targets: Sequence[str]
-    task: str | None
+    roles: Roles
     models: Sequence[str]
     method: str
     folds: int
-    group: str | None = None
-    time: str | None = None
-    weight: str | None = None
-    exposure: str | None = None
 
     def dataset(self) -> tuple[Dataset, dict[str, Any], str]:
-        """The table, the columns that describe its rows by `compare`'s names for them, and a sentence on the task."""
-        data = make_dataset(read_table(self.data, self.reading), self.targets, self.group, self.task)
-        by_row = {
-            "groups": data.groups,
-            "time": _column(data, self.time, "--time"),
-            "sample_weight": _column(data, self.weight, "--weight"),
-            "exposure": _column(data, self.exposure, "--exposure"),
-        }
-        # The time stays an input, since a model may well follow a trend.
-        taken = {by_row[name].name for name in ("sample_weight", "exposure") if by_row[name] is not None}
-        data = data._replace(X=data.X.drop(columns=list(taken)))
-        return data, by_row, announce(data, self.task is None)
+        """The table, the columns that describe its rows, and a sentence on the task."""
+        data, by_row = self.roles.split(read_table(self.data, self.reading))
+        return data, by_row, announce(data, self.roles.stated_task is None)
 
     def fit_command(self, choices: Choices, models: dict[str, Any], name: str) -> str:
         """The command that fits and saves just this model of the suite."""
         own = models[name].get_params(deep=False)
         own |= own.get("sampler_kwargs") or {}
         settings = {key: value for key, value in vars(choices).items() if key != "progress" and own.get(key) == value}
+        # A likelihood that implied the task is left out for a model that has none.
+        roles, stated = self.roles, self.roles.stated_task
+        task = stated[0] if stated and roles.likelihood and "likelihood" not in settings else roles.task
         options = (
-            {"target": self.targets, "model": name.lower(), "task": self.task}
-            | {"group": self.group, "weight": self.weight, "exposure": self.exposure}
+            {"target": roles.targets, "model": name.lower(), "task": task}
+            | {"group": roles.group, "weight": roles.weight, "exposure": roles.exposure, "order": roles.order}
             | settings
             | {"seed": choices.seed or None, "stream": False if is_large(self.data) else None}
             | {key: value for key, value in vars(self.reading).items() if key != "trained"}
@@ -68,18 +57,6 @@ class ComparisonOptions:
         )
         words = [word for key, value in options.items() for word in _flags(key.replace("_", "-"), value)]
         return shlex.join(["bayeselm", "fit", self.data, *words])
-
-
-def _column(data: Dataset, name: str | None, flag: str) -> Any:
-    if name is None:
-        return None
-    table = pd.concat([data.X, data.y, data.groups], axis=1)
-    column = find_column(name, table.columns, flag)
-    if column not in data.X and (flag != "--time" or column in pd.DataFrame(data.y)):
-        raise InputError(f"{column!r} cannot be both {flag} and the target or the group; choose another column.")
-    if (blank := table[column].isna()).any():
-        raise InputError(f"The {flag} column {column!r} is empty in row {blank.idxmax()}; fill it in.")
-    return table[column]
 
 
 def _flags(name: str, value: Any) -> list[str]:

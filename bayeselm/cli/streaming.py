@@ -1,6 +1,6 @@
 """A training table that is read in chunks, and understood as it would be if read whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,24 +10,27 @@ from ..data.limits import MAX_CLASSES
 from ..data.task import ROWS_THAT_SETTLE_A_VALUE, infer_task
 from ..errors import InputError
 from .console import inform
-from .files.dataset import WHOLE_NUMBER, Dataset, make_dataset
+from .files.dataset import WHOLE_NUMBER, Dataset
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
 from .files.reading import Table, read_chunks
+from .roles import Roles
 
 
 class FileChunks:
-    """Each call reads the file afresh, as (X, y) chunks."""
+    """Each call reads the file afresh, as chunks of X, y and the columns that describe the rows."""
 
-    def __init__(self, data: str, options: ReadOptions, targets: Sequence[str], task: str | None) -> None:
-        self.data, self.options, self.targets = data, options, targets
+    def __init__(self, data: str, options: ReadOptions, roles: Roles) -> None:
+        self.data, self.options, self.roles, self.targets = data, options, roles, roles.targets
         self.reading, self.n_unlabelled, self.as_text = Reading(), 0, False
         self._said: set[str] = set()
-        self.sample = self._survey(task)
+        self.by_row: dict[str, Any] = {}
+        self.sample = self._survey(roles.stated_task[0] if roles.stated_task else None)
 
-    def __call__(self) -> Iterator[tuple[Any, Any]]:
+    def __call__(self) -> Iterator[tuple[Any, ...]]:
         for table, _ in self._labelled():
-            yield make_dataset(table, self.targets, None, self.sample.task, self.as_text)[:2]
+            data, by_row = self.roles.split(table, self.sample.task, self.as_text)
+            yield data.X, data.y, by_row
 
     def _labelled(self) -> Iterator[tuple[Table, pd.DataFrame]]:
         """The chunks that have a labelled row, each with its targets."""
@@ -44,7 +47,9 @@ class FileChunks:
         """The first labelled chunk, with the task of the whole file. This reads on only while the task is open."""
         first, seen = None, None
         for table, y in self._labelled():
-            first = first or make_dataset(table, self.targets, None, task)._replace(notes=())
+            if first is None:
+                first, self.by_row = self.roles.split(table)
+                first = first._replace(notes=tuple(note for note in first.notes if "--order" in note))
             if task == "regression" or first.y.ndim > 1:
                 return first
             values = y.iloc[:, 0].set_axis(table.labels(y.iloc[:, 0]))

@@ -1,0 +1,101 @@
+"""The columns that describe a table's rows, and what the options imply about its target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ..data.frames import listing
+from ..errors import InputError
+from .files.dataset import Dataset, make_dataset
+from .files.names import find_column, short
+from .files.reading import Table
+
+_CLASS_LIKELIHOODS = ("categorical", "ordinal")
+_NUMBER_LIKELIHOODS = ("student-t", "lognormal", "box-cox", "logit-normal", "poisson", "negative-binomial")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names that the user gave. Every other column is an input."""
+
+    targets: Sequence[str]
+    task: str | None = None
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    exposure: str | None = None
+    order: Sequence[str] = ()
+    """Of the classes, from the lowest."""
+    likelihood: str | None = None
+
+    @property
+    def stated_task(self) -> tuple[str, str] | None:
+        """The task and the reason for it, if an option settles it. Small counts would otherwise pass for classes."""
+        if self.task is not None:
+            return self.task, "--task says so"
+        if self.likelihood in _NUMBER_LIKELIHOODS or self.exposure is not None:
+            return "regression", f"{'--exposure' if self.exposure else f'--likelihood {self.likelihood}'} needs numbers"
+        if self.likelihood in _CLASS_LIKELIHOODS or self.order:
+            return "classification", f"{'--order' if self.order else f'--likelihood {self.likelihood}'} needs classes"
+        return None
+
+    def split(self, table: Table, task: str | None = None, as_text: bool = False) -> tuple[Dataset, dict[str, Any]]:
+        """The rows, and the columns that describe them by `fit`'s and `compare`'s names for those."""
+        stated = self.stated_task
+        data = make_dataset(table, self.targets, self.group, stated[0] if stated else task, as_text)
+        data = self._ordered(data._replace(task_reason=stated[1]) if stated else data)
+        found = {
+            "groups": data.groups,
+            "time": _column(data, self.time, "--time"),
+            "sample_weight": amounts(_column(data, self.weight, "--weight"), "--weight"),
+            "exposure": amounts(_column(data, self.exposure, "--exposure"), "--exposure"),
+        }
+        by_row = {name: column for name, column in found.items() if column is not None}
+        # The time stays an input, since a model may well follow a trend.
+        X = data.X.drop(columns=list({by_row[name].name for name in by_row.keys() & {"sample_weight", "exposure"}}))
+        if X.columns.empty:
+            raise InputError(f"No column is left to predict {listing(self.targets)} from; add one, or check --drop.")
+        return data._replace(X=X), by_row
+
+    def _ordered(self, data: Dataset) -> Dataset:
+        if not self.order:
+            if self.likelihood != "ordinal" or data.task != "classification" or data.y.dtype.kind in "biu":
+                return data
+            note = f"The classes are taken in alphabetical order ({listing(sorted(set(data.y)))}); see --order."
+            return data._replace(notes=(*data.notes, note))
+        if data.task != "classification":
+            raise InputError("--order lists classes, but the task is regression; leave it out.")
+        if len(set(self.order)) < len(self.order):
+            raise InputError("--order names a class twice; give each once, from the lowest.")
+        labels = data.y.astype(str)
+        if (absent := ~labels.isin(self.order)).any():
+            raise InputError(f"--order lacks the class {short(labels[absent].iloc[0])!r} of row {absent.idxmax()}.")
+        return data._replace(y=labels.astype(pd.CategoricalDtype(list(self.order), ordered=True)))
+
+
+def _column(data: Dataset, name: str | None, flag: str) -> pd.Series | None:
+    if name is None:
+        return None
+    table = pd.concat([data.X, data.y, data.groups], axis=1)
+    column = find_column(name, table.columns, flag)
+    if column not in data.X and (flag != "--time" or column in pd.DataFrame(data.y)):
+        raise InputError(f"{column!r} cannot be both {flag} and the target or the group; choose another column.")
+    if (blank := table[column].isna()).any():
+        raise InputError(f"The {flag} column {column!r} is empty in row {blank.idxmax()}; fill it in.")
+    return table[column]
+
+
+def amounts(column: pd.Series | None, flag: str) -> pd.Series | None:
+    """Weights, which may be zero, or exposures, which may not."""
+    if column is None:
+        return None
+    values = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
+    if (wrong := ~values.between(0.0, float("inf"), inclusive="left" if flag == "--weight" else "neither")).any():
+        cell = column[wrong].iloc[0]
+        raise InputError(
+            f"The {flag} column {column.name!r} must hold numbers {'from' if flag == '--weight' else 'above'} zero, "
+            f"but row {wrong.idxmax()} {'is empty' if pd.isna(cell) else f'holds {short(str(cell))!r}'}."
+        )
+    return values
