@@ -179,7 +179,10 @@ def _band(probe: Probe, design: _Design, n_draws: int, shape: tuple[int, ...]) -
     if not isinstance(probe.model, Bayesian):
         return np.full((2, *shape), np.nan)
     with quiet_repairs():
-        predictive = probe.model.predictive(as_given(probe.table(design.sources)), **unit_exposure(probe.model))
+        encoded = probe.model._encode(as_given(probe.table(design.sources)))
+    # What a row's blank cell hides is the same at every point of the curve, so it adds nothing to the band.
+    model: Any = probe.model
+    predictive = model._predictive(encoded._replace(gaps=np.zeros_like(encoded.gaps)), **unit_exposure(model))
     if hasattr(probe.model, "classes_"):
         draws = predictive.sample_proba(n_draws, 0, joint=True)
     else:

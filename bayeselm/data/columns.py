@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from numbers import Real
 from typing import Literal, NamedTuple
 
@@ -22,8 +23,19 @@ Scaling = Literal["robust", "standard", "unit"]
 _SKEWED = 1.0
 _TAIL_START = 3.0
 _RANGE_MARGIN = 0.2
-_MOST_LEVELS = 100
+_FEW_LEVELS, _MOST_LEVELS = 100, 500
+_MOST_INDICATOR_CELLS = 4_000_000
+"""Of one column, in the rows that its rules are learned from."""
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
+
+
+class Gap(IntEnum):
+    """Why a cell tells a model nothing."""
+
+    NONE = 0
+    BLANK = 1
+    NEW = 2
+    POOLED = 3
 
 
 class Cells(NamedTuple):
@@ -33,6 +45,8 @@ class Cells(NamedTuple):
     """(n, width)."""
     outside: Mask
     """Rows unlike any training row in this column."""
+    gaps: np.ndarray
+    """A `Gap` for each row."""
     note: str | None = None
     surprise: bool = False
     """Whether the note is about something that training never saw."""
@@ -60,6 +74,8 @@ class NumericColumn:
     """Zero for no logarithm; negative when the long tail is on the left."""
     centre: float = 0.0
     scale: float = 1.0
+    is_whole: bool = False
+    """Whether every training value is a whole number."""
 
     @property
     def width(self) -> int:
@@ -70,7 +86,8 @@ class NumericColumn:
         present = values[~np.isnan(values)]
         low, tenth, median, ninetieth, high = map(float, np.quantile(present, [0.0, 0.1, 0.5, 0.9, 1.0]))
         unit = (ninetieth - tenth) or (high - low) or 1.0
-        column = cls(name, is_date, low, high, median, unit, flags_missing=len(present) < len(values))
+        has_blanks, is_whole = len(present) < len(values), not (present % 1).any()
+        column = cls(name, is_date, low, high, median, unit, flags_missing=has_blanks, is_whole=is_whole)
         x = (present - median) / unit
         if low == high:
             return column
@@ -117,7 +134,8 @@ class NumericColumn:
         return Cells(
             np.column_stack([z, missing]) if self.flags_missing else z[:, None],
             (values < self.low - margin) | (values > self.high + margin),
-            f"{self.name!r}: {_cells(missing.sum())} filled with the training median." if missing.any() else None,
+            missing.astype(np.int8),
+            f"{self.name!r}: {_cells(missing.sum())} treated as unknown." if missing.any() else None,
             surprise=not self.flags_missing,
         )
 
@@ -132,13 +150,15 @@ class NumericColumn:
 
 @dataclass(frozen=True)
 class TextColumn:
-    """Categories, one indicator each. Empty cells are the category "", and rare ones have no indicator."""
+    """Categories, one indicator each. Empty cells are the category "". Among hundreds, the rarest are pooled."""
 
     name: str
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     pools_rare: bool
     scaling: Scaling
+    pooled: tuple[str, ...] | None = None
+    """The categories without an indicator. A model that was saved without them cannot tell them from new ones."""
 
     @property
     def width(self) -> int:
@@ -149,33 +169,47 @@ class TextColumn:
         counts = pd.Series(labels(column)).value_counts().sort_index().sort_values(ascending=False, kind="stable")
         if len(counts) == 1:
             return UnusedColumn(name, "it is constant" if counts.index[0] else "it is empty")
-        # With few categories even a rare one is cheap; with many, each needs enough rows to learn from.
-        common = counts[counts >= (1 if len(counts) <= min(10, len(column) // 2) else 5)].iloc[:_MOST_LEVELS]
-        if common.drop("", errors="ignore").sum() < 0.2 * counts.drop("", errors="ignore").sum():
+        # A rare category needs no cut-off, since the prior shrinks its effect. Only the cost sets a limit.
+        most = int(np.clip(_MOST_INDICATOR_CELLS // len(column), _FEW_LEVELS, _MOST_LEVELS))
+        kept = counts if len(counts) <= _FEW_LEVELS else counts[counts > 1].iloc[:most]
+        named, n_named = kept.drop("", errors="ignore"), counts.drop("", errors="ignore").sum()
+        repeat = named[named >= 5].sum() >= 0.2 * n_named or named[named > 1].sum() >= 0.5 * n_named
+        if not repeat and len(counts) > min(10, len(column) // 2):
             return UnusedColumn(name, f"its {len(counts):,} values rarely repeat, like names or identifiers")
-        return cls(name, tuple(common.index), tuple(common / len(column)), len(common) < len(counts), scaling)
+        pooled = tuple(counts.index[len(kept) :])
+        return cls(name, tuple(kept.index), tuple(kept / len(column)), bool(pooled), scaling, pooled)
+
+    def indicators(self, codes: Indices) -> Array:
+        """For positions among the levels. Any other number is a category without an indicator."""
+        values = (codes[:, None] == np.arange(self.width)).astype(float)
+        if not self.pools_rare:
+            values[codes < 0] = self.shares[: self.width]
+        if self.scaling == "unit":
+            return values
+        # Any two categories end up 2 apart, as the two values of a balanced, standardised flag are.
+        values -= self.shares[: self.width]
+        values *= 2.0 if self.width == 1 else np.sqrt(2.0)
+        return values
 
     def encode(self, column: pd.Series) -> Cells:
-        texts = labels(column)
-        codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
+        texts, names = labels(column), [*self.levels, *(self.pooled or ())]
+        codes = pd.Index(names, dtype=object).get_indexer(texts)
         if (codes < 0).any():
             # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
-            own, others = np.split(_essences([*self.levels, *texts[codes < 0]]), [len(self.levels)])
+            own, others = np.split(_essences([*names, *texts[codes < 0]]), [len(names)])
             known = {essence: code for code, essence in reversed(list(enumerate(own)))}
+            texts[codes < 0] = np.where(others == "", "", texts[codes < 0])
             codes[codes < 0] = [known.get(essence, -1) for essence in others]
-        values = (codes[:, None] == np.arange(self.width)).astype(float)
-        unknown = codes < 0
-        if not self.pools_rare:
-            values[unknown] = self.shares[: self.width]
-        if self.scaling != "unit":
-            # Any two categories end up 2 apart, as the two values of a balanced, standardised flag are.
-            values = (values - self.shares[: self.width]) * (2.0 if self.width == 1 else np.sqrt(2.0))
-        if self.pools_rare or not unknown.any():
-            note = f"{self.name!r}: {unknown.sum():,} rare or new values were pooled." if unknown.any() else None
-            return Cells(values, np.zeros(len(texts), dtype=bool), note)
-        new = listing([text or "(empty)" for text in pd.unique(texts[unknown])])
-        note = f"{self.name!r}: categories unseen in training ({new}) were treated as an average of the known."
-        return Cells(values, unknown & (texts != ""), note, surprise=True)
+        is_unseen = (codes < 0) & (self.pooled is not None or not self.pools_rare)
+        kinds = [texts == "", is_unseen, (codes < 0) | (codes >= len(self.levels))]
+        gaps = np.select(kinds, [Gap.BLANK, Gap.NEW, Gap.POOLED]).astype(np.int8)
+        note = None
+        if is_unseen.any():
+            new = listing([text or "(empty)" for text in pd.unique(texts[is_unseen])])
+            note = f"{self.name!r}: categories unseen in training ({new}) were treated as unknown."
+        elif count := np.count_nonzero(gaps == Gap.POOLED):
+            note = f"{self.name!r}: {count:,} values too rare to learn were pooled."
+        return Cells(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()))
 
     def describe(self) -> str:
         empty = ", one of them for empty cells" * ("" in self.levels)

@@ -10,6 +10,7 @@ from scipy import linalg
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
 from .columns import Column, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
+from .fillings import Donors
 from .frames import as_frame, column_names, is_named, listing
 
 
@@ -17,6 +18,8 @@ class Encoded(NamedTuple):
     Z: Array
     outside: Mask
     """Rows beyond the training range of some column, or in a new category."""
+    gaps: np.ndarray
+    """(rows, inputs): the `Gap` of each cell."""
     notes: tuple[str, ...]
     surprises: tuple[str, ...]
     """The notes about things that training never saw."""
@@ -59,6 +62,11 @@ class TableEncoder:
     named: bool
     """Whether the training table had column names, by which later tables are then matched."""
     hull: Ellipsoid | None = None
+    donors: Donors | None = None
+
+    def __post_init__(self) -> None:
+        if self.donors is not None and not self.donors.suits(len(self.owners), len(self.used)):
+            raise ValueError("The donors do not match the columns.")
 
     @classmethod
     def learn(cls, X: Any, scaling: Scaling) -> "TableEncoder":
@@ -73,7 +81,8 @@ class TableEncoder:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
         starts = np.cumsum([0, *(column.width for column in encoder.used)])[:-1]
         numeric = starts[[isinstance(column, NumericColumn) for column in encoder.used]]
-        return replace(encoder, hull=Ellipsoid.around(encoder.encode(frame).Z, numeric))
+        encoded = encoder.encode(frame)
+        return replace(encoder, hull=Ellipsoid.around(encoded.Z, numeric), donors=Donors.of(encoded.Z, encoded.gaps))
 
     @property
     def names(self) -> list[str]:
@@ -118,6 +127,7 @@ class TableEncoder:
         return Encoded(
             np.concatenate([part.values for part in parts], axis=1),
             np.any([part.outside for part in parts], axis=0),
+            np.column_stack([part.gaps for part in parts]),
             tuple(part.note for part in parts if part.note),
             tuple(part.note for part in parts if part.note and part.surprise),
         )

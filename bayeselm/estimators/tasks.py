@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from ..data.chunks import Survey
+from ..data.encoding import Encoded
 from ..data.frames import row_amounts
 from ..data.partitions import is_partitioned
 from ..data.targets import ClassTargets, RealTargets
@@ -18,6 +19,7 @@ from ..likelihoods.predictive import ClassPredictive, Predictive
 from ..linalg.arrays import Array
 from .base import Estimator
 from .scoring import Scoring
+from .unknowns import gaps_that_move_the_mean, widened
 
 
 def _refuse_partitions(X: Any) -> None:
@@ -56,14 +58,12 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Needed if `fit` was given one.
         """
         _refuse_partitions(X)
-        encoded, fitted = self._encode(X), self._fitted
-        return Predictive(
-            fitted.layer._encoder.extrapolated(encoded),
-            encoded.notes,
-            fitted.readout.forecast(encoded.Z, self._exposure(exposure, len(encoded.Z))),
-            self._targets.flat,
-            partial(fitted.readout.covariance, encoded.Z),
-        )
+        return self._predictive(self._encode(X), exposure)
+
+    def _predictive(self, encoded: Encoded, exposure: Any = None) -> Predictive:
+        forecast, covariance = widened(self._fitted, encoded, self._exposure(exposure, len(encoded.Z)))
+        extrapolated = self._fitted.layer._encoder.extrapolated(encoded)
+        return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariance)
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
         """The predictive mean and, if asked, the standard deviation with the noise included.
@@ -94,8 +94,13 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         return pair[:, 0], pair[:, 1]
 
     def _mean(self, exposure: Any, X: Any) -> Array:
-        Z = self._encode(X).Z
-        return self._fitted.readout.mean(Z, self._exposure(exposure, len(Z))).reshape(-1, *self._row_shape)
+        encoded, fitted = self._encode(X), self._fitted
+        exposure = self._exposure(exposure, len(encoded.Z))
+        mean = fitted.readout.mean(encoded.Z, exposure)
+        if (rows := gaps_that_move_the_mean(fitted, encoded)).any():
+            some = encoded._replace(Z=encoded.Z[rows], gaps=encoded.gaps[rows])
+            mean[rows] = widened(fitted, some, None if exposure is None else exposure[rows]).forecast.mean()
+        return mean.reshape(-1, *self._row_shape)
 
     def _mean_and_std(self, exposure: Any, X: Any) -> Array:
         predictive = self.predictive(X, exposure)
@@ -128,10 +133,12 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
     def predictive(self, X: Any) -> ClassPredictive:
         """The probabilities of the classes at each row of X, and the scores behind them."""
         _refuse_partitions(X)
-        encoded, fitted = self._encode(X), self._fitted
-        forecast, extrapolated = fitted.readout.forecast(encoded.Z), fitted.layer._encoder.extrapolated(encoded)
+        return self._predictive(self._encode(X))
+
+    def _predictive(self, encoded: Encoded) -> ClassPredictive:
+        fitted = self._fitted
+        (forecast, covariance), extrapolated = widened(fitted, encoded), fitted.layer._encoder.extrapolated(encoded)
         assert isinstance(forecast, Forecast) and fitted.link is not None
-        covariance = partial(fitted.readout.covariance, encoded.Z)
         return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance)
 
     def predict_proba(self, X: Any) -> Any:

@@ -12,6 +12,9 @@ _UNITS = {
 _RENAMED = {"own_share": "intercept_share", "caution": "damping"}
 _NEW_FIELDS: dict[str, dict[str, Any]] = {
     "fit": {"other_layers": [], "weight_unit": None, "extras": {"kind": "mapping", "items": {}}, "n_left_out": 0},
+    "table encoding": {"donors": None},
+    "numeric column": {"is_whole": False},
+    "text column": {"pooled": None},
     "readout": {"kind": "gaussian readout", "positions": None},
     "kernel prior": {"group_variance": 0.0},
     "exact posterior": {"variances": None, "groups": None},

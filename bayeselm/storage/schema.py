@@ -5,6 +5,7 @@ The names here are the file format. Classes may move or change only if this tabl
 
 from ..data.columns import NumericColumn, TextColumn, UnusedColumn
 from ..data.encoding import Ellipsoid, TableEncoder
+from ..data.fillings import Donors
 from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets, RealTargets
 from ..estimators import models
@@ -59,12 +60,13 @@ RECORDS: dict[str, tuple[type, str]] = {
         Fitted,
         "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out",
     ),
-    "table encoding": (TableEncoder, "columns named hull"),
+    "table encoding": (TableEncoder, "columns named hull donors"),
+    "donors": (Donors, "Z is_blank gap_counts"),
     "numeric column": (
         NumericColumn,
-        "name is_date low high median unit flags_missing soft_tails anchor bend centre scale",
+        "name is_date low high median unit flags_missing soft_tails anchor bend centre scale is_whole",
     ),
-    "text column": (TextColumn, "name levels shares pools_rare scaling"),
+    "text column": (TextColumn, "name levels shares pools_rare scaling pooled"),
     "unused column": (UnusedColumn, "name reason"),
     "hull": (Ellipsoid, "positions centre whitener"),
     "real targets": (RealTargets, "names flat"),
