@@ -1,39 +1,47 @@
-"""Active learning: choosing which rows are worth labelling next."""
+"""The learner: it asks for rows, and updates its model with what it is told."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import entr
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
-from .data.chunks import Chunk, is_vector
-from .data.columns import UnusedColumn, learn_column
-from .data.frames import listing
-from .data.rows import EncodedRows
-from .data.targets import ClassTargets, label_counts
-from .errors import InputError
-from .estimators.base import Estimator
-from .estimators.fitted import Fitted, fingerprint
-from .hidden.base import Seed, positive_integer
-from .likelihoods.forecast import pooled_moments
-from .linalg.arrays import Array, Indices, Mask
-from .linalg.batches import diverse_batch
-from .readouts.base import Readout
-from .readouts.gaussian import GaussianReadout
-from .selection.training import LEARNING_ROWS, Training
-from .solvers.weight_space import LinearPosterior
+from ..data.chunks import Chunk, is_vector
+from ..data.columns import UnusedColumn, learn_column
+from ..data.frames import is_named, listing
+from ..data.rows import EncodedRows
+from ..data.targets import ClassTargets, label_counts
+from ..errors import InputError
+from ..estimators.base import Estimator
+from ..estimators.fitted import Fitted, fingerprint
+from ..hidden.base import Seed, positive_integer
+from ..likelihoods.forecast import pooled_moments
+from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.batches import diverse_batch
+from ..readouts.base import Readout
+from ..readouts.gaussian import GaussianReadout
+from ..selection.training import LEARNING_ROWS, Training
+from ..solvers.weight_space import LinearPosterior
+from .improvement import Improvement
+from .space import Bounds, Space
 
 CRITERIA = ("auto", "margin", "uncertainty", "entropy", "variance", "random")
+GOALS = (None, "maximize", "minimize")
 
 _AUTO_GROWTH = 1.25
 _FEWEST_CANDIDATES = 1_000
+_FEW_EXPERIMENTS = 100
+"""Below this each result of a search can change the model, and is far dearer than a fit."""
 
 
 class ActiveLearner:
-    """Asks for the labels that would teach a model most, and updates it as they come.
+    """Asks for the labels that would teach a model most, or for the experiments most likely to beat the best so far.
 
     Parameters
     ----------
@@ -43,11 +51,20 @@ class ActiveLearner:
         For classes, "margin" takes the row whose best score is least (equation 23 of the 1HNBKM paper),
         "uncertainty" divides that score by its latent deviation (equation 24), and "entropy" takes the flattest
         probabilities. "variance" takes the largest latent variance. "auto" is "entropy" for classes, else "variance".
+    goal : {None, "maximize", "minimize"}
+        For a regressor with one target: take the rows with the greatest expected improvement on the best row so far.
+        None explores, by `criterion`.
     refit_every : "auto", int or None
         How many new rows pass before the hyperparameters are learned again: "auto" for a quarter more than at the
-        last fit, None for never. In between, `tell` only updates the posterior, in O(n²) for a kernel machine.
+        last fit, None for never. In between, `tell` only updates the posterior, in O(n²) for a kernel machine. With a
+        goal, "auto" learns them at every `tell` up to 100 rows.
     random_state : int, RandomState or None
-        Seeds random choice, which also serves while the model is unfitted.
+        Seeds random choice, which also serves while the model is unfitted, and the search within bounds.
+
+    Attributes
+    ----------
+    model : estimator
+        The learner's own copy, fitted to all that it has been told.
 
     Examples
     --------
@@ -57,6 +74,13 @@ class ActiveLearner:
     >>> rows = learner.tell(pool[:30], np.sin(pool[:30, 0])).ask(pool, 3)
     >>> bool(rows.min() >= 30)
     True
+
+    Without a pool, it proposes settings within bounds:
+
+    >>> learner = be.ActiveLearner(be.KernelMachineRegressor(random_state=0), goal="maximize", random_state=0)
+    >>> setting = learner.tell(pool[::6], np.sin(pool[::6, 0])).ask(bounds={0: (0.0, 3.0)})
+    >>> bool(abs(setting.iloc[0, 0] - np.pi / 2) < 0.3)
+    True
     """
 
     def __init__(
@@ -64,6 +88,7 @@ class ActiveLearner:
         model: Estimator,
         criterion: str = "auto",
         *,
+        goal: str | None = None,
         refit_every: int | str | None = "auto",
         random_state: Seed = None,
     ) -> None:
@@ -75,36 +100,92 @@ class ActiveLearner:
             raise InputError(f'The criterion {criterion!r} needs classes; for regression use "variance".')
         if refit_every not in ("auto", None):
             positive_integer("refit_every", refit_every)
+        if goal not in GOALS:
+            raise InputError(f'goal must be "maximize", "minimize" or None; got {goal!r}.')
+        if goal and is_classifier(model):
+            raise InputError(f"Only a number can be {goal}d, and this model predicts classes; leave out the goal.")
+        if goal and criterion != "auto":
+            raise InputError(f"A goal picks rows by expected improvement, so leave out the criterion {criterion!r}.")
         is_fitted = hasattr(model, "n_features_in_")
         self.model: Any = copy(model)._adopt(model._fitted) if is_fitted else copy(model)
         self.criterion = criterion if criterion != "auto" else "entropy" if is_classifier(model) else "variance"
-        self.refit_every = refit_every
+        self.goal, self.refit_every = goal, refit_every
         self._rng = check_random_state(random_state)
         # A learner that has seen every raw row can also rebuild the layer, and take in new classes.
         self._told: Chunk | None = None
         self._has_seen_all = not is_fitted
         self._count_at_fit = model._fitted.count if is_fitted else 0
 
-    def ask(self, pool: Any, n: int = 1) -> Indices:
-        """The positions in `pool` of the `n` rows to label next, the most useful first.
+    def ask(self, pool: Any = None, n: int = 1, *, bounds: Bounds | None = None) -> Any:
+        """The `n` rows to label next, the most useful first.
 
         Each row counts for less once similar rows are in the batch. Rows already labelled come last.
+
+        Parameters
+        ----------
+        pool : DataFrame, array or None
+            The rows to choose from. Without them, new rows are proposed.
+        n : int
+            How many rows to give.
+        bounds : dict or None
+            For new rows, by the name or position of an input: a (low, high) pair, a list of categories, or one fixed
+            value. Other inputs keep to their training range or categories. An input that has held only whole numbers
+            gets whole numbers, unless its bounds are floats.
+
+        Returns
+        -------
+        array or DataFrame
+            Positions in the pool, or else the new rows.
         """
         n = positive_integer("n", n)
+        if pool is None:
+            return self._propose(n, bounds)
+        if bounds is not None:
+            raise InputError("bounds are for proposing new rows; give a pool or bounds, but not both.")
         if n > len(pool):
             raise InputError(f"{n:,} rows were asked for, but the pool has only {len(pool):,}.")
         if not self._count_at_fit:
             return self._rng.permutation(len(pool))[:n]
-        fitted, Z = self.model._fitted, self.model._encode(pool).Z
-        is_repeat = _repeats(Z, _known_rows(fitted))
+        Z = self.model._encode(pool).Z
+        return self._choose(Z, n, self._measure(Z))
+
+    def _propose(self, n: int, bounds: Bounds | None) -> pd.DataFrame:
+        if not self._count_at_fit:
+            space = Space.given(bounds)
+            return space.rows(space.spread(n, self._rng))
+        encoder = self.model.hidden_._encoder
+        space = Space.of(encoder, bounds)
+        rows = space.rows(space.spread(max(n, _FEWEST_CANDIDATES), self._rng))
+        measure = self._measure(encoder.encode(rows).Z)
+        if self.criterion != "random":
+            rows = space.searched(lambda each: measure(encoder.encode(each).Z), n, self._rng)
+        if len(rows := rows.drop_duplicates()) < n:
+            raise InputError(f"{n:,} rows were asked for, but only {len(rows):,} different ones lie within the bounds.")
+        return rows.iloc[self._choose(encoder.encode(rows).Z, n, measure)].reset_index(drop=True)
+
+    def _measure(self, Z: Array) -> Callable[[Array], Array]:
+        """What encoded rows are worth. A model that keeps none of its own rows tries to beat the best of Z."""
+        fitted = self.model._fitted
+        readout = _with_variance(fitted.readout)
+        if self.goal is None:
+            return partial(self._worth, fitted, readout)
+        if len(outputs := fitted.targets.outputs) > 1:
+            raise InputError(f"A goal needs one target, but the model has {listing(outputs)}; fit it to one of them.")
+        known, donors = _known_rows(fitted) or fitted.reservoir, fitted.layer._encoder.donors
+        return Improvement.over(readout, known.Z if known else donors.Z if donors else Z, self.goal == "maximize")
+
+    def _choose(self, Z: Array, n: int, measure: Callable[[Array], Array]) -> Indices:
+        is_repeat = _repeats(Z, _known_rows(self.model._fitted))
         if self.criterion == "random":
             return np.lexsort((self._rng.random(len(Z)), is_repeat))[:n]
-        readout = _with_variance(fitted.readout)
-        worth = self._worth(fitted, readout, Z)
+        worth = measure(Z)
         order = np.lexsort((-worth, is_repeat))
         candidates = order[: min(max(_FEWEST_CANDIDATES, 2 * n), (~is_repeat).sum())]
         if n == 1 or len(candidates) <= n:
             return order[:n]
+        if isinstance(measure, Improvement):
+            return candidates[measure.batch(Z[candidates], n)]
+        readout = _with_variance(self.model._fitted.readout)
         first = readout.members[0]
         noise = float(first.posterior.noise_variance[0]) if isinstance(first, GaussianReadout) else np.inf
         return candidates[diverse_batch(worth[candidates], readout.covariance(Z[candidates], 0, 0), noise, n)]
@@ -125,9 +206,25 @@ class ActiveLearner:
         excess = doubt - doubt.min()
         return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
 
-    def tell(self, X: Any, y: Any) -> Self:
-        """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary."""
-        chunk = Chunk.of(X, y, self.model._fitted.next_position if self._count_at_fit else 0)
+    def tell(self, X: Any, y: Any, exposure: Any = None) -> Self:
+        """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows.
+        y : array or DataFrame
+            Their labels or results.
+        exposure : float or array, optional
+            For counts, as in `fit`. It must come with all rows or with none, and a goal is then about the rate.
+
+        Returns
+        -------
+        self
+        """
+        chunk = Chunk.of(X, y, self.model._fitted.next_position if self._count_at_fit else 0, exposure=exposure)
+        if self._count_at_fit and self.model._fitted.readout.takes_exposure != (exposure is not None):
+            raise InputError("exposure must come with all of a model's rows, or with none.")
         if not self._has_seen_all:
             self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
             fitted = _extended(self.model._fitted, chunk)
@@ -138,15 +235,29 @@ class ActiveLearner:
         if self._told is None:
             told, self._is_flat = chunk.copy(), is_vector(y)
         else:
+            chunk = self._completed(chunk, self._told)
             told = Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
         if self._count_at_fit and not self._is_due(len(told.X)) and not self._has_new_class(chunk):
             self.model._adopt(_extended(self.model._fitted, chunk))
         elif self._count_at_fit or self._can_start(told):
             fresh = clone(self.model).set_params(hidden=self.model.hidden)
-            self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y)
+            self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y, **told.extras)
             self._count_at_fit = len(told.X)
         self._told = told
         return self
+
+    def _completed(self, chunk: Chunk, told: Chunk) -> Chunk:
+        """Proposed rows lack the columns that the model ignores, which are filled so that it still does."""
+        if not self._count_at_fit or is_named(chunk.X) != is_named(told.X):
+            return chunk
+        X = chunk.X.copy()
+        for (name, cells), column in zip(told.X.items(), self.model.hidden_._encoder.columns, strict=True):
+            if isinstance(column, UnusedColumn) and (name not in X or X[name].isna().all()):
+                if cells.nunique() > 1 and cells.dtype.kind in "iuf":
+                    X[name] = cells.max() + 1 + np.arange(len(X))
+                else:
+                    X[name] = None if cells.nunique() > 1 else cells.iloc[0]
+        return chunk._replace(X=X)
 
     def _can_start(self, told: Chunk) -> bool:
         columns = (learn_column(str(name), cells, "unit") for name, cells in told.X.items())
@@ -155,7 +266,7 @@ class ActiveLearner:
 
     def _is_due(self, count: int) -> bool:
         if isinstance(self.refit_every, str):
-            return count >= _AUTO_GROWTH * self._count_at_fit
+            return count >= _AUTO_GROWTH * self._count_at_fit or bool(self.goal and count <= _FEW_EXPERIMENTS)
         return self.refit_every is not None and count >= self._count_at_fit + self.refit_every
 
     def _has_new_class(self, chunk: Chunk) -> bool:

@@ -257,19 +257,26 @@ def predict(
 @_with_options(reading=_FILE_OPTIONS)
 def suggest(
     model: SavedModel,
-    pool: Data,
+    pool: Annotated[str | None, typer.Argument(help="The table to choose from. By default, new rows.")] = None,
     *,
     n: Annotated[int, typer.Option("-n", "--rows", min=1, help="How many rows to suggest.")] = 10,
     criterion: Annotated[str, typer.Option(help="auto, margin, uncertainty, entropy, variance or random.")] = "auto",
+    maximize: Annotated[bool, typer.Option("--maximize", help="Seek the highest value of the target.")] = False,
+    minimize: Annotated[bool, typer.Option("--minimize", help="Seek the lowest value of the target.")] = False,
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(help="Without a pool: COLUMN=LOW:HIGH, COLUMN=VALUE or COLUMN=A,B,C. Repeat for several."),
+    ] = None,
     output: TableOutput = None,
     identifiers: Identifiers = None,
     seed: Seed = 0,
     reading: Given,
 ) -> None:
-    """List the rows of an unlabelled table that are most worth labelling next."""
-    from .suggesting import ReadOptions, run_suggest
+    """List the rows most worth labelling next, or the experiments most likely to beat the best so far."""
+    from .suggesting import ReadOptions, Search, run_suggest
 
-    run_suggest(model, pool, ReadOptions(**reading), identifiers or (), n, criterion, seed, output)
+    search = Search(n, criterion, maximize, minimize, bounds or (), seed)
+    run_suggest(model, pool, ReadOptions(**reading), identifiers or (), search, output)
 
 
 @app.command()

@@ -1,0 +1,152 @@
+"""The settings that an experiment may take, as a map from the unit cube to rows of a table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+
+from ..data.columns import NumericColumn, TextColumn, UnusedColumn, labels
+from ..data.encoding import TableEncoder
+from ..data.frames import listing
+from ..errors import InputError
+from ..linalg.arrays import Array
+
+_N_SPREAD, _N_KEPT, _N_NEAR = 1_000, 8, 200
+_RADII = (0.2, 0.06, 0.02, 0.005)
+
+Bounds = Mapping[Any, Any]
+
+
+@dataclass(frozen=True)
+class _Range:
+    low: float
+    high: float
+    is_whole: bool = False
+    is_date: bool = False
+
+    def __call__(self, shares: Array) -> Any:
+        if self.is_whole:
+            values = np.minimum(np.floor(self.low + shares * (self.high - self.low + 1.0)), self.high)
+        else:
+            values = np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+        if self.is_date:
+            return pd.to_datetime(values, unit="D").round("s")
+        return values.astype(np.int64) if self.is_whole else values
+
+
+@dataclass(frozen=True)
+class _Choice:
+    levels: tuple[Any, ...]
+
+    def __call__(self, shares: Array) -> Any:
+        picked = np.minimum((shares * len(self.levels)).astype(int), len(self.levels) - 1)
+        return pd.Series(self.levels).to_numpy()[picked]
+
+
+@dataclass(frozen=True)
+class Space:
+    axes: dict[Any, _Range | _Choice]
+    unused: tuple[int, ...] = ()
+    """The positions of the columns that the model ignores, where it finds its columns by position."""
+
+    @classmethod
+    def of(cls, encoder: TableEncoder, bounds: Bounds | None) -> "Space":
+        """The training ranges and categories, except where `bounds` gives others."""
+        given, columns = {}, {column.name: column for column in encoder.columns}
+        for key, value in _checked(bounds).items():
+            name = f"x{key}" if not encoder.named and isinstance(key, Integral) else str(key)
+            if name not in columns:
+                raise InputError(f"The bounds name {key!r}, but the model's inputs are {listing(list(columns), 12)}.")
+            if isinstance(column := columns[name], UnusedColumn):
+                raise InputError(f"The bounds name {key!r}, which the model leaves out because {column.reason}.")
+            given[name] = value
+        axes = {
+            column.name if encoder.named else position: _axis(column, given)
+            for position, column in enumerate(encoder.columns)
+            if not isinstance(column, UnusedColumn)
+        }
+        return cls(axes, () if encoder.named else tuple(j for j in range(len(columns)) if j not in axes))
+
+    @classmethod
+    def given(cls, bounds: Bounds | None) -> "Space":
+        """Before there is a model to say what the inputs are."""
+        if not (bounds := _checked(bounds)):
+            raise InputError("The model is not fitted yet, so ask needs a pool, or bounds for every input.")
+        axes: dict[Any, _Range | _Choice] = {}
+        for name, value in bounds.items():
+            cells = _listed(value)
+            if any(isinstance(cell, str | bool) for cell in cells):
+                axes[name] = _Choice(tuple(cells))
+            else:
+                axes[name] = _range(NumericColumn(str(name), False, 0.0, 0.0, 0.0, 1.0, False), value)
+        return cls(axes)
+
+    def rows(self, points: Array) -> pd.DataFrame:
+        cells = {name: axis(shares) for (name, axis), shares in zip(self.axes.items(), points.T, strict=True)}
+        frame = pd.DataFrame(cells | dict.fromkeys(self.unused, np.nan))
+        return frame.sort_index(axis=1) if self.unused else frame
+
+    def spread(self, count: int, rng: np.random.RandomState) -> Array:
+        """Points that cover each axis evenly."""
+        return qmc.LatinHypercube(len(self.axes), seed=rng.randint(2**31)).random(count)
+
+    def searched(self, worth: Callable[[pd.DataFrame], Array], count: int, rng: np.random.RandomState) -> pd.DataFrame:
+        """At least `count` rows: a spread over the whole space, and ever closer ones round the most promising."""
+        points = self.spread(max(_N_SPREAD, count), rng)
+        found = worth(self.rows(points))
+        for radius in _RADII:
+            near = points[np.argsort(-found)[:_N_KEPT]].repeat(_N_NEAR // _N_KEPT, axis=0)
+            # Moving only a few axes at a time finds gains among many inputs, and clipping reaches the bounds.
+            moves = rng.random(near.shape) < max(4.0 / near.shape[1], 0.1)
+            near = np.clip(near + radius * moves * rng.standard_t(3, near.shape), 0.0, 1.0)
+            points, found = np.vstack([points, near]), np.r_[found, worth(self.rows(near))]
+        return self.rows(points)
+
+
+def _checked(bounds: Any) -> Bounds:
+    if bounds is not None and not isinstance(bounds, Mapping):
+        raise InputError('bounds must be a dict by input, such as {"dose": (0, 5), "site": ["north", "south"]}.')
+    return bounds or {}
+
+
+def _listed(value: Any) -> list[Any]:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return [value] if isinstance(value, str) or not np.iterable(value) else list(value)
+
+
+def _axis(column: NumericColumn | TextColumn, given: Bounds) -> _Range | _Choice:
+    if isinstance(column, NumericColumn):
+        if column.name in given:
+            return _range(column, given[column.name])
+        return _Range(column.low, column.high, column.is_whole and abs(column.high) < 2**53, column.is_date)
+    known = [level for level in column.levels if level]
+    if column.name not in given:
+        return _Choice(tuple(known))
+    if not (cells := _listed(given[column.name])):
+        raise InputError(f"The bounds for {column.name!r} are empty; list some of {listing(known)}.")
+    if (strange := column.encode(series := pd.Series(cells, dtype=object)).gaps > 0).any():
+        raise InputError(
+            f"The bounds for {column.name!r} hold {labels(series)[strange][0]!r}, a category that the model does not "
+            f"know; choose from {listing(known)}."
+        )
+    return _Choice(tuple(cells))
+
+
+def _range(column: NumericColumn, value: Any) -> _Range:
+    cells: Sequence[Any] = _listed(value)
+    try:
+        ends = column.numbers(pd.Series(cells, dtype=None if cells else float))
+    except (InputError, TypeError):
+        ends = np.zeros(0)
+    if len(ends) not in (1, 2) or np.isnan(ends).any():
+        kind = "date" if column.is_date else "finite number"
+        raise InputError(f"The bounds for {column.name!r} must be one {kind}, or a low and a high; got {value!r}.")
+    if ends[0] > ends[-1]:
+        raise InputError(f"The bounds for {column.name!r} run from {cells[0]} down to {cells[1]}; put the lower first.")
+    are_whole = not (ends % 1).any() if column.is_date else all(isinstance(cell, Integral) for cell in cells)
+    return _Range(float(ends[0]), float(ends[-1]), column.is_whole and are_whole, column.is_date)
