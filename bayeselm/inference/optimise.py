@@ -13,7 +13,7 @@ from ..model.graph import Graph
 from ..priors import Point
 
 MAX_EVALUATIONS = 400
-_LONGEST_FIRST_STEP = 1.5
+_LONGEST_FIRST_STEP, _LONGEST_STEP = 1.5, 5.0
 _NOISIER_STARTS = 9
 _STEPS_A_ROUND = 5
 
@@ -49,8 +49,8 @@ class _Search:
 
     def __call__(self, steps: Array) -> tuple[float, Array]:
         logs = self.start + self.stride * (self.root @ steps)
-        found = self.density(logs) if steps.any() else self.first
-        if not _is_finite(found):
+        is_far = np.abs(logs - self.best_logs).max() > _LONGEST_STEP
+        if is_far or not _is_finite(found := self.density(logs) if steps.any() else self.first):
             # A finite wall, since the line search gives up at an infinity.
             return 100.0 + float(steps @ steps), 2.0 * steps
         if found.log_posterior > self.best.log_posterior:

@@ -79,6 +79,7 @@ class Likelihood(Component):
     is_discrete: ClassVar[bool] = False
     scale: ClassVar[str | None] = None
     takes_exposure: ClassVar[bool] = False
+    has_quantile: ClassVar[bool] = False
     requirement: ClassVar[str] = "within the likelihood's support"
 
     def distribution(self, f: Array, *args: Any, **values: Any) -> Any:
@@ -175,9 +176,9 @@ class Likelihood(Component):
         f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
         return self.cdf_given(np.asarray(y)[..., None], f, **along_nodes(values)) @ weights
 
-    def exact_quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array | None:
-        """A quantile of a new observation, if it has a closed form."""
-        return None
+    def quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array:
+        """A quantile of a new observation, for a likelihood that `has_quantile`. Others invert their `cdf`."""
+        raise NotImplementedError
 
     def describe(self, **values: Any) -> str:
         """What the likelihood means, at these parameters, as a clause for a reader."""

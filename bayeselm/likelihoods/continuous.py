@@ -30,6 +30,23 @@ def _normal_scales(freedom: Array | None, least_weight: float = 0.0) -> tuple[Ar
     return np.exp(-_LOG_PRECISIONS[kept]), special.log_softmax(log_weights[..., kept], axis=-1)
 
 
+def _tail_point(tail: float, deviations: Array, shares: Array) -> Array:
+    """Where a mixture of centred normals, along the last axis, leaves this probability above it.
+
+    Newton's method works on the logarithms of both, in which a heavy tail is nearly a straight line.
+    """
+    point = -special.ndtri(tail) * np.exp((shares * np.log(deviations)).sum(axis=-1))
+    for _ in range(30 if deviations.shape[-1] > 1 and tail < 0.5 else 0):
+        scores = point[..., None] / deviations
+        above = (shares * special.ndtr(-scores)).sum(axis=-1)
+        fall = (shares * scores * np.exp(-0.5 * (scores**2 + LOG_TWO_PI))).sum(axis=-1)
+        step = np.clip(np.log(above / tail) * above / fall, -1.0, 1.0)
+        point = point * np.exp(step)
+        if not np.abs(step).max() > 1e-6:
+            break
+    return point
+
+
 class Continuous(Likelihood):
     """warp(y) = f + noise. A subclass supplies the transform, whose slope is 1 at a typical y.
 
@@ -37,6 +54,7 @@ class Continuous(Likelihood):
     """
 
     scale = "noise"
+    has_quantile = True
     is_warped: ClassVar[bool] = True
 
     def __init__(self, heavy_tails: bool = False, ties: bool = True) -> None:
@@ -208,11 +226,11 @@ class Continuous(Likelihood):
         below = special.ndtr((z - mean)[..., None] / np.sqrt(variance[..., None] + noises))
         return np.where(y < low, 0.0, np.where(y >= high, 1.0, (below * np.exp(log_weights)).sum(axis=-1)))
 
-    def exact_quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array | None:
-        if self.heavy_tails:
-            return None
-        deviation = np.sqrt(variance + values["noise"] ** 2 + self.least_noise**2 + self._rounding(mean, **values))
-        return self._observed(mean + special.ndtri(level) * deviation, **values)
+    def quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array:
+        noises, log_weights = self._noise_variances(1e-10, **values)
+        deviations = np.sqrt((variance + self._rounding(mean, **values))[..., None] + noises)
+        reach = _tail_point(min(level, 1.0 - level), deviations, np.exp(log_weights))
+        return self._observed(mean + np.sign(level - 0.5) * reach, **values)
 
     def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
         standard = (

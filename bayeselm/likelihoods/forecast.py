@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,9 @@ class Forecast:
 
     def quantile(self, level: float) -> Array:
         """The least y whose probability reaches the level: in closed form, or else by bisection."""
-        own = self.likelihood.exact_quantile(level, self.means, self.latent_variances, **self.values)
+        own = None
+        if self.likelihood.has_quantile:
+            own = self._each(partial(self.likelihood.quantile, level))
         if own is not None and len(own) == 1:
             return own[0]
         (least, most), is_whole = self.likelihood.support, self.likelihood.is_discrete

@@ -23,11 +23,6 @@ class Sites(NamedTuple):
     variances: Array
     """(n, L), or (n, 1) if they share their noise."""
 
-    def towards(self, other: "Sites", share: float) -> "Sites":
-        """Part of the way, in natural parameters."""
-        own, theirs = (1.0 - share) / self.variances, share / other.variances
-        return Sites((own * self.targets + theirs * other.targets) / (own + theirs), 1.0 / (own + theirs))
-
     def take(self, rows: Indices | Mask | slice) -> "Sites":
         return Sites(self.targets[rows], self.variances[rows])
 
@@ -42,12 +37,14 @@ class Cavities(NamedTuple):
         gain = np.clip(-tilted.curvature * self.variance, _LEAST_GAIN, 1.0 - 1e-12)
         return Sites(self.mean + tilted.slope * self.variance / gain, self.variance * (1.0 - gain) / gain)
 
-    def divergence(self, first: Sites, second: Sites) -> float:
-        """Roughly the Kullback-Leibler divergence between the posteriors under two sets of sites, in nats."""
-        shares = [self.variance / (self.variance + each.variances) for each in (first, second)]
-        shift = shares[0] * (first.targets - self.mean) - shares[1] * (second.targets - self.mean)
-        left = shares[0] * first.variances, shares[1] * second.variances
-        return float((shift**2 / (left[0] + left[1]) + 0.25 * np.log(left[0] / left[1]) ** 2).sum())
+    def pulls(self, sites: Sites) -> Array:
+        """What the sites do to these cavities, (2, n, L): the shift of the mean, and the log rise in precision."""
+        shift = (sites.targets - self.mean) * self.variance / (self.variance + sites.variances)
+        return np.array([shift, np.log1p(self.variance / sites.variances)])
+
+    def pulled(self, pulls: Array) -> Sites:
+        """The inverse of `pulls`."""
+        return Sites(self.mean - pulls[0] / np.expm1(-pulls[1]), self.variance / np.expm1(pulls[1]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -213,21 +213,30 @@ class LatentEvidence:
         if (sites := observations.exact_sites(point)) is not None:
             solved = _solve(K, model.centre, sites)
             return parts, solved, observations.tilted(point, solved.cavities).log_mass
-        shape = observations.y.shape
-        cavities = getattr(self._local, "cavities", self.start)
-        cavities = cavities or Cavities(np.broadcast_to(model.centre, shape), np.full(shape, model.spread**2))
-        sites, share, last_gap = observations.sites(point, cavities), _DAMPING, np.inf
+        shape, last = observations.y.shape, getattr(self._local, "last", None)
+        if last is None:
+            cavities = self.start or Cavities(np.broadcast_to(model.centre, shape), np.full(shape, model.spread**2))
+            sites, shares = observations.sites(point, cavities), np.full(shape, _DAMPING)
+        else:
+            cavities, pulls, shares = last
+            wanted = cavities.pulls(observations.sites(point, cavities))
+            sites = cavities.pulled(pulls + (wanted - pulls) * shares / _DAMPING)
+        last_change = np.zeros((2, *shape))
         for _ in range(_MOST_SWEEPS):
             solved = _solve(K, model.centre, sites)
-            tilted = observations.tilted(point, solved.cavities)
-            proposed = solved.cavities.sites(tilted)
-            gap = solved.cavities.divergence(sites, proposed)
-            if not gap > self.tolerance:
+            cavities = solved.cavities
+            tilted, pulls = observations.tilted(point, cavities), cavities.pulls(sites)
+            change = cavities.pulls(cavities.sites(tilted)) - pulls
+            # Scaled so that its square is the divergence between a row's posteriors before and after, in nats.
+            scaled = np.array([change[0] * np.sqrt(0.5 * np.exp(pulls[1]) / cavities.variance), 0.5 * change[1]])
+            if not (gap := (scaled**2).sum()) > self.tolerance:
                 break
-            share = max(0.5 * share, 0.2) if gap > last_gap else share
-            sites, last_gap = sites.towards(proposed, share), gap
+            # Rows that contradict each other take turns to win, so a site that turns back takes shorter steps.
+            turned = (scaled * last_change).sum(axis=0) < -0.3 * (last_change**2).sum(axis=0)
+            shares = np.clip(shares * np.where(turned, 0.5, 1.2), 0.05, _DAMPING)
+            sites, last_change = cavities.pulled(pulls + shares * change), scaled
         if np.isfinite(gap):
-            self._local.cavities = solved.cavities
+            self._local.last = cavities, pulls, shares
         return parts, solved, tilted.log_mass
 
     def part_means(self, point: Point) -> Array:

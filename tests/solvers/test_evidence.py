@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 from bayeselm.hidden.units import ACTIVATIONS, EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
-from bayeselm.kernels.stationary import kernel_matrix
+from bayeselm.kernels.stationary import KERNELS
 from bayeselm.linalg.sums import RowSums, Spectrum
 from bayeselm.solvers import kernel_evidence
 from bayeselm.solvers.hyperparameters import Spread, flatten, noise_variance, unflatten
@@ -75,7 +75,7 @@ def assert_gradient(evidence, point):
 def test_kernel_evidence(seed, kernel, units, n_outputs, shared, relevance):
     hidden, Z, Y, spread, point = setting(seed, units, n_outputs=n_outputs, shared=shared)
     point = point if relevance else without(point, "relevance")
-    evidence = KernelEvidence(hidden, Z, Y, spread, kernel)
+    evidence = KernelEvidence(hidden, Z, Y, spread, KERNELS[kernel])
     K = ORACLES[kernel](hidden.states(Z, point.get("relevance")) / point["length_scale"])
     assert evidence(point)[0] == pytest.approx(dense(K, Y, point, spread), abs=1e-6)
     assert_gradient(evidence, point)
@@ -98,7 +98,7 @@ def test_linear_evidence(seed, units, n, n_outputs, shared):
 def test_interpolated_evidence_is_the_exact_one_inside_and_outside_its_nodes(shared, length_scale):
     hidden, Z, Y, spread, point = setting(0, shared=shared)
     point = without(point, "relevance") | {"length_scale": np.array(length_scale)}
-    exact = KernelEvidence(hidden, Z, Y, spread, "matern32")
+    exact = KernelEvidence(hidden, Z, Y, spread, KERNELS["matern32"])
     shortcut = InterpolatedEvidence(exact, Nodes(-1.0, 1.0, 14))
     assert shortcut(point)[0] == pytest.approx(exact(point)[0], abs=1e-5)
     assert_gradient(shortcut, point)
@@ -107,12 +107,12 @@ def test_interpolated_evidence_is_the_exact_one_inside_and_outside_its_nodes(sha
 @pytest.mark.parametrize("kernel", ORACLES)
 def test_kernels_match_scikit_learn_on_repeated_rows(kernel):
     H = np.random.default_rng(0).normal(size=(150, 5)).repeat(2, axis=0)
-    np.testing.assert_allclose(kernel_matrix(kernel, H, H), ORACLES[kernel](H), atol=1e-12)
+    np.testing.assert_allclose(KERNELS[kernel].matrix(H, H), ORACLES[kernel](H), atol=1e-12)
 
 
 def test_an_evaluation_factorises_once(monkeypatch):
     hidden, Z, Y, spread, point = setting(0, n_outputs=3, shared=True)
     calls, factorise = [], kernel_evidence.factorise
     monkeypatch.setattr(kernel_evidence, "factorise", lambda *arguments: calls.append(1) or factorise(*arguments))
-    KernelEvidence(hidden, Z, Y, spread, "rbf")(point)
+    KernelEvidence(hidden, Z, Y, spread, KERNELS["rbf"])(point)
     assert len(calls) == 1

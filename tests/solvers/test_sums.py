@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from bayeselm.data.rows import EncodedRows
-from bayeselm.likelihoods.predictive import Components
+from bayeselm.likelihoods.forecast import Forecast
 from bayeselm.linalg.arrays import blocks, subset
 from bayeselm.linalg.sums import RowSums, Spectrum
 
@@ -58,5 +58,5 @@ def test_copies_count_once_and_replicates_stay():
 def test_a_mixtures_quantile_inverts_its_distribution(seed, level):
     rng = np.random.default_rng(seed)
     means, variances = 3 * rng.normal(size=(5, 4, 1)), rng.uniform(0.1, 2, (5, 4, 1))
-    quantile = Components(means, variances, np.zeros((5, 1, 1))).quantile(level)
+    quantile = Forecast.gaussian(means, variances, np.zeros((5, 1, 1))).quantile(level)
     assert norm.cdf(quantile, means, np.sqrt(variances)).mean(axis=0) == pytest.approx(level, abs=1e-8)
