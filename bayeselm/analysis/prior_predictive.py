@@ -20,7 +20,9 @@ from ..solvers.kernel_evidence import factorise
 from ..solvers.posterior import KernelPrior, same_group
 
 
-def prior_replica(fitted: Fitted, readout: Readout, point: Point, rows: EncodedRows, rng: np.random.Generator) -> np.ndarray:
+def prior_replica(
+    fitted: Fitted, readout: Readout, point: Point, rows: EncodedRows, rng: np.random.Generator
+) -> np.ndarray:
     """One data set from the model at these hyperparameters: targets (n, M), or class codes (n,)."""
     if isinstance(readout, GaussianReadout):
         Y = _gaussian_replica(fitted, readout, point, rows, rng)

@@ -82,10 +82,11 @@ class EncodedRows:
         kept[first] = True
         return self if kept.all() else self[kept]
 
-    def originals(self) -> Indices | None:
+    def originals(self, are_classes: bool) -> Indices | None:
         """For each row, the first row that it is a copy of; None if the table's repeated rows are replicates.
 
-        The table is judged as a whole, since keeping only the repeats that disagree would inflate the noise.
+        Finely measured targets never agree by chance. With coarse ones the table is judged as a whole, since keeping
+        only the repeats that disagree would inflate the noise.
         """
         _, first, copies = np.unique(np.hstack([self.Z, self.Y]), axis=0, return_index=True, return_inverse=True)
         if len(first) == len(self):
@@ -94,6 +95,7 @@ class EncodedRows:
         repeated = np.bincount(inputs)[inputs] > 1
         targets = np.unique(self.Y[first], axis=0, return_inverse=True)[1]
         by_chance = (np.bincount(targets)[targets] / len(first))[copies][repeated].mean()
-        are_copies = disagrees[repeated].mean() < 0.1 and (by_chance < 0.1 or repeated.mean() > 0.6)
-        # Otherwise a table is still copied if every row occurs a multiple of some number of times.
-        return first[copies] if are_copies or np.gcd.reduce(np.bincount(copies)) > 1 else None
+        # The repeats of a well-separated class agree too, so there it takes most of the table to show copying.
+        all_agree = disagrees[repeated].mean() < 0.1 and (not are_classes or repeated.mean() > 0.6)
+        is_multiplied = np.gcd.reduce(np.bincount(copies)) > 1
+        return first[copies] if all_agree or is_multiplied or (by_chance < 0.02 and not are_classes) else None

@@ -30,7 +30,7 @@ def default_design(layers: Sequence[HiddenMap], is_linear: bool) -> Design:
     ]
     if is_linear:
         return Design(tuple(parts), may_drop_parts=True)
-    return Design((*parts, Part("rough", steps, RBF())), may_drop_parts=True)
+    return Design((*parts, Part("rough", steps, RBF())), may_drop_parts=True, may_add_forest=True)
 
 
 def named_design(layers: Sequence[HiddenMap], kernel: Any) -> Design:

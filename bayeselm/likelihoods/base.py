@@ -79,6 +79,7 @@ class Likelihood(Component):
     is_discrete: ClassVar[bool] = False
     scale: ClassVar[str | None] = None
     takes_exposure: ClassVar[bool] = False
+    is_exponential: ClassVar[bool] = False
     has_quantile: ClassVar[bool] = False
     requirement: ClassVar[str] = "within the likelihood's support"
 

@@ -101,7 +101,7 @@ class ProbitLink:
         likelihood = forecast.likelihood
         assert isinstance(likelihood, ClassLikelihood)
         own = likelihood.log_probabilities(forecast.means, forecast.latent_variances, **forecast.values)
-        return log_softmax(self.offsets + self.sharpness * own, axis=-1)
+        return log_softmax(self.offsets + self.sharpness * (own + forecast.values.get("tilt", 0.0)), axis=-1)
 
     def given_latent(self, forecast: Forecast) -> Array:
         return self.log_probabilities(replace(forecast, latent_variances=0.0 * forecast.latent_variances))

@@ -18,6 +18,12 @@ from .ties import ceiling_of, floor_of, robust_deviation, step_of
 
 _LOG_PRECISIONS = np.arange(-20.0, 3.0, 0.4)
 _TRIMMED_TAIL = 1e-3
+_LEAST_CURVATURE = 0.25
+
+
+def freedom(values: dict[str, Any]) -> Any:
+    """A Student-t's degrees of freedom. With fewer than two, a few near-copies could pull the noise to zero."""
+    return 2.0 + values["excess_freedom"]
 
 
 def _normal_scales(freedom: Array | None, least_weight: float = 0.0) -> tuple[Array, Array]:
@@ -106,7 +112,7 @@ class Continuous(Likelihood):
         spread = robust_deviation(self.link(y))
         parameters = {"noise": Parameter(0.4 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))}
         if self.heavy_tails:
-            parameters["degrees_of_freedom"] = Parameter(5.0, Prior("LogNormal", mu=np.log(8.0), sigma=0.6))
+            parameters["excess_freedom"] = Parameter(3.0, Prior("LogNormal", mu=np.log(7.0), sigma=0.8))
         return parameters | self.shape_parameters(y)
 
     def _cells(self, y: Array, **values: Any) -> tuple[Array, Array, Array]:
@@ -136,7 +142,7 @@ class Continuous(Likelihood):
         return low, high
 
     def _noise_variances(self, least_weight: float, noise: Array, **values: Any) -> tuple[Array, Array]:
-        factors, log_weights = _normal_scales(values.get("degrees_of_freedom"), least_weight)
+        factors, log_weights = _normal_scales(freedom(values) if self.heavy_tails else None, least_weight)
         return (np.asarray(noise)[..., None] ** 2 + self.least_noise**2) * factors, log_weights
 
     def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array] | None:
@@ -166,8 +172,10 @@ class Continuous(Likelihood):
         shares = np.exp(terms - top)
         total = shares.sum(axis=-1)
         slope = (shares * slopes).sum(axis=-1) / total
-        curvature = (shares * (curvatures + (slopes - slope[..., None]) ** 2)).sum(axis=-1) / total
-        return Tilted(np.log(total) + top[..., 0], slope, curvature)
+        within = (shares * curvatures).sum(axis=-1) / total
+        between = (shares * (slopes - slope[..., None]) ** 2).sum(axis=-1) / total
+        # A doubtful row would widen the posterior, which no site can do. Its site keeps a little weight instead.
+        return Tilted(np.log(total) + top[..., 0], slope, np.minimum(within + between, _LEAST_CURVATURE * within))
 
     def log_density(self, y: Array, f: Array, **values: Any) -> Array:
         return self.tilted(y, f, np.zeros(np.shape(f)), **values).log_mass
@@ -233,16 +241,14 @@ class Continuous(Likelihood):
         return self._observed(mean + np.sign(level - 0.5) * reach, **values)
 
     def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
-        standard = (
-            rng.standard_t(values["degrees_of_freedom"], f.shape) if self.heavy_tails else rng.normal(size=f.shape)
-        )
+        standard = rng.standard_t(freedom(values), f.shape) if self.heavy_tails else rng.normal(size=f.shape)
         rounding = np.sqrt(self._rounding(f, **values)) * rng.normal(size=f.shape) if self.step else 0.0
         return self._observed(f + standard * np.hypot(values["noise"], self.least_noise) + rounding, **values)
 
     def describe(self, **values: Any) -> str:
         noise = "the noise is normal"
         if self.heavy_tails:
-            noise = f"the noise has heavy tails (Student-t, {values['degrees_of_freedom']:.1f} degrees of freedom)"
+            noise = f"the noise has heavy tails (Student-t, {freedom(values):.1f} degrees of freedom)"
         piles = [
             f"{word} {edge:g}" for word, edge in (("below", self.floor), ("above", self.ceiling)) if np.isfinite(edge)
         ]

@@ -17,7 +17,7 @@ class Poisson(Likelihood):
 
     name = "poisson"
     is_discrete = True
-    takes_exposure = True
+    takes_exposure = is_exponential = True
     requirement = "a whole number, zero or more"
     log_knee = np.inf
     offset = 0.5

@@ -31,6 +31,7 @@ class BoxCox(Continuous):
 
     name = "box-cox"
     requirement = "zero or more"
+    is_exponential = True
     typical = 1.0
     knee = np.inf
 

@@ -1,21 +1,22 @@
 """The general readout: a sum of parts, under any likelihood."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ..data.rows import EncodedRows
+from ..hidden.forest import Forest
 from ..likelihoods.base import Likelihood
 from ..likelihoods.class_link import class_codes
 from ..likelihoods.classes import ClassLikelihood
-from ..likelihoods.continuous import Continuous
+from ..likelihoods.continuous import Continuous, freedom
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.observations import Cavities, Observations, Sites, row_values
 from ..likelihoods.varying_noise import NoiseFunction, weighted
-from ..linalg.arrays import Array, Indices, blocks
+from ..linalg.arrays import Array, Indices
 from ..model.graph import Graph
 from ..priors import Parameter, Point, with_priors
 from ..solvers.basis import Basis, BasisPosterior
@@ -23,9 +24,10 @@ from ..solvers.covariance import SumOfParts
 from ..solvers.exact import ExactPosterior
 from ..solvers.latent_evidence import LatentEvidence
 from ..solvers.posterior import KernelPrior, Posterior
-from .base import CHUNK_ROWS, Readout, by_chunks, in_chunks
+from .base import Readout, by_chunks, in_chunks
 
 _MOST_CACHED_BYTES = 200_000_000
+_ROOM_ABOVE = 0.5
 
 
 def observed(likelihood: Likelihood, names: Sequence[str], rows: EncodedRows) -> Observations:
@@ -40,12 +42,21 @@ def prior_at(model: SumOfParts, point: Point) -> KernelPrior:
     return KernelPrior(model.covariance(point), model.centre, signal, model.jitter * signal, between)
 
 
-def small_posterior(model: SumOfParts, point: Point, rows: EncodedRows, sites: Sites) -> Posterior:
+def small_posterior(
+    model: SumOfParts, point: Point, rows: EncodedRows, sites: Sites
+) -> BasisPosterior | ExactPosterior:
     """Given rows that are few enough for any method: in weight space if every part is linear."""
     prior = prior_at(model, point)
     if model.is_linear and rows.groups is None:
         return BasisPosterior.of(prior, Basis(prior.covariance), rows.Z, *sites)
     return ExactPosterior.of(prior, rows.Z, *sites, rows.groups)
+
+
+def _tilted(forecast: Forecast, forest: Forest, votes: Array) -> Forecast:
+    """With what the forest adds to each class's log probability, so that latent draws keep their spread."""
+    assert isinstance(forecast.likelihood, ClassLikelihood)
+    own = forecast.likelihood.log_probabilities(forecast.means, forecast.latent_variances, **forecast.values)
+    return replace(forecast, values=forecast.values | {"tilt": forest.mixed(own, votes) - own})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,6 +79,9 @@ class LatentReadout(Readout):
     shares: dict[str, float] = field(default_factory=dict)
     averaged: Point | None = None
     """Draws from the Laplace approximation, on a first axis, that a fit without chains averages over."""
+    highest: float = np.inf
+    """The greatest fitted value of the latent function."""
+    forest: Forest | None = None
 
     @property
     def likelihood_name(self) -> str:
@@ -111,7 +125,9 @@ class LatentReadout(Readout):
 
     def shown(self, values: Point) -> Point:
         """`amplitude` and `noise` become deviations in the units of y, at a typical row."""
-        if isinstance(self.likelihood, Continuous) or "noise" in values:
+        if isinstance(self.likelihood, Continuous) and self.likelihood.heavy_tails:
+            return values | {"degrees_of_freedom": np.asarray(freedom(values))}
+        if "noise" in values:
             return values
         amplitude = np.asarray(values["amplitude"])
         if isinstance(self.likelihood, ClassLikelihood):
@@ -130,12 +146,7 @@ class LatentReadout(Readout):
         return LatentEvidence(self.model, self.rows.Z, observations, self.rows.groups, tolerance)
 
     def _points(self) -> list[Point] | None:
-        if self.is_whole and self.chains is not None:
-            return self.chains.points(self.n_components)
-        if self.is_whole and self.averaged is not None:
-            count = len(self.averaged["amplitude"])
-            return [{name: np.asarray(value[s]) for name, value in self.averaged.items()} for s in range(count)]
-        return None
+        return self.chains.points(self.n_components) if self.is_whole and self.chains is not None else None
 
     def _posteriors(self, points: Sequence[Point] | None) -> Iterator[tuple[Point, Posterior]]:
         if points is None:
@@ -161,21 +172,50 @@ class LatentReadout(Readout):
         values = {name: np.reshape(value, (1, -1, 1)) for name, value in values.items()}
         return Forecast(mean[None], variance[None] * self.widening, self.likelihood, values)
 
+    @cached_property
+    def _drawn_means(self) -> list[Callable[[Array], Array]]:
+        """The posterior mean at each of the Laplace draws, given the same sites."""
+        if self.averaged is None or not self.is_whole:
+            return []
+        points = (
+            dict(zip(self.averaged, map(np.asarray, values), strict=True))
+            for values in zip(*self.averaged.values(), strict=True)
+        )
+        return [small_posterior(self.model, point, self.rows, self.sites).mean_function() for point in points]
+
+    def _latent(self, posterior: Posterior, Z: Array) -> tuple[Array, Array]:
+        mean, variance = posterior.moments(Z)
+        if self._drawn_means:
+            means = np.array([drawn(Z) for drawn in self._drawn_means])
+            between = means.var(axis=0)
+            mean, variance = (
+                means.mean(axis=0),
+                variance + (between if variance.shape == mean.shape else between.mean(axis=1, keepdims=True)),
+            )
+        if self.likelihood.is_exponential:
+            # An exponential magnifies any error, so a rise beyond all fitted values is believed only if it is sure.
+            room = (_ROOM_ABOVE * self.model.spread) ** 2
+            mean = mean - np.maximum(mean - self.highest, 0.0) * variance / (variance + room)
+        return mean, variance
+
     def forecast(self, Z: Array, exposure: Array | None = None) -> Forecast:
         components = self._kept or self._posteriors(self._points())
-        parts = [(point, Cavities(*by_chunks(posterior.moments, Z))) for point, posterior in components]
+        parts = [(point, Cavities(*by_chunks(partial(self._latent, each), Z))) for point, each in components]
         level = np.mean([latent.mean for _, latent in parts], axis=0)
         weights = None if self.noise is None else self.noise.precisions(Z, level)
-        return Forecast.pooled([self._component(point, *latent, weights, exposure) for point, latent in parts])
+        forecast = Forecast.pooled([self._component(point, *latent, weights, exposure) for point, latent in parts])
+        return forecast if self.forest is None else _tilted(forecast, self.forest, self.forest.trees.votes(Z))
 
     def mean(self, Z: Array, exposure: Array | None = None) -> Array:
         if isinstance(self.likelihood, Continuous) and self.likelihood.is_plain and self._kept:
-            chunks = ([each.mean(Z[rows]) for _, each in self._kept] for rows in blocks(len(Z), CHUNK_ROWS))
-            return np.concatenate([np.mean(means, axis=0) for means in chunks])
+            functions = self._drawn_means or [each.mean for _, each in self._kept]
+            return by_chunks(lambda part: [np.mean([mean(part) for mean in functions], axis=0)], Z)[0]
         return super().mean(Z, exposure)
 
     def check(self, Z: Array) -> None:
         self.posterior.mean(Z)
+        if self.forest is not None:
+            self.forest.trees.votes(Z)
 
     def cavities(self, rows: EncodedRows) -> Cavities:
         """The latent function at some training rows, each without whatever the posterior took from it."""
@@ -203,7 +243,10 @@ class LatentReadout(Readout):
         if points is None:
             cavities = self.cavities(rows)
             weights = self.observations(rows, cavities.mean).weights
-            return self._component(self.point, *cavities, weights, rows.exposure)
+            forecast, forest = self._component(self.point, *cavities, weights, rows.exposure), self.forest
+            return (
+                forecast if forest is None else _tilted(forecast, forest, forest.held_out_votes(rows.Z, rows.positions))
+            )
         places, evidence = np.searchsorted(self.rows.positions, rows.positions), self.evidence()
         own, plain = self.rows[places], replace(self, widening=np.ones(1))
         found = ((point, evidence.approximation(point).cavities) for point in points)

@@ -59,6 +59,6 @@ def solve_least_squares(
 
 def judges(rows: EncodedRows, are_classes: bool) -> EncodedRows:
     """The rows that a fit is validated on. A row's copies are left out with it, or they would vouch for it."""
-    if rows.groups is None and (originals := rows.originals()) is not None:
+    if rows.groups is None and (originals := rows.originals(are_classes)) is not None:
         rows = replace(rows, groups=rows.positions[originals])
     return representative(rows, LEARNING_ROWS, are_classes) if rows.groups is None else rows.whole_groups(LEARNING_ROWS)

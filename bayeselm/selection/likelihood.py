@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..likelihoods.base import Likelihood
 from ..likelihoods.class_link import class_codes
 from ..likelihoods.classes import ClassLikelihood
-from ..likelihoods.continuous import Continuous, Gaussian, StudentT
+from ..likelihoods.continuous import Continuous, Gaussian, StudentT, freedom
 from ..likelihoods.counts import NegativeBinomial, Poisson
 from ..likelihoods.ties import floor_of
 from ..likelihoods.varying_noise import fit_noise
@@ -88,7 +88,12 @@ def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool
         best = max(group, key=lambda trial: _score(trial, is_bounded))
         best = with_varying_noise(best, varying_noise, shape) if best.likelihood.scale else best
         if (simpler := _simpler(best.likelihood)) is not None:
-            plain = best.under(simpler).rescaled(shape, ROUGH_TOLERANCE)
+            plain = best.under(simpler)
+            if "noise" in plain.point:
+                # Normal noise must be wider than a Student-t's scale to take in the same errors.
+                wider = plain.point["noise"] * (1.0 + 2.0 / freedom(best.point))
+                plain = replace(plain, point=plain.point | {"noise": np.asarray(wider)})
+            plain = plain.rescaled(shape, ROUGH_TOLERANCE)
             best = max(plain, best, key=lambda trial: _score(trial, is_bounded))
         finalists.append(best)
     best = max(finalists, key=lambda trial: _score(trial, is_bounded) - CLEAR_GAIN * (trial.noise is not None))

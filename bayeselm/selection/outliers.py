@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.rows import EncodedRows
-from ..likelihoods.continuous import Continuous, Gaussian, StudentT
+from ..likelihoods.continuous import Continuous, Gaussian, StudentT, freedom
 from ..linalg.arrays import Indices
 from ..readouts.latent import LatentReadout
 from .trial import Trial
@@ -23,13 +23,12 @@ def _incredible_rows(readout: LatentReadout, rows: EncodedRows) -> Indices:
     extremes = rows[np.flatnonzero(is_extreme)[-10:]]
     rows = rows.at_most(_MOST_ROWS_CHECKED).followed_by(extremes) if len(rows) > _MOST_ROWS_CHECKED else rows
     forecast = readout.held_out(rows)
-    values = {name: value for name, value in forecast.values.items() if name != "degrees_of_freedom"}
     likelihood = copy(forecast.likelihood)
-    if isinstance(likelihood, Continuous):
+    if isinstance(likelihood, Continuous) and likelihood.heavy_tails:
         likelihood.heavy_tails = False
         # A Student-t's scale is smaller than its typical error.
-        values["noise"] = values["noise"] * (1.0 + 1.0 / forecast.values.get("degrees_of_freedom", np.inf))
-        forecast = replace(forecast, likelihood=likelihood, values=values)
+        noise = forecast.values["noise"] * (1.0 + 1.0 / freedom(forecast.values))
+        forecast = replace(forecast, likelihood=likelihood, values=forecast.values | {"noise": noise})
     cell = max(float(likelihood.is_discrete), getattr(likelihood, "step", 0.0))
     below = forecast.cdfs(rows.Y + cell / 2)[0, :, 0]
     above = 1.0 - forecast.cdfs(np.nextafter(rows.Y - cell / 2, -np.inf))[0, :, 0]

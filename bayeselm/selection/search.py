@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..data.rows import EncodedRows
 from ..errors import warn
 from ..likelihoods.base import Likelihood
+from ..likelihoods.classes import ClassLikelihood
 from ..likelihoods.continuous import Continuous, Gaussian
 from ..likelihoods.observations import Cavities
 from ..model.density import Density
@@ -24,6 +25,7 @@ from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise
 from .linear import fit_linear
 from .outliers import doubted_rows, with_tails_if_needed
 from .parts import part_shares, with_best_kernel, with_short_scales, without_idle_parts
+from .stacking import with_forest
 from .targets import for_each_target
 from .training import LEARNING_ROWS, Options, Training, representative
 from .trial import Trial
@@ -31,7 +33,8 @@ from .trial import Trial
 PILOT_ROWS = 700
 """Choices are made on this many rows, unless the table has few more."""
 FINAL_TOLERANCE = 0.1
-N_AVERAGED = 0
+N_AVERAGED, MOST_ROWS_TO_AVERAGE = 12, 1_000
+"""Draws of the scales that predictions average over. More rows leave too little doubt to repay the time."""
 
 
 def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
@@ -62,7 +65,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     given = training.subset(training.count if options.approximation == "exact" else LEARNING_ROWS)
     if given.groups is not None and not training.are_classes:
         given = training.sample.whole_groups(len(given))
-    rows = _distinct(given)
+    rows = _distinct(given, training.are_classes)
     trial = _choose(training, design, options, rows, candidates, is_auto=named is None)
     is_plain = type(trial.likelihood) is Gaussian and trial.likelihood.is_plain and trial.noise is None
     if is_plain and _suits_the_paper(training, design):
@@ -81,9 +84,11 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         return replace(
             readout, chains=sample(graph, options.sampler_kwargs, options.progress, options.seed), n_components=40
         )
-    return (
-        replace(readout, averaged=_laplace_draws(trial, options.seed)) if readout.is_whole and N_AVERAGED else readout
-    )
+    if readout.is_whole and len(rows) <= MOST_ROWS_TO_AVERAGE:
+        readout = replace(readout, averaged=_laplace_draws(trial, options.seed))
+    if design.may_add_forest and isinstance(readout.likelihood, ClassLikelihood):
+        return with_forest(readout, training, options.seed)
+    return readout
 
 
 def _suits_the_paper(training: Training, design: Design) -> bool:
@@ -104,8 +109,8 @@ def _noted(readout: Readout, notes: tuple[str, ...]) -> Readout:
     return replace(readout, notes=readout.notes + notes)
 
 
-def _distinct(rows: EncodedRows) -> EncodedRows:
-    originals = rows.originals()
+def _distinct(rows: EncodedRows, are_classes: bool) -> EncodedRows:
+    originals = rows.originals(are_classes)
     return rows if originals is None else rows[np.unique(originals)]
 
 
@@ -173,6 +178,7 @@ def as_readout(trial: Trial) -> LatentReadout:
         given_weights=trial.rows.weights,
         noise=trial.noise,
         shares=shares,
+        highest=float((found.cavities.mean + found.cavities.pulls(found.sites)[0]).max()),
     )
 
 
@@ -188,11 +194,10 @@ def _choice_notes(trial: Trial, was_chosen: bool) -> tuple[str, ...]:
 
 
 def _laplace_draws(trial: Trial, seed: int) -> Point:
-    """In opposite pairs, whose first-order errors cancel."""
+    """In opposite pairs, whose first-order errors cancel. The likelihood's own parameters stay at their best."""
     graph = trial.graph
     mode = graph.free()
-    steps = (
-        np.random.default_rng(seed).normal(size=(N_AVERAGED // 2, len(mode))) @ Density(graph).covariance_root(mode).T
-    )
+    standard = np.random.default_rng(seed).normal(size=(N_AVERAGED // 2, len(mode)))
+    steps = standard @ Density(graph).covariance_root(mode).T * ~np.isin(graph.labels, list(trial.own))
     points = [graph.point_at(mode + side * step) for step in steps for side in (1.0, -1.0)]
     return {name: np.array([point[name] for point in points]) for name in graph.point}

@@ -4,6 +4,7 @@ The basis is the stacked hidden layers for BELM, and comes from inducing points 
 only through sums, so a table may be of any size and lie anywhere.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -112,6 +113,11 @@ class BasisPosterior(Cached):
 
     def mean(self, Z: Array) -> Array:
         return matmul(self.basis(Z), self.weights) + self.prior.centre
+
+    def mean_function(self) -> Callable[[Array], Array]:
+        """`mean`, holding no square matrix of its own, so that one can be kept for each draw."""
+        basis, weights, centre = self.basis, self.weights, self.prior.centre
+        return lambda Z: matmul(basis(Z), weights) + centre
 
     def _moments(self, Z: Array) -> tuple[Array, Array, Array]:
         """The mean, the variance within the basis, and the variance beyond it, in units of the squared amplitude."""

@@ -7,13 +7,14 @@ from scipy.special import softmax
 
 from ..hidden.units import HiddenMap
 from ..kernels.base import Kernel
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, matmul
 from ..priors import Parameter, Point, Prior
 from .hyperparameters import JITTER
 
 RELEVANCE_WIDTH, PART_RELEVANCE_WIDTH, PART_WEIGHT_WIDTH = 0.8, 0.5, 1.0
 """The priors' standard deviations, on a logarithmic scale."""
-REACH = [3.0, 1.5]
+_MAIN_REACH, _OTHER_REACH = 3.0, 1.5
+"""The length scales' prior medians, in typical distances between two rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,16 @@ class Covariance:
         assert total is not None
         return np.add(total, self.constant, out=total) if self.constant else total
 
+    def times(self, left: list[Array], right: list[Array], columns: Array) -> Array:
+        """`matrix` times some columns. A linear part needs no matrix for it."""
+        total = self.constant * columns.sum(axis=0)
+        for term, first, second in zip(self.terms, left, right, strict=True):
+            if term.kernel.is_linear:
+                total = total + term.share * matmul(first, matmul(second.T, columns))
+            else:
+                total = total + term.share * matmul(term.kernel.matrix(first, second), columns)
+        return total
+
     def diagonal(self, states: list[Array]) -> Array:
         parts = (term.share * term.kernel.diagonal(H) for term, H in zip(self.terms, states, strict=True))
         return np.add.reduce(list(parts)) + self.constant
@@ -92,6 +103,7 @@ class Design:
     rival_kernels: tuple[tuple[Kernel, ...], ...] = ()
     """Paths of other kernels to try for the main part."""
     may_drop_parts: bool = False
+    may_add_forest: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +152,7 @@ class SumOfParts:
         found = {"amplitude": Parameter.log_normal(self.spread, room)}
         for index, part in enumerate(self.parts):
             if name := self.length_name(index):
-                found[name] = Parameter.log_normal(REACH[index > 0] * part.distance / np.e, 1.0)
+                found[name] = Parameter.log_normal((_OTHER_REACH if index else _MAIN_REACH) * part.distance / np.e, 1.0)
         if len(self.parts) > 1:
             found["part_weight"] = _normal(shape[:1], PART_WEIGHT_WIDTH * room, "part")
         if self.learns_relevance:

@@ -80,7 +80,8 @@ class ExactPosterior(Cached):
         return solve_triangular(self._factors[group], cross.T, lower=True, check_finite=False).T
 
     def mean(self, Z: Array) -> Array:
-        return matmul(self._cross(self.prior.covariance.states(Z)), self.coefficients) + self.prior.centre
+        covariance = self.prior.covariance
+        return covariance.times(covariance.states(Z), self._states, self.coefficients) + self.prior.centre
 
     def mean_function(self) -> Callable[[Array], Array]:
         """`mean`, holding no square matrix of its own, so that one can be kept for each draw."""

@@ -27,7 +27,7 @@ from .kernel_evidence import factorise
 from .posterior import same_group
 
 _DAMPING = 0.8
-_MOST_SWEEPS = 25
+_MOST_SWEEPS = 12
 
 
 class _Block:
@@ -237,7 +237,9 @@ class LatentEvidence:
             sites, last_change = cavities.pulled(pulls + shares * change), scaled
         if np.isfinite(gap):
             self._local.last = cavities, pulls, shares
-        return parts, solved, tilted.log_mass
+        # Unsettled sites can overstate the evidence, which a search must not be drawn to.
+        doubt = 2.0 * max(gap - self.tolerance, 0.0)
+        return parts, solved._replace(log_ratio=solved.log_ratio - doubt), tilted.log_mass
 
     def part_means(self, point: Point) -> Array:
         """Each part's posterior mean at the rows, (parts, n, L)."""
@@ -289,8 +291,9 @@ class LatentEvidence:
                 for name in point
                 if name in scores
             ]
-            # Squared scores overstate the curvature far from the optimum, unless their mean is removed.
-            total[np.ix_(~is_own, ~is_own)] = len(log_mass) * np.atleast_2d(np.cov(columns, bias=True))
+            # Squared scores overstate the curvature far from the optimum, unless their mean and extremes are removed.
+            tamed = np.clip(columns, *np.quantile(columns, [0.01, 0.99], axis=1, keepdims=True))
+            total[np.ix_(~is_own, ~is_own)] = len(log_mass) * np.atleast_2d(np.cov(tamed, bias=True))
         return total
 
 

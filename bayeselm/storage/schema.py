@@ -11,6 +11,7 @@ from ..data.targets import ClassTargets, RealTargets
 from ..estimators import models
 from ..estimators.fitted import Fitted
 from ..hidden.context import ContextRBF
+from ..hidden.forest import Forest, Trees
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer, RandomLayer
 from ..hidden.steps import StepLayer
@@ -79,9 +80,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "gaussian readout": (GaussianReadout, f"{_READOUT} posterior spread"),
     "latent readout": (
         LatentReadout,
-        f"{_READOUT} model likelihood names posterior sites rows given_weights is_whole noise doubted shares averaged",
+        f"{_READOUT} model likelihood names posterior sites rows given_weights is_whole noise doubted shares averaged "
+        "highest forest",
     ),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
+    "forest": (Forest, "trees positions out_of_bag weight sharpness"),
+    "trees": (Trees, "roots inputs thresholds children shares"),
     "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups"),
     "part": (Part, "name hidden kernel distance"),
     "covariance": (Covariance, "terms constant"),
