@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .hidden.radial import FuzzyRBF, RandomRBF
     from .hidden.random import IdentityLayer, RandomLayer
     from .hidden.steps import StepLayer
+    from .latent import Latent
     from .priors import Prior
     from .reporting.document import report
     from .storage.models import load
@@ -43,6 +44,7 @@ _HOMES = {
     "InputError": "errors",
     "KernelMachineClassifier": "estimators.models",
     "KernelMachineRegressor": "estimators.models",
+    "Latent": "latent",
     "Prior": "priors",
     "RandomLayer": "hidden.random",
     "RandomRBF": "hidden.radial",
@@ -70,6 +72,7 @@ __all__ = [
     "InputError",
     "KernelMachineClassifier",
     "KernelMachineRegressor",
+    "Latent",
     "Prior",
     "RandomLayer",
     "RandomRBF",

@@ -9,6 +9,8 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from ..data.chunks import Chunk
+from ..data.frames import as_frame, row_amounts
+from ..data.rows import EncodedRows
 from ..errors import InputError
 from ..hidden.base import HiddenLayer, Seed, positive_integer
 from ..hidden.random import RandomLayer
@@ -19,6 +21,7 @@ from ..linalg.arrays import Indices
 from ..linalg.sums import Spectrum
 from ..priors import Priors, speak_of_the_gaussian
 from ..readouts.base import Readout
+from ..readouts.gaussian import GaussianReadout
 from ..selection.least_squares import fit_least_squares, solve_least_squares
 from ..selection.targets import for_each_target
 from ..selection.training import Options, Training
@@ -162,19 +165,74 @@ class Bayesian(Estimator):
         widening = self._fitted.readout.widening
         return float(widening[0]) if len(widening) == 1 else widening.copy()
 
-    def pymc_model(self, X: Any, y: Any, native: bool = False) -> Any:
+    def pymc_model(
+        self,
+        X: Any,
+        y: Any,
+        native: bool | str = False,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+    ) -> Any:
         """The `pm.Model` that `fit` optimises or samples, on these rows.
 
-        An unfitted estimator first fits a copy of itself, to settle the layer and each "auto". With `native=True`
-        the same model is written in PyMC's own distributions, to read and extend; BELM's weights are then explicit.
+        An unfitted estimator first fits a copy of itself, to settle the layer and each "auto". Inside
+        `with pm.Model():` the variables are added to that model. Of several targets that were fitted apart, each
+        has its variables under its own name, as in "price::amplitude".
+
+        Parameters
+        ----------
+        X, y : as for `fit`
+        native : bool or "latent"
+            Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
+            `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
+            `f` out, as `pm.gp.Marginal` does, unless this is "latent".
+        sample_weight, groups, exposure : as for `fit`
+            Those of the training rows are remembered.
+
+        Returns
+        -------
+        pm.Model
         """
         from ..selection.pymc_models import pymc_model
 
-        model = self if hasattr(self, "n_features_in_") else self._at_map().fit(X, y)
-        fitted = model._fitted
-        chunk = Chunk.of(X, y)
-        rows = fitted.coding(chunk if len(chunk.X) != fitted.count else chunk.at_most(fitted.readout.graph_rows))
-        return pymc_model(fitted.readout, fitted.layer._map, rows, fitted.coding.coords, native)
+        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure}
+        is_fitted = hasattr(self, "n_features_in_")
+        fitted = (self if is_fitted else self._at_map().fit(X, y, **extras))._fitted
+        is_training = not is_fitted or (all(each is None for each in extras.values()) and fitted.was_fitted_on(X, y))
+        chunk = Chunk.of(X, y, **extras)
+        if is_training and not isinstance(fitted.readout, GaussianReadout):
+            rows = fitted.training_rows(X, y)
+        else:
+            chunk = chunk if len(chunk.X) != fitted.count else chunk.at_most(fitted.readout.graph_rows)
+            weights = chunk.extras.get("sample_weight", np.ones(1))
+            unit = fitted.weight_unit or (float(weights.mean()) if np.ptp(weights) else None)
+            rows = replace(fitted.coding, weight_unit=unit)(chunk)
+        return pymc_model(fitted.readout, fitted.layer._map, rows, fitted.coding.coords, native, is_training)
+
+    def pymc_data(self, X: Any, exposure: Any = None) -> dict[str, Any]:
+        """The arguments of `pm.set_data` that move a native graph to new rows, for `sample_posterior_predictive`.
+
+        Parameters
+        ----------
+        X, exposure : as for `predict`
+
+        Returns
+        -------
+        dict
+            Use it as `pm.set_data(**model.pymc_data(X_new))`. The targets in it are placeholders.
+        """
+        from ..selection.pymc_models import new_data
+
+        fitted, Z = self._fitted, self._encode(X).Z
+        if fitted.readout.takes_exposure != (exposure is not None):
+            had = "with an exposure, so new rows need one" if exposure is None else "without an exposure"
+            raise InputError(f"This model was fitted {had}.")
+        amounts = None if exposure is None else row_amounts("exposure", exposure, as_frame(X).index)[:, None]
+        blank = np.zeros((len(Z), len(fitted.targets.outputs)))
+        rows = EncodedRows(Z, blank, fitted.next_position + np.arange(len(Z)), exposure=amounts)
+        return new_data(fitted.readout, rows, fitted.coding.coords)
 
     def _at_map(self) -> "Bayesian":
         return clone(self).set_params(hidden=self.hidden, inference="map")

@@ -132,6 +132,13 @@ class Fitted:
         assert self.link is not None and isinstance(forecast, Forecast)
         return self.link.log_probabilities(forecast)
 
+    def was_fitted_on(self, X: Any, y: Any) -> bool:
+        try:
+            self.training_rows(X, y)
+        except InputError:
+            return False
+        return True
+
     def training_rows(self, X: Any, y: Any) -> EncodedRows:
         """X and y encoded, or a sample of them if they are many, provided that they are the training rows."""
         chunk = Chunk.of(X, y)

@@ -56,6 +56,11 @@ class Categorical(ClassLikelihood):
             scores = np.concatenate([-scores, scores], axis=-1)
         return log_softmax(log_ndtr(scores), axis=-1)
 
+    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+        from .pymc_forms import probit
+
+        return probit(f)
+
     def describe(self, **values: Any) -> str:
         return "the target is one of several unordered classes"
 
@@ -107,6 +112,11 @@ class Ordinal(ClassLikelihood):
     def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
         assert self.ranks is not None
         return self.tilted(self.ranks.astype(float), mean, variance, **values).log_mass
+
+    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+        from .pymc_forms import ordered_probit
+
+        return ordered_probit(f, self.cuts(**values))
 
     def describe(self, **values: Any) -> str:
         return "the target is one of several ordered classes"

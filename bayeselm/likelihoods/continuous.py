@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
+from ..errors import InputError
 from ..linalg.arrays import LOG_TWO_PI, Array, Mask
 from ..priors import Parameter, Prior
 from .base import Likelihood, Moments, Tilted, along_nodes, normal_nodes
@@ -244,6 +245,17 @@ class Continuous(Likelihood):
         standard = rng.standard_t(freedom(values), f.shape) if self.heavy_tails else rng.normal(size=f.shape)
         rounding = np.sqrt(self._rounding(f, **values)) * rng.normal(size=f.shape) if self.step else 0.0
         return self._observed(f + standard * np.hypot(values["noise"], self.least_noise) + rounding, **values)
+
+    def pymc_warp(self, y: Any, math: Any, **values: Any) -> tuple[Any, Any]:
+        """`warp` and `log_slope` on tensors, where `math` is `pytensor.tensor`."""
+        if self.is_warped:
+            raise InputError(f"A native graph needs {type(self).__name__}.pymc_warp(self, y, math, ...).")
+        return y, 0.0
+
+    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+        from .pymc_forms import measurement
+
+        return measurement(self, f, values)
 
     def describe(self, **values: Any) -> str:
         noise = "the noise is normal"

@@ -57,6 +57,11 @@ class Poisson(Likelihood):
     def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
         return rng.poisson(self.rate(f, exposure)).astype(float)
 
+    def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
+        from .pymc_forms import counts
+
+        return counts(f, exposure, self.log_knee, values.get("dispersion"))
+
     def describe(self, **values: Any) -> str:
         return "the target is a count whose variance equals its mean"
 

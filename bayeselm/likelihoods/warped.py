@@ -70,6 +70,15 @@ class BoxCox(Continuous):
     def log_slope(self, y: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
         return (power - 1.0) * np.log((np.minimum(y, self.knee) + shift) / (self.typical + shift))
 
+    def pymc_warp(self, y: Any, math: Any, power: Any = None, shift: Any = 0.0, **values: Any) -> tuple[Any, Any]:
+        unit, bent = self.typical + shift, math.minimum(y, self.knee)
+        curve = logarithm = math.log((bent + shift) / unit)
+        log_slope = -logarithm
+        if power is not None:
+            power = math.switch(abs(power) < 1e-9, 1e-9, power)
+            curve, log_slope = math.expm1(power * logarithm) / power, (power - 1.0) * logarithm
+        return self.typical + unit * curve + (y - bent) * math.exp(log_slope), log_slope
+
     def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
         if self.floor >= 0.0 or not (y == 0.0).any():
             return super().log_predictive(y, mean, variance, **values)
@@ -147,6 +156,10 @@ class LogitNormal(Continuous):
 
     def log_slope(self, y: Any, shift: Any = 0.0, **values: Any) -> Any:
         return np.log(self._unit(shift) * (1.0 + 2.0 * shift)) - np.log((y + shift) * (1.0 - y + shift))
+
+    def pymc_warp(self, y: Any, math: Any, shift: Any = 0.0, **values: Any) -> tuple[Any, Any]:
+        unit, below, above = self._unit(shift), math.log(y + shift), math.log(1.0 - y + shift)
+        return unit * (below - above), math.log(unit * (1.0 + 2.0 * shift)) - below - above
 
     def _scale_words(self, **values: Any) -> str:
         return "on the scale of the target's log odds, "

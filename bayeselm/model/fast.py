@@ -86,7 +86,7 @@ def add_priors(graph: Graph) -> dict[str, Any]:
 
 
 def fast_model(graph: Graph, enclosing: Any = None) -> pm.Model:
-    with enclosing or pm.Model(model=None) as model:
+    with pm.Model(model=None) if enclosing is None else enclosing as model:
         vector = pt.concatenate([variable.ravel() for variable in add_priors(graph).values()])
         pm.Potential("evidence", LogEvidence(graph.evidence, graph.point)(vector)[0])
     return model

@@ -37,7 +37,7 @@ def logs(model, shift=0.0):
 )
 def test_kernel_graph_equals_pymcs_marginal_gp(kernel, relevance, target, hidden):
     kind, y = be.KernelMachineClassifier if target == "classes" else be.KernelMachineRegressor, TARGETS[target]
-    model = kind(hidden, kernel=kernel, relevance=relevance, random_state=0).fit(X, y)
+    model = kind(hidden, kernel=kernel, likelihood="gaussian", relevance=relevance, random_state=0).fit(X, y)
     (fast, gradient), (native, expected) = (
         density(model.pymc_model(X, y, native=native), logs(model, 0.3)) for native in (False, True)
     )
@@ -48,7 +48,7 @@ def test_kernel_graph_equals_pymcs_marginal_gp(kernel, relevance, target, hidden
 
 @pytest.mark.parametrize("relevance", [False, True])
 def test_belm_graph_is_the_native_one_with_its_weights_integrated_out(relevance):
-    model = be.BayesianELMRegressor(4, relevance=relevance, random_state=0).fit(X, Y)
+    model = be.BayesianELMRegressor(4, likelihood="gaussian", relevance=relevance, random_state=0).fit(X, Y)
     point, native = logs(model, 0.3), model.pymc_model(X, Y, native=True)
     with interpreted():
         logp, gradient = native.compile_logp(), native.compile_dlogp([native["weights"], native["intercept"]])
@@ -65,7 +65,7 @@ def test_belm_graph_is_the_native_one_with_its_weights_integrated_out(relevance)
 
 @each_bayesian_regressor
 def test_the_fit_is_a_stationary_point_of_its_graph(kind):
-    model = kind(10, relevance=True, random_state=0).fit(X, Y)
+    model = kind(10, likelihood="gaussian", relevance=True, random_state=0).fit(X, Y)
     graph = model.pymc_model(X, Y)
     assert max(np.abs(slope).max() for slope in density(graph, logs(model), jacobian=False)[1].values()) < 0.02
     with interpreted():
@@ -73,7 +73,7 @@ def test_the_fit_is_a_stationary_point_of_its_graph(kind):
 
 
 def test_two_data_sets_in_one_graph_are_not_merged():
-    model = be.KernelMachineRegressor(5, kernel="rbf", relevance=False, random_state=0).fit(X, Y)
+    model = be.KernelMachineRegressor(5, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0).fit(X, Y)
     ops = [model.pymc_model(X, y)["evidence"].owner.op for y in (Y, Y[::-1])]
     vector = pytensor.tensor.vector()
     with interpreted():
@@ -82,11 +82,12 @@ def test_two_data_sets_in_one_graph_are_not_merged():
 
 
 def test_an_unfitted_estimator_gives_its_graph_and_stays_unfitted():
-    model = be.BayesianELMRegressor(5, relevance=True, inference="nuts", random_state=0)
+    model = be.BayesianELMRegressor(5, likelihood="gaussian", relevance=True, inference="nuts", random_state=0)
     with pm.Model() as outer:
+        pm.Normal("own")
         graph = model.pymc_model(X, Y)
-    assert {variable.name for variable in graph.free_RVs} == {"amplitude", "noise", "relevance"}
-    assert not outer.free_RVs and not hasattr(model, "hidden_")
+    assert {variable.name for variable in graph.free_RVs} == {"own", "amplitude", "noise", "relevance"}
+    assert graph is outer and not hasattr(model, "hidden_")
 
 
 @each_bayesian_regressor
@@ -115,9 +116,9 @@ def test_bad_priors_are_named(priors, words):
 
 
 def test_an_optimiser_that_runs_out_warns(monkeypatch):
-    monkeypatch.setattr(optimise, "MAX_EVALUATIONS", 1)
+    monkeypatch.setattr(optimise, "MAX_EVALUATIONS", 3)
     with pytest.warns(ConvergenceWarning, match=r"stopped short.*(noise|amplitude|length_scale).*tighter prior"):
-        be.KernelMachineRegressor(5, kernel="rbf", relevance=False, random_state=0).fit(X, Y)
+        be.KernelMachineRegressor(5, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0).fit(X, Y)
 
 
 def test_an_optimiser_that_never_moves_warns(monkeypatch):
@@ -129,12 +130,14 @@ def test_an_optimiser_that_never_moves_warns(monkeypatch):
 
     monkeypatch.setattr(KernelEvidence, "__call__", misleading)
     with pytest.warns(ConvergenceWarning, match="never left its start"):
-        be.KernelMachineRegressor(20, kernel="rbf", relevance=False, priors="flat", random_state=0).fit(*waves(80))
+        be.KernelMachineRegressor(
+            20, kernel="rbf", likelihood="gaussian", relevance=False, priors="flat", random_state=0
+        ).fit(*waves(80))
 
 
 @pytest.mark.slow
 def test_a_user_can_run_pymc_on_the_fast_graph():
-    model = be.KernelMachineRegressor(8, kernel="rbf", relevance=False, random_state=0).fit(X, Y)
+    model = be.KernelMachineRegressor(8, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0).fit(X, Y)
     with model.pymc_model(X, Y):
         found = pm.find_MAP(progressbar=False)
         draws = pm.sample(100, tune=100, chains=2, cores=1, nuts_sampler="pymc", random_seed=0, quiet=True)

@@ -1,0 +1,208 @@
+"""Native graphs, under every likelihood, against the fast route."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.linalg import cholesky
+from pymc.model.transform.optimization import freeze_dims_and_data
+from samples import labelled, waves
+from scipy.special import expit
+
+import bayeselm as be
+from bayeselm.inference.nuts import Curvature, run_nuts
+from bayeselm.model.backend import interpreted, pm, pytensor
+from bayeselm.readouts.latent import observed, prior_at
+from bayeselm.stacks import as_tree, to_user_format
+
+X, F = waves(24, noise=0.3)
+X_NEW = waves(5, seed=1)[0]
+RNG = np.random.default_rng(0)
+EXPOSURE, WEIGHTS = RNG.uniform(0.5, 2.0, (2, 24))
+COUNTS = RNG.poisson(EXPOSURE * np.exp(F))
+ORDERED = pd.Series(pd.Categorical(labelled(F), ["low", "middle", "high"], ordered=True))
+CASES = {
+    "gaussian": ("gaussian", F, {"sample_weight": WEIGHTS}),
+    "groups": ("gaussian", F, {"groups": np.arange(24) % 4}),
+    "student-t": ("student-t", F, {}),
+    "lognormal": ("lognormal", np.exp(F), {}),
+    "rounded": ("lognormal", np.ceil(2.0 * np.exp(0.6 * F)), {}),
+    "box-cox with zeros": ("box-cox", np.maximum(F, 0.0) ** 2, {}),
+    "heavy box-cox with zeros": (be.likelihoods.BoxCox(heavy_tails=True), np.maximum(F, 0.0) ** 2, {}),
+    "logit-normal with ones": ("logit-normal", np.minimum(1.3 * expit(F), 1.0), {}),
+    "poisson": ("poisson", COUNTS, {"sample_weight": WEIGHTS}),
+    "negative-binomial": ("negative-binomial", COUNTS, {"exposure": EXPOSURE}),
+    "two classes": ("categorical", F > 0.5, {}),
+    "three classes": ("categorical", labelled(F), {}),
+    "ordinal": ("ordinal", ORDERED, {}),
+}
+pytestmark = pytest.mark.filterwarnings("ignore:The effect of Potentials")
+
+
+@pytest.fixture(autouse=True)
+def no_compiler():
+    with interpreted():
+        yield
+
+
+def fit(case, **settings):
+    likelihood, y, extras = CASES[case]
+    kind = be.KernelMachineClassifier if likelihood in ("categorical", "ordinal") else be.KernelMachineRegressor
+    settings = {"hidden": 6, "kernel": ["matern32", "linear"], "varying_noise": False} | settings
+    return kind(likelihood=likelihood, random_state=0, **settings).fit(X, y, **extras), y
+
+
+def given(graph, variables, values):
+    """Some of a graph's variables, with the others set to `values`."""
+    names = [name for name in values if name in graph.named_vars]
+    function = pytensor.function([graph[name] for name in names], variables, on_unused_input="ignore")
+    return lambda **more: function(*((values | more)[name] for name in names))
+
+
+def loadings(graph, point):
+    """f is linear in the variables that are not hyperparameters: its mean, and a root of its covariance."""
+    latent = [each.name for each in graph.free_RVs if each.name not in point]
+    zeros = {name: np.zeros(len(graph.coords[graph.named_vars_to_dims[name][0]])) for name in latent}
+    f = given(graph, graph["f"], point | zeros)
+    moves = [{name: step} for name, zero in zeros.items() for step in np.eye(zero.size)]
+    return f(), np.array([f(**move) for move in moves]) - f()
+
+
+def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
+    model = be.KernelMachineRegressor(likelihood="student-t", random_state=0).fit(X[:9], F[:9])
+    readout, graph = model._fitted.readout, model.pymc_model(X[:9], F[:9], native=True)
+    prior = prior_at(readout.model, readout.point)
+    assert len(readout.model.parts) > 1 and "part_relevance" in graph.named_vars
+    centre, old = loadings(graph, readout.point)
+    pm.set_data(**model.pymc_data(X_NEW), model=graph)
+    new = loadings(graph, readout.point)[1]
+    states = prior.covariance.states(model._encode(np.vstack([X[:9], X_NEW])).Z)
+    expected = prior.signal_variance * prior.covariance.matrix(states, states)
+    np.testing.assert_allclose(centre, prior.centre[0])
+    np.testing.assert_allclose(old.T @ old, expected[:9, :9], atol=1e-5)
+    np.testing.assert_allclose(old[:9].T @ new[:9], expected[:9, 9:], atol=1e-5)
+    np.testing.assert_allclose((new**2).sum(axis=0), expected.diagonal()[9:], atol=1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
+    model, y = fit(case, relevance=False)
+    readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
+    seen, f = observed(readout.likelihood, readout.names, readout.rows), readout.posterior.mean(readout.rows.Z)
+    values = readout.point | {"f": f.squeeze()}
+    terms, drawn = given(graph, [pm.logp(graph["y"], graph["targets"]), graph["y"]], values)()
+    expected = readout.likelihood.log_density(seen.y, f, **seen.values(readout.point))
+    np.testing.assert_allclose(terms, expected.squeeze(), atol=2e-3)
+    assert drawn.shape == terms.shape and drawn.min() >= readout.likelihood.support[0]
+
+
+@pytest.mark.parametrize(("case", "kernel"), [("groups", "linear"), ("gaussian", "rbf"), ("lognormal", "linear")])
+def test_a_gaussian_graph_integrates_to_the_fast_evidence(case, kernel):
+    model, y = fit(case, kernel=kernel)
+    readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
+    fixed = pm.do(graph, readout.point)
+    start = fixed.initial_point()
+    logp, gradient = fixed.compile_logp(), fixed.compile_dlogp()
+    ends = np.cumsum([start[each.name].size for each in fixed.value_vars])
+
+    def at(vector):
+        parts = zip(fixed.value_vars, np.split(vector, ends[:-1]), strict=True)
+        return {each.name: part.reshape(start[each.name].shape) for each, part in parts}
+
+    # The density is quadratic in what is left, so Laplace's formula is exact.
+    slope = gradient(at(np.zeros(ends[-1])))
+    curvature = np.array([slope - gradient(at(step)) for step in np.eye(ends[-1])])
+    marginal = logp(at(np.linalg.solve(curvature, slope))) - 0.5 * np.linalg.slogdet(curvature / (2 * np.pi))[1]
+    assert marginal == pytest.approx(model.log_evidence_, abs=1e-3)
+
+
+def prior_as_posterior(graph):
+    drawn = pm.sample_prior_predictive(4, model=graph, random_seed=0)
+    tree = as_tree(drawn)
+    assert tree["prior_predictive"].to_dataset().sizes["draw"] == 4
+    tree = type(tree).from_dict({"posterior": tree["prior"].to_dataset()})
+    return to_user_format(tree)
+
+
+@pytest.mark.parametrize(
+    ("case", "settings", "native"),
+    [
+        ("negative-binomial", {}, True),
+        ("box-cox with zeros", {"kernel": "linear", "varying_noise": True}, True),
+        ("groups", {}, True),
+        ("student-t", {"kernel": "rbf", "likelihood": "gaussian"}, "latent"),
+        ("student-t", {"kernel": "linear", "likelihood": "gaussian"}, True),
+    ],
+)
+def test_pymcs_predictive_functions_work_on_old_and_new_rows(case, settings, native):
+    likelihood, y, extras = CASES[case]
+    settings = {"kernel": "matern52", "likelihood": likelihood, "relevance": False} | settings
+    model = be.KernelMachineRegressor(5, random_state=0, **settings).fit(X, y, **extras)
+    with model.pymc_model(X, y, native=native) as graph:
+        result = prior_as_posterior(graph)
+        terms = pm.compute_log_likelihood(result, extend_inferencedata=False, progressbar=False)["y"]
+        pm.set_data(**model.pymc_data(X_NEW, **{"exposure": np.ones(5)} if "exposure" in extras else {}))
+        new = pm.sample_posterior_predictive(result, var_names=["f", "y"], progressbar=False).posterior_predictive
+    assert terms.shape == (1, 4, 24) and np.isfinite(terms).all()
+    assert new["y"].shape == new["f"].shape == (1, 4, 5) and np.isfinite(new["y"]).all()
+
+
+def test_the_graph_is_on_the_rows_that_it_is_given():
+    model, y = fit("negative-binomial")
+    graph = model.pymc_model(X[:9], y[:9], native=True, exposure=EXPOSURE[:9])
+    np.testing.assert_array_equal(graph["targets"].get_value(), y[:9])
+    fast = [model.pymc_model(X[:n], y[:n], exposure=EXPOSURE[:n]) for n in (9, 24)]
+    few, every = (given(each, each["evidence"], model._fitted.readout.point)() for each in fast)
+    assert every == pytest.approx(model.log_evidence_, abs=0.05) and few > every + 10.0
+    with pytest.raises(be.InputError, match="fitted with exposure"):
+        model.pymc_model(X[:9], y[:9])
+    with pytest.raises(be.InputError, match="row 0 holds -1"):
+        model.pymc_model(X[:9], -np.ones(9), exposure=EXPOSURE[:9])
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_graphs_join_an_enclosing_model(native):
+    model, y = fit("poisson")
+    with pm.Model() as outer:
+        assert model.pymc_model(X, y, native=native) is outer
+        with pytest.raises(be.InputError, match="already"):
+            model.pymc_model(X, y, native=native)
+        with pm.Model("second"):
+            model.pymc_model(X[:9], y[:9], native=native)
+    assert {"amplitude", "second::amplitude"} <= outer.named_vars.keys()
+    assert np.isfinite(outer.compile_logp()(outer.initial_point()))
+
+
+def test_each_of_several_targets_has_its_variables():
+    y = pd.DataFrame({"level": np.where(np.arange(24) < 3, np.nan, F), "mg/l": np.exp(2 * F)})
+    model = be.KernelMachineRegressor(6, kernel=["rbf", "linear"], relevance=False, random_state=0).fit(X, y)
+    fast, native = (model.pymc_model(X, y, native=native) for native in (False, True))
+    members = zip(("level", "mg_l"), model._fitted.readout.members, strict=True)
+    point = {f"{target}::{name}": value for target, each in members for name, value in each.point.items()}
+    assert sum(given(fast, fast.potentials, point)()) == pytest.approx(model.log_evidence_, abs=0.05)
+    assert [native[f"{target}::targets"].get_value().size for target in ("level", "mg_l")] == [21, 24]
+    pm.set_data(**model.pymc_data(X_NEW), model=native)
+    assert pm.draw(native["mg_l::y"]).shape == (5,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "case", ["student-t", "box-cox with zeros", "poisson", "negative-binomial", "two classes", "ordinal"]
+)
+def test_expectation_propagation_matches_nuts_on_the_native_graph(case):
+    """At the fitted hyperparameters. The other likelihoods are Gaussian in f, and are tested exactly."""
+    model, y = fit(case, kernel="matern32", relevance=False)
+    readout = model._fitted.readout
+    graph = model.pymc_model(X, y, native=True)
+    centre, root = loadings(graph, readout.point)
+    fixed = pm.do(graph, readout.point | {"f_remainder": np.zeros(24)})
+    mean, variance = (each[:, 0] for each in readout.posterior.moments(readout.rows.Z))
+    # The approximation only lends a start and a mass matrix, which cannot bias the draws.
+    A, sites = root[:24], readout.sites
+    covariance = np.linalg.inv(np.eye(24) + A / sites.variances.T @ A.T)
+    guess = Curvature(covariance @ A @ ((sites.targets[:, 0] - centre) / sites.variances[:, 0]), cholesky(covariance))
+    run = {"draws": 800, "tune": 60, "chains": 1, "cores": 1, "random_seed": 0, "var_names": ["f_whitened"]}
+    with pytensor.config.change_flags(mode=pytensor.compile.Mode("py", "fast_run")):
+        drawn = run_nuts(freeze_dims_and_data(fixed), run | {"initvals": {"f_whitened": guess.mode}}, guess)
+    f = centre + drawn["posterior"]["f_whitened"].to_numpy()[0] @ A
+    assert np.sqrt(np.mean((f.mean(axis=0) - mean) ** 2 / variance)) < 0.15
+    np.testing.assert_allclose(f.std(axis=0), np.sqrt(variance), rtol=0.2)
