@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,11 +22,13 @@ from .page import Page, bullets, table
 from .protocols import Split
 
 _MARGIN, _UNCERTAINTY, _RANDOM = "margin (eq. 23)", "mean over deviation (eq. 24)", "random choice"
-_CRITERIA = {_MARGIN: "margin", _UNCERTAINTY: "uncertainty", "entropy": "entropy", _RANDOM: "random"}
+_DEFAULT = "our default model, entropy"
+_CRITERIA = {_MARGIN: "margin", _UNCERTAINTY: "uncertainty", "entropy": "entropy", _RANDOM: "random", _DEFAULT: "auto"}
+_PAPER_MODEL: dict[str, Any] = {"likelihood": "gaussian", "kernel": "rbf", "relevance": False}
 _FIRST_ROWS, _POOL_ROWS, _SCORED_EVERY = 90, 900, 10
 
 
-def _curve(make_split: Callable[[int], Split], criterion: str, run: int, n_added: int) -> list[float]:
+def _curve(make_split: Callable[[int], Split], label: str, run: int, n_added: int) -> list[float]:
     """The test error, in percent, at the start and after every few labels."""
     split = make_split(run)
     X, pool, y, labels = train_test_split(
@@ -36,9 +39,8 @@ def _curve(make_split: Callable[[int], Split], criterion: str, run: int, n_added
         stratify=split.y_train,
         random_state=run,
     )
-    learner = ActiveLearner(
-        KernelMachineClassifier(likelihood="gaussian", relevance=False, random_state=run), criterion, random_state=run
-    ).tell(X, y)
+    model = KernelMachineClassifier(**({} if label == _DEFAULT else _PAPER_MODEL), random_state=run)
+    learner = ActiveLearner(model, _CRITERIA[label], random_state=run).tell(X, y)
     errors = []
     for added in range(n_added + 1):
         if added % _SCORED_EVERY == 0:
@@ -62,7 +64,7 @@ def reproduce_active_learning(folder: Path, *, quick: bool = False, step: Step |
     jobs = list(product(tasks, _CRITERIA, range(n_runs)))
     for done, (task, label, run) in enumerate(jobs, 1):
         found[task][label].append(
-            journal.result(f"{task}/{label}/{run}", partial(_curve, tasks[task], _CRITERIA[label], run, n_added))
+            journal.result(f"{task}/{label}/{run}", partial(_curve, tasks[task], label, run, n_added))
         )
         if step:
             step(done, len(jobs))
@@ -87,7 +89,9 @@ def reproduce_active_learning(folder: Path, *, quick: bool = False, step: Step |
     caveats = [
         "The paper starts from its fully trained song model, where 100 more labels change less than the runs differ. "
         "We start small, add the audio scenes, and add entropy and random choice.",
-        "The model is our default kernel machine with `relevance=False`. Equation 24 divides by σ, not σ².",
+        "The first four rows use the paper's model, one RBF kernel regressed on the classes' indicators, but with our "
+        "hidden layer and priors. The last uses the kernel machine with no arguments.",
+        "Equation 24 divides by σ, not σ².",
         song_caveat(songs),
         AUDIO_CAVEAT,
     ]
@@ -126,8 +130,8 @@ def _claims(curves: dict[str, Array]) -> list[str]:
 
     holds, words = versus(_UNCERTAINTY, _MARGIN)
     outcome = "reproduces" if holds else "does not reproduce"
-    against_random = [versus(label, _RANDOM)[1] for label in _CRITERIA if label != _RANDOM]
+    against_random = [versus(label, _RANDOM)[1] for label in (_MARGIN, _UNCERTAINTY, "entropy")]
     return [
         f"The claim that equation 24 clearly beats equation 23 **{outcome}**: {words}.",
-        *(f"{words[0].upper()}{words[1:]}." for words in against_random),
+        *(f"{words[0].upper()}{words[1:]}." for words in (*against_random, versus(_DEFAULT, _MARGIN)[1])),
     ]

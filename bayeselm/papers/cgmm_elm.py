@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import root_mean_squared_error
 
-from ..estimators.models import ELMRegressor
+from ..estimators.models import ELMRegressor, KernelMachineRegressor
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..linalg.arrays import Array
@@ -22,7 +22,7 @@ from .page import Page, bullets, table
 Step = Callable[[int, int], None]
 
 RANDOM, FUZZY, CONTEXT = "ELM-RBFN", "FCM-ELM", "CGMM-ELM"
-_RUNS, _QUICK_RUNS = 100, 3
+_RUNS, _QUICK_RUNS, _KERNEL_MACHINE_RUNS = 100, 3, 10
 _CITATION = (
     'Kim, Lee, Oh, Kim and Choi, "Advanced Extreme Learning Machine Modeling using Radial Basis Function Network and '
     'Context Clustering"'
@@ -38,7 +38,9 @@ class Setup(NamedTuple):
     init: str = "random"
     ridge: float | str = 0
 
-    def model(self, seed: int) -> ELMRegressor:
+    def model(self, seed: int) -> ELMRegressor | KernelMachineRegressor:
+        if self == _KERNEL_MACHINE:
+            return KernelMachineRegressor(random_state=seed)
         layer: RandomRBF | FuzzyRBF | ContextRBF
         if self.shape is None:
             layer = ContextRBF(init=self.init)
@@ -52,6 +54,9 @@ class Setup(NamedTuple):
     @property
     def size(self) -> str:
         return "chosen" if self.shape is None else f"{self.shape[0]} × {self.shape[1]}"
+
+
+_KERNEL_MACHINE = Setup("`KernelMachineRegressor()`", None)
 
 
 class Printed(NamedTuple):
@@ -86,7 +91,7 @@ class Experiment(NamedTuple):
     @property
     def setups(self) -> list[Setup]:
         printed = [row.setup for row in (*self.best, *self.mean, *self.variance)]
-        return list(dict.fromkeys([*printed, *self.defaults]))
+        return list(dict.fromkeys([*printed, *self.defaults, _KERNEL_MACHINE]))
 
 
 def _printed(*rows: tuple[int, int, float, float]) -> list[Printed]:
@@ -150,12 +155,13 @@ def _reproduce(
 ) -> Path:
     page = Page(folder, experiment.name, f"{experiment.title}: context clustering and its baselines", quick)
     n_runs, done = _QUICK_RUNS if quick else _RUNS, count(1)
+    counts = dict.fromkeys(experiment.setups, n_runs) | {_KERNEL_MACHINE: min(n_runs, _KERNEL_MACHINE_RUNS)}
 
     def runs(setup: Setup) -> Iterator[list[float]]:
-        for seed in range(n_runs):
+        for seed in range(counts[setup]):
             yield run_once(setup, X, y, seed)
             if step:
-                step(next(done), n_runs * len(experiment.setups))
+                step(next(done), sum(counts.values()))
 
     errors = {setup: np.array(list(runs(setup))) for setup in experiment.setups}
     page.add(f"The paper is {_CITATION}.", bullets(_findings(experiment, errors)))
@@ -173,6 +179,7 @@ def _reproduce(
         )
         page.figure(_plot_runs(experiment, errors), "runs", "Training and test error of each run")
     _add_defaults(page, experiment, errors, X.iloc[::2], y.iloc[::2])
+    _add_kernel_machine(page, experiment, errors)
     return page.write()
 
 
@@ -283,6 +290,19 @@ def _add_defaults(
         table(["Method", "Start", "Size", "Train, mean", "Test, mean", "Test, worst", "Test, variance"], rows, 3),
     )
     page.figure(plot_contexts(fixed, X, y), "contexts", "The contexts and their clusters on the training rows")
+
+
+def _add_kernel_machine(page: Page, experiment: Experiment, errors: Mapping[Setup, Array]) -> None:
+    shown = {f"{CONTEXT}, size chosen": experiment.defaults[-1], _KERNEL_MACHINE.method: _KERNEL_MACHINE}
+    rows = [
+        [name, len(errors[setup]), *map(_error, (*errors[setup].mean(axis=0), errors[setup][:, 1].max()))]
+        for name, setup in shown.items()
+    ]
+    page.section(
+        "Beside our default model",
+        "The default kernel machine is not one of the paper's methods. It has the same rows here, and is not tuned.",
+        table(["Model", "Runs", "Train, mean", "Test, mean", "Test, worst"], rows),
+    )
 
 
 @styled

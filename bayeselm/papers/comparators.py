@@ -34,6 +34,8 @@ SET_UP = (
     "scaled to [0, 1]. The kernel is the RBF with amplitude 1, fitted by type-II maximum likelihood, and the ELM is "
     "the pseudo-inverse. Unlike the paper's, all three centre the targets, and turn scores into classes through a link "
     "fitted on leave-one-out scores.",
+    "*1HNBKM, our default* is the kernel machine with no arguments: a sum of kernels, under the likelihood that it "
+    "chooses, and for classes blended with a forest. It is not the paper's model, and has its own number of units.",
     "GP, SVM and BP are scikit-learn's, on standardised inputs. Their settings are tuned on a subset of the training "
     "rows (500 for GP classification, 1,000 otherwise), and they are then fitted on all. The SVM and BP are tuned by "
     "3-fold cross-validation. BP uses L-BFGS with weight decay, not Levenberg-Marquardt.",
@@ -79,7 +81,7 @@ def paper_model(name: str, has_classes: bool, n_units: int, n_inputs: int, seed:
         return (models.ELMClassifier if has_classes else models.ELMRegressor)(layer, ridge=0)
     if name == "BELM":
         return (models.BayesianELMClassifier if has_classes else models.BayesianELMRegressor)(
-            layer, relevance=False, priors="flat"
+            layer, likelihood="gaussian", relevance=False, priors="flat"
         )
     return make_pipeline(StandardScaler(), _peer(name, has_classes, n_units, n_inputs, seed))
 

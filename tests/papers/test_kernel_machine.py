@@ -6,7 +6,7 @@ import pytest
 from samples import waves
 
 from bayeselm.cli import main
-from bayeselm.papers import datasets, kernel_machine, protocols
+from bayeselm.papers import comparators, datasets, kernel_machine, protocols
 from bayeselm.papers.experiments import EXPERIMENTS
 
 
@@ -30,6 +30,15 @@ def test_an_interrupted_run_resumes_and_gives_the_same_page(tmp_path, monkeypatc
     assert len(fits) == 14 and [path.name for path in tmp_path.iterdir()] == ["pima.md"]
     assert resumed == kernel_machine.reproduce_pima(tmp_path, quick=True).read_text(encoding="utf-8")
     assert "| ELM | 22.4 (2.9) | 3.5 (0.7) |" in resumed and "**does not reproduce**: it loses to ELM" in resumed
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+@pytest.mark.parametrize(("name", "kernel"), [(comparators.PUBLISHED, "rbf"), ("BELM", "linear")])
+def test_the_papers_models_stay_as_published_on_a_target_that_the_default_would_transform(name, kernel, has_classes):
+    X, y = waves(60)
+    model = comparators.paper_model(name, has_classes, 10, X.shape[1], 0).fit(X, y > 0.5 if has_classes else np.exp(y))
+    assert (model.likelihood_, getattr(model, "kernel_", "linear"), model.hidden_.n_units_) == ("gaussian", kernel, 10)
+    assert set(model.hyperparameters_) <= {"amplitude", "noise", "length_scale"}
 
 
 def test_the_full_song_file_keeps_its_official_split():
