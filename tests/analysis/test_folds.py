@@ -41,7 +41,7 @@ def test_repeating_the_folds_does_not_multiply_the_evidence():
         {
             "line": LINE,
             "ELM": be.ELMRegressor(9, random_state=0),
-            "BELM": be.BayesianELMRegressor(be.IdentityLayer(), relevance=False),
+            "BELM": be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, random_state=0),
         },
         {"line": LogisticRegression(), "ELM": be.ELMClassifier(9, random_state=0)},
     ],
