@@ -69,6 +69,16 @@ def scene_features(path: str | Path) -> pd.Series:
     ------
     InputError
         If the file cannot be read as sound, or the ``audio`` extra is not installed.
+
+    Examples
+    --------
+    >>> import soundfile
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     soundfile.write(f"{folder}/tone.wav", np.sin(2 * np.pi * 400 * np.arange(8_000) / 16_000), 16_000)
+    ...     features = scene_features(f"{folder}/tone.wav")
+    >>> round(features["pitch"], -1).item()
+    400.0
     """
     try:
         return _summarise(_read(Path(path)))
@@ -99,6 +109,17 @@ def scene_table(
     ------
     InputError
         If no subfolder holds a clip, or the ``audio`` extra is not installed.
+
+    Examples
+    --------
+    >>> import soundfile
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     Path(folder, "quiet").mkdir()
+    ...     soundfile.write(f"{folder}/quiet/night.wav", np.zeros(8_000), 16_000)
+    ...     table, problems = scene_table(folder)
+    >>> table[["file", "label"]].to_numpy().tolist(), problems
+    ([['quiet/night.wav', 'quiet']], [])
     """
     folder = Path(folder)
     clips = _find_clips(folder)

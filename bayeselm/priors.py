@@ -20,6 +20,13 @@ class Prior:
 
     Priors on `amplitude` and `noise` are in the units of y.
 
+    Parameters
+    ----------
+    distribution : str
+        The name of a class in `pymc`, such as "LogNormal". It must cover every value that the hyperparameter can take.
+    **parameters : float or array
+        Its arguments, as PyMC names them.
+
     Examples
     --------
     >>> Prior("HalfNormal", sigma=2.0)
@@ -58,9 +65,10 @@ class Parameter:
     start : float or array
         Where the search begins. A likelihood's parameters are single numbers.
     prior : Prior
-    is_positive : bool
+        What is believed of it before the data are seen.
+    is_positive : bool, default=True
         Whether it must be above zero. Otherwise it may be any real number.
-    dims : tuple of str
+    dims : tuple of str, default=()
         The names of an array's axes.
 
     Examples

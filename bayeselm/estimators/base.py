@@ -190,7 +190,15 @@ class Estimator(BaseEstimator, ABC):
         return to_arviz(self, X, y)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one file of plain arrays and JSON, which `bayeselm.load` opens."""
+        """Write the model to one file of plain arrays and JSON, which `bayeselm.load` opens.
+
+        The file holds some or all of the training rows, so share it as you would the table.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write, by custom ending in `.belm`.
+        """
         from ..storage.models import save
 
         save(self, path)

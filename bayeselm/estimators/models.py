@@ -5,19 +5,33 @@ from .tasks import Classifier, Regressor
 
 
 class ELMRegressor(Regressor, LeastSquares):
-    """An extreme learning machine: least squares on fixed hidden units.
+    """An extreme learning machine (ELM): ridge regression on a hidden layer that is never trained.
 
-    Its predictive distribution is a Gaussian as wide as its leave-one-out residuals.
+    It is the quickest model, and needs no PyMC. Its intervals are Gaussian, and as wide as its leave-one-out errors.
 
     Parameters
     ----------
-    hidden : None, int or layer
-        A number of random sigmoid units, or a layer. None chooses the number. A layer that is already fitted
-        is used as it is.
-    ridge : "auto" or float
-        "auto" minimises the leave-one-out error. 0 is the papers' pseudo-inverse.
-    random_state : int, RandomState or None
+    hidden : int, layer or None, default=None
+        A number of random sigmoid units, or a layer such as `ContextRBF`. None chooses the number from the size of the
+        table. A layer that is already fitted is used as it is.
+    ridge : "auto" or float, default="auto"
+        The penalty on the squared weights. "auto" minimises the leave-one-out error, and 0 is the papers'
+        pseudo-inverse.
+    random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own.
+
+    Attributes
+    ----------
+    hyperparameters_ : dict
+        The `ridge` in use, and the `noise`, which is the leave-one-out error.
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------
@@ -29,73 +43,349 @@ class ELMRegressor(Regressor, LeastSquares):
 
 
 class ELMClassifier(Classifier, LeastSquares):
-    """An extreme learning machine on one-hot targets, calibrated on its leave-one-out scores.
+    """An extreme learning machine (ELM) for classes: ridge regression on a hidden layer that is never trained.
 
-    The parameters are those of `ELMRegressor`.
+    It fits an indicator of each class, and calibrates its probabilities on the leave-one-out scores.
+
+    Parameters
+    ----------
+    hidden : int, layer or None, default=None
+        A number of random sigmoid units, or a layer such as `ContextRBF`. None chooses the number from the size of the
+        table. A layer that is already fitted is used as it is.
+    ridge : "auto" or float, default="auto"
+        The penalty on the squared weights. "auto" minimises the leave-one-out error, and 0 is the papers'
+        pseudo-inverse.
+    random_state : int, RandomState or None, default=None
+        Seeds the layer, unless that has a seed of its own.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+    hyperparameters_ : dict
+        The `ridge` in use, and the `noise`, which is the leave-one-out error.
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(30)], ["low"] * 15 + ["high"] * 15
+    >>> model = ELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[2], [27]]).tolist()
+    ['low', 'high']
     """
 
 
 class BayesianELMRegressor(Regressor, BayesianLinear):
-    """BELM: Bayesian linear regression on fixed hidden units. Its time grows linearly with the rows.
+    """BELM: Bayesian linear regression on hidden layers that are never trained.
+
+    Its time grows linearly with the rows, and `partial_fit` takes them in chunks. `likelihood="gaussian"` gives the
+    papers' model, with one layer of random units and one width of noise.
 
     Parameters
     ----------
-    hidden : None, int or layer
-        As for `ELMRegressor`.
-    relevance : "auto", True or False
-        Whether to learn a scale for each input, ahead of the layer. "auto" does where the evidence pays for it.
-    priors : None, "flat" or dict
-        A `Prior` (or "flat") for any of "amplitude", "noise", "length_scale" and "relevance". "flat" throughout
-        gives the paper's type-II maximum likelihood.
-    inference : {"map", "nuts"}
-        Take the most probable hyperparameters, or sample them and average predictions over the draws.
-    sampler_kwargs : dict or None
-        For `pm.sample`, such as `draws`, `tune`, `chains`, `cores` and `target_accept`.
-    progress : bool
-        Whether the sampler shows a progress bar.
-    random_state : int, RandomState or None
-        Seeds the layer and the sampler.
+    hidden : int, layer, list of them or None, default=None
+        A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
+        inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
+    likelihood : str or Likelihood, default="auto"
+        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal" or "box-cox"
+        (positive amounts), "logit-normal" (shares), "poisson" or "negative-binomial" (counts), or a
+        `bayeselm.likelihoods.Likelihood`. "auto" chooses from the training rows.
+    varying_noise : "auto" or bool, default="auto"
+        Whether the width of the noise may depend on the inputs and on the predicted level. "auto" allows it where that
+        clearly predicts better, but never in the papers' Gaussian model.
+    relevance : "auto" or bool, default="auto"
+        Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
+        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+    priors : dict, "flat" or None, default=None
+        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
+        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+    inference : {"map", "nuts"}, default="map"
+        "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
+        predictions over the draws.
+    sampler_kwargs : dict or None, default=None
+        Arguments of `pymc.sample`, such as `draws`, `tune`, `chains`, `cores` and `target_accept`.
+    progress : bool, default=True
+        Whether long work shows its progress.
+    random_state : int, RandomState or None, default=None
+        Seeds the layer, unless that has a seed of its own, and every other random step.
+
+    Attributes
+    ----------
+    likelihood_ : str or list of str
+        The name of the likelihood in use; a list if several targets have different ones.
+    outliers_ : ndarray of int
+        The positions of the training rows whose targets the model doubts.
+    relevance_ : Series
+        Each column's learned scale: 1 if none was learned, and 0 for a column that was left out. To rank the inputs,
+        `bayeselm.importance` is the better guide.
+    hyperparameters_ : dict
+        The most probable hyperparameters. `amplitude` is the size of the function and `noise` that of the scatter about
+        it, both as typical deviations in the units of y.
+    log_evidence_ : float
+        The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
+    widening_ : float or ndarray
+        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
+        hyperparameters. Otherwise it is 1.
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X = [[x / 10] for x in range(40)]
+    >>> model = BayesianELMRegressor(likelihood="poisson", random_state=0).fit(X, [x // 4 for x in range(40)])
+    >>> low, high = model.predict_interval([[2.0]], prob=0.9)
+    >>> bool(low[0] <= 5 <= high[0])
+    True
     """
 
 
 class BayesianELMClassifier(Classifier, BayesianLinear):
-    """BELM on one-hot targets, with probabilities that flatten where the scores are uncertain.
+    """BELM for classes: a Bayesian linear model on hidden layers that are never trained.
 
-    The parameters are those of `BayesianELMRegressor`.
+    Its time grows linearly with the rows, and `partial_fit` takes them in chunks.
+
+    Parameters
+    ----------
+    hidden : int, layer, list of them or None, default=None
+        A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
+        inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
+    likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
+        "ordinal" is for classes with an order: that of an ordered pandas categorical, or else that of the sorted
+        labels. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is "categorical", but
+        also tries "ordinal" on an ordered categorical, and is "gaussian" beyond 12 classes.
+    varying_noise : "auto" or bool, default="auto"
+        As for a regressor. Classes have no width of noise, so leave it at its default.
+    relevance : "auto" or bool, default="auto"
+        Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
+        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+    priors : dict, "flat" or None, default=None
+        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
+        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+    inference : {"map", "nuts"}, default="map"
+        "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
+        predictions over the draws.
+    sampler_kwargs : dict or None, default=None
+        Arguments of `pymc.sample`, such as `draws`, `tune`, `chains`, `cores` and `target_accept`.
+    progress : bool, default=True
+        Whether long work shows its progress.
+    random_state : int, RandomState or None, default=None
+        Seeds the layer, unless that has a seed of its own, and every other random step.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+    likelihood_ : str
+        The name of the likelihood in use.
+    outliers_ : ndarray of int
+        Empty, since a classifier doubts no label.
+    relevance_ : Series
+        Each column's learned scale: 1 if none was learned, and 0 for a column that was left out. To rank the inputs,
+        `bayeselm.importance` is the better guide.
+    hyperparameters_ : dict
+        The most probable hyperparameters. `amplitude` is the size of the function, on the scale of the classes' scores.
+    log_evidence_ : float
+        The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
+    widening_ : float
+        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
+        hyperparameters. Otherwise it is 1.
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(30)], ["low"] * 15 + ["high"] * 15
+    >>> model = BayesianELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[2], [27]]).tolist()
+    ['low', 'high']
     """
 
 
 class KernelMachineRegressor(Regressor, KernelMachine):
-    """1HNBKM: a Gaussian process over the states of fixed hidden units.
+    """A Gaussian process over hidden layers that are never trained. This is the model to try first.
+
+    By default it is a sum of kernels, under a likelihood that it chooses. The paper's one-hidden-layer non-parametric
+    Bayesian kernel machine (1HNBKM) is `kernel="rbf", likelihood="gaussian"`.
 
     Parameters
     ----------
-    kernel : {"auto", "rbf", "matern52", "matern32", "matern12", "linear"}
-        "auto" chooses among the first four by the evidence. "linear" is BELM.
-    approximation : {"auto", "exact", "neighbors", "inducing"}
-        "auto" is exact up to 5,000 rows, and beyond that takes whichever approximation validates better. All
-        but "exact" learn the hyperparameters on at most 2,000 rows.
-    approximation_size : int or None
+    hidden : int, layer, list of them or None, default=None
+        A number of random sigmoid units, a layer, or one layer for each part of a sum. With this and `kernel` at their
+        defaults, the model is a sum of smooth, linear, additive and rough parts.
+    kernel : str, Kernel or list of them, default="auto"
+        How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
+        "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
+        named in `hidden`, "auto" chooses among the first four.
+    likelihood : str or Likelihood, default="auto"
+        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal" or "box-cox"
+        (positive amounts), "logit-normal" (shares), "poisson" or "negative-binomial" (counts), or a
+        `bayeselm.likelihoods.Likelihood`. "auto" chooses from the training rows.
+    varying_noise : "auto" or bool, default="auto"
+        Whether the width of the noise may depend on the inputs and on the predicted level. "auto" allows it where that
+        clearly predicts better, but never in the papers' Gaussian model.
+    approximation : {"auto", "exact", "neighbors", "inducing"}, default="auto"
+        How a large table is handled: in full, by each prediction's nearest rows, or through a fixed number of
+        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then takes whichever validates
+        better. All but "exact" learn the hyperparameters on at most 2,000 rows.
+    approximation_size : int or None, default=None
         The number of neighbours (64 by default) or of inducing points (2,000).
-    hidden, relevance, priors, inference, sampler_kwargs, progress, random_state
-        As for `BayesianELMRegressor`.
+    relevance : "auto" or bool, default="auto"
+        Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
+        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+    priors : dict, "flat" or None, default=None
+        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
+        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+    inference : {"map", "nuts"}, default="map"
+        "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
+        predictions over the draws.
+    sampler_kwargs : dict or None, default=None
+        Arguments of `pymc.sample`, such as `draws`, `tune`, `chains`, `cores` and `target_accept`.
+    progress : bool, default=True
+        Whether long work shows its progress.
+    random_state : int, RandomState or None, default=None
+        Seeds the layer, unless that has a seed of its own, and every other random step.
+
+    Attributes
+    ----------
+    likelihood_ : str or list of str
+        The name of the likelihood in use; a list if several targets have different ones.
+    outliers_ : ndarray of int
+        The positions of the training rows whose targets the model doubts.
+    relevance_ : Series
+        Each column's learned scale: 1 if none was learned, and 0 for a column that was left out. To rank the inputs,
+        `bayeselm.importance` is the better guide.
+    hyperparameters_ : dict
+        The most probable hyperparameters. `amplitude` is the size of the function and `noise` that of the scatter about
+        it, both as typical deviations in the units of y.
+    log_evidence_ : float
+        The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
+    widening_ : float or ndarray
+        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
+        hyperparameters. Otherwise it is 1.
+    kernel_ : str
+        The kernel in use; of several parts, the first one's.
+    approximation_ : str
+        "exact", "neighbors" or "inducing".
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.uniform(-3, 3, (200, 2))
-    >>> y = np.sin(X[:, 0]) + rng.normal(0, 0.1, 200)
+    >>> X = rng.uniform(-3, 3, (100, 2))
+    >>> y = np.sin(X[:, 0]) + rng.normal(0, 0.1, 100)
     >>> model = KernelMachineRegressor(random_state=0).fit(X, y)
     >>> model.predict([[1.57, 0.0]], return_std=True)[1].round(1)
     array([0.1])
-    >>> model.relevance_.idxmax()
-    'x0'
+    >>> model.likelihood_, model.relevance_.idxmax()
+    ('gaussian', 'x0')
     """
 
 
 class KernelMachineClassifier(Classifier, KernelMachine):
-    """1HNBKM on one-hot targets, with probabilities that flatten where the scores are uncertain.
+    """A Gaussian process classifier over hidden layers that are never trained. This is the model to try first.
 
-    The parameters are those of `KernelMachineRegressor`.
+    By default it is a sum of kernels, blended with a random forest where that predicts better. The paper's
+    one-hidden-layer non-parametric Bayesian kernel machine (1HNBKM) is `kernel="rbf", likelihood="gaussian"`.
+
+    Parameters
+    ----------
+    hidden : int, layer, list of them or None, default=None
+        A number of random sigmoid units, a layer, or one layer for each part of a sum. With this and `kernel` at their
+        defaults, the model is a sum of smooth, linear, additive and rough parts.
+    kernel : str, Kernel or list of them, default="auto"
+        How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
+        "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
+        named in `hidden`, "auto" chooses among the first four.
+    likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
+        "ordinal" is for classes with an order: that of an ordered pandas categorical, or else that of the sorted
+        labels. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is "categorical", but
+        also tries "ordinal" on an ordered categorical, and is "gaussian" beyond 12 classes.
+    varying_noise : "auto" or bool, default="auto"
+        As for a regressor. Classes have no width of noise, so leave it at its default.
+    approximation : {"auto", "exact", "neighbors", "inducing"}, default="auto"
+        How a large table is handled: in full, by each prediction's nearest rows, or through a fixed number of
+        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then takes whichever validates
+        better. All but "exact" learn the hyperparameters on at most 2,000 rows.
+    approximation_size : int or None, default=None
+        The number of neighbours (64 by default) or of inducing points (2,000).
+    relevance : "auto" or bool, default="auto"
+        Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
+        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+    priors : dict, "flat" or None, default=None
+        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
+        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+    inference : {"map", "nuts"}, default="map"
+        "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
+        predictions over the draws.
+    sampler_kwargs : dict or None, default=None
+        Arguments of `pymc.sample`, such as `draws`, `tune`, `chains`, `cores` and `target_accept`.
+    progress : bool, default=True
+        Whether long work shows its progress.
+    random_state : int, RandomState or None, default=None
+        Seeds the layer, unless that has a seed of its own, and every other random step.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+    likelihood_ : str
+        The name of the likelihood in use.
+    outliers_ : ndarray of int
+        Empty, since a classifier doubts no label.
+    relevance_ : Series
+        Each column's learned scale: 1 if none was learned, and 0 for a column that was left out. To rank the inputs,
+        `bayeselm.importance` is the better guide.
+    hyperparameters_ : dict
+        The most probable hyperparameters. `amplitude` is the size of the function, on the scale of the classes' scores.
+    log_evidence_ : float
+        The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
+    widening_ : float
+        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
+        hyperparameters. Otherwise it is 1.
+    kernel_ : str
+        The kernel in use; of several parts, the first one's.
+    approximation_ : str
+        "exact", "neighbors" or "inducing".
+    hidden_ : layer
+        The fitted hidden layer; of several, the first.
+    notes_ : list of str
+        What was chosen, what was done to the columns, and what was approximated.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(30)], ["low"] * 15 + ["high"] * 15
+    >>> model = KernelMachineClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[2], [27]]).tolist()
+    ['low', 'high']
     """

@@ -14,7 +14,22 @@ class Scoring:
     predict: Any
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of a classifier, or the R² of a regressor."""
+        """The accuracy of a classifier, or the R² of a regressor.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+            Rows with the training columns, matched by name if they have names.
+        y : array, DataFrame or Dask collection
+            The true targets.
+        sample_weight : array, optional
+            Each row's weight in the score.
+
+        Returns
+        -------
+        float
+            1 is perfect.
+        """
         if is_partitioned(X) and is_partitioned(y):
             weights = {"sample_weight": sample_weight} if is_partitioned(sample_weight) else {}
             rows = map_beside(self.predict, X, y=y, **weights)

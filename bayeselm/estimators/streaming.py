@@ -141,8 +141,24 @@ class Streaming(Estimator):
         """Add rows, in chunks of any size, to those already seen.
 
         Until 5,000 rows have come, the result is that of `fit` on them all. The column rules, the layer and the
-        relevance are then fixed, as they are after `fit`, and memory stays flat. A classifier needs `classes` if
-        the first rows lack some. `sample_weight` and `exposure` are as for `fit`.
+        relevance are then fixed, as they are after `fit`, and memory stays flat.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The new rows' inputs.
+        y : array or DataFrame
+            Their targets.
+        classes : array, optional
+            All the labels. A classifier needs them if the first rows lack some.
+        sample_weight : array, optional
+            Each row's relative precision. Zero leaves a row out.
+        exposure : array, optional
+            For counts, the time, area or population behind each. It must come with every chunk, or with none.
+
+        Returns
+        -------
+        self
         """
         stream = self._stream
         if stream is None and hasattr(self, "n_features_in_"):

@@ -54,8 +54,14 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         Parameters
         ----------
         X : DataFrame or array
+            Rows with the training columns, matched by name if they have names.
         exposure : float or array, optional
-            Needed if `fit` was given one.
+            Needed if `fit` was given one; 1 predicts the rate.
+
+        Returns
+        -------
+        Predictive
+            Its quantiles, densities and draws are in the units of y.
         """
         _refuse_partitions(X)
         return self._predictive(self._encode(X), exposure)
@@ -66,14 +72,21 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariance)
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
-        """The predictive mean and, if asked, the standard deviation with the noise included.
+        """The expected value of y at each row of X.
 
         Parameters
         ----------
         X : DataFrame, array or Dask collection
-        return_std : bool
+            Rows with the training columns, matched by name if they have names.
+        return_std : bool, default=False
+            Whether to give the standard deviation of a new observation too, noise included.
         exposure : float or array, optional
-            Needed if `fit` was given one. For a Dask collection, one number.
+            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+
+        Returns
+        -------
+        ndarray, or a pair of them
+            The mean and, if asked, the standard deviation, each in the shape of y.
         """
         if not return_std:
             return self._by_rows(X, partial(self._mean, exposure), self._row_shape)
@@ -81,14 +94,21 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         return pair[:, 0], pair[:, 1]
 
     def predict_interval(self, X: Any, prob: float = 0.9, exposure: Any = None) -> tuple[Any, Any]:
-        """The ends of the central interval that holds a new observation with probability `prob`.
+        """The central interval that holds a new observation with probability `prob`.
 
         Parameters
         ----------
         X : DataFrame, array or Dask collection
-        prob : float
+            Rows with the training columns, matched by name if they have names.
+        prob : float, default=0.9
+            Between 0 and 1. An interval of counts holds at least this much.
         exposure : float or array, optional
-            As for `predict`.
+            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+
+        Returns
+        -------
+        low, high : ndarray
+            The ends, each in the shape of y.
         """
         pair = self._by_rows(X, partial(self._interval, prob, exposure), (2, *self._row_shape))
         return pair[:, 0], pair[:, 1]
@@ -131,7 +151,18 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         return self._targets.classes
 
     def predictive(self, X: Any) -> ClassPredictive:
-        """The probabilities of the classes at each row of X, and the scores behind them."""
+        """The probabilities of the classes at each row of X, and how sure the model is of them.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the training columns, matched by name if they have names.
+
+        Returns
+        -------
+        ClassPredictive
+            With the probabilities, their credible intervals, and draws.
+        """
         _refuse_partitions(X)
         return self._predictive(self._encode(X))
 
@@ -142,11 +173,33 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance)
 
     def predict_proba(self, X: Any) -> Any:
-        """Calibrated probabilities, (rows, classes)."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+            Rows with the training columns, matched by name if they have names.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            In the order of `classes_`.
+        """
         return self._by_rows(X, self._proba, self.classes_.shape)
 
     def predict(self, X: Any) -> Any:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array or Dask collection
+            Rows with the training columns, matched by name if they have names.
+
+        Returns
+        -------
+        ndarray
+            Labels from `classes_`.
+        """
         return self._by_rows(X, self._labels, (), self.classes_.dtype)
 
     def _proba(self, X: Any) -> Array:

@@ -46,7 +46,19 @@ class HiddenLayer(TransformerMixin, BaseEstimator, ABC):
         """Make the units from the encoded training rows."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the encoding of X and place the units."""
+        """Learn how to encode the columns, and place the units.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The inputs: numbers, text, dates and empty cells.
+        y : array or DataFrame, optional
+            The target. `ContextRBF` needs it, and the other radial layers choose their width by it.
+
+        Returns
+        -------
+        self
+        """
         frame = as_frame(X)
         encoder = TableEncoder.learn(frame, self.scaling)
         return self._fit_encoded(encoder, encoder.encode(frame).Z, y)
@@ -64,12 +76,34 @@ class HiddenLayer(TransformerMixin, BaseEstimator, ABC):
         return None
 
     def transform(self, X: Any) -> Array:
-        """The hidden states, (rows, units), with every input at relevance 1."""
+        """The hidden states, with every input at relevance 1.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the training columns, matched by name if they have names.
+
+        Returns
+        -------
+        ndarray of shape (rows, units)
+            Each unit's value at each row.
+        """
         check_is_fitted(self, "n_units_")
         return self._map.states(self._encoder.encode(X, type(self).__name__).Z)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the units."""
+        """The names of the units.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored; scikit-learn passes it.
+
+        Returns
+        -------
+        ndarray of str
+            "unit0", "unit1" and so on.
+        """
         check_is_fitted(self, "n_units_")
         return np.array([f"unit{index}" for index in range(self.n_units_)], dtype=object)
 

@@ -39,39 +39,61 @@ _CLUSTERS = (2, 4, 8, 16, 32, 64)
 
 
 class ContextRBF(HiddenLayer):
-    """Gaussian units on clusters of the inputs, found within contexts of the output: the layer of CGMM-ELM.
+    """Bell-shaped units on clusters of the inputs, found within contexts of the output: the layer of CGMM-ELM.
+
+    A context is a fuzzy range of the target, or a class. A Gaussian mixture is fitted to the inputs in each.
 
     Parameters
     ----------
-    n_contexts : "auto" or int
-        Fuzzy clusters of the output; never more than it has distinct values. For classes, "auto" is one for each.
-    n_clusters : "auto" or int
+    n_contexts : "auto" or int, default="auto"
+        The number of contexts; never more than the output has distinct values. For classes, "auto" is one for each.
+    n_clusters : "auto" or int, default="auto"
         Mixture components in each context. Each becomes a unit.
-    covariance : {"diag", "full", "spherical"}
-    width : "auto" or float
-        The factor from a component's covariance to its unit's. Whatever is "auto" is chosen by cross-validation,
-        with the contexts and mixtures refitted in every fold.
-    init : {"divisive", "random"}
+    covariance : {"diag", "full", "spherical"}, default="diag"
+        The shape of a component. The cost of "full" grows with the square of the inputs.
+    width : "auto" or float, default="auto"
+        The factor from a component's covariance to its unit's. Whatever is "auto" is chosen by cross-validation, with
+        the contexts and mixtures refitted in every fold.
+    init : {"divisive", "random"}, default="divisive"
         Start from cuts across principal axes, which needs no seed, or from random rows, as the paper does.
-    inference : {"map", "nuts"}
+    inference : {"map", "nuts"}, default="map"
         Place the units at the posterior's mode, found by EM, or at its mean, found by sampling.
-    sampler_kwargs : dict or None
-        Passed to `pymc.sample`.
-    scaling : {"robust", "standard", "unit"}
-        As for `RandomLayer`.
-    random_state : int, RandomState or None
+    sampler_kwargs : dict or None, default=None
+        Arguments of `pymc.sample`.
+    scaling : {"robust", "standard", "unit"}, default="robust"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1].
+    random_state : int, RandomState or None, default=None
         Used only by the random start and the sampler.
 
     Attributes
     ----------
-    n_contexts_, n_clusters_ : int
+    n_contexts_ : int
+        The number of contexts in use.
+    n_clusters_ : int
+        The number of components in each.
     width_ : float
+        The factor in use.
     contexts_ : ndarray of shape (contexts, outputs) or (contexts, classes)
         The contexts' centres in the units of y, or each class's membership of each context.
     weights_ : ndarray of shape (contexts, clusters)
+        Each component's share of its context.
     means_ : ndarray of shape (contexts, clusters, encoded inputs)
+        The components' centres.
     covariances_ : ndarray
         Shaped like `means_`, with one more axis if full. They do not include the width factor.
+    output_classes_ : list of str
+        The classes; empty for a numeric target.
+    output_mean_ : ndarray
+        What was subtracted from each output before the contexts were found.
+    output_scale_ : ndarray
+        What it was then divided by.
+    n_units_ : int
+        The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------
@@ -197,8 +219,21 @@ class ContextRBF(HiddenLayer):
     def pymc_model(self, X: Any, y: Any, *, native: bool = False) -> "pm.Model":
         """The mixtures' posterior given these rows, as a PyMC model that starts at the fitted values.
 
-        The contexts and the structure are those of the fit; an unfitted layer fits a copy of itself first. With
-        `native`, the same likelihood is written with `pm.Mixture`, which is easier to extend and slower to compile.
+        The contexts and the structure are those of the fit; an unfitted layer fits a copy of itself first.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The inputs.
+        y : array or DataFrame
+            The target, which gives each row's membership of the contexts.
+        native : bool, default=False
+            Whether to write the likelihood with `pm.Mixture`, which is easier to extend and slower to compile.
+
+        Returns
+        -------
+        pymc.Model
+            With the variables `weights`, `means` and `precisions`.
         """
         layer = self if hasattr(self, "means_") else clone(self).set_params(inference="map").fit(X, y)
         Z = layer._encoder.encode(X, type(self).__name__).Z

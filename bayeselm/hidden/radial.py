@@ -67,21 +67,36 @@ class _SphericalLayer(HiddenLayer):
 
 
 class RandomRBF(_SphericalLayer):
-    """Gaussian units of random widths, centred on random training rows: the layer of ELM-RBFN.
+    """Bell-shaped units of random widths, centred on random training rows: the layer of ELM-RBFN.
 
     Parameters
     ----------
-    n_units : int
-    width : "auto" or float
+    n_units : int, default=100
+        The number of units.
+    width : "auto" or float, default="auto"
         The factor on every unit's variance. "auto" cross-validates it if `fit` is given y, and otherwise takes four
         times the number of encoded inputs.
-    scaling : {"robust", "standard", "unit"}
-        As for `RandomLayer`.
-    random_state : int, RandomState or None
+    scaling : {"robust", "standard", "unit"}, default="robust"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1].
+    random_state : int, RandomState or None, default=None
+        Seeds the centres and the widths.
 
     Attributes
     ----------
     width_ : float
+        The factor in use.
+    n_units_ : int
+        The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> RandomRBF(5, random_state=0).fit_transform([[x] for x in range(20)]).shape
+    (20, 5)
     """
 
     def __init__(
@@ -98,23 +113,40 @@ class RandomRBF(_SphericalLayer):
 
 
 class FuzzyRBF(_SphericalLayer):
-    """Gaussian units on the clusters that fuzzy c-means finds in the inputs: the layer of FCM-ELM.
+    """Bell-shaped units on the clusters that fuzzy c-means finds in the inputs: the layer of FCM-ELM.
 
     Parameters
     ----------
-    n_units : int
-    width : "auto" or float
-        As for `RandomRBF`.
-    init : {"divisive", "random"}
+    n_units : int, default=50
+        The number of clusters, each of which becomes a unit.
+    width : "auto" or float, default="auto"
+        The factor on every unit's variance. "auto" cross-validates it if `fit` is given y, and otherwise takes four
+        times the number of encoded inputs.
+    init : {"divisive", "random"}, default="divisive"
         Start from cuts across principal axes, which needs no seed, or from random rows.
-    scaling : {"robust", "standard", "unit"}
-        As for `RandomLayer`.
-    random_state : int, RandomState or None
+    scaling : {"robust", "standard", "unit"}, default="robust"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1].
+    random_state : int, RandomState or None, default=None
         Used only by the random start.
 
     Attributes
     ----------
     width_ : float
+        The factor in use.
+    n_units_ : int
+        The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> states = FuzzyRBF(2).fit_transform([[0.0], [1.0], [10.0], [11.0]])
+    >>> nearest = states.argmax(axis=1)
+    >>> bool(nearest[0] == nearest[1] != nearest[2] == nearest[3])
+    True
     """
 
     def __init__(

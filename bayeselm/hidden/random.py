@@ -13,20 +13,33 @@ from .units import ACTIVATIONS, IdentityUnits, ProjectionUnits
 
 
 class RandomLayer(HiddenLayer):
-    """Units h(xW + b) with random weights, which are never trained.
+    """Units h(xW + b) with random weights W and biases b, which are never trained.
 
     Parameters
     ----------
-    n_units : int
-    activation : {"sigmoid", "tanh", "relu", "cosine"}
-    weight_scale : "auto", "steep" or float
-        The weights' standard deviation. "auto" is 1/√inputs, so that no number of inputs saturates a unit, and
-        "steep" is twice that.
-    bias : bool
-    scaling : {"robust", "standard", "unit"}
-        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or
-        mapped to [0, 1].
-    random_state : int, RandomState or None
+    n_units : int, default=100
+        The number of units.
+    activation : {"sigmoid", "tanh", "relu", "cosine"}, default="sigmoid"
+        The function h.
+    weight_scale : "auto", "steep" or float, default="auto"
+        The weights' standard deviation. "auto" is 1/√inputs, so that no number of inputs saturates a unit, and "steep"
+        is twice that.
+    bias : bool, default=True
+        Whether each unit has a random offset b.
+    scaling : {"robust", "standard", "unit"}, default="robust"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1].
+    random_state : int, RandomState or None, default=None
+        Seeds the weights. Under an estimator, None takes the estimator's seed.
+
+    Attributes
+    ----------
+    n_units_ : int
+        The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------
@@ -69,12 +82,27 @@ class RandomLayer(HiddenLayer):
 
 
 class IdentityLayer(HiddenLayer):
-    """The encoded inputs themselves, which turns the readouts into linear regression and a plain GP.
+    """The encoded inputs themselves, which turns BELM into linear regression and the kernel machine into a plain GP.
 
     Parameters
     ----------
-    scaling : {"standard", "robust", "unit"}
-        As for `RandomLayer`. The default keeps a linear readout linear in the raw columns.
+    scaling : {"robust", "standard", "unit"}, default="standard"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1]. The default keeps a linear model linear in the raw columns.
+
+    Attributes
+    ----------
+    n_units_ : int
+        The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> IdentityLayer().fit_transform([[10.0], [30.0]]).tolist()
+    [[-1.0], [1.0]]
     """
 
     def __init__(self, *, scaling: Scaling = "standard") -> None:

@@ -79,16 +79,21 @@ class StepLayer(HiddenLayer):
 
     Parameters
     ----------
-    n_units : int
+    n_units : int, default=256
         About how many steps to share out among the inputs. An input gets at least six, and no more than it has
         gaps between distinct values.
-    scaling : {"robust", "standard", "unit"}
-        As for `RandomLayer`. It only shapes the rise of a step between two thresholds.
+    scaling : {"robust", "standard", "unit"}, default="robust"
+        How numeric columns are scaled: standardised with skew and outliers tamed, plainly standardised, or mapped to
+        [0, 1]. It only shapes the rise of a step between two thresholds.
 
     Attributes
     ----------
     n_units_ : int
         The number of steps placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------

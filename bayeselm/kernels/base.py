@@ -37,14 +37,35 @@ class Kernel(Component):
     has_length_scale: ClassVar[bool] = True
 
     def correlation(self, q: Any) -> Any:
-        """At q = (distance / length scale)². It must be 1 at 0, and positive definite in any dimension.
+        """The correlation at a squared distance. It must be 1 at 0, and positive definite in any dimension.
 
         Written with arithmetic, `np.exp` and `np.sqrt`, it also serves in a native PyMC graph.
+
+        Parameters
+        ----------
+        q : array
+            (distance / length scale)², for each pair of rows.
+
+        Returns
+        -------
+        array
+            In the shape of q.
         """
         raise InputError(f"{type(self).__name__} must define correlation(self, q), of the squared distance q.")
 
     def with_slope(self, q: Array) -> tuple[Array, Array]:
-        """The correlation and its derivative in q, as new arrays. A closed form may replace this difference."""
+        """The correlation and its derivative in q. A closed form may replace this difference, and is quicker.
+
+        Parameters
+        ----------
+        q : ndarray
+            (distance / length scale)², for each pair of rows.
+
+        Returns
+        -------
+        value, slope : ndarray
+            New arrays in the shape of q.
+        """
         step = 1e-4 * q
         rise = self.correlation(q + step) - self.correlation(q - step)
         return self.correlation(q), np.divide(rise, 2.0 * step, out=np.zeros_like(q), where=q > 0.0)

@@ -84,19 +84,65 @@ class Likelihood(Component):
     requirement: ClassVar[str] = "within the likelihood's support"
 
     def distribution(self, f: Array, *args: Any, **values: Any) -> Any:
-        """The distribution of y given f, as a frozen `scipy.stats` distribution."""
+        """The distribution of y given f.
+
+        Parameters
+        ----------
+        f : ndarray
+            Values of the latent function.
+        **values : array
+            The likelihood's parameters, by the names that `parameters` gave them.
+
+        Returns
+        -------
+        frozen `scipy.stats` distribution
+            With one entry for each of f.
+        """
         raise InputError(f"{type(self).__name__} must define distribution(self, f, ...), the distribution of y.")
 
     def parameters(self, y: Array) -> dict[str, Parameter]:
-        """Each parameter's start and prior, which may depend on the scale of the training targets."""
+        """Each parameter's start and prior, which may depend on the scale of the training targets.
+
+        Parameters
+        ----------
+        y : ndarray of shape (rows, 1)
+            The training targets.
+
+        Returns
+        -------
+        dict of Parameter
+            By name. By default there are none.
+        """
         return {}
 
     def link(self, y: Array) -> Array:
-        """A rough, finite guess at the f behind each y. It sets the latent function's level and scale."""
+        """A rough, finite guess at the f behind each y. It sets the latent function's level and scale.
+
+        Parameters
+        ----------
+        y : ndarray of shape (rows, 1)
+            The training targets.
+
+        Returns
+        -------
+        ndarray
+            By default y itself. Under a log link, about log y.
+        """
         return y
 
     def is_impossible(self, y: Array) -> Mask:
-        """Which targets lie outside the support."""
+        """Which targets lie outside the support. `fit` then names the first such row in an error.
+
+        Parameters
+        ----------
+        y : ndarray
+            Targets.
+
+        Returns
+        -------
+        ndarray of bool
+            In the shape of y.
+        """
         return np.zeros(y.shape, dtype=bool)
 
     def for_targets(self, y: Array) -> Self:
@@ -112,6 +158,22 @@ class Likelihood(Component):
         return -np.inf, np.inf
 
     def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+        """log p(y | f). By default it asks `distribution`; a closed form is much quicker.
+
+        Parameters
+        ----------
+        y : ndarray
+            Targets, which broadcast against f.
+        f : ndarray
+            Values of the latent function.
+        **values : array
+            The likelihood's parameters, by the names that `parameters` gave them.
+
+        Returns
+        -------
+        ndarray
+            For a discrete y, the log probability.
+        """
         distribution = self.distribution(f, **values)
         return distribution.logpmf(y) if self.is_discrete else distribution.logpdf(y)
 

@@ -271,12 +271,21 @@ class Continuous(Likelihood):
 
 
 class Gaussian(Continuous):
-    """Normal noise.
+    """Normal noise, as in the papers.
 
     Parameters
     ----------
-    ties : bool
+    ties : bool, default=False
         Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = X[:, 0] + rng.normal(0.0, 0.3, 40)
+    >>> model = be.BayesianELMRegressor(10, likelihood=Gaussian(), random_state=0).fit(X, y)
+    >>> 0.2 < model.hyperparameters_["noise"] < 0.4
+    True
     """
 
     name = "gaussian"
@@ -291,8 +300,18 @@ class StudentT(Continuous):
 
     Parameters
     ----------
-    ties : bool
-        As for `Gaussian`.
+    ties : bool, default=False
+        Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = X[:, 0] + rng.normal(0.0, 0.1, 40)
+    >>> y[7] = 50.0
+    >>> model = be.BayesianELMRegressor(10, likelihood=StudentT(), random_state=0).fit(X, y)
+    >>> model.outliers_.tolist()
+    [7]
     """
 
     name = "student-t"

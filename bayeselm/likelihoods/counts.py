@@ -13,7 +13,18 @@ from .warped import KNEE
 
 
 class Poisson(Likelihood):
-    """Counts of independent events, whose variance equals their mean."""
+    """Counts of independent events, whose variance equals their mean. The mean is the exposure times exp(f).
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> hours = rng.uniform(10.0, 50.0, 40)
+    >>> y = rng.poisson(2.0 * hours)
+    >>> model = be.BayesianELMRegressor(10, likelihood=Poisson(), random_state=0).fit(X, y, exposure=hours)
+    >>> model.predict([[1.0]], exposure=1).round()
+    array([2.])
+    """
 
     name = "poisson"
     is_discrete = True
@@ -67,7 +78,17 @@ class Poisson(Likelihood):
 
 
 class NegativeBinomial(Poisson):
-    """Counts with variance μ + (`dispersion`·μ)² about their mean μ. The dispersion is learned."""
+    """Counts with variance μ + (`dispersion`·μ)² about their mean μ. The dispersion is learned.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = rng.poisson(rng.gamma(1.0, 20.0, 40))
+    >>> model = be.BayesianELMRegressor(10, likelihood=NegativeBinomial(), random_state=0).fit(X, y)
+    >>> round(model.hyperparameters_["dispersion"])
+    1
+    """
 
     name = "negative-binomial"
 

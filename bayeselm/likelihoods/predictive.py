@@ -34,7 +34,30 @@ class _Distribution:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictive(_Distribution):
-    """A regressor's distribution over new observations. Results have the shape and the units of y."""
+    """A regressor's distribution over new observations, from `predictive(X)`. Results have the shape and units of y.
+
+    Attributes
+    ----------
+    mean : ndarray
+        The expected value.
+    std : ndarray
+        The standard deviation of a new observation, noise included.
+    latent_std : ndarray
+        The standard deviation of the expected value alone, which more training rows would shrink.
+    extrapolated : ndarray of bool
+        For each row, whether it lies far from the training inputs, where no interval can be trusted.
+    notes : tuple of str
+        What was done to make these rows usable.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X = np.linspace(0.0, 3.0, 40)[:, None]
+    >>> y = X[:, 0] + np.random.default_rng(0).normal(0.0, 0.3, 40)
+    >>> predictive = be.ELMRegressor(random_state=0).fit(X, y).predictive([[1.0], [9.0]])
+    >>> predictive.cdf(predictive.quantile(0.8)).round(2).tolist(), predictive.extrapolated.tolist()
+    ([0.8, 0.8], [False, True])
+    """
 
     _forecast: AnyForecast
     _flat: bool
@@ -69,7 +92,17 @@ class Predictive(_Distribution):
         return self._shaped(np.sqrt(self._moments.latent_variance))
 
     def quantile(self, q: ArrayLike) -> Array:
-        """The value that a new observation stays at or below with probability q. Several levels add a first axis."""
+        """The value that a new observation stays at or below with probability q.
+
+        Parameters
+        ----------
+        q : float or array
+            Between 0 and 1. Several levels add a first axis to the result.
+
+        Returns
+        -------
+        ndarray
+        """
         levels = np.asarray(q, dtype=float)
         if not ((levels > 0.0) & (levels < 1.0)).all():
             raise InputError(f"q must lie between 0 and 1, such as 0.95; got {q!r}.")
@@ -77,25 +110,69 @@ class Predictive(_Distribution):
         return self._shaped(found.reshape(*levels.shape, *self._forecast.shape[1:]))
 
     def interval(self, prob: float = 0.9) -> tuple[Array, Array]:
-        """The central interval that holds a new observation with probability `prob`; for counts, at least that."""
+        """The central interval that holds a new observation with probability `prob`; for counts, at least that.
+
+        Parameters
+        ----------
+        prob : float, default=0.9
+            Between 0 and 1.
+
+        Returns
+        -------
+        low, high : ndarray
+            The ends.
+        """
         if not 0.0 < prob < 1.0:
             raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
         tail = 0.5 * (1.0 - prob)
         return self.quantile(tail), self.quantile(1.0 - tail)
 
     def logpdf(self, y: ArrayLike) -> Array:
-        """The log density of each entry of y; for a count, or a value at a floor or ceiling, its log probability."""
+        """The log density of each entry of y; for a count, or a value at a floor or ceiling, its log probability.
+
+        Parameters
+        ----------
+        y : float or array
+            One value, or one for each prediction.
+
+        Returns
+        -------
+        ndarray
+        """
         return self._shaped(log_mean(self._forecast.log_densities(self._targets(y))))
 
     def cdf(self, y: ArrayLike) -> Array:
-        """The probability of a value at most y, for each entry."""
+        """The probability of a value at most y, for each entry.
+
+        Parameters
+        ----------
+        y : float or array
+            One value, or one for each prediction.
+
+        Returns
+        -------
+        ndarray
+        """
         return self._shaped(self._forecast.cdfs(self._targets(y)).mean(axis=0))
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
-        """`n` draws, stacked on a new first axis.
+        """Random draws of the observations, stacked on a new first axis.
 
-        `noise=False` draws the expected value. `joint=False` ignores the correlation between rows, which costs
-        O(rows³).
+        Parameters
+        ----------
+        n : int, default=1
+            The number of draws.
+        random_state : int, Generator or None, default=None
+            Seeds the draws.
+        noise : bool, default=True
+            False draws the expected value instead of an observation.
+        joint : bool, default=True
+            Whether to keep the correlation between rows, which a total over rows needs. It costs O(rows³), and is
+            limited to 5,000 rows.
+
+        Returns
+        -------
+        ndarray
         """
         rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
         joint = joint and any(each.latent_variances.any() for each in self._forecast.forecasts)
@@ -129,10 +206,33 @@ def _root(covariance: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassPredictive(_Distribution):
-    """A classifier's distribution over labels.
+    """A classifier's distribution over labels, from `predictive(X)`.
 
-    `mean`, `std` and `latent_std` describe the indicator of each class, (rows, classes). Under a Gaussian likelihood
-    they are raw regression scores, not probabilities: those are always in `proba`.
+    Attributes
+    ----------
+    proba : ndarray of shape (rows, classes)
+        The probability of each class.
+    classes : ndarray
+        The labels, in the order of those columns.
+    mean : ndarray of shape (rows, classes)
+        The mean of each class's indicator. Under a Gaussian likelihood it is a raw regression score, not a probability.
+    std : ndarray of shape (rows, classes)
+        The indicator's standard deviation.
+    latent_std : ndarray of shape (rows, classes)
+        The part of it that more training rows would remove.
+    extrapolated : ndarray of bool
+        For each row, whether it lies far from the training inputs, where no interval can be trusted.
+    notes : tuple of str
+        What was done to make these rows usable.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, y = [[x] for x in range(30)], ["low"] * 15 + ["high"] * 15
+    >>> predictive = be.BayesianELMClassifier(10, random_state=0).fit(X, y).predictive([[14.5]])
+    >>> low, high = predictive.proba_interval(0.9)
+    >>> bool(low[0, 0] < 0.5 < high[0, 0])
+    True
     """
 
     classes: NDArray[np.generic]
@@ -162,7 +262,17 @@ class ClassPredictive(_Distribution):
         return np.sqrt(self._moments.latent_variance)
 
     def logpdf(self, y: ArrayLike) -> Array:
-        """The log probability of each label; minus infinity for one that is not among the classes."""
+        """The log probability of each label; minus infinity for one that is not among the classes.
+
+        Parameters
+        ----------
+        y : array
+            One label for each row.
+
+        Returns
+        -------
+        ndarray
+        """
         labels = np.asarray(y, dtype=object).reshape(-1, 1)
         if len(labels) != len(self.proba):
             raise InputError(f"y has {len(labels)} rows, but there are {len(self.proba)} predictions.")
@@ -170,13 +280,36 @@ class ClassPredictive(_Distribution):
             return np.log((self.proba * (labels == self.classes.astype(object))).sum(axis=1))
 
     def sample(self, n: int = 1, random_state: RandomState = None) -> NDArray[np.generic]:
-        """`n` draws of the labels, (n, rows), independently for each row."""
+        """Random draws of the labels, independently for each row.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of draws.
+        random_state : int, Generator or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        ndarray of shape (n, rows)
+        """
         return self.classes[draw_codes(np.broadcast_to(self.proba, (n, *self.proba.shape)), random_state)]
 
     def sample_proba(self, n: int = 1, random_state: RandomState = None, *, joint: bool = False) -> Array:
-        """`n` posterior draws of the probabilities, (n, rows, classes).
+        """Posterior draws of the probabilities.
 
-        `joint=True` keeps the correlation between rows, which costs O(rows³).
+        Parameters
+        ----------
+        n : int, default=1
+            The number of draws.
+        random_state : int, Generator or None, default=None
+            Seeds the draws.
+        joint : bool, default=False
+            Whether to keep the correlation between rows. It costs O(rows³), and is limited to 5,000 rows.
+
+        Returns
+        -------
+        ndarray of shape (n, rows, classes)
         """
         rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
         if joint and n_rows > MAX_JOINT_ROWS:
@@ -188,9 +321,19 @@ class ClassPredictive(_Distribution):
         return self._proba_at(picked, standard)
 
     def proba_interval(self, prob: float = 0.9) -> tuple[Array, Array]:
-        """The central credible interval of each probability, as two arrays of (rows, classes).
+        """The central credible interval of each probability.
 
         Every row gets the same 200 draws, so its interval does not depend on which rows come with it.
+
+        Parameters
+        ----------
+        prob : float, default=0.9
+            Between 0 and 1.
+
+        Returns
+        -------
+        low, high : ndarray of shape (rows, classes)
+            The ends.
         """
         if not 0.0 < prob < 1.0:
             raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")

@@ -23,10 +23,19 @@ class BoxCox(Continuous):
 
     Parameters
     ----------
-    heavy_tails : bool
-        Whether the noise on that scale is Student-t.
-    ties : bool
+    heavy_tails : bool, default=False
+        Whether the noise on that scale is Student-t, which resists outliers.
+    ties : bool, default=True
         Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = np.maximum(X[:, 0] - 1.0 + rng.normal(0.0, 0.3, 40), 0.0)
+    >>> model = be.BayesianELMRegressor(10, likelihood=BoxCox(), random_state=0).fit(X, y)
+    >>> bool(model.predictive([[0.2]]).cdf(0.0)[0] > 0.8)  # The probability of a zero.
+    True
     """
 
     name = "box-cox"
@@ -96,8 +105,20 @@ class LogNormal(BoxCox):
 
     Parameters
     ----------
-    heavy_tails, ties : bool
-        As for `BoxCox`.
+    heavy_tails : bool, default=False
+        Whether the noise on that scale is Student-t, which resists outliers.
+    ties : bool, default=True
+        Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = np.exp(X[:, 0] + rng.normal(0.0, 0.3, 40))
+    >>> model = be.BayesianELMRegressor(10, likelihood=LogNormal(heavy_tails=True), random_state=0).fit(X, y)
+    >>> low, high = model.predict_interval([[0.5], [2.5]])
+    >>> bool(low[0] > 0.0), bool(high[1] - low[1] > 5.0 * (high[0] - low[0]))
+    (True, True)
     """
 
     name = "lognormal"
@@ -120,8 +141,20 @@ class LogitNormal(Continuous):
 
     Parameters
     ----------
-    heavy_tails, ties : bool
-        As for `BoxCox`.
+    heavy_tails : bool, default=False
+        Whether the noise on that scale is Student-t, which resists outliers.
+    ties : bool, default=True
+        Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> X, rng = np.linspace(0.0, 3.0, 40)[:, None], np.random.default_rng(0)
+    >>> y = special.expit(2.0 * X[:, 0] - 1.0 + rng.normal(0.0, 0.5, 40))
+    >>> model = be.BayesianELMRegressor(10, likelihood=LogitNormal(), random_state=0).fit(X, y)
+    >>> low, high = model.predict_interval([[3.0]])
+    >>> bool(0.9 < low[0] < high[0] < 1.0)
+    True
     """
 
     name = "logit-normal"

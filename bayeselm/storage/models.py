@@ -36,7 +36,34 @@ def save(model: Estimator, path: str | PathLike[str], inputs: Sequence[str | Pat
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Open a model written by `save` or `bayeselm fit`. No code in the file is run, and PyMC is not imported."""
+    """Open a model written by `save` or `bayeselm fit`. No code in the file is run, and PyMC is not imported.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from this release or an earlier one.
+
+    Returns
+    -------
+    estimator
+        Fitted, and predicting as it did when it was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or too new, or uses a likelihood or kernel of yours that is not yet defined.
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from tempfile import TemporaryDirectory
+    >>> model = be.ELMRegressor(random_state=0).fit([[1.0], [2.0], [3.0]], [2.0, 4.0, 6.0])
+    >>> with TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.belm")
+    ...     loaded = be.load(f"{folder}/model.belm")
+    >>> bool(loaded.predict([[2.5]]) == model.predict([[2.5]]))
+    True
+    """
     document, arrays = read_archive(Path(path))
     reader = _Reader(arrays)
     try:
