@@ -7,7 +7,7 @@ WORKERS ?= 2
 pytest_in = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n $(WORKERS) --dist loadgroup
 PYTEST := $(call pytest_in,$(VENV))
 
-.PHONY: demo test test-slow test-lowest test-mixed lint notebooks bench bench-accuracy
+.PHONY: demo test test-slow test-lowest test-mixed lint docs notebooks bench bench-accuracy
 
 demo: $(VENV)/.core
 	$(BIN)/bayeselm demo
@@ -48,6 +48,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --config-file docs/site/mkdocs.yml
+	@echo "Open build/site/index.html"
+
 notebooks: $(VENV)/.dev
 	$(BIN)/pytest -q --nbmake --overwrite notebooks
 
@@ -71,6 +75,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.dev $(VENV)/.docs $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[audio,dask,$*]'
 	touch $@

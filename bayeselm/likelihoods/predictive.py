@@ -15,6 +15,8 @@ from .base import Moments
 from .class_link import Link
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
 
+__all__ = ["ClassPredictive", "Predictive"]
+
 MAX_JOINT_ROWS = 5_000
 _INTERVAL_DRAWS = 200
 

@@ -1,0 +1,93 @@
+"""The manual's examples run and do what their pages say, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from samples import waves
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+from sklearn.model_selection import KFold
+
+import bayeselm as be
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a page's blocks in order, and gives the names that they define."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page, blocks=slice(None), **given):
+        names = {"__name__": "manual", **given}
+        for code in examples(page)[blocks]:
+            exec(compile(code, page, "exec"), names)
+        return SimpleNamespace(**names)
+
+    return run
+
+
+def test_readme(run):
+    page = run("README.md")
+    np.testing.assert_allclose(be.load("penguins.belm").predict_interval(page.X.head()), (page.low, page.high))
+    held = []
+    for train, test in KFold(3, shuffle=True, random_state=0).split(page.X):
+        model = clone(page.model).fit(page.X.iloc[train], page.y.iloc[train])
+        held.append(page.y.iloc[test].between(*model.predict_interval(page.X.iloc[test])))
+    assert 0.8 < np.concatenate(held).mean() < 0.98
+
+
+def test_prices(run):
+    page = run("docs/prices.md")
+    assert page.coverage.between(0.8, 0.98).all() and page.low.min() >= 0.0
+    assert (page.typical < page.budget).all() and ((page.risk > 0.5) == (page.typical > 30.0)).all()
+    assert page.totals.mean() == pytest.approx(page.fares.mean.sum(), rel=0.1)
+
+
+def test_counts(run):
+    page = run("docs/counts.md")
+    assert page.model.likelihood_ == "poisson" and np.abs(np.log(page.rate / page.true_rate)).mean() < 0.15
+    assert page.no_failure[0] < 0.05 and page.spares[0] in range(8, 13)  # The true quantile is 9.
+
+
+def test_outliers_and_weights(run):
+    page = run("docs/outliers-and-weights.md")
+    assert page.model.outliers_.tolist() == [40] and (page.model.predict(page.X) - page.mass).std() < 350
+    assert np.abs(page.weighted.predict(page.dose) - np.sin(page.dose[:, 0])).mean() < 0.05
+
+
+def test_your_own_likelihood_or_kernel(run):
+    page = run("docs/your-own-likelihood-or-kernel.md")
+    assert 3.5 < page.shape < 7.0 and 0.8 < np.mean((page.low < page.wait) & (page.wait < page.high)) < 0.98
+    for model in page.curve, page.summed:
+        assert np.corrcoef(model.predict(page.X), np.sin(page.X[:, 0]))[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("name", ["docs/upgrading.md", "docs/choosing-a-model.md"])
+def test_the_papers_models_have_one_part_and_normal_noise(run, name):
+    page, (X, y) = run(name), waves(40)
+    for model in page.kernel_machine, page.belm:
+        model.fit(X, np.exp(y))
+        assert model.likelihood_ == "gaussian" and "part_weight" not in model.hyperparameters_
+
+
+def test_a_stream(run):
+    page = run("docs/large-data.md", slice(1))
+    assert page.model.score(*make_friedman1(500, noise=1.0, random_state=99)) > 0.8
+
+
+def test_links_lead_somewhere():
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
