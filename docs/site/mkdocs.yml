@@ -8,7 +8,7 @@ hooks: [pages.py]
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections]
+  features: [content.code.copy, navigation.sections, toc.integrate]
 
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables, toc]
 
