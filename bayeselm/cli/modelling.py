@@ -38,7 +38,7 @@ class Choices:
             raise InputError("--draws and --target-accept need --inference nuts.")
         for setting in ("hidden", "kernel", "approximation", "relevance", "inference", "likelihood"):
             value = getattr(self, setting)
-            # The linear baseline stays plain, but the contest is fair only under one likelihood.
+            # The linear baseline stays plain, but the comparison is fair only under one likelihood.
             takers = [
                 model
                 for name, model in models.items()

@@ -16,10 +16,10 @@ from ..errors import InputError
 from ..linalg.arrays import Array
 from .base import HiddenLayer, Seed, positive_integer
 from .clustering.contexts import Outputs, context_memberships, find_contexts, fit_context, mixture_units
-from .clustering.mixture import Covariance, Mixture, MixturePrior
+from .clustering.mixture import CovarianceType, Mixture, MixturePrior
 from .clustering.structure import (
     Bumps,
-    Trial,
+    ScoredWidth,
     choose_structure,
     choose_width,
     held_out_error,
@@ -109,7 +109,7 @@ class ContextRBF(HiddenLayer):
         n_contexts: int | str = "auto",
         n_clusters: int | str = "auto",
         *,
-        covariance: Covariance = "diag",
+        covariance: CovarianceType = "diag",
         width: float | str = "auto",
         init: str = "divisive",
         inference: str = "map",
@@ -132,7 +132,7 @@ class ContextRBF(HiddenLayer):
 
     def _build(self, Z: Array, targets: pd.DataFrame | None) -> Bumps:
         assert targets is not None
-        check_choice("covariance", self.covariance, get_args(Covariance))
+        check_choice("covariance", self.covariance, get_args(CovarianceType))
         check_choice("inference", self.inference, ("map", "nuts"))
         if not isinstance(self.sampler_kwargs, Mapping | None):
             raise InputError(f"sampler_kwargs must be a dict or None; got {self.sampler_kwargs!r}.")
@@ -181,14 +181,16 @@ class ContextRBF(HiddenLayer):
             seen = [(Z[fold.train], outputs.take(fold.train)) for fold in folds]
             return [context_memberships(part, find_contexts(rows, part, n_contexts, rng)) for rows, part in seen]
 
-        def assess(n_contexts: int, n_clusters: int, start: float) -> Trial:
+        def assess(n_contexts: int, n_clusters: int, start: float) -> ScoredWidth:
             # A layer that had seen the held-out outputs would flatter narrow and numerous units.
             layers = [
                 mixture_units(self._mixtures(Z[fold.train], memberships, n_clusters, rng))
                 for fold, memberships in zip(folds, fold_memberships(n_contexts), strict=True)
             ]
             if width:
-                return Trial(width, held_out_error(Z, outputs.Y, folds, [widened(units, width) for units in layers]))
+                return ScoredWidth(
+                    width, held_out_error(Z, outputs.Y, folds, [widened(units, width) for units in layers])
+                )
             return choose_width(Z, outputs.Y, folds, layers, start)
 
         return choose_structure(assess, contexts, clusters, len(folds[0].train), usual_width(Z.shape[1]))

@@ -17,34 +17,34 @@ import sklearn.datasets
 from scipy.io import arff
 
 from ..errors import DataWarning, InputError, warn
-from .sources import Source, fetch, find_local
+from .sources import Download, fetch, find_local
 
 _GITHUB = "https://raw.githubusercontent.com"
 
 SOURCES = {
-    "auto_mpg": Source(
+    "auto_mpg": Download(
         "mpg.csv",
         f"{_GITHUB}/mwaskom/seaborn-data/2fae127e7dfdb4080e82396c47194c3acb22c86f/mpg.csv",
         "c14b8b855ea7ee86cb9736bf8caaf281c4685ca08826f3eb2acaccaaf40f0d5a",
     ),
-    "pima": Source(
+    "pima": Download(
         "pima-indians-diabetes.csv",
         f"{_GITHUB}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f/pima-indians-diabetes.csv",
         "6bfe5d0f379d17a0e0819b996407e3c09bf80febd4287f2ed212190dfff154af",
     ),
     # The archive that scikit-learn downloads. Its own loader returns ratios in place of the raw totals.
-    "california": Source(
+    "california": Download(
         "cal_housing.tgz",
         "https://ndownloader.figshare.com/files/5976036",
         "aaa5c9a6afe2225cc2aed2723682ae403280c4a3695a2ddda4ffb5d8215ea681",
     ),
-    "audio_scenes": Source(
+    "audio_scenes": Download(
         "knnMovies8classes.arff",
         f"{_GITHUB}/tyiannak/pyAudioAnalysis/dd29d57c7690b6a7af03327a5b21f416f7061fc4"
         "/pyAudioAnalysis/data/knnMovies8classes.arff",
         "3a9e4b61a8eb25abefeb7f144fad0732c9b3045a46d0b9553297c262b19af014",
     ),
-    "songs": Source(
+    "songs": Download(
         "YearPredictionMSD.txt.zip",
         "https://archive.ics.uci.edu/ml/machine-learning-databases/00203/YearPredictionMSD.txt.zip",
         None,
@@ -159,7 +159,7 @@ def _official_split(path: Path, n_rows: int) -> np.ndarray | None:
 
 
 def _load(
-    prepared_name: str, source: Source, parse_original: Callable[[Path], pd.DataFrame], columns: _Columns
+    prepared_name: str, source: Download, parse_original: Callable[[Path], pd.DataFrame], columns: _Columns
 ) -> tuple[pd.DataFrame, pd.Series]:
     if prepared := find_local(prepared_name):
         return _split(_read(prepared, pd.read_csv, columns))

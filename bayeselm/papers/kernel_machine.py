@@ -28,7 +28,7 @@ _QUICK_RUNS, _QUICK_ROWS = 2, 150
 
 
 @dataclass(frozen=True)
-class Trial:
+class Study:
     """One table, or one row of Table I."""
 
     heading: str
@@ -62,46 +62,46 @@ def _reproduce(
     folder: Path,
     name: str,
     title: str,
-    trials: Sequence[Trial],
+    studies: Sequence[Study],
     protocol: str,
     caveats: Sequence[str],
     quick: bool,
     step: Step | None,
 ) -> Path:
     page, journal = Page(folder, name, title, quick), Journal(folder, name, f"{quick} {protocol}")
-    measure = "the percentage of test rows misclassified" if trials[0].has_classes else "the RMSE on the test rows"
+    measure = "the percentage of test rows misclassified" if studies[0].has_classes else "the RMSE on the test rows"
     page.add(f"From {CITATION}. {protocol} Figures are {measure}: the mean over runs, with its standard deviation.")
-    runs = [_QUICK_RUNS if quick else trial.n_runs for trial in trials]
+    runs = [_QUICK_RUNS if quick else study.n_runs for study in studies]
     done = 0
-    for trial, n_runs in zip(trials, runs, strict=True):
+    for study, n_runs in zip(studies, runs, strict=True):
         errors: dict[str, list[list[float]]] = {method: [] for method in _METHODS}
         for run, method in product(range(n_runs), _METHODS):
             errors[method].append(
-                journal.result(f"{trial.heading}/{method}/{run}", partial(trial.errors, method, run, quick))
+                journal.result(f"{study.heading}/{method}/{run}", partial(study.errors, method, run, quick))
             )
             done += 1
             if step:
                 step(done, len(_METHODS) * sum(runs))
         results = {method: np.array(values) for method, values in errors.items()}
-        page.section(f"{trial.heading} ({n_runs} runs)", _table(trial, results), bullets(_claims(trial, results)))
+        page.section(f"{study.heading} ({n_runs} runs)", _table(study, results), bullets(_claims(study, results)))
     page.section("Where this differs from the paper", bullets([*caveats, *SET_UP]))
     path = page.write()
     journal.close()
     return path
 
 
-def _table(trial: Trial, results: dict[str, Array]) -> str:
+def _table(study: Study, results: dict[str, Array]) -> str:
     header, rows = ["Method", "Paper", "Ours"], []
     for position, (method, errors) in enumerate(results.items()):
         row = [method]
-        for column, printed in enumerate(filter(None, (trial.printed, trial.printed_training))):
-            row.append("" if method == DEFAULT else trial.cell(*printed[position]))
-            row.append(trial.cell(errors[:, column].mean(), errors[:, column].std(ddof=1)))
+        for column, printed in enumerate(filter(None, (study.printed, study.printed_training))):
+            row.append("" if method == DEFAULT else study.cell(*printed[position]))
+            row.append(study.cell(errors[:, column].mean(), errors[:, column].std(ddof=1)))
         rows.append(row)
-    return table(header + ["Paper, training rows", "Ours, training rows"] * bool(trial.printed_training), rows)
+    return table(header + ["Paper, training rows", "Ours, training rows"] * bool(study.printed_training), rows)
 
 
-def _claims(trial: Trial, results: dict[str, Array]) -> list[str]:
+def _claims(study: Study, results: dict[str, Array]) -> list[str]:
     """Each claim is judged by paired differences between runs, at two standard errors."""
     errors = {method: values[:, 0] for method, values in results.items()}
 
@@ -116,7 +116,7 @@ def _claims(trial: Trial, results: dict[str, Array]) -> list[str]:
         }
         return "; ".join(f"{words} {', '.join(rivals)}" for words, rivals in groups.items() if rivals)
 
-    ours, (printed, deviation) = errors[PUBLISHED].mean(), trial.printed[0]
+    ours, (printed, deviation) = errors[PUBLISHED].mean(), study.printed[0]
     is_ahead = all(standing(PUBLISHED, rival) == 1 for rival in COMPARATORS)
     outcome = "reproduces" if is_ahead else "does not reproduce"
     return [
@@ -134,8 +134,8 @@ def reproduce_audio_scenes(folder: Path, *, quick: bool = False, step: Step | No
         4: (50, [(11.281, 0.39), (13.702, 1.94), (13.702, 1.94), (11.920, 0.45), (15.307, 1.60), (13.186, 1.62)]),
         8: (100, [(18.476, 0.89), (30.429, 1.23), (30.429, 1.23), (28.320, 1.12), (39.252, 1.35), (25.527, 1.56)]),
     }
-    trials = [
-        Trial(
+    studies = [
+        Study(
             f"{count} classes, {n_units} units",
             partial(protocols.audio_split, X, y, count),
             2 * protocols.AUDIO_FOLDS,
@@ -150,19 +150,19 @@ def reproduce_audio_scenes(folder: Path, *, quick: bool = False, step: Step | No
         ONE_AGAINST_REST,
     ]
     protocol = "Each run is one fold of a 4-fold split. The paper gives BELM's figures as equal to the ELM's."
-    return _reproduce(folder, "audio-scenes", "Audio scenes: Table I", trials, protocol, caveats, quick, step)
+    return _reproduce(folder, "audio-scenes", "Audio scenes: Table I", studies, protocol, caveats, quick, step)
 
 
 def reproduce_songs(folder: Path, *, quick: bool = False, step: Step | None = None) -> Path:
     songs = datasets.load_songs()
     printed = [(39.06, 1.03), (41.92, 1.38), (41.92, 1.38), (40.81, 1.09), (43.44, 1.63), (51.91, 1.28)]
-    trial = Trial("Three decades, 250 units", partial(protocols.song_split, songs), 10, 250, printed)
+    study = Study("Three decades, 250 units", partial(protocols.song_split, songs), 10, 250, printed)
     protocol = "Each run draws the songs afresh. The paper gives BELM's figures as equal to the ELM's."
     return _reproduce(
         folder,
         "songs",
         "Song decades: Table II",
-        [trial],
+        [study],
         protocol,
         [song_caveat(songs), ONE_AGAINST_REST],
         quick,
@@ -190,7 +190,7 @@ def reproduce_california(folder: Path, *, quick: bool = False, step: Step | None
         (0.1285, 0.0026),
     ]
     split = partial(protocols.california_split, *datasets.load_california())
-    trial = Trial("10 units; 80 for ELM and 30 for BELM", split, 5, 10, printed, False, {"ELM": 80, "BELM": 30})
+    study = Study("10 units; 80 for ELM and 30 for BELM", split, 5, 10, printed, False, {"ELM": 80, "BELM": 30})
     caveats = [
         "The paper prints 0.0104 for the GP, which would beat its claimed winner eightfold; it probably means 0.104. "
         "It also counts 20,460 rows, where the table has 20,640.",
@@ -198,18 +198,18 @@ def reproduce_california(folder: Path, *, quick: bool = False, step: Step | None
         "At 8,000 rows both 1HNBKMs learn hyperparameters on 2,000, and condition on neighbours or inducing points.",
     ]
     protocol = "Each run trains on 8,000 random rows, with the target scaled to [0, 1]."
-    return _reproduce(folder, "california", "California housing: Table III", [trial], protocol, caveats, quick, step)
+    return _reproduce(folder, "california", "California housing: Table III", [study], protocol, caveats, quick, step)
 
 
 def reproduce_pima(folder: Path, *, quick: bool = False, step: Step | None = None) -> Path:
     printed = [(20.88, 1.52), (22.43, 2.85), (22.43, 2.85), (21.73, 1.65), (22.69, 2.35), (25.27, 3.2)]
     training = [(21.77, 1.04), (21.32, 1.18), (21.32, 1.18), (21.49, 1.05), (21.24, 0.91), (13.37, 1.7)]
-    trial = Trial(
+    study = Study(
         "20 units", partial(protocols.pima_split, *datasets.load_pima()), 50, 20, printed, printed_training=training
     )
     caveats = [
         "The paper prints success rates, shown here as errors. Its 1HNBKM errs less on test rows than on training rows."
     ]
     return _reproduce(
-        folder, "pima", "Pima diabetes: Table IV", [trial], "Each run is a random 75/25 split.", caveats, quick, step
+        folder, "pima", "Pima diabetes: Table IV", [study], "Each run is a random 75/25 split.", caveats, quick, step
     )

@@ -12,7 +12,7 @@ FOLDER_VARIABLE = "BAYESELM_DATA"
 
 
 @dataclass(frozen=True)
-class Source:
+class Download:
     """A public file, with its checksum if that is known."""
 
     name: str
@@ -31,7 +31,7 @@ def find_local(*names: str) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)
 
 
-def fetch(source: Source) -> Path:
+def fetch(source: Download) -> Path:
     """The source's file: from the user's folder, or else from the cache, downloading it if need be."""
     if local := find_local(source.name):
         return local
@@ -46,7 +46,7 @@ def fetch(source: Source) -> Path:
         raise _download_failed(source, "its checksum is wrong") from error
 
 
-def _download_failed(source: Source, cause: str) -> InputError:
+def _download_failed(source: Download, cause: str) -> InputError:
     folder = os.environ.get(FOLDER_VARIABLE)
     place = f"{folder} ({FOLDER_VARIABLE})" if folder else f"a folder, and set {FOLDER_VARIABLE} to that folder"
     return InputError(

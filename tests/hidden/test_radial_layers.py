@@ -17,7 +17,7 @@ import bayeselm as be
 from bayeselm import ContextRBF, FuzzyRBF, InputError, RandomRBF
 from bayeselm.hidden import context
 from bayeselm.hidden.clustering.contexts import Outputs
-from bayeselm.hidden.clustering.structure import Trial, choose_structure, held_out_error, make_folds
+from bayeselm.hidden.clustering.structure import ScoredWidth, choose_structure, held_out_error, make_folds
 from bayeselm.hidden.units import RadialUnits
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -131,7 +131,9 @@ def test_the_walk_crosses_one_bad_step_and_respects_the_rows():
     errors = {1: 1.0, 2: 1.1, 4: 0.5, 8: 0.6, 16: 0.7, 32: 0.0}
 
     def walk(n_rows):
-        return choose_structure(lambda _, clusters, width: Trial(width, errors[clusters]), [2], [*errors], n_rows, 8.0)
+        return choose_structure(
+            lambda _, clusters, width: ScoredWidth(width, errors[clusters]), [2], [*errors], n_rows, 8.0
+        )
 
     assert walk(1000) == (2, 4, 8.0)
     assert walk(7) == (2, 1, 8.0)

@@ -15,7 +15,7 @@ def test_an_interrupted_run_resumes_and_gives_the_same_page(tmp_path, monkeypatc
     monkeypatch.setattr(datasets, "load_pima", lambda: (pd.DataFrame(X), pd.Series(y > 0.5)))
     fits = []
 
-    def errors(trial, method, run, quick):
+    def errors(study, method, run, quick):
         fits.append(method)
         return [len(method) + run, 1.0]
 
@@ -23,7 +23,7 @@ def test_an_interrupted_run_resumes_and_gives_the_same_page(tmp_path, monkeypatc
         if done == 5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(kernel_machine.Trial, "errors", errors)
+    monkeypatch.setattr(kernel_machine.Study, "errors", errors)
     with pytest.raises(KeyboardInterrupt):
         kernel_machine.reproduce_pima(tmp_path, quick=True, step=interrupt)
     resumed = kernel_machine.reproduce_pima(tmp_path, quick=True).read_text(encoding="utf-8")

@@ -18,7 +18,7 @@ from ...data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_LENGTH
 from ...errors import InputError
 from .grid import Block, Grid, Head, Row, as_blocks, check_width, is_number, read_head
 from .options import ReadOptions
-from .sources import Source, unsupported
+from .sources import OpenedFile, unsupported
 
 _SAMPLE_CHARACTERS = 1 << 19
 _BLOCK_CHARACTERS = 1 << 22
@@ -26,7 +26,7 @@ _BLOCK_CHARACTERS = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
 
 
-def read_delimited(source: Source, options: ReadOptions) -> Grid:
+def read_delimited(source: OpenedFile, options: ReadOptions) -> Grid:
     splitter = _Splitter(source, encoding := options.encoding or _encoding(source), options)
     head = read_head(splitter.rows(), options.header_row, source.name, pads=False)
     if encoding == "cp1252" and not options.encoding:
@@ -34,7 +34,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Grid:
     return Grid(head, splitter.blocks(head), splitter.delimiter)
 
 
-def _encoding(source: Source) -> str:
+def _encoding(source: OpenedFile) -> str:
     # The default threshold suits prose, and would refuse a table of prices in euros.
     if not (matches := charset_normalizer.from_bytes(source.sample(), threshold=0.9, cp_isolation=_ENCODINGS)):
         raise InputError(f"{source.name} is binary, mixes UTF-8 with another encoding, or needs --encoding.")
@@ -72,7 +72,7 @@ def _agreement(sample: str, delimiter: str) -> int:
 
 
 class _Splitter:
-    def __init__(self, source: Source, encoding: str, options: ReadOptions) -> None:
+    def __init__(self, source: OpenedFile, encoding: str, options: ReadOptions) -> None:
         self.name, self.encoding, self.row = source.name, encoding, 0
         self.stream = source.cleanup.enter_context(io.TextIOWrapper(source.file, encoding))
         sample = self.read(_SAMPLE_CHARACTERS)

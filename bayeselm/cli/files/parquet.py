@@ -8,12 +8,12 @@ import pyarrow.parquet as pq
 
 from ...data.limits import MAX_CELLS
 from .grid import Block, Grid, Head, check_width
-from .sources import Source, as_damage, too_large
+from .sources import OpenedFile, as_damage, too_large
 
 _BLOCK_CELLS = 1_000_000
 
 
-def read_parquet(source: Source, whole: bool) -> Grid:
+def read_parquet(source: OpenedFile, whole: bool) -> Grid:
     with as_damage(source.name, "Parquet file"):
         file = pq.ParquetFile(source.file)
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
@@ -24,7 +24,7 @@ def read_parquet(source: Source, whole: bool) -> Grid:
     return Grid(Head(schema.names, 1, [], []), _blocks(source, schema), categorical=categorical)
 
 
-def _blocks(source: Source, schema: pa.Schema) -> Iterator[Block]:
+def _blocks(source: OpenedFile, schema: pa.Schema) -> Iterator[Block]:
     with as_damage(source.name, "Parquet file"):
         # Repeated text stays packed until its full size has been checked.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]

@@ -22,7 +22,7 @@ from .names import counted
 from .options import Kind, Reading, ReadOptions
 from .parquet import read_parquet
 from .selection import select_columns
-from .sources import Source, open_source, too_large
+from .sources import OpenedFile, open_source, too_large
 
 _LARGE_BYTES = 200_000_000
 # How much is converted at a time when reading in chunks. A column's kind is settled by the first batch that fills it.
@@ -92,7 +92,7 @@ def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Tab
             raise InputError(f"{opened.name} has column names but no rows; export the table again.")
 
 
-def _open_grid(source: Source, options: ReadOptions, whole: bool) -> Grid:
+def _open_grid(source: OpenedFile, options: ReadOptions, whole: bool) -> Grid:
     if source.format == "workbook":
         # openpyxl is slow to import.
         from .workbooks import read_workbook

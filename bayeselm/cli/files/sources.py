@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
 }
 
 
-class Source(NamedTuple):
+class OpenedFile(NamedTuple):
     file: IO[bytes]
     """Seekable, and already unpacked if it was gzipped."""
     name: str
@@ -68,7 +68,7 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
+def open_source(source: str | Path, whole: bool) -> Iterator[OpenedFile]:
     """Open a path, or standard input for "-". A failure to read it, then or later, becomes an InputError."""
     name = "Standard input" if source == "-" else repr(str(source))
     try:
@@ -86,7 +86,7 @@ def open_source(source: str | Path, whole: bool) -> Iterator[Source]:
                 file.seek(0)
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))
-            yield Source(file, name, _format(file.peek(16), name), stack)
+            yield OpenedFile(file, name, _format(file.peek(16), name), stack)
     except FileNotFoundError:
         raise InputError(f"{name} does not exist; check the path.") from None
     except IsADirectoryError:

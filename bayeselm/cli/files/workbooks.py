@@ -18,10 +18,10 @@ from ...errors import InputError
 from .grid import Grid, Row, as_blocks, read_head
 from .names import folded
 from .options import ReadOptions
-from .sources import Source, as_damage, too_large, unsupported
+from .sources import OpenedFile, as_damage, too_large, unsupported
 
 
-def read_workbook(source: Source, options: ReadOptions) -> Grid:
+def read_workbook(source: OpenedFile, options: ReadOptions) -> Grid:
     with as_damage(source.name, "Excel workbook"), warnings.catch_warnings():
         # They concern styles and extensions, which have no bearing on the values.
         warnings.filterwarnings("ignore", module="openpyxl")
@@ -41,7 +41,7 @@ def read_workbook(source: Source, options: ReadOptions) -> Grid:
     return Grid(head._replace(notes=notes + head.notes), iter(blocks))
 
 
-def _check_archive(source: Source) -> None:
+def _check_archive(source: OpenedFile) -> None:
     with zipfile.ZipFile(source.file) as archive:
         if not (books := [name for name in archive.namelist() if re.fullmatch(r"xl/.*workbook\.xml", name)]):
             raise unsupported(source.name, "a zip archive or a document, but no .xlsx workbook")

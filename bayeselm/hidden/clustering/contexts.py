@@ -8,7 +8,7 @@ import numpy as np
 from ...linalg.arrays import Array, Indices, matmul, subset
 from ..units import EllipsoidUnits, RadialUnits
 from .fuzzy import divisive_start, fuzzy_c_means, memberships, random_start, safe_fuzziness
-from .mixture import Covariance, Mixture, MixturePrior, WeightedRows
+from .mixture import CovarianceType, Mixture, MixturePrior, WeightedRows
 
 _START_ROWS = 4_000
 _NEGLIGIBLE = 1e-12
@@ -67,7 +67,7 @@ def context_memberships(outputs: Outputs, contexts: Array) -> Array:
 
 
 def fit_context(
-    Z: Array, context: Array, n_clusters: int, covariance: Covariance, rng: np.random.RandomState | None
+    Z: Array, context: Array, n_clusters: int, covariance: CovarianceType, rng: np.random.RandomState | None
 ) -> Mixture:
     """The MAP mixture of rows Z (n, d) weighted by one context's memberships (n,).
 

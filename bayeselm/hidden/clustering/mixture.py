@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ...linalg.arrays import Array, Indices, gram, matmul, row_norms
 
-Covariance = Literal["full", "diag", "spherical"]
+CovarianceType = Literal["full", "diag", "spherical"]
 
 # The share of a component's fair number of rows that its prior is worth.
 _SHRINKAGE = 0.5
@@ -27,7 +27,7 @@ class MixturePrior:
     fall below sψ / (rows + s), so no component collapses onto a row or a one-hot column.
     """
 
-    covariance: Covariance
+    covariance: CovarianceType
     mean: Array
     """(d,): m."""
     variance: float
@@ -35,7 +35,7 @@ class MixturePrior:
     strength: float
 
     @classmethod
-    def for_context(cls, Z: Array, context: Array, n_components: int, covariance: Covariance) -> "MixturePrior":
+    def for_context(cls, Z: Array, context: Array, n_components: int, covariance: CovarianceType) -> "MixturePrior":
         """The default for rows Z (n, d) with weights `context` (n,).
 
         The strength grows with the rows. A fixed one would let a large table shrink a component to a sliver along

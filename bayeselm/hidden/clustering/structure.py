@@ -26,7 +26,7 @@ class Fold(NamedTuple):
     held_out: Indices
 
 
-class Trial(NamedTuple):
+class ScoredWidth(NamedTuple):
     width: float
     error: float
 
@@ -75,7 +75,7 @@ def held_out_error(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[B
     return float(errors.min()) / sum(len(fold.held_out) for fold in folds)
 
 
-def choose_width(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[Bumps], start: float) -> Trial:
+def choose_width(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[Bumps], start: float) -> ScoredWidth:
     """The power of two that a walk from `start` reaches while the held-out error falls."""
     # Wider units than these are a low-order polynomial, which they would express only by cancellation.
     widths = 2.0 ** np.arange(-2, np.log2(max(256, 64 * Z.shape[1])) + 0.5)
@@ -90,11 +90,11 @@ def choose_width(Z: Array, Y: Array, folds: Sequence[Fold], layers: Sequence[Bum
             best += direction
         if best != first:
             break
-    return Trial(float(widths[best]), error(best))
+    return ScoredWidth(float(widths[best]), error(best))
 
 
 def choose_structure(
-    assess: Callable[[int, int, float], Trial],
+    assess: Callable[[int, int, float], ScoredWidth],
     contexts: Sequence[int],
     clusters: Sequence[int],
     n_rows: int,
