@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from samples import waves
 from sklearn.base import clone
@@ -82,6 +83,48 @@ def test_the_papers_models_have_one_part_and_normal_noise(run, name):
 def test_a_stream(run):
     page = run("docs/large-data.md", slice(1))
     assert page.model.score(*make_friedman1(500, noise=1.0, random_state=99)) > 0.8
+
+
+def test_a_cluster(run, tmp_path):
+    from distributed import LocalCluster
+
+    (tmp_path / "rows").mkdir()
+    X, y = waves(120)
+    table = pd.DataFrame(X, columns=list("abc")).assign(y=y)
+    for part in range(2):
+        table[part::2].to_parquet(tmp_path / "rows" / f"{part}.parquet")
+    with LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+        page = run("docs/large-data.md", slice(1, None), be=be, address=cluster.scheduler_address)
+        with page.client:
+            assert np.corrcoef(page.mean.compute(), page.y.compute())[0, 1] > 0.95
+
+
+def test_context_clustering(run):
+    page = run("docs/context-clustering.md", slice(1))
+    assert page.model.score(page.X, page.y) > 0.45 and page.figure.axes[1].get_xlabel() == "bmi"
+
+
+@pytest.mark.slow
+def test_sampling_the_contexts(run):
+    assert run("docs/context-clustering.md").layer.to_arviz().posterior["weights"].shape[2:] == (2, 2)
+
+
+def test_audio(run, tmp_path):
+    import soundfile
+
+    rng = np.random.default_rng(0)
+    for number, name in enumerate(["roof", "street", "field"]):
+        bark = np.sin(np.arange(4_000) * (0.1 + 0.01 * number))
+        for label, sound in ("rain", rng.uniform(-0.5, 0.5, 4_000)), ("dog", 0.5 * bark):
+            (tmp_path / "clips" / label).mkdir(parents=True, exist_ok=True)
+            soundfile.write(tmp_path / "clips" / label / f"{name}.ogg", sound, 16_000)
+    page = run("docs/audio.md")
+    assert page.problems == [] and page.model.score(page.table.iloc[:, 1:-1], page.table["label"]) == 1.0
+
+
+def test_datasets(data_dir, run):
+    page = run("docs/datasets.md")
+    assert page.X.shape == (768, 8) and len(page.songs.X) == len(page.songs.year)
 
 
 def test_links_lead_somewhere():
