@@ -67,9 +67,16 @@ class EncodedRows:
         rows = replace(self, Y=self.Y[:, output : output + 1])
         return rows[~gaps] if (gaps := np.isnan(rows.Y[:, 0])).any() else rows
 
+    @property
+    def _identities(self) -> Array:
+        """Equal readings of two subjects are not copies of one another."""
+        if self.groups is None:
+            return self.Z
+        return np.column_stack([self.Z, np.unique(self.groups, return_inverse=True)[1]])
+
     def _repeats(self) -> tuple[Indices, Indices, Mask]:
         """Each distinct input's first row, each row's distinct input, and which rows' twins disagree on a target."""
-        _, first, inputs = np.unique(self.Z, axis=0, return_index=True, return_inverse=True)
+        _, first, inputs = np.unique(self._identities, axis=0, return_index=True, return_inverse=True)
         differs = (self.Y[first[inputs]] != self.Y).any(axis=1)
         return first, inputs, np.isin(inputs, inputs[differs])
 
@@ -88,7 +95,8 @@ class EncodedRows:
         Finely measured targets never agree by chance. With coarse ones the table is judged as a whole, since keeping
         only the repeats that disagree would inflate the noise.
         """
-        _, first, copies = np.unique(np.hstack([self.Z, self.Y]), axis=0, return_index=True, return_inverse=True)
+        whole = np.hstack([self._identities, self.Y])
+        _, first, copies = np.unique(whole, axis=0, return_index=True, return_inverse=True)
         if len(first) == len(self):
             return None
         _, inputs, disagrees = self._repeats()
