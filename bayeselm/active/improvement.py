@@ -47,7 +47,7 @@ class Improvement:
         forecast, covariance = self.readout.forecast(Z).forecasts[0], self.readout.covariance(Z, 0, 0)
         means = self.sign * forecast.means[:, :, 0]
         # A group's own effect belongs to the experiment's run, and not to its settings.
-        between = float(self.readout.point.get("group_deviation", 0.0)) ** 2
+        between = self.readout.group_variance(Z, 0)
         covariance = covariance - np.diag(np.minimum(between, covariance.diagonal()))
         offsets = means - means.mean(axis=0)
         return means.mean(axis=0), covariance + offsets.T @ offsets / len(means)

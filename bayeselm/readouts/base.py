@@ -99,6 +99,10 @@ class Readout(Cached):
         """Of the latent function."""
         raise NotImplementedError
 
+    def group_variance(self, Z: Array, component: int) -> Array:
+        """The part of each row's latent variance that is its new group's own effect."""
+        return np.zeros(len(Z))
+
     def extended(self, rows: EncodedRows, guide: Any = None) -> Self:
         """Given further rows, at the same hyperparameters.
 

@@ -82,6 +82,8 @@ class LatentReadout(Readout):
     highest: float = np.inf
     """The greatest fitted value of the latent function."""
     forest: Forest | None = None
+    group_spread: NoiseFunction | None = None
+    """Scales a new group's effect from row to row."""
 
     @property
     def likelihood_name(self) -> str:
@@ -185,6 +187,8 @@ class LatentReadout(Readout):
 
     def _latent(self, posterior: Posterior, Z: Array) -> tuple[Array, Array]:
         mean, variance = posterior.moments(Z)
+        if self.group_spread is not None:
+            variance = variance + self._group_excess(posterior, Z)[:, None]
         if self._drawn_means:
             means = np.array([drawn(Z) for drawn in self._drawn_means])
             between = means.var(axis=0)
@@ -257,9 +261,25 @@ class LatentReadout(Readout):
         return Forecast.pooled(parts)
 
     def covariance(self, Z: Array, component: int, output: int) -> Array:
+        posterior = self._posterior_of(component)
+        return (posterior.covariance(Z, output) + np.diag(self._group_excess(posterior, Z))) * self.widening[0]
+
+    def _posterior_of(self, component: int) -> Any:
         points = self._points()
         chosen = self._kept or list(self._posteriors(points and [points[component % len(points)]]))
-        return chosen[component % len(chosen)][1].covariance(Z, output) * self.widening[0]
+        return chosen[component % len(chosen)][1]
+
+    def _group_excess(self, posterior: Any, Z: Array) -> Array:
+        """What `group_spread` adds to the one variance that the posterior gives every new group."""
+        if self.group_spread is None:
+            return np.zeros(len(Z))
+        return posterior.prior.group_variance * (1.0 / self.group_spread.precisions(Z, posterior.mean(Z))[:, 0] - 1.0)
+
+    def group_variance(self, Z: Array, component: int) -> Array:
+        if not self.model.has_groups:
+            return np.zeros(len(Z))
+        posterior = self._posterior_of(component)
+        return (posterior.prior.group_variance + self._group_excess(posterior, Z)) * self.widening[0]
 
     def draw_weights(self, points: Sequence[Point], rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         """For linear parts: at each point, one draw of the weights on the centred states (u, L), and of the level."""

@@ -20,6 +20,7 @@ from .approximations import check_approximation, methods
 from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
 from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
 from .conditioning import conditioned
+from .groups import with_varying_group_spread, without_negative_power
 from .kernel import fit_kernel
 from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise
 from .linear import fit_linear
@@ -77,6 +78,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     readout = conditioned(replace(as_readout(trial), graph_rows=len(given), notes=notes), training, options)
     if not training.are_classes:
         readout = replace(readout, doubted=doubted_rows(readout, evident_rows(training)))
+        readout = readout if options.varying_noise is False else with_varying_group_spread(readout)
     if options.inference == "nuts":
         from ..inference.sampling import sample
 
@@ -132,6 +134,7 @@ def _choose(
     trial = with_short_scales(trial.optimised(ROUGH_TOLERANCE))
     if is_auto and not (training.are_classes and options.varying_noise is True):
         trial = best_likelihood(trial, candidates[1:], options.varying_noise)
+        trial = without_negative_power(trial, candidates, options.varying_noise)
     if not is_auto or (options.varying_noise is True and trial.noise is None):
         trial = with_varying_noise(trial, options.varying_noise)
     if (

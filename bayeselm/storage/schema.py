@@ -81,7 +81,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "latent readout": (
         LatentReadout,
         f"{_READOUT} model likelihood names posterior sites rows given_weights is_whole noise doubted shares averaged "
-        "highest forest",
+        "highest forest group_spread",
     ),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
     "forest": (Forest, "trees positions out_of_bag weight sharpness"),
