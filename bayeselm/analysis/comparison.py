@@ -254,7 +254,7 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
         if not plan.folds:
             why = "a random sample"
         elif plan.is_cut_short:
-            why = "one fold is enough at this size"
+            why = f"{'one fold is' if len(plan.folds) == 1 else f'{len(plan.folds)} folds are'} enough at this size"
         else:
             why = "the rest could not be held out" if plan.time is None else "the earliest have no past to learn from"
         notes.append(f"Scores cover {n_scored:,} of the {len(task.counted):,} rows: {why}.")

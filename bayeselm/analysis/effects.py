@@ -9,9 +9,11 @@ import pandas as pd
 
 from ..data.columns import NumericColumn, labels
 from ..errors import InputError
+from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array, Indices, subset
-from .fitting import as_given, quiet_repairs, unit_exposure
+from .curves import expected_draws
+from .fitting import as_given, quiet_repairs
 from .probing import Probe, output_names
 from .scores import LEVEL
 
@@ -178,23 +180,20 @@ def _band(probe: Probe, design: _Design, n_draws: int, shape: tuple[int, ...]) -
     """How far the band reaches below and above the curve. Joint draws cost the cube of their rows, so use fewer."""
     if not isinstance(probe.model, Bayesian):
         return np.full((2, *shape), np.nan)
-    with quiet_repairs():
-        encoded = probe.model._encode(as_given(probe.table(design.sources)))
     # What a row's blank cell hides is the same at every point of the curve, so it adds nothing to the band.
-    model: Any = probe.model
-    predictive = model._predictive(encoded._replace(gaps=np.zeros_like(encoded.gaps)), **unit_exposure(model))
-    if hasattr(probe.model, "classes_"):
-        draws = predictive.sample_proba(n_draws, 0, joint=True)
-    else:
-        draws = predictive.sample(n_draws, 0, noise=False, joint=True)
-    curves = design.curve(draws.reshape(n_draws, len(design.sources), -1))
+    with quiet_repairs():
+        Z = probe.model._encode(as_given(probe.table(design.sources))).Z
+    curves = design.curve(expected_draws(probe.model._fitted, Z, n_draws))
     return np.quantile(curves - curves.mean(axis=0), [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
 
 
 def _possible_range(model: Any, predicted: Array) -> tuple[Any, float]:
     if hasattr(model, "classes_") or getattr(model, "likelihood_", None) == "logit-normal":
         return 0.0, 1.0
-    return np.where(predicted.min(axis=0) >= 0.0, 0.0, -np.inf), np.inf
+    least = predicted.min(axis=0)
+    if isinstance(model, Estimator) and (rows := model._fitted.readout.known_rows() or model._fitted.reservoir):
+        least = np.minimum(least, np.nanmin(rows.Y, axis=0))
+    return np.where(least >= 0.0, 0.0, -np.inf), np.inf
 
 
 def _order(levels: pd.Series, heights: Array) -> Indices:

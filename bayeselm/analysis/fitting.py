@@ -4,6 +4,8 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..errors import DataWarning, InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
+from ..readouts.latent import LatentReadout
 from .task import Rows, Task
 
 
@@ -80,6 +83,13 @@ def fitted_on(model: Any, task: Task) -> tuple[Any, float]:
         return model, np.nan
     began = time.perf_counter()
     return fit_clone(model, task), time.perf_counter() - began
+
+
+def unaveraged(model: Any) -> Any:
+    """The model at its best hyperparameters alone. It predicts nearly the same, in a tenth of the time."""
+    if not isinstance(model, Estimator) or not isinstance(readout := model._fitted.readout, LatentReadout):
+        return model
+    return copy(model)._adopt(replace(model._fitted, readout=replace(readout, averaged=None)))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Which rows each model learns from, and which it is then tested on."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .task import Task
 MOST_ROWS_FOR_ALL_FOLDS = 10_000
 """Beyond this, one fold holds enough rows to judge by."""
 
+_MOST_ROWS_FOR_A_FULL_REPORT, _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 5_000, 1_500, 100
 _TIME_BLOCKS = 10
 
 Fold = tuple[Indices, Indices]
@@ -29,7 +30,17 @@ class FoldPlan:
     is_random: bool = False
     """Whether the rows were shuffled as if they had nothing to do with one another."""
     is_cut_short: bool = False
-    """Whether the table is so large that only one of the folds is run."""
+    """Whether the table is so large that only some of the folds are run."""
+
+    def shortened(self, task: Task) -> "FoldPlan":
+        """Of a large table's random folds, as many as hold enough rows to judge by, of the rarest class too."""
+        if not self.is_random or len(task) <= _MOST_ROWS_FOR_A_FULL_REPORT:
+            return self
+        needed = float(_ENOUGH_ROWS)
+        if task.has_classes:
+            needed = max(needed, _ENOUGH_OF_A_CLASS * len(task) / np.unique(task.truth(), return_counts=True)[1].min())
+        n_folds = int(np.searchsorted(np.cumsum([len(test) for _, test in self.folds]), needed)) + 1
+        return self if n_folds >= len(self.folds) else replace(self, folds=self.folds[:n_folds], is_cut_short=True)
 
     def blocks(self, task: Task, positions: Indices) -> Indices | None:
         """For these scored rows, a column of codes for each way in which they belong together."""

@@ -14,7 +14,7 @@ from ..analysis.comparison import compare
 from ..atomic import check_output
 from ..errors import InputError
 from ..reporting.document import Report, Settings, build_report
-from ..reporting.sections import comparison_table
+from ..reporting.sections import comparison_table, merged_notes
 from .console import aligned, inform, show
 from .files.dataset import Dataset
 from .files.reading import ReadOptions, is_large, read_table
@@ -141,5 +141,5 @@ def _show_table(table: pd.DataFrame) -> None:
     show(
         *(line.replace("−", "-").replace("± SE", "  SE") for line in lines),
         *filter(None, [shown.caption, optimistic]),
-        *table.attrs["notes"],
+        *merged_notes(table),
     )

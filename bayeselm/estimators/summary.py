@@ -32,13 +32,17 @@ def facts(model: Any) -> dict[str, str]:
         found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
     for name, value in readout.shown(readout.point).items():
         if not {"input", "part"} & set(readout.dims.get(name, ())):
-            found[name.replace("_", " ").capitalize()] = ", ".join(f"{each:.3g}" for each in np.atleast_1d(value))
+            found[name.replace("_", " ").capitalize()] = ", ".join(map(_figure, np.atleast_1d(value)))
     if readout.log_evidence is not None:
         found["Log evidence"] = f"{readout.log_evidence:,.1f}"
     if "relevance" in readout.point:
         leading = model.relevance_.nlargest(_MOST_INPUTS_SHOWN)
         found["Relevance"] = ", ".join(f"{name} {value:.2f}" for name, value in leading.items())
     return found
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def _readout(readout: Any) -> str:

@@ -185,12 +185,12 @@ class Predictive(_Distribution):
             picked = forecast.components(components)
             standard = rng.normal(size=picked.shape)
             if joint:
-                _correlate(standard, components, self._covariance, first)
+                correlate(standard, components, self._covariance, first)
             draws.append(picked.observed(picked.means + standard * np.sqrt(picked.latent_variances), rng, noise))
         return self._shaped(np.concatenate(draws, axis=-1))
 
 
-def _correlate(standard: Array, components: Indices, covariance: Callable[[int, int], Array], first: int = 0) -> None:
+def correlate(standard: Array, components: Indices, covariance: Callable[[int, int], Array], first: int = 0) -> None:
     """Give independent normal draws (n, rows, outputs) the rows' correlation, in place."""
     for component in np.unique(components):
         chosen = components == component
@@ -319,7 +319,7 @@ class ClassPredictive(_Distribution):
         picked = self._forecast.components(components := rng.integers(n_components, size=n))
         standard = rng.normal(size=picked.shape)
         if joint and picked.latent_variances.any():
-            _correlate(standard, components, self._covariance)
+            correlate(standard, components, self._covariance)
         return self._proba_at(picked, standard)
 
     def proba_interval(self, prob: float = 0.9) -> tuple[Array, Array]:

@@ -18,15 +18,17 @@ def draw_separation(curve: Flagging, label: str) -> Figure:
     # Evenly along the gains curve, whose steep start holds few rows.
     length = curve.flagged + curve.recall
     kept = np.unique(np.searchsorted(length, np.linspace(0.0, length[-1], _MOST_POINTS)))
-    rate, label = curve.precision[-1], clipped(label, 20)
+    rate, label = curve.precision[-1], clipped(label, 24)
     gains.plot(np.r_[0.0, curve.flagged[kept]], np.r_[0.0, curve.recall[kept]], color=BLUE, lw=2, label="the model")
     gains.plot([0, rate, 1], [0, 1, 1], color=GREY, lw=0.8, ls=":", label="a perfect model")
     gains.plot([0, 1], [0, 1], color=GREY, lw=0.8, label="chance")
-    gains.set(xlabel="share of rows flagged, most probable first", ylabel=f"share of all {label} that is caught")
+    gains.set(xlabel="share of rows flagged, most probable first", ylabel=f"share of {label} caught")
     gains.legend(loc="lower right")
-    trade.plot(curve.recall[kept], curve.precision[kept], color=BLUE, lw=2)
+    # The precision of the first few flags is mostly chance.
+    steady = kept[curve.flagged[kept] >= 0.05 * rate]
+    trade.plot(curve.recall[steady], curve.precision[steady], color=BLUE, lw=2)
     trade.axhline(rate, color=GREY, lw=0.8)
-    trade.set(xlabel=f"share of all {label} that is caught (recall)", ylabel="flags that are right (precision)")
+    trade.set(xlabel=f"share of {label} caught (recall)", ylabel="flags that are right (precision)")
     for ax in (gains, trade):
         ax.set(xlim=(0.0, 1.0), ylim=(0.0, 1.03))
         ax.xaxis.set_major_formatter(PercentFormatter(1.0))

@@ -29,7 +29,8 @@ STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "grid.color": "#e9ecef",
     "font.size": 9.5,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.7,
     "figure.constrained_layout.use": True,
 }
 

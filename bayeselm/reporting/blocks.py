@@ -7,9 +7,11 @@ from typing import Literal
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from ..data.targets import ClassTargets
 from .svg import inline_svg
 
 Status = Literal["pass", "caution", "fail", "info"]
+_FLAGS = {"0", "1", "2", "-1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false", "t", "f"}
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,13 @@ def percent(share: float) -> str:
     if share != share:
         return "–"
     return f"{share:.1%}" if 0.0 < share < 0.095 or 0.99 < share < 1.0 else f"{share:.0%}"
+
+
+def class_names(targets: ClassTargets) -> list[str]:
+    """A bare flag such as 1 or "Yes" means nothing without the target's name."""
+    names = [str(label) for label in targets.classes]
+    are_flags = len(names) == 2 and all(name.lower() in _FLAGS for name in names)
+    return [f"{targets.name} = {name}" for name in names] if are_flags else names
 
 
 def in_words(items: Sequence[str]) -> str:

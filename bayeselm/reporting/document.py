@@ -131,7 +131,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     task = common_task(named, X, y, **settings.by_row)
     if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
-    plan = plan_for(named, task, settings.method, settings.folds, settings.seed)
+    plan = plan_for(named, task, settings.method, settings.folds, settings.seed).shortened(task)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.
     sampled = {name: fitted_on(model, task)[0] for name, model in sampled.items() if isinstance(model, Estimator)}
@@ -172,14 +172,15 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
 
         record, *standing = summary.recommendation(name, named, comparison, task)
         opening = [
-            *(summary.dependence(each, settings.command is not None) for each in found),
             record,
             verdicts.calibration(scores),
             *(section.verdict for section in doubted if section.verdict),
             *standing,
         ]
+        cautions = [summary.dependence(each, settings.command is not None) for each in found]
+        opening = cautions + [summary.qualified(each, found) for each in opening]
         if isinstance(model, Estimator):
-            step("Trying other seeds", 0)
+            step("Trying another seed", 0)
             body += sections.robustness_sections(name, at_map[name], comparison, task, plan)
             body.append(sections.model_section(name, model))
         step("", 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.comparison import Comparison
-from ..analysis.fitting import fit_clone
+from ..analysis.fitting import fit_clone, unaveraged
 from ..analysis.folds import FoldPlan, plan_folds
 from ..analysis.importance import held_out_importance
 from ..analysis.probing import Probe
@@ -18,6 +18,7 @@ from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
 from .blocks import Picture, Section, in_words
+from .recommendation import parts_sentence
 
 _PREDICTIONS = 25_000
 _FEWEST_EFFECTS, _MOST_NAMED = 3, 5
@@ -37,7 +38,7 @@ def importance_for(name: str, model: Any, comparison: Comparison, task: Task, pl
 def input_section(name: str, model: Any, table: pd.DataFrame, comparison: Comparison, task: Task) -> Section:
     """`model` is fitted on all rows, and `table` is its importance."""
     helpful = list(table.index[table["importance"] > 2.0 * table["se"]])
-    text = f"{_which_help(helpful, len(table))} These are associations, not causes."
+    text = f"{_which_help(helpful, len(table))} These are associations, not causes. {parts_sentence(model)}".strip()
     caption = (
         "Measured on unseen rows. Lines are two standard errors; an input in grey cannot be told from a useless one."
     )
@@ -62,7 +63,7 @@ def _which_help(helpful: list[str], n_inputs: int) -> str:
 def _effects(
     model: Any, ranked: list[str], n_helpful: int, comparison: Comparison, name: str, task: Task
 ) -> list[Picture]:
-    probe, scores = Probe.of(model, task.inputs(task.counted)), comparison.scores[name]
+    probe, scores = Probe.of(unaveraged(model), task.inputs(task.counted)), comparison.scores[name]
     names = [each for each in ranked if each in probe.used][: np.clip(n_helpful, _FEWEST_EFFECTS, MOST_EFFECTS)]
     if not names:
         return []
@@ -72,7 +73,10 @@ def _effects(
     else:
         figure = draw_effects(probe, names, [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None))
     caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
-    return [Picture.of(figure, caption + " Bands hold the curve with probability 90%." * isinstance(model, Bayesian))]
+    caption += " Bands hold the curve with probability 90%." * isinstance(model, Bayesian)
+    if unsure := names[n_helpful:]:
+        caption += f" The unseen rows are too few or too noisy to confirm {in_words(unsure)}."
+    return [Picture.of(figure, caption)]
 
 
 def _alike_notes(table: pd.DataFrame) -> list[str]:

@@ -14,10 +14,12 @@ from ..estimators.families import Bayesian
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
 from ..plots.risk import draw_risks, draw_separation
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, in_words, number, percent
+from .blocks import Picture, Section, Table, Verdict, class_names, in_words, number, percent
 
 _MOST_OUTPUTS, _MOST_CLASSES, _MOST_DOUBTED, _RISKS_SHOWN = 4, 20, 20, 50
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+_FEWEST_FLAGGED = 10
+"""The precision of fewer rows is mostly chance."""
 _QUARTERS = ("Lowest quarter", "Second quarter", "Third quarter", "Highest quarter")
 
 
@@ -37,7 +39,7 @@ def prediction_sections(name: str, comparison: Comparison, task: Task) -> list[S
         ]
         tables = [_quarters(scores, m, output, task) for m, output in enumerate(outputs)]
         return [Section("Predictions on unseen rows", verdicts.calibration(scores), "", tables, pictures)]
-    classes = [str(label) for label in targets.classes]
+    classes = class_names(targets)
     pictures = [Picture.of(draw_calibration(ranked, second=f"“{classes[-1]}”"), caption)]
     if len(classes) == 2:
         separation = _risk_section(scores, classes)
@@ -63,7 +65,8 @@ def _risk_section(scores: Scores, classes: list[str]) -> Section:
     curve, label = flagging(scores, event), f"“{classes[event]}”"
     rate, rows = curve.precision[-1], []
     for threshold in _THRESHOLDS:
-        if threshold >= rate / 4 and (last := np.count_nonzero(curve.thresholds >= threshold) - 1) >= 0:
+        if threshold >= rate / 4 and np.count_nonzero(scores.mean[:, event] >= threshold) >= _FEWEST_FLAGGED:
+            last = np.count_nonzero(curve.thresholds >= threshold) - 1
             outcome = curve.flagged[last], curve.precision[last], curve.recall[last]
             rows.append([f"{100 * threshold:g}%", *map(percent, outcome)])
     header = [
@@ -79,7 +82,9 @@ def _risk_section(scores: Scores, classes: list[str]) -> Section:
         f"A row that is {label} ranks above one that is not {class_auc(scores, event):.0%} of the time (the AUC)."
     )
     picture = Picture.of(draw_separation(curve, label), "Flagging more rows catches more, with more false alarms.")
-    return Section(f"Finding the rows that are {label}", None, text, [Table(header, rows, caption)], [picture])
+    return Section(
+        f"Finding the rows that are {label}", None, text, [Table(header, rows, caption)] * bool(rows), [picture]
+    )
 
 
 def _risk_intervals(name: str, comparison: Comparison, task: Task, classes: list[str]) -> list[Picture]:

@@ -32,6 +32,13 @@ _LIKELIHOODS = {
     "categorical": "each row falls in one of several classes",
     "ordinal": "the classes lie in an order",
 }
+_PARTS = {
+    "linear": "straight-line trends",
+    "smooth": "smooth curves",
+    "additive": "steps in single inputs",
+    "rough": "steps that depend on several inputs",
+    "forest": "a forest of decision trees",
+}
 
 
 def recommended(models: dict[str, Any], comparison: Comparison, task: Task) -> str:
@@ -75,6 +82,8 @@ def description(model: Any) -> str:
     if isinstance(model, KernelMachine) and model.kernel != "linear":
         over = "the inputs" if isinstance(layer, IdentityLayer) else "features made from the inputs"
         return f"a flexible Bayesian model (a Gaussian process over {over})"
+    if isinstance(model, Bayesian) and layer is None and not isinstance(model, KernelMachine):
+        return "a Bayesian fit to trends, steps and many random features of the inputs"
     kind = "Bayesian" if isinstance(model, Bayesian) else "least-squares"
     if isinstance(layer, IdentityLayer):
         return f"a {kind} linear model, which gives each input one weight"
@@ -89,7 +98,21 @@ def likelihood_sentence(model: Any) -> str:
         return f"The targets' likelihoods are, in order, {in_words(name)}."
     meaning = "" if name == "gaussian" and hasattr(model, "classes_") else _LIKELIHOODS.get(name, "")
     is_chosen = model.get_params().get("likelihood") == "auto"
-    return f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
+    sentence = f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
+    readout = model._fitted.readout
+    if name != "student-t" and "degrees_of_freedom" in model.hyperparameters_:
+        sentence += " It expects a few large errors, and does not let them drag the fit."
+    if getattr(readout, "noise", None) is not None:
+        sentence += " It also learned which rows are noisier than others."
+    return sentence
+
+
+def parts_sentence(model: Any) -> str:
+    """What kinds of pattern a fitted sum of kernels found."""
+    shares = model._fitted.readout.part_shares if isinstance(model, Estimator) else {}
+    ranked = [name for name in sorted(shares, key=shares.__getitem__, reverse=True) if shares[name] >= 0.005]
+    found = in_words([f"{_PARTS.get(name, f'the part {name}')} ({shares[name]:.0%})" for name in ranked])
+    return f"The pattern that it found is made of {found}." * bool(ranked)
 
 
 def python_recipe(model: Any, task: Task) -> str:

@@ -18,10 +18,10 @@ from ..estimators.summary import facts
 from ..hidden.random import IdentityLayer
 from ..plots import plot_comparison
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, number
+from .blocks import Picture, Section, Table, Verdict, in_words, number
 from .recommendation import description, likelihood_sentence
 
-_OTHER_SEEDS = 2
+_HIDDEN_FACTS = ("Data", "Target", "Relevance", "Excess freedom", "Latent amplitude")
 _COLUMNS = {
     "elpd": ("ELPD", "{:,.1f}"),
     "se": ("± SE", "{:,.1f}"),
@@ -68,7 +68,16 @@ def comparison_section(comparison: Comparison, models: dict[str, Any], how: str)
         comparison_table(table),
         details=[each[0].upper() + each[1:] if each.startswith("a ") else each for each in details],
     )
-    return Section("Comparison", None, text, [described], pictures, table.attrs["notes"])
+    return Section("Comparison", None, text, [described], pictures, merged_notes(table))
+
+
+def merged_notes(table: pd.DataFrame) -> list[str]:
+    """A note that holds for several models is given once."""
+    owners: dict[str, list[str]] = {}
+    for note in table.attrs["notes"]:
+        name = next((name for name in table.index if note.startswith(f"{name}: ")), None)
+        owners.setdefault(note if name is None else note.removeprefix(f"{name}: "), []).extend(filter(None, [name]))
+    return [f"{in_words(names)}: {note}" if names else note for note, names in owners.items()]
 
 
 def recipe_section(name: str, model: Any, recipe: str, is_command: bool) -> Section:
@@ -90,7 +99,7 @@ def robustness_sections(name: str, model: Any, comparison: Comparison, task: Tas
 
 
 def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores) -> Verdict:
-    """Refit one fold under other seeds. `first` is the comparison's own fit to that fold."""
+    """Refit one fold under another seed. `first` is the comparison's own fit to that fold."""
     layer = model.hidden
     if isinstance(layer, FrozenEstimator):
         return Verdict("info", "The hidden layer was given already fitted.", "So no other seed was tried.")
@@ -102,8 +111,8 @@ def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores)
     held_out = scores[np.isin(scores.positions, test)]
     seeded = "hidden__random_state" if hasattr(layer, "random_state") else "random_state"
     own = model.get_params()[seeded]
-    seeds = (own if isinstance(own, int) else 0) + np.arange(1, _OTHER_SEEDS + 1)
-    fits = [first, *(fit_clone(clone(model).set_params(**{seeded: int(seed)}), task, train) for seed in seeds)]
+    other = clone(model).set_params(**{seeded: own + 1 if isinstance(own, int) else 1})
+    fits = [first, fit_clone(other, task, train)]
     return verdicts.stability([replace(held_out, mean=_means(each, task, held_out)) for each in fits])
 
 
@@ -115,9 +124,11 @@ def _means(model: Any, task: Task, scores: Scores) -> np.ndarray:
 
 
 def model_section(name: str, model: Estimator) -> Section:
-    rows = [[label, text] for label, text in facts(model).items() if label not in ("Data", "Target", "Relevance")]
-    notes = [note for note in model.notes_ if note not in model.hidden_._encoder.notes]
-    return Section(f"{name}, fitted on all rows", tables=[Table([], rows, is_numeric=False)], notes=notes)
+    rows = [[label, text] for label, text in facts(model).items() if label not in _HIDDEN_FACTS]
+    # Doubted rows have a section of their own.
+    notes = [note for note in model._fitted.readout.notes if "`outliers_`" not in note]
+    text = "The technical record, for whoever maintains the model."
+    return Section(f"{name}, fitted on all rows", text=text, tables=[Table([], rows, is_numeric=False)], notes=notes)
 
 
 def data_section(notes: list[str], model: Any) -> Section:

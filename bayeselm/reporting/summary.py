@@ -1,6 +1,7 @@
 """The verdicts that open a report: whether to believe the folds, which model to use, and how good it is."""
 
 import shlex
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from ..analysis.suite import BASELINES
 from ..analysis.task import Task
 from ..data.targets import ClassTargets
 from ..linalg.arrays import Array
-from .blocks import Verdict, in_words, number, percent
+from .blocks import Verdict, class_names, in_words, number, percent
 from .recommendation import description, gap_between, why_unavailable
 
+_SCORE = "ELPD (a score for accuracy and honest uncertainty)"
 _SIGMAS = 2.0
 """A difference within this many standard errors is taken for noise."""
 
@@ -39,8 +41,18 @@ def dependence(found: Dependence, is_command_line: bool) -> Verdict:
         option = f"pass time=X[{column!r}] (--time on the command line)"
     else:
         option = "take the column out of X and pass it as groups= (--group on the command line)"
-    detail = f"Predicting {questions[0]}, {found.model} has {loose}. Predicting {questions[1]}, it has {strict}."
-    return Verdict("caution", headline, detail, f"{wish}, {option}.")
+    detail = f"Predicting {questions[0]}, {found.model} has {loose}. Predicting {questions[1]}, it has {strict}"
+    if not found.respected.are_classes:
+        detail += f", and its 90% intervals hold {found.respected.coverage().min():.0%} of the outcomes"
+    return Verdict("caution", headline, f"{detail}.", f"{wish}, {option}.")
+
+
+def qualified(verdict: Verdict, found: list[Dependence]) -> Verdict:
+    """Good news from folds that may answer the wrong question is not shown as good."""
+    if not found or verdict.status != "pass":
+        return verdict
+    scope = "Between known times" if found[0].kind == "time" else f"For a known “{found[0].column}”"
+    return replace(verdict, status="info", headline=f"{scope}: {verdict.headline}")
 
 
 def _error(scores: Scores) -> str:
@@ -74,9 +86,9 @@ def recommendation(name: str, models: dict[str, Any], comparison: Comparison, ta
         headline = f"Use {name}: no model that can be saved predicts clearly better."
     found = [Verdict("pass", headline, f"{what} It {record}.")]
     if name == best:
-        return [*found, lead(table)] if len(table) > 1 else found
+        return [*found, lead(table, description(models[table.index[1]]))] if len(table) > 1 else found
     rival = f"{best}, {description(models[best])},"
-    ahead = f"is ahead by {gap:,.1f} in ELPD (the score below), with a standard error of {error:,.1f}."
+    ahead = f"is ahead by {gap:,.1f} in {_SCORE}, with a standard error of {error:,.1f}."
     if is_within_noise(gap, error):
         return [*found, Verdict("info", "No other model is clearly better.", f"{rival} {ahead}")]
     why = why_unavailable(best, models[best], comparison, task)
@@ -96,7 +108,10 @@ def _class_record(scores: Scores, task: Task) -> tuple[Array, str]:
             f"them, against {percent(sizes.max())} for always naming the commonest"
         )
     event = event_class(scores)
-    label, share = f"“{task.targets.classes[event]}”", next((s for s in (0.1, 0.2, 0.3, 0.4) if s >= sizes[event]), 0.5)
+    label, share = (
+        f"“{class_names(task.targets)[event]}”",
+        next((s for s in (0.1, 0.2, 0.3, 0.4) if s >= sizes[event]), 0.5),
+    )
     return gains, (
         f"picks out {label} with {area}. The {share:.0%} of rows that it ranks highest hold "
         f"{gain(flagging(scores, event), share):.0%} of all that are {label}"
@@ -117,12 +132,12 @@ def _value_record(scores: Scores, task: Task) -> tuple[Array, str]:
     return gains, f"has a typical error (RMSE) on unseen rows of {errors} for always guessing the {guess}"
 
 
-def lead(table: pd.DataFrame) -> Verdict:
+def lead(table: pd.DataFrame, runner_up_is: str = "") -> Verdict:
     rest = table.iloc[1:]
     is_close, runner_up = are_close_to_best(rest), rest.iloc[0]
     detail = (
-        f"The runner-up, {rest.index[0]}, trails by {abs(runner_up['elpd_diff']):,.1f} in ELPD (the score below), "
-        f"with a standard error of {runner_up['dse']:,.1f}."
+        f"The runner-up is {rest.index[0]}{', ' * bool(runner_up_is)}{runner_up_is}. It trails by "
+        f"{abs(runner_up['elpd_diff']):,.1f} in {_SCORE}, with a standard error of {runner_up['dse']:,.1f}."
     )
     for baseline in rest.index.intersection(BASELINES)[:1]:
         detail += f" The {baseline.lower()} baseline is {'not ' * bool(is_close[baseline])}clearly behind."

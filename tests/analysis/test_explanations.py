@@ -9,6 +9,8 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm import plots
+from bayeselm.analysis.curves import expected_draws
+from bayeselm.analysis.fitting import unaveraged
 from bayeselm.plots.style import distinct_labels
 
 
@@ -154,3 +156,25 @@ def test_long_labels_stay_distinct_and_do_not_overlap():
     labels = figure.axes[0].get_xticklabels()
     assert [label.get_text()[-6:] for label in labels] == [level[-6:] for level in levels] and labels[0].get_rotation()
     assert len(set(distinct_labels([f"{'a' * 30}{k}{'z' * 30}" for k in range(3)]))) == 3
+
+
+def test_bands_under_a_logarithm_match_exact_draws():
+    X = correlated(30)
+    y = np.exp(X["a"] + 0.6 * np.random.default_rng(1).normal(size=30))
+    model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="lognormal", random_state=0)
+    model = unaveraged(model.fit(X, y))
+    exact = model.predictive(X).sample(20_000, 0, noise=False)
+    found = expected_draws(model._fitted, model._encode(X).Z, 20_000)[:, :, 0]
+    for summary in (lambda draws: draws, lambda draws: draws.mean(axis=1)):
+        np.testing.assert_allclose(*(np.quantile(summary(each), [0.05, 0.95], axis=0) for each in (found, exact)), 0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["attrition", "Carseats", "CPS1985"])
+def test_noise_columns_added_to_real_tables_cannot_be_told_from_zero(data_dir, name):
+    table, rng = pd.read_csv(data_dir / "field" / f"{name}.csv.gz").drop(columns="fold"), np.random.default_rng(0)
+    X = table.iloc[:, :-1].assign(noise=rng.normal(size=len(table)), colour=rng.choice(list("abcde"), len(table)))
+    kind = be.KernelMachineClassifier if name == "attrition" else be.KernelMachineRegressor
+    found = be.importance(kind(random_state=0), X, table.iloc[:, -1], folds=3)
+    ratios = found["importance"] / found["se"]
+    assert (ratios[["noise", "colour"]].abs() < 2).all() and (ratios > 2).sum() >= 2

@@ -139,3 +139,9 @@ def test_a_column_is_named_only_where_it_changes_the_answer(kind, matters):
     frame["x"] *= 1 if matters else 1e4
     found = find_dependence(models, scores_of(models, frame, y), common_task(models, frame, y), 0)
     assert [(each.kind, each.column) for each in found] == [(kind, name)] * matters
+
+
+@pytest.mark.parametrize(("n_rows", "one_in", "n_folds"), [(5_000, 2, 5), (6_000, 2, 2), (8_000, 2, 1), (8_000, 30, 2)])
+def test_a_report_on_a_large_table_tests_enough_rows_of_every_class(n_rows, one_in, n_folds):
+    task = common_task({"a": LogisticRegression()}, np.zeros((n_rows, 1)), np.arange(n_rows) % one_in == 0)
+    assert len(plan_for({"a": LINE}, task, "kfold", 5, 0).shortened(task).folds) == n_folds

@@ -113,3 +113,12 @@ def test_a_rows_answer_does_not_depend_on_the_rows_beside_it(kind):
         np.testing.assert_allclose([alone.mean[0], alone.std[0]], [together.mean[row], together.std[row]], rtol=1e-5)
     if not is_classifier:
         np.testing.assert_allclose(model.predict(new), together.mean)
+
+
+@pytest.mark.slow
+def test_intervals_on_concrete_hold_with_an_important_input_blanked(data_dir):
+    table = pd.read_csv(data_dir / "uci" / "concrete.csv").sample(frac=1.0, random_state=0)
+    X, y = table.drop(columns="strength"), table["strength"]
+    model = be.KernelMachineRegressor(random_state=0).fit(X[:700], y[:700])
+    found = {name: coverage(model, X[700:].assign(**{name: np.nan}), y[700:]) for name in ("age", "cement", "water")}
+    assert min(found.values()) >= 0.82

@@ -78,11 +78,18 @@ def test_a_rare_event_is_judged_by_what_the_model_separates():
     np.testing.assert_allclose([float(cell[:-1]) / 100 for cell in row[1:]], expected, atol=0.005)
 
 
+def test_a_bare_flag_is_shown_with_the_name_of_its_column():
+    X, y = waves()
+    report = build_report(be.ELMClassifier(10, random_state=0), X, pd.Series(y > 1, name="failed"), Settings(folds=2))
+    assert "picks out “failed = True”" in report.verdicts[0].detail
+
+
 def test_a_drifting_series_leads_with_both_figures_and_the_option():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)})
     y = 5 * np.sin(np.arange(200) / 25) + X["x"] + 0.2 * rng.normal(size=200)
-    first = build_report(ELM, X, y, Settings()).verdicts[0]
+    first, *others = build_report(ELM, X, y, Settings()).verdicts
+    assert all(each.status != "pass" for each in others) and others[0].headline.startswith("Between known times: ")
     assert first.status == "caution" and "time=X['when']" in first.remedy
     for options in ({}, {"time": X["when"]}):
         assert f"{be.compare(ELM, X, y, **options)['rmse'].item():#.3g}" in first.detail
@@ -113,3 +120,24 @@ def test_mistakes_on_the_command_line_are_named(tmp_path, monkeypatch, capsys, a
     X, y = messy()
     X.join(y).to_csv("t.csv", index=False)
     assert main(arguments.split()) == 2 and words in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_the_page_says_in_words_what_the_model_assumed_and_found():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (150, 2))
+    y = np.exp(X[:, 0] + 2 * (X[:, 1] > 0) + 0.1 * rng.normal(size=150))
+    models = suite(["1hnbkm", "elm", "trees"], False, 0)
+    text = {each.title: each for each in build_report(models, X, y, Settings(folds=2)).sections}
+    assert "errors are proportional to the value" in text["Using 1HNBKM"].text
+    shares = models["1HNBKM"].fit(X, y)._fitted.readout.part_shares
+    assert f"straight-line trends ({shares['linear']:.0%})" in text["What 1HNBKM relies on"].text
+    assert sum("ELM and Trees: fitted to a transform" in note for note in text["Comparison"].notes) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "option"), [("economics", "--time date"), ("chick_weight", "--group Chick")])
+def test_real_tables_whose_rows_belong_together_lead_with_the_caution(data_dir, tmp_path, capsys, name, option):
+    path = data_dir / "extra" / f"{name}.csv.gz"
+    target = pd.read_csv(path).columns[-1]
+    assert main(["report", str(path), "-t", target, "-m", "1hnbkm", "--folds", "3", "-o", f"{tmp_path}/r.html"]) == 0
+    assert capsys.readouterr().out.splitlines()[0].endswith(f"run again with {option}.")
