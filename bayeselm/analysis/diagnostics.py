@@ -86,6 +86,8 @@ def scalars(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
 
 def _parameters(tree: xr.DataTree, with_evidence: xr.DataTree) -> pd.DataFrame:
     posterior = tree["posterior"].to_dataset()
+    if "noise" not in tree["log_prior"] and "noise" in posterior and (posterior["noise"] == 1.0).all():
+        posterior = posterior.drop_vars("noise")  # A probit's noise is fixed, and has no R-hat.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Too few draws give NaN, which fails the verdict.
         columns = {
@@ -100,7 +102,7 @@ def _parameters(tree: xr.DataTree, with_evidence: xr.DataTree) -> pd.DataFrame:
     table = {
         name: {label: float(value) for label, value in scalars(column).items()} for name, column in columns.items()
     }
-    return pd.DataFrame(table)
+    return pd.DataFrame(table).loc[list(table["mean"])]
 
 
 def _sensitivity(tree: xr.DataTree, group: str) -> xr.Dataset:

@@ -38,20 +38,34 @@ def to_arviz(model: Estimator, X: Any, y: Any) -> Any:
     fitted = model._fitted
     if X is None:
         return to_user_format(build_tree(fitted))
-    return to_user_format(build_tree(fitted, LeaveOneOut.of(fitted, fitted.training_rows(X, y)), as_frame(X).index))
+    rows, index = fitted.training_rows(X, y), as_frame(X).index
+    if fitted.readout.chains is not None or not fitted.readout.priors:
+        return to_user_format(build_tree(fitted, LeaveOneOut.of(fitted, rows), index))
+    from .map_draws import map_draws
+
+    drawn = map_draws(fitted, rows, getattr(model, "progress", False))
+    tree = build_tree(drawn.held_out.fitted, drawn.held_out, index, weights=False, prior=drawn.pareto_k is not None)
+    for group in tree.children.values():
+        group.attrs |= {"inference": "laplace", "notes": f"{drawn.note} {group.attrs['notes']}".strip()}
+        group.attrs |= {} if drawn.pareto_k is None else {"pareto_k": drawn.pareto_k}
+    return to_user_format(tree)
 
 
 def build_tree(
-    fitted: Fitted, held_out: LeaveOneOut | None = None, index: pd.Index | None = None, weights: bool = True
+    fitted: Fitted,
+    held_out: LeaveOneOut | None = None,
+    index: pd.Index | None = None,
+    weights: bool = True,
+    prior: bool = True,
 ) -> xr.DataTree:
-    """`index` labels all training rows. BELM's `weights` can be left out, since they take a while to draw."""
+    """`index` labels all training rows. BELM's `weights` and the `prior` can be left out, since they take a while."""
     readout, chains = fitted.readout, fitted.readout.chains
     values = {name: value[None, None] for name, value in readout.point.items()} if chains is None else chains.values
     groups = {"posterior": _hyperparameters(readout, readout.shown(values))}
     coords: dict[str, Any] = fitted.coding.coords | readout.coords
     if isinstance(fitted.targets, ClassTargets):
         coords["class"] = [str(label) for label in fitted.targets.classes]
-    if chains is not None:
+    if chains is not None and chains.statistics:
         groups["sample_stats"] = {name: (_DRAWS, statistic) for name, statistic in chains.statistics.items()}
         if weights and readout.kernel == "linear":
             groups["posterior"] |= (
@@ -63,7 +77,10 @@ def build_tree(
         groups |= _data_groups(held_out)
         notes += filter(None, [held_out.note])
         if chains is not None:
-            groups |= _sampled_groups(held_out, np.random.default_rng(chains.seed + 1))
+            rng = np.random.default_rng(chains.seed + 1)
+            groups |= _prior_groups(held_out, rng) if prior else {}
+            # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
+            groups["posterior_predictive"] = {"y": _replicas(fitted, held_out.forecast, chains.shape, rng)}
     attrs = {
         "inference_library": "bayeselm",
         "inference_library_version": version("bayeselm"),
@@ -145,7 +162,7 @@ def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
     }
 
 
-def _sampled_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, Variables]:
+def _prior_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, Variables]:
     from ..model.prior_draws import draw_prior, log_prior
 
     fitted, readout = held_out.fitted, held_out.fitted.readout
@@ -177,8 +194,6 @@ def _sampled_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str
         "prior_predictive": {
             "y": _by_output((*_DRAWS, "row"), imagined) if fitted.link is None else ((*_DRAWS, "row"), imagined)
         },
-        # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
-        "posterior_predictive": {"y": _replicas(fitted, held_out.forecast, readout.chains.shape, rng)},
     }
 
 

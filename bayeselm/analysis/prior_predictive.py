@@ -28,7 +28,7 @@ def prior_replica(
         Y = _gaussian_replica(fitted, readout, point, rows, rng)
         return Y if fitted.link is None else class_codes(Y)
     assert isinstance(readout, LatentReadout)
-    own = readout.rows[np.searchsorted(readout.rows.positions, rows.positions)]
+    own = replace(rows, weights=readout.observations(rows, readout.posterior.mean(rows.Z)).weights)
     f = _latent_draw(prior_at(readout.model, point), own, len(readout.model.centre), rng)
     values = observed(readout.likelihood, readout.names, own).values(point)
     if isinstance(readout.likelihood, ClassLikelihood):

@@ -181,9 +181,16 @@ class Estimator(BaseEstimator, ABC):
     def to_arviz(self, X: Any = None, y: Any = None) -> Any:
         """The fit as the installed ArviZ accepts it.
 
-        Without data this is the posterior alone. With the training rows it also holds one leave-one-out log
-        likelihood a row, the observed data and, after NUTS, the prior and the predictive draws. A MAP fit has one
-        chain of one draw.
+        Parameters
+        ----------
+        X, y : optional
+            The training rows. With them the result has a leave-one-out log likelihood and predictive draws for each
+            row, and a MAP fit gets draws from a Laplace approximation. Without them it is the posterior alone, which
+            for a MAP fit is one chain of one draw.
+
+        Returns
+        -------
+        xarray.DataTree, or arviz.InferenceData under ArviZ 0.23
         """
         from ..analysis.inference_data import to_arviz
 

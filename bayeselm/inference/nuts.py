@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from xarray import DataTree
 
 from ..errors import InputError, SamplingWarning, warn
-from ..linalg.arrays import Array
 from ..model.backend import QuadPotentialFullAdapt, pm, quiet_sampler
 from ..stacks import as_tree
+from .laplace import Curvature
 from .processes import chain_context, may_start_processes
 
 Settings = dict[str, Any]
@@ -32,15 +32,9 @@ STATISTICS = {
 """What every run records: PyMC's names, which are ours, and nutpie's."""
 
 _LEAST = {"draws": 1, "chains": 1, "tune": 0, "cores": 1}
+_CALM_TUNING = {"step_scale": 0.5, "gamma": 0.15}
+"""A good guess leaves the step size nearly known. PyMC's own search swings widely, and a short one ends too low."""
 _FOR_NUTPIE = {*_LEAST, "target_accept", "nuts", "nuts_sampler", "random_seed", "progressbar", "quiet", "initvals"}
-
-
-class Curvature(NamedTuple):
-    """A Gaussian guess at the posterior of the model's free variables, unconstrained and in the model's order."""
-
-    mode: Array
-    root: Array
-    """The covariance is root @ root.T."""
 
 
 def read_options(options: Mapping[str, Any] | None) -> Settings:
@@ -111,9 +105,10 @@ def _pymc_arguments(model: pm.Model, settings: Settings, guess: Curvature | None
     if "target_accept" in arguments:
         arguments["nuts"] = arguments["nuts"] | {"target_accept": arguments.pop("target_accept")}
     if guess is not None:
-        size = len(guess.mode)
-        potential = QuadPotentialFullAdapt(size, guess.mode, guess.root @ guess.root.T, initial_weight=20 + 4 * size)
-        step = pm.NUTS(model=model, **{"potential": potential, "step_scale": 0.8} | arguments.pop("nuts"))
+        size, covariance = len(guess.mode), guess.root @ guess.root.T
+        # One window, since a second would forget the guess and start again from a few draws.
+        potential = QuadPotentialFullAdapt(size, guess.mode, covariance, 20 + 8 * size, settings["tune"] + 1)
+        step = pm.NUTS(model=model, **{"potential": potential} | _CALM_TUNING | arguments.pop("nuts"))
         arguments = {"step": step} | arguments
     if arguments["cores"] > 1:
         arguments["mp_ctx"] = context = chain_context(arguments.get("mp_ctx"))

@@ -17,7 +17,7 @@ from ..linalg.arrays import Array
 from ..solvers.covariance import SumOfParts
 from ..solvers.hyperparameters import JITTER, Spread
 from .backend import pm, pt
-from .native_process import SymbolicTerm, correlation, process, weighted_states
+from .native_process import SymbolicTerm, correlation, process
 
 Variables = dict[str, Any]
 Dim = Callable[[str], str]
@@ -60,19 +60,25 @@ def _remainder(variance: Any, dims: tuple[str, ...]) -> Any:
 def add_sum_of_parts(model: SumOfParts, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> Any:
     """The latent function `f`."""
     shares = pt.special.softmax(2.0 * point["part_weight"], axis=0) if len(model.parts) > 1 else np.ones(1)
-    terms = []
+    terms, lengths = [], []
     for index, part in enumerate(model.parts):
         relevance = point.get("relevance")
         if "part_relevance" in point:
             relevance = relevance * pt.exp(point["part_relevance"][index])
         length = point[name] if (name := model.length_name(index)) else model.length({}, index)
+        lengths.append(length)
         states = partial(_states, part.hidden, relevance, model.reference, length)
         terms.append(SymbolicTerm(states, part.kernel, point["amplitude"] ** 2 * shares[index]))
     outputs, centre, left = _outputs(data, dim), model.centre.squeeze(), None
     if model.is_linear:
-        units = _coord(dim("unit"), np.arange(sum(part.hidden.units.size for part in model.parts)))
-        f = pm.Normal("intercept", centre, model.spread, dims=outputs)
-        f += weighted_states(terms, data["inputs"], (units, *outputs))
+        sizes = [part.hidden.units.size for part in model.parts]
+        units = (_coord(dim("unit"), np.arange(sum(sizes))), *outputs)
+        widths = pt.sqrt(pt.stack([term.variance for term in terms])) / np.array(lengths)
+        widths = widths[np.repeat(np.arange(len(sizes)), sizes)]
+        weights = pm.Deterministic("weights", (pm.Normal("standard_weights", dims=units).T * widths).T, dims=units)
+        H = pt.concatenate([term.states(data["inputs"]) * each for term, each in zip(terms, lengths, strict=True)], 1)
+        level = pm.Normal("intercept", centre, model.spread, dims=outputs)
+        f = pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *outputs))
     else:
         anchors = _coord(dim("anchor"), rows.positions)
         f, left = process(terms, model.spread**2, rows.Z, data["inputs"], (anchors, *outputs))

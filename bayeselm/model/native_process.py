@@ -1,4 +1,4 @@
-"""A latent function in PyMC's own variables: explicit weights for linear kernels, else a whitened Gaussian process."""
+"""A sum of kernels in PyMC's own variables, as a whitened Gaussian process."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -31,12 +31,6 @@ def _matrix(kernel: Kernel, left: Any, right: Any) -> Any:
     if kernel.is_linear:
         return products
     return correlation(kernel, (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2.0 * products)
-
-
-def weighted_states(terms: Sequence[SymbolicTerm], inputs: Any, dims: tuple[str, ...]) -> Any:
-    """Linear kernels' states side by side, times standard normal weights over `dims`."""
-    states = pt.concatenate([pt.sqrt(term.variance) * term.states(inputs) for term in terms], axis=1)
-    return states @ pm.Normal("standard_weights", dims=dims)
 
 
 def process(

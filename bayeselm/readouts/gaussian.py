@@ -37,7 +37,13 @@ class GaussianReadout(Readout):
         return posterior.features.kernel if isinstance(posterior.features, NystromFeatures) else Linear()
 
     def _points(self) -> list[Point] | None:
-        return None if self.chains is None else self.chains.points(self.n_components)
+        if self.chains is None:
+            return None
+        if self.approximation == "inducing":
+            # The features were summed at the best scales, and a longer scale would have gone with a larger amplitude.
+            held = {name: self.point[name] for name in self.chains.values if name not in ("amplitude", "noise")}
+            return self.chains.given(held).points(self.n_components)
+        return self.chains.points(self.n_components)
 
     def _posteriors(self, points: Sequence[Point] | None) -> Iterator[GaussianPosterior]:
         """One at a time, since each may hold an n×n factor."""

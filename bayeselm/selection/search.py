@@ -83,9 +83,8 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         from ..inference.sampling import sample
 
         graph = as_readout(trial).graph(training.coords)
-        return replace(
-            readout, chains=sample(graph, options.sampler_kwargs, options.progress, options.seed), n_components=40
-        )
+        chains = sample(graph, options.sampler_kwargs, options.progress, options.seed)
+        return _noted(replace(readout, chains=chains, n_components=40), _sampling_notes(trial, readout.is_whole))
     if readout.is_whole and len(rows) <= MOST_ROWS_TO_AVERAGE:
         readout = replace(readout, averaged=_laplace_draws(trial, options.seed))
     if design.may_add_forest and isinstance(readout.likelihood, ClassLikelihood):
@@ -193,6 +192,20 @@ def _choice_notes(trial: Trial, was_chosen: bool) -> tuple[str, ...]:
     if trial.noise is not None:
         ratio = np.exp(trial.noise.limits[1] - trial.noise.limits[0])
         notes.append(f"The noise varies from row to row: the widest is {ratio:.1f} times the narrowest.")
+    return tuple(notes)
+
+
+def _sampling_notes(trial: Trial, is_whole: bool) -> tuple[str, ...]:
+    notes = []
+    if trial.evidence.observations.exact_sites(trial.point) is None:
+        notes.append(
+            "NUTS sampled the hyperparameters, with the latent function integrated out approximately, by expectation "
+            "propagation. pymc_model(native=True) has no such approximation."
+        )
+    if trial.noise is not None:
+        notes.append("The way in which the noise varies was held at its best fit while sampling.")
+    if not is_whole:
+        notes.append("Predictions use the best hyperparameters, since each draw would need a pass over the table.")
     return tuple(notes)
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from samples import SHORT_RUN, waves
+from samples import SHORT_RUN, answers, labelled, waves
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 from sklearn.gaussian_process.kernels import RBF
 
 import bayeselm as be
@@ -30,7 +30,7 @@ PRIORS = {name: be.Prior("LogNormal", mu=mu, sigma=0.5) for name, mu in LOG_MEAN
 RUN = {"draws": 700, "tune": 150, "chains": 2, "cores": 1}
 
 
-def on_a_grid(H, is_linear):
+def on_a_grid(H, is_linear, leave_out=True):
     """The log hyperparameters of each grid point, its log posterior, and its leave-one-out terms by deleting rows."""
     names = list(LOG_MEANS)[: 2 if is_linear else 3]
     axes = [LOG_MEANS[name] + np.linspace(-2.0, 2.0, 41 if name == "noise" else 15) for name in names]
@@ -45,24 +45,34 @@ def on_a_grid(H, is_linear):
         ]
     )
 
+    prior = stats.norm.logpdf(grid, [LOG_MEANS[name] for name in names], 0.5).sum(axis=1)
+
     def log_joint(rows):
-        C = covariances[:, rows][:, :, rows]
+        C = covariances[:, rows[:, None], rows]
         misfit = np.linalg.solve(C, y[rows][None, :, None])[..., 0] @ y[rows]
-        prior = stats.norm.logpdf(grid, [LOG_MEANS[name] for name in names], 0.5).sum(axis=1)
         return prior - 0.5 * (misfit + np.linalg.slogdet(2 * np.pi * C)[1])
 
     everyone = np.arange(len(y))
     whole = log_joint(everyone)
-    held_out = [logsumexp(whole) - logsumexp(log_joint(np.delete(everyone, row))) for row in everyone]
+    # Deleting one row cannot raise the rest of the grid to any weight.
+    kept = whole > whole.max() - 15.0
+    grid, covariances, prior, whole = grid[kept], covariances[kept], prior[kept], whole[kept]
+    held_out = [logsumexp(whole) - logsumexp(log_joint(np.delete(everyone, row))) for row in everyone if leave_out]
     return dict(zip(names, grid.T, strict=True)), softmax(whole), np.array(held_out)
 
 
 @pytest.mark.parametrize(
-    "kind", [be.BayesianELMRegressor, pytest.param(be.KernelMachineRegressor, marks=pytest.mark.slow)]
+    ("kind", "inference"),
+    [
+        (be.BayesianELMRegressor, "nuts"),
+        (be.BayesianELMRegressor, "map"),
+        pytest.param(be.KernelMachineRegressor, "map", marks=pytest.mark.slow),
+        pytest.param(be.KernelMachineRegressor, "nuts", marks=pytest.mark.slow),
+    ],
 )
-def test_posterior_and_loo_match_integration_on_a_grid(kind):
+def test_posterior_and_loo_match_integration_on_a_grid(kind, inference):
     model = kind(
-        8, relevance=False, priors=PRIORS, inference="nuts", sampler_kwargs=RUN, progress=False, random_state=0
+        8, relevance=False, priors=PRIORS, inference=inference, sampler_kwargs=RUN, progress=False, random_state=0
     )
     is_linear = kind is be.BayesianELMRegressor
     result = (model if is_linear else model.set_params(kernel="rbf")).fit(X, Y).to_arviz(X, Y)
@@ -139,9 +149,9 @@ def test_an_interrupted_run_is_no_fit(stop):
 def test_divergences_are_retried_once_and_then_warned_of(monkeypatch):
     accepts, true = [], sampling._run
 
-    def diverging(graph, mode, root, settings, *rest):
+    def diverging(graph, guess, settings, *rest):
         accepts.append(settings["target_accept"])
-        chains = true(graph, mode, root, settings | {"tune": 20}, *rest)
+        chains = true(graph, guess, settings | {"tune": 20}, *rest)
         chains.statistics["diverging"][0, 0] = True
         return chains
 
@@ -151,6 +161,63 @@ def test_divergences_are_retried_once_and_then_warned_of(monkeypatch):
             X, Y
         )
     assert accepts == [0.85, 0.98]
+
+
+def test_a_run_goes_on_until_its_draws_are_enough(monkeypatch):
+    monkeypatch.setattr(sampling, "FIRST_STAGE", sampling.FIRST_STAGE | {"draws": 30})
+    monkeypatch.setattr(sampling, "LEAST_ESS", 100)
+    monkeypatch.setattr(sampling, "MOST_R_HAT", 1.03)
+    run = SHORT_RUN | {"sampler_kwargs": {"chains": 2, "cores": 1}}
+    model = be.KernelMachineRegressor(8, kernel="rbf", relevance=False, priors=PRIORS, random_state=0, **run)
+    result = model.fit(X, Y).to_arviz()
+    assert 30 < result.posterior.sizes["draw"] == result.sample_stats.sizes["draw"] < 500
+    grid, weights, _ = on_a_grid(model.hidden_.transform(X), False, leave_out=False)
+    for name, values in grid.items():
+        mean, deviation = weights @ values, np.sqrt(np.cov(values, aweights=weights, ddof=0))
+        draws = np.log(result.posterior[name].to_numpy())
+        assert az.ess(draws) >= 100 and draws.mean() == pytest.approx(mean, abs=0.3 * deviation)
+
+
+def test_with_inducing_points_the_amplitudes_suit_the_length_scale_that_is_kept():
+    """Against the evidence along the amplitude and the noise, at that length scale."""
+    rows, run = waves(120), SHORT_RUN | {"sampler_kwargs": {"draws": 300, "tune": 80, "chains": 1}}
+    settings = {"kernel": "rbf", "likelihood": "gaussian", "approximation": "inducing", "relevance": False}
+    model = be.KernelMachineRegressor(20, **settings, random_state=0, **run).fit(*rows)
+    readout, (_, y) = model._fitted.readout, rows
+    values, vectors = np.linalg.eigh(RBF(readout.point["length_scale"])(model.hidden_.transform(rows[0])))
+    a, s = np.meshgrid(*(readout.point[name] * np.exp(np.linspace(-1, 1, 61)) for name in ("amplitude", "noise")))
+    variances = a[..., None] ** 2 * values + s[..., None] ** 2
+    logs = -0.5 * (np.log(variances) + ((y - y.mean()) @ vectors) ** 2 / variances).sum(axis=-1)
+    logs += stats.norm.logpdf(np.log(a / (2 * y.std()))) + stats.gamma.logpdf(s, 2, scale=y.std() / 2) + np.log(s)
+    expected = np.sqrt(np.cov(np.log(a).ravel(), aweights=softmax(logs).ravel(), ddof=0))
+    used = np.log([point["amplitude"] for point in readout._points()])
+    assert (
+        used.std() == pytest.approx(expected, rel=0.3)
+        and np.log(readout.chains.values["amplitude"]).std() > 2 * expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y", "is_approximate"),
+    [
+        ("student-t", Y, True),
+        ("lognormal", np.exp(Y), False),
+        ("box-cox", np.maximum(Y, 0.0), True),
+        ("logit-normal", expit(Y), False),
+        ("poisson", np.round(np.exp(Y)), True),
+        ("negative-binomial", np.round(np.exp(Y)), True),
+        ("categorical", labelled(Y), True),
+        ("ordinal", np.digitize(Y, [0.0, 1.0]), True),
+    ],
+)
+def test_every_likelihood_is_sampled_and_says_what_is_approximate(likelihood, y, is_approximate):
+    kind = be.KernelMachineClassifier if likelihood in ("categorical", "ordinal") else be.KernelMachineRegressor
+    run = SHORT_RUN | {"sampler_kwargs": {"draws": 20, "tune": 10, "chains": 1}}
+    model = kind(6, kernel="rbf", likelihood=likelihood, relevance=False, random_state=0, **run).fit(X, y)
+    result = model.to_arviz(X, y)
+    assert len(np.unique(result.posterior["length_scale"])) > 10 and np.isfinite(result.log_likelihood["y"]).all()
+    assert ("approximately" in " ".join(model.notes_)) == is_approximate
+    assert np.isfinite(answers(model, X)).all()
 
 
 def test_a_long_run_is_announced_and_a_flat_prior_refused(monkeypatch):
