@@ -22,6 +22,7 @@ from .warps import NoWarp, Warp, own_warp, transforms_target
 _KEPT_TEST_ROWS = 2_000
 """Kernel machines are large, so those of the folds are kept only until they have this many held-out rows."""
 _FEWEST_RESIDUALS = 5
+_APPROXIMATED = ("were learned on", "was learned on", "nearest training rows", "inducing points")
 _LOG_LINKS = ("poisson", "gamma", "tweedie")
 
 
@@ -58,7 +59,7 @@ def cross_validate(
         parts.append(score_fitted(fitted, task, test) if has_own else _predict(fitted, task, (train, test), used))
         if isinstance(fitted, Bayesian):
             run.likelihoods.append(likelihood_of(fitted))
-            run.notes = _approximation_notes(fitted, len(train))
+            run.notes = _approximation_notes(fitted)
         if not has_own and parts[-1].are_medians:
             run.transforms += [warp.name for warp in parts[-1].warps if warp.name]
         most_kept = _KEPT_TEST_ROWS * (1 if isinstance(model, KernelMachine) else 5)
@@ -84,10 +85,8 @@ def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
     return Scores.of_values(rows, task.truth(rows), predictive, task.cells, predictive.extrapolated)
 
 
-def _approximation_notes(model: Bayesian, n_rows: int) -> list[str]:
-    if n_rows <= 2_000 and getattr(model, "approximation_", "exact") == "exact":
-        return []
-    return [note for note in model.notes_ if note not in model.hidden_._encoder.notes]
+def _approximation_notes(model: Bayesian) -> list[str]:
+    return [note for note in model._fitted.readout.notes if any(words in note for words in _APPROXIMATED)]
 
 
 def _has_log_link(model: Any) -> bool:

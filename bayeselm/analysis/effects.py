@@ -18,7 +18,7 @@ from .probing import Probe, output_names
 from .scores import LEVEL
 
 _N_BINS, _MOST_LEVELS = 24, 100
-_POINTS_FOR_CURVE = 2_000
+POINTS_FOR_CURVE = 2_000
 _BAND_SIZES = {"map": (400, 400), "nuts": (150, 60)}
 """The points and the draws behind a band. A sampled fit factorises its covariance anew for nearly every draw."""
 _LOG_AXIS_RATIO = 100.0
@@ -99,12 +99,14 @@ def chosen_inputs(probe: Probe, inputs: Sequence[str] | str | None) -> list[str]
     return names
 
 
-def effect(probe: Probe, name: str, most_levels: int = _MOST_LEVELS, output: int = -1) -> Effect:
+def effect(
+    probe: Probe, name: str, most_levels: int = _MOST_LEVELS, output: int = -1, n_points: int = POINTS_FOR_CURVE
+) -> Effect:
     """Unordered categories are sorted by their effect on this `output`."""
     position = probe.position(name)
     column, cells = probe.columns[position], probe.frame.iloc[:, position]
     band_points, n_draws = _BAND_SIZES["nuts" if getattr(probe.model, "inference", None) == "nuts" else "map"]
-    sizes = _POINTS_FOR_CURVE, band_points
+    sizes = n_points, band_points
     if isinstance(column, NumericColumn):
         values = column.numbers(cells)
         edges = _edge_rows(column.name, values)

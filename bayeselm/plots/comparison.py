@@ -14,7 +14,28 @@ from .style import BLUE, GREY, axes_or_new, distinct_labels, styled
 
 @styled
 def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
-    """How far each model of a `compare` table trails the best, with one and two standard errors."""
+    """How far each model of a `compare` table trails the best, with one and two standard errors.
+
+    Parameters
+    ----------
+    table : DataFrame
+        As `bayeselm.compare` returns it.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> models = {"small": be.ELMRegressor(3, random_state=0), "large": be.ELMRegressor(40, random_state=0)}
+    >>> figure = be.plots.plot_comparison(be.compare(models, *make_friedman1(150, 5, random_state=0)))
+    >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    ['large', 'small']
+    """
     figure, ax = axes_or_new(ax, 7.4, 1.0 + 0.32 * len(table))
     rows, gap, error = np.arange(len(table)), table["elpd_diff"].to_numpy(), table["dse"].to_numpy()
     colours = [BLUE if is_close else GREY for is_close in are_close_to_best(table)]
@@ -32,7 +53,30 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
 def plot_learning_curves(
     curves: Mapping[str, ArrayLike], n_labelled: ArrayLike, *, measure: str = "error", ax: Axes | None = None
 ) -> Figure:
-    """Each curve is (repeats, steps), or (steps,). Bands are two standard errors of the mean over repeats."""
+    """Scores against the number of labelled rows. Bands are two standard errors of the mean over repeats.
+
+    Parameters
+    ----------
+    curves : dict of arrays
+        Each method's scores by name, as (repeats, steps) or (steps,).
+    n_labelled : array
+        The number of labelled rows at each step.
+    measure : str
+        What the scores are, for the axis.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> figure = be.plots.plot_learning_curves({"random": [[0.4, 0.3], [0.5, 0.2]]}, [10, 20])
+    >>> figure.axes[0].lines[0].get_ydata().tolist()
+    [0.45, 0.25]
+    """
     figure, ax = axes_or_new(ax, 5.6, 3.6)
     steps, lines = np.asarray(n_labelled), []
     for curve in curves.values():

@@ -29,10 +29,25 @@ def plot_contexts(layer_or_model: Any, X: Any, y: Any, inputs: Sequence[str | in
 
     Parameters
     ----------
-    layer_or_model : ContextRBF, or a fitted estimator that has one
-    X, y : the rows to show, coloured by their strongest context
-    inputs : one or two names or positions of numeric columns, or None
-        By default, the two that best tell the contexts apart.
+    layer_or_model : ContextRBF or estimator
+        The fitted layer, or a fitted estimator that has one.
+    X : DataFrame or array
+        The rows to show, which are coloured by their strongest context.
+    y : Series, DataFrame or array
+        Their targets.
+    inputs : list or None
+        One or two names or positions of numeric columns. By default, the two that best tell the contexts apart.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(100, 5, random_state=0)
+    >>> figure = be.plots.plot_contexts(be.ContextRBF(3, 2).fit(X, y), X, y, inputs=[0, 3])
     """
     layer = getattr(layer_or_model, "hidden_", layer_or_model)
     if not isinstance(layer, ContextRBF) or not hasattr(layer, "means_"):

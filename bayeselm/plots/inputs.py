@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from ..analysis.effects import Effect, chosen_inputs, effect
+from ..analysis.effects import POINTS_FOR_CURVE, Effect, chosen_inputs, effect
 from ..analysis.importance import influence
 from ..analysis.probing import Probe, output_names
 from ..errors import InputError
@@ -42,6 +42,28 @@ def plot_relevance(model: Estimator, X: Any = None, *, ax: Axes | None = None) -
 
     The second works for every model. Without `ax`, both are drawn where both exist. Both show what the model leans
     on, rightly or not; `plot_importance` shows what helps it on unseen rows.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of ours.
+    X : DataFrame, array or None
+        Rows to shuffle. A least-squares model needs them, since it learns no scales.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(150, 5, noise=1.0, random_state=0)
+    >>> model = be.ELMRegressor(30, random_state=0).fit(X[:100], y[:100])
+    >>> be.plots.plot_relevance(model, X).axes[0].get_yticklabels()[0].get_text()
+    'x3'
     """
     if X is None:
         if not hasattr(model, "relevance_"):
@@ -111,6 +133,30 @@ def plot_effects(model: Estimator, X: Any, inputs: Sequence[str] | str | None = 
     """The average prediction along each of `inputs`, the leading ones by default, as `bayeselm.effects` gives it.
 
     Bands hold the curve with probability 90%, without the noise. A classifier shows its largest classes.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One of ours.
+    X : DataFrame or array
+        The rows to average over, usually the training rows.
+    inputs : name, list of names or None
+        By default, the six that move the predictions most.
+    output : int
+        Which target to show, if a regressor has several.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(150, 5, noise=1.0, random_state=0)
+    >>> model = be.ELMRegressor(30, random_state=0).fit(X[:100], y[:100])
+    >>> [ax.get_xlabel() for ax in be.plots.plot_effects(model, X, ["x0", "x3"]).axes]
+    ['x0', 'x3']
     """
     probe = Probe.of(model, X)
     names = chosen_inputs(probe, list(influence(probe).index[:MOST_EFFECTS]) if inputs is None else inputs)
@@ -125,13 +171,19 @@ def largest_classes(sizes: np.ndarray) -> list[int]:
 
 
 @styled
-def draw_effects(probe: Probe, names: list[str], columns: Sequence[int], quantity: str | None = None) -> Figure:
+def draw_effects(
+    probe: Probe,
+    names: list[str],
+    columns: Sequence[int],
+    quantity: str | None = None,
+    n_points: int = POINTS_FOR_CURVE,
+) -> Figure:
     """`columns` are the outputs or classes to draw. `quantity` names a regressor's output."""
     labels = [] if quantity else distinct_labels(probe.model.classes_[c] for c in columns)
     title = clipped(quantity, 30) if quantity else "probability" + f" of {clipped(labels[0], 18)}" * (len(labels) == 1)
     figure, panels = grid_or_own(None, len(names), 3.1, 2.6, columns=2 if len(names) == 4 else 3, sharey=True)
     for panel, name, label in zip(panels, names, distinct_labels(names, 34), strict=True):
-        lines = _draw_effect(panel, effect(probe, name, _MOST_LEVELS, columns[-1]), columns)
+        lines = _draw_effect(panel, effect(probe, name, _MOST_LEVELS, columns[-1], n_points), columns)
         panel.set_xlabel(label)
         if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             panel.set_ylabel(title)

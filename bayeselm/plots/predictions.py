@@ -44,7 +44,32 @@ def _scored(model: Estimator, X: Any, y: Any) -> Scores:
 
 
 def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row."""
+    """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row.
+
+    Parameters
+    ----------
+    model : fitted regressor
+        One of ours.
+    X : DataFrame or array
+        The inputs, best of rows that the model has not seen.
+    y : Series, DataFrame or array
+        Their outcomes.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure, with a panel for each target.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(150, 5, noise=1.0, random_state=0)
+    >>> model = be.ELMRegressor(30, random_state=0).fit(X[:100], y[:100])
+    >>> be.plots.plot_predictions(model, X[100:], y[100:]).axes[0].get_xlabel()
+    'predicted y'
+    """
     if is_classifier(model):
         raise InputError("plot_predictions needs a regressor; for classes use plot_confusion.")
     encoder, outputs = model.hidden_._encoder, model._fitted.targets.outputs
@@ -97,7 +122,33 @@ def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None)
 
 
 def plot_confusion(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """How often each class was taken for each other, shaded by share of the true class."""
+    """How often each class was taken for each other, shaded by share of the true class.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        One of ours.
+    X : DataFrame or array
+        The inputs, best of rows that the model has not seen.
+    y : Series, DataFrame or array
+        Their labels.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = be.ELMClassifier(20, random_state=0).fit(X[::2], y[::2])
+    >>> counts = be.plots.plot_confusion(model, X[1::2], y[1::2]).axes[0].texts
+    >>> sum(int(count.get_text()) for count in counts)
+    75
+    """
     if not is_classifier(model):
         raise InputError("plot_confusion needs a classifier; for regression use plot_predictions.")
     return draw_confusion(_scored(model, X, y), list(model.classes_), ax)
@@ -128,7 +179,32 @@ def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -
 
 
 def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
-    """Stated probabilities against how often they came true, for a model or a dict of them. Pass unseen rows."""
+    """Stated probabilities against how often they came true. An honest model lies on the diagonal.
+
+    Parameters
+    ----------
+    model : fitted estimator, or dict of them by name
+        The first is drawn boldest, with the range that chance alone would give it.
+    X : DataFrame or array
+        The inputs, best of rows that the model has not seen.
+    y : Series, DataFrame or array
+        Their outcomes or labels.
+    ax : matplotlib Axes or None
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import bayeselm as be
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(150, 5, noise=1.0, random_state=0)
+    >>> model = be.ELMRegressor(30, random_state=0).fit(X[:100], y[:100])
+    >>> be.plots.plot_calibration(model, X[100:], y[100:]).axes[0].get_xlabel()
+    'stated interval'
+    """
     models = model if isinstance(model, Mapping) else {type(model).__name__: model}
     return draw_calibration({name: _scored(each, X, y) for name, each in models.items()}, ax)
 

@@ -13,14 +13,15 @@ from ..analysis.probing import Probe
 from ..analysis.separation import event_class, shares
 from ..analysis.task import Task
 from ..errors import InputError
-from ..estimators.families import Bayesian
+from ..estimators.families import Bayesian, KernelMachine
 from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
+from ..selection.training import LEARNING_ROWS
 from .blocks import Picture, Section, in_words
 from .recommendation import parts_sentence
 
-_PREDICTIONS = 25_000
+_PREDICTIONS, _PREDICTIONS_OF_A_LARGE_MODEL, _POINTS_FOR_CURVE = 25_000, 10_000, 1_000
 _FEWEST_EFFECTS, _MOST_NAMED = 3, 5
 
 
@@ -32,7 +33,8 @@ def importance_for(name: str, model: Any, comparison: Comparison, task: Task, pl
     else:
         train, test = (plan.folds or plan_folds(task, min(4, len(task)), seed).folds)[0]
         fits = [(fit_clone(model, task, train), test)]
-    return held_out_importance(fits, task, plan, seed, _PREDICTIONS)
+    is_large = isinstance(model, KernelMachine) and len(task) > LEARNING_ROWS
+    return held_out_importance(fits, task, plan, seed, _PREDICTIONS_OF_A_LARGE_MODEL if is_large else _PREDICTIONS)
 
 
 def input_section(name: str, model: Any, table: pd.DataFrame, comparison: Comparison, task: Task) -> Section:
@@ -69,9 +71,10 @@ def _effects(
         return []
     if task.has_classes:
         sizes = shares(scores)
-        figure = draw_effects(probe, names, [event_class(scores)] if len(sizes) == 2 else largest_classes(sizes))
+        columns, quantity = [event_class(scores)] if len(sizes) == 2 else largest_classes(sizes), None
     else:
-        figure = draw_effects(probe, names, [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None))
+        columns, quantity = [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None)
+    figure = draw_effects(probe, names, columns, quantity, _POINTS_FOR_CURVE)
     caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
     caption += " Bands hold the curve with probability 90%." * isinstance(model, Bayesian)
     if unsure := names[n_helpful:]:

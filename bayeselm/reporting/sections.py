@@ -9,18 +9,23 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from ..analysis.comparison import Comparison
-from ..analysis.fitting import expected, fit_clone, for_every_class
+from ..analysis.fitting import expected, fit_clone, for_every_class, unaveraged
 from ..analysis.folds import Fold, FoldPlan
 from ..analysis.scores import Scores
 from ..analysis.task import Task
+from ..data.rows import stratified
 from ..estimators.base import Estimator
+from ..estimators.families import Bayesian
 from ..estimators.summary import facts
 from ..hidden.random import IdentityLayer
+from ..linalg.arrays import Indices, subset
 from ..plots import plot_comparison
+from ..selection.training import LEARNING_ROWS
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, in_words, number
 from .recommendation import description, likelihood_sentence
 
+_ROWS_FOR_SEEDS = 800
 _HIDDEN_FACTS = ("Data", "Target", "Relevance", "Excess freedom", "Latent amplitude")
 _COLUMNS = {
     "elpd": ("ELPD", "{:,.1f}"),
@@ -112,12 +117,21 @@ def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores)
     seeded = "hidden__random_state" if hasattr(layer, "random_state") else "random_state"
     own = model.get_params()[seeded]
     other = clone(model).set_params(**{seeded: own + 1 if isinstance(own, int) else 1})
-    fits = [first, fit_clone(other, task, train)]
-    return verdicts.stability([replace(held_out, mean=_means(each, task, held_out)) for each in fits])
+    where = "one fold"
+    if len(train) > LEARNING_ROWS and isinstance(model, Bayesian):
+        # Two fits to fewer rows are far quicker than one more to all of them.
+        train = train[_some_rows(task, train)]
+        first, where = fit_clone(model, task, train), f"{len(train):,} rows of one fold"
+    fits = first, fit_clone(other, task, train)
+    return verdicts.stability([replace(held_out, mean=_means(each, task, held_out)) for each in fits], where)
+
+
+def _some_rows(task: Task, rows: Indices) -> Indices:
+    return stratified(rows, task.truth(rows), _ROWS_FOR_SEEDS) if task.has_classes else subset(rows, _ROWS_FOR_SEEDS)
 
 
 def _means(model: Any, task: Task, scores: Scores) -> np.ndarray:
-    values = expected(model, task.inputs(scores.positions))
+    values = expected(unaveraged(model), task.inputs(scores.positions))
     if task.has_classes:
         return for_every_class(values, model, task)
     return values if task.exposure is None else values * task.exposure[scores.positions, None]

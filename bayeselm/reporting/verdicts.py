@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.scores import LEVEL, Scores
+from ..analysis.separation import shares
 from .blocks import Status, Verdict, in_words
 
 _FEWEST_ROWS = 30
@@ -48,7 +49,7 @@ def _intervals(scores: Scores) -> Verdict:
             "caution",
             "Its intervals are wider than they need be.",
             detail,
-            "A few large errors usually cause this; look for outliers, or try another likelihood.",
+            "That errs on the safe side. A few large errors can cause it, so look for outliers.",
         )
     return Verdict(
         "fail",
@@ -83,14 +84,16 @@ def _probabilities(scores: Scores) -> Verdict:
     errors = np.sqrt(stated * (1.0 - stated) / rows)
     # The mean and deviation of the same gap for perfect probabilities, whose errors are half-normal.
     by_chance = 0.8 * np.average(errors, weights=rows)
-    allowed = by_chance + max(2.5 * 0.6 * np.linalg.norm(errors * rows) / rows.sum(), 0.02)
+    # Two points would be most of a rare event's whole rate.
+    slack = min(0.02, 0.2 * (1.0 - shares(scores).max()))
+    allowed = by_chance + max(2.5 * 0.6 * np.linalg.norm(errors * rows) / rows.sum(), slack)
     detail = (
         f"Stated probabilities are on average {100 * gap:.1f} points from how often they came true; chance alone "
         f"would give {100 * by_chance:.1f}."
     )
     if gap <= allowed:
         return Verdict("pass", "Its probabilities hold.", detail)
-    status: Status = "fail" if gap > allowed + 0.04 else "caution"
+    status: Status = "fail" if gap > allowed + 2.0 * slack else "caution"
     return Verdict(status, "Its probabilities are off.", detail, "Trust the ranking of rows more than the numbers.")
 
 
@@ -107,7 +110,7 @@ def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
     )
 
 
-def stability(runs: list[Scores]) -> Verdict:
+def stability(runs: list[Scores], where: str = "one fold") -> Verdict:
     """`runs` score the same rows, under different seeds of the layer."""
     means = np.array([run.mean for run in runs])
     if runs[0].are_classes:
@@ -119,7 +122,7 @@ def stability(runs: list[Scores]) -> Verdict:
         share = float((np.sqrt(means.var(axis=0, ddof=1).mean(axis=0)) / (runs[0].rmse + 1e-300)).max())
         is_steady = share <= 0.33
         detail = f"From seed to seed, predictions of held-out rows move by {share:.0%} of their typical error."
-    detail += f" ({len(runs)} seeds, on one fold.)"
+    detail += f" ({len(runs)} seeds, on {where}.)"
     if is_steady:
         return Verdict("pass", "The hidden layer's seed hardly matters.", detail)
     return Verdict(

@@ -120,6 +120,15 @@ def test_overconfident_probabilities_fail(sharpening, status):
     assert verdicts.calibration(scores).status == status
 
 
+@pytest.mark.parametrize(("factor", "status"), [(1.0, "pass"), (0.3, "fail")])
+def test_a_rare_risk_stated_at_a_third_of_its_size_fails(factor, status):
+    rng = np.random.default_rng(0)
+    risk = rng.beta(0.5, 25, 20_000)
+    codes, stated = (rng.random(20_000) < risk).astype(int), factor * risk
+    scores = Scores.of_classes(np.arange(20_000), codes, np.column_stack([1 - stated, stated]), np.zeros(20_000, bool))
+    assert verdicts.calibration(scores).status == status
+
+
 @pytest.mark.parametrize(("skew", "status"), [(0.0, "pass"), (1.2, "caution")])
 def test_intervals_that_hold_at_one_level_only_get_a_caution(skew, status):
     rng = np.random.default_rng(0)

@@ -78,6 +78,13 @@ def test_a_rare_event_is_judged_by_what_the_model_separates():
     np.testing.assert_allclose([float(cell[:-1]) / 100 for cell in row[1:]], expected, atol=0.005)
 
 
+def test_a_large_table_is_judged_on_fewer_folds_and_its_seeds_on_fewer_rows():
+    model = be.BayesianELMRegressor(20, relevance=False, likelihood="gaussian", random_state=0)
+    sections = {each.title: each for each in build_report({"BELM": model}, *waves(8_000), Settings()).sections}
+    assert "Scores cover 1,600 of the 8,000 rows: one fold is enough at this size." in sections["Comparison"].notes
+    assert "on 800 rows of one fold" in sections["The seed of BELM"].verdict.detail
+
+
 def test_a_bare_flag_is_shown_with_the_name_of_its_column():
     X, y = waves()
     report = build_report(be.ELMClassifier(10, random_state=0), X, pd.Series(y > 1, name="failed"), Settings(folds=2))
