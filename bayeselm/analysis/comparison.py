@@ -263,7 +263,7 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
     units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
     if units:
         notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")
-    if (n_copies := task.count_copies()) > 0.02 * len(task):
+    if task.groups is None and (n_copies := task.count_copies()) > 0.02 * len(task):
         notes.append(
             f"{n_copies:,} rows are exact copies of others, which flatters flexible models unless copies are grouped."
         )

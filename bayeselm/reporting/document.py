@@ -170,10 +170,11 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         ]
         step("", 1)
 
-        record, *standing = summary.recommendation(name, named, comparison, task)
+        record, *standing = summary.recommendation(name, named, comparison, task, plan)
         opening = [
             record,
             verdicts.calibration(scores),
+            *summary.drift(scores, plan),
             *(section.verdict for section in doubted if section.verdict),
             *standing,
         ]
@@ -230,4 +231,5 @@ def _subtitle(task: Task, source: str) -> str:
         if isinstance(task.targets, ClassTargets)
         else "regression"
     )
-    return " · ".join(filter(None, [source, f"{len(task):,} rows", f"{task.inputs().shape[1]:,} input columns", kind]))
+    rows = f"{len(task):,} rows" + ("" if task.groups is None else f" in {task.groups.max() + 1:,} groups")
+    return " · ".join(filter(None, [source, rows, f"{task.inputs().shape[1]:,} input columns", kind]))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..analysis.comparison import Comparison
 from ..analysis.dependence import Dependence
+from ..analysis.folds import FoldPlan
 from ..analysis.ranking import are_close_to_best, is_within_noise
 from ..analysis.scores import Scores
 from ..analysis.separation import auc, event_class, flagging, gain, shares
@@ -18,6 +19,7 @@ from ..data.targets import ClassTargets
 from ..linalg.arrays import Array
 from .blocks import Verdict, class_names, in_words, number, percent
 from .recommendation import description, gap_between, why_unavailable
+from .verdicts import calibration
 
 _SCORE = "ELPD (a score for accuracy and honest uncertainty)"
 _SIGMAS = 2.0
@@ -61,17 +63,22 @@ def _error(scores: Scores) -> str:
     return f"a typical error (RMSE) of {in_words([number(each) for each in scores.rmse])}"
 
 
-def recommendation(name: str, models: dict[str, Any], comparison: Comparison, task: Task) -> list[Verdict]:
+def recommendation(
+    name: str, models: dict[str, Any], comparison: Comparison, task: Task, plan: FoldPlan
+) -> list[Verdict]:
     """The model to use and its record, and then how it stands against the others."""
-    scores, table = comparison.scores[name], comparison.table
-    gains, record = _class_record(scores, task) if scores.are_classes else _value_record(scores, task)
-    total, error = scores.total(gains)
+    table = comparison.table
+    beats_a_guess, record = _record(comparison.scores[name], task, plan)
     what, best = f"{name} is {description(models[name])}.", table.index[0]
-    if not total > _SIGMAS * error:
-        headline = (
-            f"{f'{name} does not predict' if len(table) == 1 else 'No model predicts'} clearly better than a guess."
-        )
-        remedy = "The inputs say little about the target, or there are too few independent rows to tell."
+    if not beats_a_guess:
+        if better := [other for other in table.index if _record(comparison.scores[other], task, plan)[0]]:
+            headline = f"{name} does not predict clearly better than a guess."
+            why = why_unavailable(better[0], models[better[0]], comparison, task)
+            remedy = f"{better[0]} does, with {_error(comparison.scores[better[0]])}{f', but {why}' * bool(why)}."
+        else:
+            subject = f"{name} does not predict" if len(table) == 1 else "No model predicts"
+            headline = f"{subject} clearly better than a guess."
+            remedy = "The inputs say little about the target, or there are too few independent rows to tell."
         return [Verdict("fail", headline, f"{what} It {record}.", remedy)]
     gap, error = gap_between(comparison, best, name)
     if len(table) == 1:
@@ -96,12 +103,22 @@ def recommendation(name: str, models: dict[str, Any], comparison: Comparison, ta
     return [*found, Verdict("caution", f"{best} predicts best on this table.", detail)]
 
 
-def _class_record(scores: Scores, task: Task) -> tuple[Array, str]:
+def _record(scores: Scores, task: Task, plan: FoldPlan) -> tuple[bool, str]:
+    """Whether it clearly beats a guess, and the record in words."""
+    tested = "later rows" if plan.time is not None else "unseen rows" if task.groups is None else "unseen groups"
+    gains, words = (
+        _class_record(scores, task, tested) if scores.are_classes else _value_record(scores, task, plan, tested)
+    )
+    total, error = scores.total(gains)
+    return bool(total > _SIGMAS * error), words
+
+
+def _class_record(scores: Scores, task: Task, tested: str) -> tuple[Array, str]:
     """Each row's gain over a guess, and the record in words."""
     assert isinstance(task.targets, ClassTargets)
     sizes = shares(scores)
     gains = scores.log_density - np.log(sizes[scores.truth])
-    area = f"an AUC of {auc(scores):.2f} on unseen rows, where chance gives 0.5 and a perfect model 1"
+    area = f"an AUC of {auc(scores):.2f} on {tested}, where chance gives 0.5 and a perfect model 1"
     if len(sizes) > 2:
         return gains, (
             f"tells the classes apart with {area}. It names the right class for {percent(1.0 - scores.error_rate)} of "
@@ -118,10 +135,13 @@ def _class_record(scores: Scores, task: Task) -> tuple[Array, str]:
     )
 
 
-def _value_record(scores: Scores, task: Task) -> tuple[Array, str]:
+def _value_record(scores: Scores, task: Task, plan: FoldPlan, tested: str) -> tuple[Array, str]:
     outputs = task.targets.outputs
     exposure = np.ones((len(scores), 1)) if task.exposure is None else task.exposure[scores.positions, None]
-    guessed = (scores.truth - exposure * scores.average(scores.truth) / scores.average(exposure)) ** 2
+    rate = scores.average(scores.truth) / scores.average(exposure)
+    guessed = (
+        scores.truth - exposure * (rate if plan.time is None else _past_rates(task, plan)[scores.positions])
+    ) ** 2
     spread = np.sqrt(scores.average(guessed))
     errors = "; ".join(
         f"{number(rmse)}{f' for {output}' * (len(outputs) > 1)}, against {number(naive)}"
@@ -129,7 +149,32 @@ def _value_record(scores: Scores, task: Task) -> tuple[Array, str]:
     )
     gains = ((guessed - (scores.truth - scores.mean) ** 2) / np.where(spread > 0.0, spread, 1.0) ** 2).sum(axis=1)
     guess = "mean" if task.exposure is None else "mean rate"
-    return gains, f"has a typical error (RMSE) on unseen rows of {errors} for always guessing the {guess}"
+    guess += " so far" * (plan.time is not None)
+    return gains, f"has a typical error (RMSE) on {tested} of {errors} for always guessing the {guess}"
+
+
+def _past_rates(task: Task, plan: FoldPlan) -> Array:
+    """For each tested row, the mean of its fold's training rows: a guess, too, must not see the future."""
+    rates = np.zeros((len(task), len(task.targets.outputs)))
+    for train, test in plan.folds:
+        weights = None if task.weights is None else task.weights[train]
+        exposure = 1.0 if task.exposure is None else np.average(task.exposure[train], weights=weights)
+        rates[test] = np.average(task.truth(train), axis=0, weights=weights) / exposure
+    return rates
+
+
+def drift(scores: Scores, plan: FoldPlan) -> list[Verdict]:
+    """Why forecasts may have failed."""
+    if plan.time is None or (share := scores.extrapolated.mean()) < 0.25 or calibration(scores).status != "fail":
+        return []
+    return [
+        Verdict(
+            "info",
+            f"{share:.0%} of the later rows lay outside the range of the earlier ones.",
+            "The model learns how the target goes with the inputs, and not how either moves on in time.",
+            "Try predicting the change since the last period, from the changes in the inputs.",
+        )
+    ]
 
 
 def lead(table: pd.DataFrame, runner_up_is: str = "") -> Verdict:

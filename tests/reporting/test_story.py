@@ -105,6 +105,23 @@ def test_a_drifting_series_leads_with_both_figures_and_the_option():
     )
 
 
+def test_a_forecast_is_set_against_the_mean_so_far_and_its_failure_explained():
+    days = np.arange(120.0)
+    y = (days / 20) ** 2 + 0.05 * np.random.default_rng(0).normal(size=120)
+    model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="gaussian")
+    record, intervals, drift = build_report(model, days[:, None], y, Settings(by_row={"time": days})).verdicts
+    naive = np.sqrt(np.mean([(y[day] - y[: day // 20 * 20].mean()) ** 2 for day in range(20, 120)]))
+    assert f"against {naive:.1f} for always guessing the mean so far" in record.detail
+    assert intervals.status == "fail" and "later rows lay outside the range" in drift.headline
+
+
+def test_a_page_does_not_say_that_no_model_works_when_the_trees_do():
+    X = waves(200)[0]
+    models = {"Linear": be.ELMRegressor(be.IdentityLayer())} | suite(["trees"], False, 0)
+    first = build_report(models, X, X[:, 1] ** 2, Settings(folds=2)).verdicts[0]
+    assert first.headline.startswith("Linear does not predict") and first.remedy.startswith("Trees does, with")
+
+
 def test_intervals_that_fail_in_one_quarter_get_a_caution():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 1, 1_000)
