@@ -110,7 +110,7 @@ class InMemory:
         whole = Chunk.of(X, y, **extras)
         if not len(whole.X):
             raise InputError("sample_weight is zero in every row, which leaves nothing to learn from.")
-        n_given = np.size(extras["sample_weight"]) if "sample_weight" in whole.extras else 0
+        n_given = np.asarray(extras["sample_weight"]).size if "sample_weight" in whole.extras else 0
         return cls(whole, is_vector(y), max(n_given - len(whole.X), 0))
 
     def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:

@@ -182,9 +182,14 @@ class Continuous(Likelihood):
         return self.tilted(y, f, np.zeros(np.shape(f)), **values).log_mass
 
     def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
-        low, high = self.support
+        low, high = self.limits
         with np.errstate(all="ignore"):
             found = self.tilted(y, mean, variance, **values).log_mass
+            if (is_beyond := (y < self.floor) | (y > self.ceiling)).any():
+                # Such a value shows that the floor or the ceiling was only guessed, so it is scored without them.
+                unbounded = copy(self)
+                unbounded.floor, unbounded.ceiling = -np.inf, np.inf
+                found = np.where(is_beyond, unbounded.tilted(y, mean, variance, **values).log_mass, found)
         return np.where((y < low) | (y > high) | np.isnan(found), -np.inf, found)
 
     def _observed(self, z: Array, **values: Any) -> Array:

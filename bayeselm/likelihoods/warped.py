@@ -42,7 +42,7 @@ class BoxCox(Continuous):
     requirement = "zero or more"
     is_exponential = True
     typical = 1.0
-    knee = np.inf
+    knee = 1e30
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -17,6 +17,8 @@ from .backend import compile_graph, interpreted, pm, pt, pytensor
 from .fast import add_prior, evaluated
 from .graph import Graph
 
+_STEP = 1e-3
+
 
 class Evaluation(NamedTuple):
     log_posterior: float
@@ -76,6 +78,9 @@ class Density:
                 total += float(value)
         return total, gradient
 
+    def prior_curvature(self, free: Array) -> Array:
+        return (self.log_prior(free)[1] - self.log_prior(free + _STEP)[1]) / _STEP
+
     def __call__(self, free: Array) -> Evaluation:
         log_prior, gradient = self.log_prior(free)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -90,13 +95,11 @@ class Density:
         That comes from the evidence's own estimate of its information or else from differences of the gradient,
         at one evaluation a parameter. Flat or wrongly curved directions get a width of about one.
         """
-        step = 1e-3
         if (information := getattr(self.graph.evidence, "information", None)) is not None:
-            bends = (self.log_prior(free)[1] - self.log_prior(free + step)[1]) / step
-            hessian = np.nan_to_num(information(self.graph.point_at(free)) + np.diag(bends))
+            hessian = np.nan_to_num(information(self.graph.point_at(free)) + np.diag(self.prior_curvature(free)))
         else:
             gradient = self(free).gradient
-            moves = free + step * np.eye(len(free))
-            hessian = np.nan_to_num([(gradient - self(moved).gradient) / step for moved in moves])
+            moves = free + _STEP * np.eye(len(free))
+            hessian = np.nan_to_num([(gradient - self(moved).gradient) / _STEP for moved in moves])
         curvatures, directions = linalg.eigh(0.5 * (hessian + hessian.T))
         return directions / np.sqrt(np.maximum(np.abs(curvatures), 0.5))

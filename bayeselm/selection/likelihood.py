@@ -23,6 +23,7 @@ from .trial import Trial
 CLEAR_GAIN = 3.0
 """In nats: what each departure from the plain Gaussian must earn. Chance gives that about once in seventy tables."""
 ROUGH_TOLERANCE = 0.3
+_NEAR_ZERO = 0.003
 
 
 def _departures(likelihood: Likelihood) -> float:
@@ -38,10 +39,13 @@ def _score(trial: Trial, is_bounded: bool) -> float:
     """Where no target is negative, a model that expects some is wrong in a way that every reader would notice."""
     score = trial.approximation.log_evidence - CLEAR_GAIN * _departures(trial.likelihood)
     if is_bounded and trial.likelihood.support[0] < 0.0:
-        mean, variance = trial.approximation.cavities
-        values = trial.evidence.observations.values(trial.point)
-        score -= 2.0 * CLEAR_GAIN * float((trial.likelihood.cdf(np.zeros(1), mean, variance, **values) > 0.04).sum())
+        score -= 2.0 * CLEAR_GAIN * float((_chances_of_a_negative(trial) > 0.04).sum())
     return score
+
+
+def _chances_of_a_negative(trial: Trial) -> Array:
+    values = trial.evidence.observations.values(trial.point)
+    return trial.likelihood.cdf(np.zeros(1), *trial.approximation.cavities, **values)
 
 
 def _comparable(likelihood: Likelihood, y: Array) -> Likelihood:
@@ -102,6 +106,9 @@ def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool
         found.floor = floor_of(y) if found.floor == 0.0 else found.floor
         # Normal noise absorbs rounding by itself.
         found.step *= found.heavy_tails or not found.is_plain
+        if is_bounded and _chances_of_a_negative(best).max() > _NEAR_ZERO:
+            # New rows reach a little further than these, and their intervals should stop at zero too.
+            found.floor = max(found.floor, 0.0)
         best = replace(best, likelihood=found)
     return best
 

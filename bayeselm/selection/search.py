@@ -11,12 +11,12 @@ from ..likelihoods.base import Likelihood
 from ..likelihoods.classes import ClassLikelihood
 from ..likelihoods.continuous import Continuous, Gaussian
 from ..likelihoods.observations import Cavities
-from ..model.density import Density
-from ..priors import Point, chosen_priors, speak_of_the_gaussian
+from ..priors import chosen_priors, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..readouts.latent import LatentReadout, small_posterior
 from ..solvers.covariance import Design
 from .approximations import check_approximation, methods
+from .averaging import MOST_ROWS_TO_AVERAGE, averaging
 from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
 from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
 from .conditioning import conditioned
@@ -34,8 +34,6 @@ from .trial import Trial
 PILOT_ROWS = 700
 """Choices are made on this many rows, unless the table has few more."""
 FINAL_TOLERANCE = 0.1
-N_AVERAGED, MOST_ROWS_TO_AVERAGE = 12, 1_000
-"""Draws of the scales that predictions average over. More rows leave too little doubt to repay the time."""
 
 
 def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
@@ -53,7 +51,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     if is_plain and len(design.parts) == 1:
         options = replace(options, varying_noise=False)
     if not design.parts[0].kernel.is_linear:
-        methods(training, options.approximation, 4)  # Refuses now what it would refuse after the search.
+        methods(training, options.approximation, 1)  # Refuses now what it would refuse after the search.
     if named is not None:
         require_possible(named, evident_rows(training))
     candidates = [prepared(each, training) for each in ([named] if named else families(training))]
@@ -86,7 +84,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         chains = sample(graph, options.sampler_kwargs, options.progress, options.seed)
         return _noted(replace(readout, chains=chains, n_components=40), _sampling_notes(trial, readout.is_whole))
     if readout.is_whole and len(rows) <= MOST_ROWS_TO_AVERAGE:
-        readout = replace(readout, averaged=_laplace_draws(trial, options.seed))
+        readout = averaging(readout, trial)
     if design.may_add_forest and isinstance(readout.likelihood, ClassLikelihood):
         return with_forest(readout, training, options.seed)
     return readout
@@ -207,13 +205,3 @@ def _sampling_notes(trial: Trial, is_whole: bool) -> tuple[str, ...]:
     if not is_whole:
         notes.append("Predictions use the best hyperparameters, since each draw would need a pass over the table.")
     return tuple(notes)
-
-
-def _laplace_draws(trial: Trial, seed: int) -> Point:
-    """In opposite pairs, whose first-order errors cancel. The likelihood's own parameters stay at their best."""
-    graph = trial.graph
-    mode = graph.free()
-    standard = np.random.default_rng(seed).normal(size=(N_AVERAGED // 2, len(mode)))
-    steps = standard @ Density(graph).covariance_root(mode).T * ~np.isin(graph.labels, list(trial.own))
-    points = [graph.point_at(mode + side * step) for step in steps for side in (1.0, -1.0)]
-    return {name: np.array([point[name] for point in points]) for name in graph.point}

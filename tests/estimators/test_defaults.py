@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 
 import bayeselm as be
 from bayeselm.linalg.arrays import subset
+from bayeselm.selection import approximations
 from bayeselm.selection import kernel as kernel_readout
 
 
@@ -22,11 +23,11 @@ def test_relevance_finds_the_inputs_that_matter_under_their_own_names(kind):
     assert relevance["code"] == 0.0 and relevance["day"] < 0.2 * relevance[["depth", "flow"]].min()
 
 
-def test_relevance_is_not_learned_where_all_inputs_matter_alike():
+def test_relevance_stays_even_where_all_inputs_matter_alike():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(120, 12))
     model = be.KernelMachineRegressor(random_state=0).fit(X, X.sum(axis=1) + rng.normal(size=120))
-    assert "relevance" not in model.hyperparameters_ and (model.relevance_ == 1.0).all()
+    assert model.relevance_.max() < 2.0 * model.relevance_.min()
 
 
 def test_a_classifier_learns_relevance_where_it_validates():
@@ -96,11 +97,12 @@ def test_far_rows_are_flagged():
 
 @pytest.mark.parametrize(("kernel", "winner"), [("rbf", "inducing"), ("matern12", "neighbors")])
 def test_auto_takes_the_approximation_that_validates_better(monkeypatch, kernel, winner):
-    monkeypatch.setattr(kernel_readout, "MOST_EXACT_ROWS", 500)
+    monkeypatch.setattr(approximations, "MOST_EXACT_ROWS", 500)
     monkeypatch.setattr(kernel_readout, "LEARNING_ROWS", 500)
     monkeypatch.setattr(kernel_readout, "DEFAULT_SIZES", {"neighbors": 8, "inducing": 60 if kernel == "rbf" else 12})
     X, y = waves(2_500)
-    model = be.KernelMachineRegressor(30, kernel=kernel, relevance=False, random_state=0).fit(X[:1_500, :2], y[:1_500])
+    model = be.KernelMachineRegressor(30, kernel=kernel, likelihood="gaussian", relevance=False, random_state=0)
+    model.fit(X[:1_500, :2], y[:1_500])
     low, high = model.predict_interval(X[1_500:, :2])
     assert model.approximation_ == winner and "validated better" in model.notes_[-1]
     assert np.mean((low <= y[1_500:]) & (y[1_500:] <= high)) == pytest.approx(0.9, abs=0.04)
@@ -119,10 +121,8 @@ def test_noise_that_a_subset_cannot_see_gets_a_floor(monkeypatch):
     )
 
     def density():
-        model = be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", relevance=False).fit(
-            X[:2_000], y[:2_000]
-        )
-        return model.predictive(X[2_000:]).logpdf(y[2_000:]).mean()
+        model = be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", likelihood="gaussian", relevance=False)
+        return model.fit(X[:2_000], y[:2_000]).predictive(X[2_000:]).logpdf(y[2_000:]).mean()
 
     floored = density()
     monkeypatch.setattr(kernel_readout, "better_noise_floor", lambda *_: None)

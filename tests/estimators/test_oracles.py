@@ -88,7 +88,7 @@ def test_the_elm_is_least_squares_with_its_leave_one_out_error_as_noise(ridge, p
 @pytest.mark.parametrize("approximation", ["neighbors", "inducing"])
 @pytest.mark.parametrize("y", [Y, np.column_stack([Y, 100 * Y**2])], ids=["one output", "two"])
 def test_approximations_collapse_to_the_exact_model(approximation, y):
-    exact = be.KernelMachineRegressor(15, kernel="matern32", relevance=True, random_state=0)
+    exact = be.KernelMachineRegressor(15, kernel="matern32", likelihood="gaussian", relevance=True, random_state=0)
     other = be.KernelMachineRegressor(
         **exact.get_params() | {"approximation": approximation, "approximation_size": len(X)}
     )

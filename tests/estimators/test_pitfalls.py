@@ -79,10 +79,10 @@ def test_messy_tables(kind):
     X, y = messy_for(kind)
     model = kind(30, random_state=0).fit(X, y)
     np.testing.assert_array_equal(answers(model, X[X.columns[::-1]]), answers(model, X))
-    assert [note.split(":")[0] for note in model.notes_] == ["'flow'", "'site'", "'day'", "'code'"]
+    assert [note.split(":")[0] for note in model.notes_[:4]] == ["'flow'", "'site'", "'day'", "'code'"]
 
     new = X.iloc[:3].assign(site=["east", None, "north"], depth=[0.1, 0.2, np.nan])
-    with pytest.warns(be.DataWarning, match=r"'depth'.*median.*'site'.*'east'"):
+    with pytest.warns(be.DataWarning, match=r"'depth'.*unknown.*'site'.*'east'"):
         predictive = model.predictive(new)
     assert np.isfinite(predictive.mean).all() and list(predictive.extrapolated) == [True, False, False]
 

@@ -15,14 +15,18 @@ import bayeselm as be
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 
 
+# These take a weight for a number of copies. Here it is a precision, and a weight of zero has its own test.
+NOT_COPIES = {f"check_sample_weight_equivalence_on_{kind}_data": "a precision" for kind in ("dense", "sparse")}
+
+
 def failed_checks(estimator):
-    results = check_estimator(estimator, on_fail=None)
+    results = check_estimator(estimator, expected_failed_checks=NOT_COPIES, on_fail=None)
     return {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
 
 
 @each_estimator
 def test_estimator_checks(kind):
-    settings = {"relevance": False, "kernel": "rbf"}
+    settings = {"relevance": False, "kernel": "rbf", "likelihood": "gaussian"}
     model = kind(20)
     assert failed_checks(model.set_params(**{name: settings[name] for name in settings if hasattr(model, name)})) == {}
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import time
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ ROWS = waves(20, seed=1)[0]
 
 
 def fixed(kind, layer):
-    return kind(layer, **({"relevance": False} if "Bayesian" in kind.__name__ else {}))
+    return kind(layer, **({"relevance": False, "likelihood": "gaussian"} if "Bayesian" in kind.__name__ else {}))
 
 
 @pytest.mark.parametrize("kind", LINEAR)
@@ -31,6 +32,19 @@ def test_partial_fit_in_any_chunks_equals_fit(kind, n, size):
     for rows in blocks(n, size):
         streamed.partial_fit(X[rows], y[rows])
     np.testing.assert_allclose(answers(streamed, ROWS), answers(fixed(kind, layer).fit(X, y), ROWS), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [be.BayesianELMRegressor, be.BayesianELMClassifier])
+def test_under_a_chosen_likelihood_the_chunks_do_not_matter_and_the_fit_is_near(kind):
+    X, y = waves(7_000, noise=0.3)
+    y, layer = labelled(y) if kind in CLASSIFIERS else np.exp(y), be.RandomLayer(25, random_state=0).fit(X)
+    first = kind(layer, relevance=False).partial_fit(X[:5_000], y[:5_000])
+    one, many = deepcopy(first).partial_fit(X[5_000:], y[5_000:]), first
+    for rows in blocks(2_000, 333):
+        many.partial_fit(X[5_000:][rows], y[5_000:][rows])
+    assert many.likelihood_ != "gaussian"
+    np.testing.assert_allclose(answers(many, ROWS), answers(one, ROWS), atol=1e-6)
+    np.testing.assert_allclose(answers(one, ROWS), answers(kind(layer, relevance=False).fit(X, y), ROWS), 0.05, 0.03)
 
 
 @pytest.mark.parametrize("ridge", [0, "auto"])
@@ -123,7 +137,7 @@ def test_dask_frames_with_text_and_an_empty_partition(client):
 
 
 @clustered
-@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("suffix", [pytest.param("csv", marks=pytest.mark.slow), "parquet"])
 def test_the_command_line_in_memory_streamed_and_on_a_cluster(client, tmp_path, suffix):
     X, y = waves(110_000)
     frame, data = pd.DataFrame(X, columns=list("abc")).assign(y=labelled(y)), str(tmp_path / f"t.{suffix}")

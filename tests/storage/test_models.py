@@ -21,7 +21,6 @@ import bayeselm as be
 from bayeselm.storage import schema
 
 X, Y = messy(40)
-VERSION_1 = Path(__file__).parent / "version-1"
 PRIOR = {"noise": be.Prior("HalfNormal", sigma=1.0), "amplitude": "flat"}
 MODELS = {
     "elm": be.ELMRegressor(6, ridge=0),
@@ -32,10 +31,15 @@ MODELS = {
     "gp-sampled": be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", relevance=False, **SHORT_RUN),
     "neighbours-classes": be.KernelMachineClassifier(be.RandomRBF(5), approximation="neighbors", approximation_size=8),
     "inducing": be.KernelMachineRegressor(6, approximation="inducing", approximation_size=10),
+    "parts-amounts": be.KernelMachineRegressor(varying_noise=True),
+    "belm-counts": be.BayesianELMRegressor([5, be.StepLayer(12)], likelihood="negative-binomial"),
+    "ordinal-classes": be.KernelMachineClassifier(6, likelihood="ordinal"),
 }
 
 
 def targets(name):
+    if "amounts" in name or "counts" in name:
+        return np.round(np.exp(1.0 + Y), 2 * ("amounts" in name))
     return labelled(Y) if "classes" in name else pd.DataFrame({"a": Y, "b": Y**2}) if "outputs" in name else Y
 
 
@@ -72,7 +76,8 @@ def test_labels_keep_their_kind(labels, tmp_path):
 
 def test_the_schema_names_every_field():
     assert {kind: names.split() for kind, (_, names) in schema.RECORDS.items()} == {
-        kind: [field.name for field in fields(cls)] for kind, (cls, _) in schema.RECORDS.items()
+        kind: list(getattr(cls, "_fields", None) or [field.name for field in fields(cls)])
+        for kind, (cls, _) in schema.RECORDS.items()
     }
 
 
@@ -108,8 +113,19 @@ def checked_without_pymc(folder, python=sys.executable):
     return run.stdout.split()
 
 
-def test_version_1_models_predict_as_they_did_where_pymc_cannot_be_imported():
-    assert checked_without_pymc(VERSION_1) == list(MODELS)
+@pytest.mark.parametrize(("version", "n_models"), [(1, 8)])
+def test_models_of_each_format_predict_as_they_did_where_pymc_cannot_be_imported(version, n_models):
+    assert checked_without_pymc(Path(__file__).parent / f"version-{version}") == list(MODELS)[:n_models]
+
+
+def test_a_forest_and_groups_come_back(tmp_path):
+    X = np.random.default_rng(0).normal(size=(120, 3))
+    forest = be.KernelMachineClassifier(random_state=0).fit(X, (X[:, 0] > 0) & (X[:, 1] > -0.5))
+    grouped = be.KernelMachineRegressor(5, random_state=0).fit(X, X[:, 0], groups=np.arange(120) // 4)
+    assert forest._fitted.readout.forest is not None
+    for model in (forest, grouped):
+        model.save(tmp_path / "m.belm")
+        np.testing.assert_array_equal(answers(be.load(tmp_path / "m.belm"), X), answers(model, X))
 
 
 @pytest.mark.slow
@@ -164,10 +180,10 @@ def as_npy(array):
 @pytest.mark.parametrize(
     ("member", "change", "resign", "words"),
     [
-        ("model.json", lambda text: text.replace(b'"version": 1', b'"version": 2'), False, "newer.*upgrade"),
+        ("model.json", lambda text: text.replace(b'"version": 2', b'"version": 3'), False, "newer.*upgrade"),
         ("model.json", lambda text: text.replace(b"depth", b"width"), False, "was altered"),
         ("arrays/1.npy", lambda content: content[:-1] + b"\x01", False, "was altered"),
-        ("model.json", lambda text: text.replace(b"projection units", b"os.system"), True, "do not fit together"),
+        ("model.json", lambda text: text.replace(b"ProjectionUnits", b"os.system"), True, "do not fit together"),
         ("model.json", lambda text: b"[" * 100_000, True, "corrupt"),
         ("arrays/3.npy", lambda _: as_npy(np.zeros((2, 99))), True, "do not fit together"),
         ("arrays/1.npy", lambda _: as_npy(np.array([print], dtype=object)), True, "corrupt"),

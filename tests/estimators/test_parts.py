@@ -1,0 +1,82 @@
+"""Sums of kernels, the search for their scales, and the forest beside a classifier."""
+
+import numpy as np
+import pytest
+from samples import each_bayesian_regressor, waves
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import log_loss
+
+import bayeselm as be
+from bayeselm.selection.stacking import _as_arrays
+
+
+def shares(model):
+    return model._fitted.readout.part_shares
+
+
+def stepped(n, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n, 5))
+    return X, (X > [-1.0, -0.5, 0.0, 0.5, 1.0]).sum(axis=1) - 2.5 + 0.1 * rng.normal(size=n)
+
+
+@each_bayesian_regressor
+def test_additive_steps_are_found_and_beat_the_single_part(kind):
+    default, single = (kind(hidden, random_state=0).fit(*stepped(250, 0)) for hidden in (None, 200))
+    X, y = stepped(500, 1)
+    assert shares(default)["additive"] > 0.7 and sum(shares(default).values()) == pytest.approx(1.0)
+    assert np.std(default.predict(X) - y) < 0.7 * np.std(single.predict(X) - y)
+    assert "additive" in default._repr_mimebundle_()["text/html"]
+
+
+def test_parts_that_earn_nothing_are_dropped():
+    assert "rough" not in shares(be.KernelMachineRegressor(random_state=0).fit(*waves(200, noise=0.02)))
+
+
+def test_a_user_composes_parts_and_kernels(tmp_path):
+    model = be.KernelMachineRegressor([be.IdentityLayer(), be.StepLayer()], kernel=["rbf", "linear"])
+    assert model.fit(*stepped(150, 0)).score(*stepped(300, 1)) > 0.9 and len(shares(model)) == 2
+    with pytest.raises(be.InputError, match="2 layers but kernel lists 3"):
+        model.set_params(kernel=["rbf"] * 3).fit(*stepped(30, 0))
+
+
+def test_many_cycles_are_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    X, X_new = rng.uniform(0, 20, (260, 1)), rng.uniform(0, 20, (200, 1))
+    model = be.KernelMachineRegressor(random_state=0).fit(X, np.sin(2 * np.pi * X[:, 0]) + 0.2 * rng.normal(size=260))
+    assert np.std(model.predict(X_new) - np.sin(2 * np.pi * X_new[:, 0])) < 0.2
+
+
+def test_each_target_is_fitted_as_if_alone_on_the_rows_that_have_it():
+    X, y = waves(90)
+    Y = np.column_stack([y, np.sin(5 * X[:, 2])])
+    Y[::3, 0] = np.nan
+    layer, known = be.RandomLayer(30, random_state=0).fit(X), ~np.isnan(Y[:, 0])
+    together = be.KernelMachineRegressor(layer).fit(X, Y).predict(X)
+    for m, rows in enumerate([known, slice(None)]):
+        np.testing.assert_allclose(together[:, m], be.KernelMachineRegressor(layer).fit(X[rows], Y[rows, m]).predict(X))
+
+
+def test_the_scales_uncertainty_widens_predictions_on_a_small_table():
+    readout = be.KernelMachineRegressor(random_state=0).fit(*waves(30, noise=0.3))._fitted.readout
+    Z = readout.rows.Z + 0.5
+    averaged, plain = readout.forecast(Z).latent_variances[0], readout.posterior.moments(Z)[1]
+    assert (averaged > plain * readout.widening).all() and 1.05 < readout.widening[0] < 2.0
+
+
+def test_trees_as_arrays_vote_as_scikit_learns():
+    (X, y), X_new = stepped(200, 0), stepped(700, 1)[0]
+    forest = RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(X, np.digitize(y, [-1, 1]))
+    votes = _as_arrays([each.tree_ for each in forest.estimators_]).votes(X_new)
+    np.testing.assert_allclose(votes, forest.predict_proba(X_new), atol=1e-12)
+
+
+def test_a_forest_joins_where_a_sharp_rule_decides():
+    def rows(n, seed):
+        X = np.random.default_rng(seed).normal(size=(n, 8))
+        return X, ((X[:, 0] > 0.3) & (X[:, 1] < 0.5)) | (X[:, 2] > 1.2)
+
+    default, single = (be.KernelMachineClassifier(hidden, random_state=0).fit(*rows(300, 0)) for hidden in (None, 200))
+    X, y = rows(2_000, 1)
+    assert shares(default)["forest"] > 0.3
+    assert log_loss(y, default.predict_proba(X)) < 0.5 * log_loss(y, single.predict_proba(X))

@@ -1,0 +1,110 @@
+"""Each likelihood's closed forms and quick integrals, against SciPy's distributions and brute force."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+
+from bayeselm.likelihoods import (
+    BoxCox,
+    Gaussian,
+    Likelihood,
+    LogitNormal,
+    LogNormal,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+)
+from bayeselm.likelihoods.classes import Categorical, Ordinal
+from bayeselm.likelihoods.forecast import Forecast
+
+
+class Logistic(Likelihood):
+    def distribution(self, f, width):
+        return stats.logistic(f, width)
+
+
+def boxcox(y, power):
+    return 1.0 + (y**power - 1.0) / power
+
+
+NOISE = {"noise": 0.3}
+# The likelihood, its parameters, a target, and the density of that target given f, written independently.
+CASES = {
+    "gaussian": (Gaussian(), NOISE, 1.4, lambda y, f: stats.norm.pdf(y, f, 0.3)),
+    "student-t": (StudentT(), NOISE | {"excess_freedom": 2.0}, 1.4, lambda y, f: stats.t.pdf(y, 4.0, f, 0.3)),
+    "lognormal": (LogNormal(), NOISE, 1.4, lambda y, f: stats.lognorm.pdf(y, 0.3, scale=np.exp(f - 1.0))),
+    "box-cox": (BoxCox(), NOISE | {"power": 0.4}, 1.4, lambda y, f: stats.norm.pdf(boxcox(y, 0.4), f, 0.3) * y**-0.6),
+    "logit-normal": (
+        LogitNormal(),
+        NOISE,
+        0.9,
+        lambda y, f: stats.norm.pdf(logit(y) / 4, f, 0.3) / (4 * y * (1 - y)),
+    ),
+    "poisson": (Poisson(), {"exposure": 2.0}, 7.0, lambda y, f: stats.poisson.pmf(y, 2 * np.exp(f))),
+    "negative-binomial": (
+        NegativeBinomial(),
+        {"dispersion": 0.5},
+        7.0,
+        lambda y, f: stats.nbinom.pmf(y, 4.0, expit(np.log(4.0) - f)),
+    ),
+    "own": (Logistic(), {"width": 0.2}, 1.4, lambda y, f: stats.logistic.pdf(y, f, 0.2)),
+}
+CLASS_CASES = {
+    "categorical": (Categorical(), {}, 0.0, lambda y, f: stats.norm.cdf(-f)),
+    "ordinal": (
+        Ordinal().for_classes(np.arange(3)),
+        {"width_1": 0.7},
+        1.0,
+        lambda y, f: stats.norm.cdf(0.7 - f) - stats.norm.cdf(-f),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES | CLASS_CASES)
+@pytest.mark.parametrize(("mean", "variance"), [(1.0, 0.2), (0.7, 0.01), (0.5, 3.0)])
+def test_tilted_moments_are_those_of_a_dense_grid(name, mean, variance):
+    likelihood, values, y, density = (CASES | CLASS_CASES)[name]
+    f = np.linspace(-12.0, 12.0, 48_001)
+    mass = density(y, f) * stats.norm.pdf(f, mean, np.sqrt(variance)) * (f[1] - f[0])
+    centre = f @ mass / mass.sum()
+    found = likelihood.tilted(*np.array([[y], [mean], [variance]]), **values)
+    assert found.log_mass[0] == pytest.approx(np.log(mass.sum()), abs=2e-3)
+    assert mean + variance * found.slope[0] == pytest.approx(centre, abs=2e-3)
+    assert variance + variance**2 * found.curvature[0] == pytest.approx((f - centre) ** 2 @ mass / mass.sum(), rel=0.03)
+
+
+def forecast_of(likelihood, values, rows=1):
+    values = {name: np.full((1, 1, 1), value) for name, value in values.items()}
+    return Forecast(np.full((1, rows, 1), 0.8), np.full((1, rows, 1), 0.05), likelihood, values)
+
+
+def piled():
+    y = np.round(np.clip(np.random.default_rng(0).normal(1.0, 1.0, (400, 1)), 0.0, 2.0), 1)
+    return BoxCox(heavy_tails=True).for_targets(y), NOISE | {"excess_freedom": 3.0, "power": 0.6, "shift": 0.2}
+
+
+@pytest.mark.parametrize("name", [*CASES, "piled"])
+def test_moments_and_quantiles_are_those_of_draws(name):
+    likelihood, values = piled() if name == "piled" else CASES[name][:2]
+    rng, forecast = np.random.default_rng(0), forecast_of(likelihood, values)
+    draws = forecast_of(likelihood, values, 100_000).observed(rng.normal(0.8, np.sqrt(0.05), (1, 100_000, 1)), rng)
+    assert likelihood.support[0] <= draws.min() and draws.max() <= likelihood.support[1]
+    mean, variance, _ = (part.item() for part in forecast.each_moments())
+    assert mean == pytest.approx(draws.mean(), rel=0.01) and np.sqrt(variance) == pytest.approx(draws.std(), rel=0.06)
+    for level in (0.05, 0.5, 0.95):
+        quantile = forecast.quantile(level).item()
+        assert (draws < quantile).mean() - 0.005 < level < (draws <= quantile).mean() + 0.005
+
+
+def test_the_probabilities_of_rounded_values_and_of_piles_add_up_to_one():
+    likelihood, values = piled()
+    assert (likelihood.floor, likelihood.ceiling, round(likelihood.step, 6)) == (0.0, 2.0, 0.1)
+    cells = np.round(np.linspace(0.0, 2.0, 21), 1)[:, None]
+    densities = np.exp(forecast_of(likelihood, values, 21).log_densities(cells)).ravel()
+    assert densities[0] + 0.1 * densities[1:-1].sum() + densities[-1] == pytest.approx(1.0, abs=0.005)
+
+
+def test_a_value_beyond_a_guessed_ceiling_is_unlikely_but_one_beyond_a_limit_impossible():
+    beyond, negative = forecast_of(*piled(), 2).log_densities(np.array([[2.5], [-0.5]])).ravel()
+    assert -12.0 < beyond < -3.0 and negative == -np.inf
