@@ -76,6 +76,17 @@ def _is_plausible(rival: Likelihood, leader: Trial) -> bool:
     )
 
 
+def without_rounding(trial: Trial) -> Trial:
+    """Targets may lie on a grid by design. A function can then pass through them more closely than rounding allows."""
+    step = getattr(trial.likelihood, "step", 0.0)
+    if not step or trial.point["noise"] > step / np.sqrt(12.0):
+        return trial
+    exact = trial.under(Gaussian().for_targets(trial.rows.Y)).optimised(0.02 * len(trial.rows))
+    # Half a nat a row is the same as errors of 0.6 times the size.
+    is_closer = exact.approximation.log_evidence > trial.approximation.log_evidence + 0.5 * len(trial.rows)
+    return exact if is_closer else trial
+
+
 def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool | str) -> Trial:
     """`leader` is at its optimum. The winner is near its own."""
     if isinstance(leader.likelihood, ClassLikelihood):

@@ -13,6 +13,9 @@ _SERIAL_SIGNIFICANCE = 4.0
 _SHORTENINGS = (4.0, 16.0, 64.0, 256.0)
 _LEAST_SHARE = 0.005
 _NEGLIGIBLE_LOSS = 0.5
+_SLIGHT_NOISE = 0.2
+_HOPELESS = 0.1
+"""In nats a row."""
 
 
 def with_short_scales(trial: Trial) -> Trial:
@@ -44,13 +47,41 @@ def with_short_scales(trial: Trial) -> Trial:
     return rival if rival.log_posterior > trial.log_posterior else trial
 
 
+def with_smooth_start(trial: Trial, smoothest: Kernel | None) -> Trial:
+    """Where noise is slight, steps can take over a smooth function before the main part has grown to fit it.
+
+    So the main part is also fitted alone, from its `smoothest` kernel, and the others then join it at the size of
+    the noise.
+    """
+    model, scale, n = trial.model, trial.likelihood.scale, len(trial.rows)
+    if smoothest is None or scale is None or trial.point[scale] > _SLIGHT_NOISE * model.spread:
+        return trial
+    starts = {name: np.asarray(each.start) for name, each in model.parameters().items()}
+    is_main = np.arange(len(model.parts)) == 0
+    alone = replace(trial, point=trial.point | starts | {scale: np.asarray(_SLIGHT_NOISE * model.spread)})
+    alone = _with_kernel(alone.keeping(is_main), smoothest).optimised(_HOPELESS * n / 5.0)
+    if alone.log_posterior_ratio < trial.log_posterior_ratio - _HOPELESS * n:
+        return trial
+    if (usual := model.parts[0].kernel) is not smoothest:
+        alone = with_best_kernel(alone.optimised(ROUGH_TOLERANCE), [[usual]])
+    weights = np.log(alone.point["amplitude"] / alone.point[scale]) * is_main
+    point = starts | alone.point | {"part_weight": weights - weights.mean()}
+    joined = replace(model, parts=(alone.model.parts[0], *model.parts[1:]))
+    rival = replace(alone, model=joined, point={name: point[name] for name in trial.point}).optimised(ROUGH_TOLERANCE)
+    return max(trial, alone, rival, key=lambda each: each.log_posterior_ratio)
+
+
+def _with_kernel(trial: Trial, kernel: Kernel) -> Trial:
+    main, *others = trial.model.parts
+    return replace(trial, model=replace(trial.model, parts=(replace(main, kernel=kernel), *others)))
+
+
 def with_best_kernel(trial: Trial, paths: Sequence[Sequence[Kernel]]) -> Trial:
     """Walk along each path of kernels for the main part while the evidence clearly rises."""
     for path in paths:
         best = trial
         for kernel in path:
-            parts = (replace(best.model.parts[0], kernel=kernel), *best.model.parts[1:])
-            rival = replace(best, model=replace(best.model, parts=parts)).optimised(ROUGH_TOLERANCE)
+            rival = _with_kernel(best, kernel).optimised(ROUGH_TOLERANCE)
             if not rival.log_posterior > best.log_posterior + CLEAR_GAIN / 3.0:
                 break
             best = rival

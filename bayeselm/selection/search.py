@@ -22,10 +22,10 @@ from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likel
 from .conditioning import conditioned
 from .groups import with_varying_group_spread, without_negative_power
 from .kernel import fit_kernel
-from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise
+from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise, without_rounding
 from .linear import fit_linear
 from .outliers import doubted_rows, with_tails_if_needed
-from .parts import part_shares, with_best_kernel, with_short_scales, without_idle_parts
+from .parts import part_shares, with_best_kernel, with_short_scales, with_smooth_start, without_idle_parts
 from .stacking import with_forest
 from .targets import for_each_target
 from .training import LEARNING_ROWS, Options, Training, representative
@@ -128,7 +128,10 @@ def _choose(
     trial = replace(
         trial, priors=chosen_priors(options.priors, PAPER_PARAMETERS if options.priors == "flat" else names)
     )
-    trial = with_short_scales(trial.optimised(ROUGH_TOLERANCE))
+    trial = trial.optimised(ROUGH_TOLERANCE)
+    if is_auto and not training.are_classes and (exact := without_rounding(trial)) is not trial:
+        trial, is_auto = exact, False
+    trial = with_short_scales(with_smooth_start(trial, design.smoothest_kernel))
     if is_auto and not (training.are_classes and options.varying_noise is True):
         trial = best_likelihood(trial, candidates[1:], options.varying_noise)
         trial = without_negative_power(trial, candidates, options.varying_noise)

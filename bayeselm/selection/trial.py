@@ -106,6 +106,13 @@ class Trial:
         except np.linalg.LinAlgError:
             return -np.inf
 
+    @property
+    def log_posterior_ratio(self) -> float:
+        """With the priors taken relative to their starts, so that models with more parameters can be compared."""
+        graph = self.graph
+        starts = graph.free({name: np.asarray(graph.parameters[name].start) for name in self.point})
+        return self.log_posterior - Density(graph).log_prior(starts)[0]
+
     def optimised(self, tolerance: float) -> "Trial":
         optimum = maximise(self.graph, tolerance)
         found = self.evidence.approximation(optimum.point)

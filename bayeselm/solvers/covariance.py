@@ -102,6 +102,8 @@ class Design:
     parts: tuple[Part, ...]
     rival_kernels: tuple[tuple[Kernel, ...], ...] = ()
     """Paths of other kernels to try for the main part."""
+    smoothest_kernel: Kernel | None = None
+    """For the main part, in a second search where there is little noise."""
     may_drop_parts: bool = False
     may_add_forest: bool = False
 
