@@ -30,7 +30,13 @@ def default_design(layers: Sequence[HiddenMap], is_linear: bool) -> Design:
     ]
     if is_linear:
         return Design(tuple(parts), smoothest_kernel=parts[0].kernel, may_drop_parts=True)
-    return Design((*parts, Part("rough", steps, RBF())), smoothest_kernel=RBF(), may_drop_parts=True, may_add_forest=True)
+    return Design(
+        (*parts, Part("rough", steps, RBF())),
+        smoothest_kernel=RBF(),
+        roughest_kernel=Matern12(),
+        may_drop_parts=True,
+        may_add_forest=True,
+    )
 
 
 def named_design(layers: Sequence[HiddenMap], kernel: Any) -> Design:

@@ -242,12 +242,13 @@ class LatentReadout(Readout):
             found = replace(found, y=np.clip(found.y, *self.likelihood.support))
         return found if self.noise is None else weighted(found, self.noise.precisions(rows.Z, level))
 
+    def at_rows(self, rows: EncodedRows, cavities: Cavities) -> Forecast:
+        return self._component(self.point, *cavities, self.observations(rows, cavities.mean).weights, rows.exposure)
+
     def held_out(self, rows: EncodedRows, points: Sequence[Point] | None = None) -> Forecast:
         """At `points`, the rows must be among those of the graph."""
         if points is None:
-            cavities = self.cavities(rows)
-            weights = self.observations(rows, cavities.mean).weights
-            forecast, forest = self._component(self.point, *cavities, weights, rows.exposure), self.forest
+            forecast, forest = self.at_rows(rows, self.cavities(rows)), self.forest
             return (
                 forecast if forest is None else _tilted(forecast, forest, forest.held_out_votes(rows.Z, rows.positions))
             )

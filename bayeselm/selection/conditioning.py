@@ -1,10 +1,11 @@
 """Conditioning on a whole table, at hyperparameters that were learned on some of its rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 
 from ..data.rows import EncodedRows
 from ..likelihoods.observations import Cavities, Sites
@@ -17,77 +18,101 @@ from ..solvers.posterior import KernelPrior
 from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, methods, validation_rows
 from .training import LEARNING_ROWS, Options, Training
 
+_MOST_JUDGES, _ROUGH_BASIS, _ROWS_A_GUIDE_SERVES = 2_500, 500, 5
+_NEGLIGIBLE_DETAIL = 0.02
+"""As a share of a row's noise: inducing points stop being added when they leave less than this unexplained."""
 _NOTABLE_CHANGE = 1.4
 """In the noise: beyond this the table is conditioned on again."""
 
 
-def conditioned(guide: LatentReadout, training: Training, options: Options) -> LatentReadout:
-    """`guide` is the posterior given the rows that the hyperparameters were learned on."""
-    has_groups, size = training.sample.groups is not None, options.approximation_size
+def ways_to_try(guide: LatentReadout, training: Training, options: Options) -> tuple[str, ...]:
+    has_groups = training.sample.groups is not None
     tried = methods(training, options.approximation, guide.sites.variances.shape[1])
     if guide.model.is_linear:
-        tried = ("exact",) if has_groups and tried == ("exact",) else ("weights",)
-    elif has_groups and len(tried) > 1:
-        tried = ("inducing",)  # Rows of one group would vouch for each other in a validation.
+        return ("exact",) if has_groups and tried == ("exact",) else ("weights",)
+    # Rows of one group would vouch for each other in a validation.
+    return ("inducing",) if has_groups and len(tried) > 1 else tried
+
+
+def conditioned(guide: LatentReadout, training: Training, options: Options, tried: tuple[str, ...]) -> LatentReadout:
+    """`guide` is the posterior given the rows that the hyperparameters were learned on."""
     if guide.graph_rows >= training.count and tried[0] in ("exact", "weights"):
         return guide
-    unseen = training.sample[~np.isin(training.sample.positions, guide.rows.positions)]
-    unseen = unseen.at_most(min(validation_rows(training.count), 4_000))
-    can_calibrate = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE and not has_groups and not training.are_classes
-    judges = unseen if len(unseen) >= FEWEST_ROWS_TO_CALIBRATE else training.subset(LEARNING_ROWS)
-    candidates = (_given_all(guide, training, method, size) for method in tried)
+    size, unseen = (
+        options.approximation_size,
+        training.sample[~np.isin(training.sample.positions, guide.rows.positions)],
+    )
+    unseen = unseen.at_most(min(validation_rows(training.count), _MOST_JUDGES))
+    has_judges = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE
+    can_calibrate = has_judges and training.sample.groups is None and not training.are_classes
+    judges = unseen if has_judges else training.subset(LEARNING_ROWS)
+    candidates = (given_all(guide, training, method, size) for method in tried)
     if not can_calibrate and len(tried) == 1:
         best = next(candidates)
     else:
-        _, best, noise = max((_calibrated(each, judges) for each in candidates), key=lambda found: found[0])
-        if can_calibrate and noise > _NOTABLE_CHANGE:
+        judged = ((each, each.cavities(judges)) for each in candidates)
+        best, cavities = min(judged, key=lambda pair: _best_widening(pair[0], judges, pair[1]).fun)
+        if can_calibrate and (noise := _noise_factor(best, judges, cavities)) > _NOTABLE_CHANGE:
             # A subset holds few close pairs of rows, so its evidence can put the noise too near zero.
             scale = str(guide.likelihood.scale)
             guide = replace(guide, point=guide.point | {scale: np.asarray(guide.point[scale] * noise)})
-            method = "weights" if guide.model.is_linear else best.approximation
-            best = _calibrated(_given_all(guide, training, method, size), judges)[1]
-        best = best if can_calibrate else replace(best, widening=np.ones(1))
+            best = given_all(guide, training, "weights" if guide.model.is_linear else best.approximation, size)
+            cavities = best.cavities(judges)
+        best = calibrated(best, judges, cavities) if can_calibrate else best
     posterior = best.posterior
     detail = posterior.size if isinstance(posterior, NeighbourPosterior) else 0
     if isinstance(posterior, BasisPosterior) and posterior.basis.inducing is not None:
         detail = len(posterior.basis.inducing)
-    notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, len(tried) > 1)
+    was_chosen = len(ways_to_try(guide, training, options)) > 1
+    notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, was_chosen)
     return replace(best, notes=best.notes + notes)
 
 
-def _calibrated(readout: LatentReadout, rows: EncodedRows) -> tuple[float, LatentReadout, float]:
-    """The leave-one-out score at the best widening, the readout with it, and the best factor on the noise alone."""
-    cavities = readout.cavities(rows)
+def _loss(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> Callable[[float, float], float]:
+    """The leave-one-out log loss, by the logarithms of factors on the latent variance and on that of the noise."""
     observations, scale = readout.observations(rows, cavities.mean), readout.likelihood.scale
 
     def loss(latent: float, noise: float) -> float:
         point = readout.point | ({scale: readout.point[scale] * np.exp(noise / 2.0)} if scale else {})
-        return -float(
-            observations.tilted(point, Cavities(cavities.mean, cavities.variance * np.exp(latent))).log_mass.mean()
-        )
+        widened = Cavities(cavities.mean, cavities.variance * np.exp(latent))
+        return -float(observations.tilted(point, widened).log_mass.mean())
 
-    together = minimize(lambda x: loss(x[0], x[0]), [0.0], method="L-BFGS-B", bounds=[(-7.0, 7.0)])
-    noise = 1.0
-    if scale:
-        apart = minimize(
-            lambda x: loss(*x), [together.x[0] - 0.5, together.x[0] + 2.0], method="L-BFGS-B", bounds=[(-7.0, 20.0)] * 2
-        )
-        noise = float(np.exp((apart.x[1] - apart.x[0]) / 2.0)) if apart.fun < together.fun - 0.01 else 1.0
-    return -float(together.fun), replace(readout, widening=np.exp(together.x)), noise
+    return loss
 
 
-def _given_all(guide: LatentReadout, training: Training, method: str, size: int | None) -> LatentReadout:
+def _best_widening(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> OptimizeResult:
+    loss = _loss(readout, rows, cavities)
+    return minimize_scalar(lambda x: loss(x, x), bounds=(-7.0, 7.0), options={"xatol": 0.005})
+
+
+def calibrated(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> LatentReadout:
+    return replace(readout, widening=np.exp([_best_widening(readout, rows, cavities).x]))
+
+
+def _noise_factor(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> float:
+    """What the noise should be multiplied by, relative to the latent function's deviation."""
+    if readout.likelihood.scale is None:
+        return 1.0
+    loss, together = _loss(readout, rows, cavities), _best_widening(readout, rows, cavities)
+    start, bounds = [together.x - 0.5, together.x + 2.0], [(-7.0, 20.0)] * 2
+    apart = minimize(lambda x: loss(*x), start, method="L-BFGS-B", bounds=bounds, tol=1e-4)
+    return float(np.exp((apart.x[1] - apart.x[0]) / 2.0)) if apart.fun < together.fun - 0.01 else 1.0
+
+
+def given_all(guide: LatentReadout, training: Training, method: str, size: int | None) -> LatentReadout:
     prior = prior_at(guide.model, guide.point)
     if method in ("weights", "inducing"):
-        basis = Basis(prior.covariance)
+        basis = rough = Basis(prior.covariance)
         if method == "inducing":
-            size = size or DEFAULT_SIZES[method]
-            basis = Basis.through_points(prior.covariance, training.subset(max(3 * size // 2, LEARNING_ROWS)).Z, size)
-        is_conjugate = guide.evidence().observations.exact_sites(guide.point) is not None
-        # Sites are best placed against a narrow posterior, which the first pass provides.
-        for _ in range(1 if is_conjugate or training.count <= 3 * len(guide.rows) else 2):
-            guide = _through_basis(guide, training, prior, basis)
-        return replace(guide, approximation="exact" if method == "weights" else method)
+            noise = np.median(guide.sites.variances) / prior.signal_variance[0]
+            enough, size = 0.0 if size else _NEGLIGIBLE_DETAIL * noise, size or DEFAULT_SIZES[method]
+            basis = Basis.through_points(prior.covariance, training.subset(3 * size // 2).Z, size, enough)
+            rough = basis.first(_ROUGH_BASIS)
+        if guide.evidence().observations.exact_sites(guide.point) is None or guide.noise is not None:
+            guide = _cheaper(guide, training, prior, rough)
+        return replace(
+            _through_basis(guide, training, prior, basis), approximation="exact" if method == "weights" else method
+        )
     assert training.everything is not None
     rows = training.everything()
     if method == "exact":
@@ -103,6 +128,17 @@ def _given_all(guide: LatentReadout, training: Training, method: str, size: int 
     return replace(
         guide, posterior=posterior, sites=sites, positions=rows.positions, is_whole=False, approximation=method
     )
+
+
+def _cheaper(guide: LatentReadout, training: Training, prior: KernelPrior, basis: Basis) -> LatentReadout:
+    """A guide for a long pass. Sites are best placed against a narrow posterior, which a first pass provides."""
+    if training.count <= _ROWS_A_GUIDE_SERVES * len(guide.rows):
+        return guide
+    guide = replace(guide, posterior=BasisPosterior.of(prior, basis, guide.rows.Z, *guide.sites))
+    if len(training.sample) < training.count and not training.are_classes:
+        # The sample holds a rare class too often, but is true to any other table.
+        training = Training.of_rows(training.layers, training.sample, False, training.coords)
+    return _through_basis(guide, training, prior, basis)
 
 
 def _through_basis(guide: LatentReadout, training: Training, prior: KernelPrior, basis: Basis) -> LatentReadout:

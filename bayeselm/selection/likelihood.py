@@ -117,11 +117,17 @@ def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool
         found.floor = floor_of(y) if found.floor == 0.0 else found.floor
         # Normal noise absorbs rounding by itself.
         found.step *= found.heavy_tails or not found.is_plain
-        if is_bounded and _chances_of_a_negative(best).max() > _NEAR_ZERO:
-            # New rows reach a little further than these, and their intervals should stop at zero too.
-            found.floor = max(found.floor, 0.0)
         best = replace(best, likelihood=found)
-    return best
+    return stopping_at_zero(best) if is_bounded else best
+
+
+def stopping_at_zero(trial: Trial) -> Trial:
+    """For targets that are never negative. New rows reach further than these, and their intervals must stop too."""
+    if trial.likelihood.support[0] >= 0.0 or not _chances_of_a_negative(trial).max() > _NEAR_ZERO:
+        return trial
+    bounded = copy(trial.likelihood)
+    vars(bounded).update(floor=0.0)
+    return replace(trial, likelihood=bounded)
 
 
 def _class_score(trial: Trial) -> float:

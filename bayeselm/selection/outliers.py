@@ -13,16 +13,28 @@ from .trial import Trial
 
 _INCREDIBLE = 1e-9
 """The probability of a tail, six deviations out for a normal."""
-_MOST_ROWS_CHECKED = 5_000
+_MOST_ROWS_CHECKED, _MOST_SUSPECTS = 5_000, 500
+
+
+def _suspects(readout: LatentReadout, rows: EncodedRows) -> EncodedRows:
+    """Heavy tails have already weighed each row that has a site, and those that count least are the ones to check."""
+    assert readout.positions is not None
+    if not getattr(readout.likelihood, "heavy_tails", False) or len(readout.positions) < _MOST_ROWS_CHECKED:
+        return rows.at_most(_MOST_ROWS_CHECKED)
+    known = np.flatnonzero(np.isin(readout.positions, rows.positions))
+    least = known[np.argsort(readout.sites.variances[known, 0])[-_MOST_SUSPECTS:]]
+    return rows[np.isin(rows.positions, readout.positions[least])]
 
 
 def _incredible_rows(readout: LatentReadout, rows: EncodedRows) -> Indices:
     """Judged by noise of the same width without heavy tails, since those would excuse any value."""
-    # The extremes of the table come last, and are the likeliest.
-    is_extreme = (rows.Y[:, 0] == rows.Y.min()) | (rows.Y[:, 0] == rows.Y.max())
-    extremes = rows[np.flatnonzero(is_extreme)[-10:]]
-    rows = rows.at_most(_MOST_ROWS_CHECKED).followed_by(extremes) if len(rows) > _MOST_ROWS_CHECKED else rows
+    if len(rows) > _MOST_ROWS_CHECKED:
+        # The extremes of the table come last, and are the likeliest.
+        is_extreme = (rows.Y[:, 0] == rows.Y.min()) | (rows.Y[:, 0] == rows.Y.max())
+        rows = _suspects(readout, rows).followed_by(rows[np.flatnonzero(is_extreme)[-10:]])
     forecast = readout.held_out(rows)
+    # Without noise, the worst error is many times the typical one, and yet too small to be anyone's mistake.
+    forecast = replace(forecast, latent_variances=forecast.latent_variances + (0.01 * readout.model.spread) ** 2)
     likelihood = copy(forecast.likelihood)
     if isinstance(likelihood, Continuous) and likelihood.heavy_tails:
         likelihood.heavy_tails = False

@@ -58,8 +58,9 @@ def with_smooth_start(trial: Trial, smoothest: Kernel | None) -> Trial:
         return trial
     starts = {name: np.asarray(each.start) for name, each in model.parameters().items()}
     is_main = np.arange(len(model.parts)) == 0
-    alone = replace(trial, point=trial.point | starts | {scale: np.asarray(_SLIGHT_NOISE * model.spread)})
-    alone = _with_kernel(alone.keeping(is_main), smoothest).optimised(_HOPELESS * n / 5.0)
+    alone = replace(trial, point=trial.point | starts | {scale: np.asarray(trial.own[scale].start)}).keeping(is_main)
+    alone = replace(alone, point=alone.point | {"amplitude": starts["amplitude"]}).with_kernel(smoothest)
+    alone = alone.optimised(_HOPELESS * n / 5.0)
     if alone.log_posterior_ratio < trial.log_posterior_ratio - _HOPELESS * n:
         return trial
     if (usual := model.parts[0].kernel) is not smoothest:
@@ -71,17 +72,12 @@ def with_smooth_start(trial: Trial, smoothest: Kernel | None) -> Trial:
     return max(trial, alone, rival, key=lambda each: each.log_posterior_ratio)
 
 
-def _with_kernel(trial: Trial, kernel: Kernel) -> Trial:
-    main, *others = trial.model.parts
-    return replace(trial, model=replace(trial.model, parts=(replace(main, kernel=kernel), *others)))
-
-
 def with_best_kernel(trial: Trial, paths: Sequence[Sequence[Kernel]]) -> Trial:
     """Walk along each path of kernels for the main part while the evidence clearly rises."""
     for path in paths:
         best = trial
         for kernel in path:
-            rival = _with_kernel(best, kernel).optimised(ROUGH_TOLERANCE)
+            rival = best.with_kernel(kernel).optimised(ROUGH_TOLERANCE)
             if not rival.log_posterior > best.log_posterior + CLEAR_GAIN / 3.0:
                 break
             best = rival
@@ -90,15 +86,9 @@ def with_best_kernel(trial: Trial, paths: Sequence[Sequence[Kernel]]) -> Trial:
     return trial
 
 
-def part_shares(trial: Trial) -> np.ndarray:
-    """Each part's share in the variance of the posterior means, over the rows."""
-    variances = trial.evidence.part_means(trial.point).var(axis=1).sum(axis=1) + 1e-300
-    return variances / variances.sum()
-
-
 def without_idle_parts(trial: Trial) -> Trial:
     """The main part always stays."""
-    idle = part_shares(trial) < _LEAST_SHARE
+    idle = trial.part_shares < _LEAST_SHARE
     idle[0] = False
     for index in np.flatnonzero(idle)[::-1]:
         fewer = trial.keeping(np.arange(len(trial.model.parts)) != index)

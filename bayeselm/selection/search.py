@@ -13,23 +13,23 @@ from ..likelihoods.continuous import Continuous, Gaussian
 from ..likelihoods.observations import Cavities
 from ..priors import chosen_priors, speak_of_the_gaussian
 from ..readouts.base import Readout
-from ..readouts.latent import LatentReadout, small_posterior
 from ..solvers.covariance import Design
 from .approximations import check_approximation, methods
 from .averaging import MOST_ROWS_TO_AVERAGE, averaging
 from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
 from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
-from .conditioning import conditioned
+from .conditioning import conditioned, ways_to_try
 from .groups import with_varying_group_spread, without_negative_power
 from .kernel import fit_kernel
 from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise, without_rounding
 from .linear import fit_linear
 from .outliers import doubted_rows, with_tails_if_needed
-from .parts import part_shares, with_best_kernel, with_short_scales, with_smooth_start, without_idle_parts
+from .parts import with_best_kernel, with_short_scales, with_smooth_start, without_idle_parts
+from .rehearsal import rehearsed
 from .stacking import with_forest
 from .targets import for_each_target
 from .training import LEARNING_ROWS, Options, Training, representative
-from .trial import Trial
+from .trial import Trial, as_readout
 
 PILOT_ROWS = 700
 """Choices are made on this many rows, unless the table has few more."""
@@ -69,11 +69,20 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     is_plain = type(trial.likelihood) is Gaussian and trial.likelihood.is_plain and trial.noise is None
     if is_plain and _suits_the_paper(training, design):
         return _fit_paper(training, design, options)
+    tried = ways_to_try(as_readout(trial), training, options) if len(trial.rows) < training.count else ()
+    if len(tried) > 1:
+        trial, is_local = rehearsed(trial, training, design.roughest_kernel, named is None, options.varying_noise)
+        if is_local:
+            # Neighbours hardly depend on the scales, so the pilot's will do.
+            tried, given, rows = ("neighbors",), trial.rows, trial.rows
+    if named is None and tried and isinstance(trial.likelihood, Continuous) and not training.are_classes:
+        trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
     trial = _refined(trial, design, rows)
     if trial.complaint:
         warn(trial.complaint, ConvergenceWarning)
     notes += copies_note(len(given) - len(rows)) + _choice_notes(trial, named is None and not training.are_classes)
-    readout = conditioned(replace(as_readout(trial), graph_rows=len(given), notes=notes), training, options)
+    readout = replace(as_readout(trial), graph_rows=len(given), notes=notes)
+    readout = conditioned(readout, training, options, tried or ways_to_try(readout, training, options))
     if not training.are_classes:
         readout = replace(readout, doubted=doubted_rows(readout, evident_rows(training)))
         readout = readout if options.varying_noise is False else with_varying_group_spread(readout)
@@ -137,13 +146,6 @@ def _choose(
         trial = without_negative_power(trial, candidates, options.varying_noise)
     if not is_auto or (options.varying_noise is True and trial.noise is None):
         trial = with_varying_noise(trial, options.varying_noise)
-    if (
-        is_auto
-        and len(pilot) < training.count
-        and isinstance(trial.likelihood, Continuous)
-        and not training.are_classes
-    ):
-        trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
     return trial
 
 
@@ -161,28 +163,6 @@ def _refined(trial: Trial, design: Design, rows: EncodedRows) -> Trial:
     if trial.noise is not None:
         trial = with_varying_noise(trial, True)
     return trial
-
-
-def as_readout(trial: Trial) -> LatentReadout:
-    found, model = trial.approximation, trial.model
-    shares = dict(zip(model.names, map(float, part_shares(trial)), strict=True)) if len(model.parts) > 1 else {}
-    return LatentReadout(
-        model=model,
-        likelihood=trial.likelihood,
-        names=tuple(trial.own),
-        point=trial.point,
-        kernel=model.parts[0].kernel.name,
-        priors=trial.graph.priors,
-        log_evidence=found.log_evidence,
-        posterior=small_posterior(model, trial.point, trial.rows, found.sites),
-        sites=found.sites,
-        positions=trial.rows.positions,
-        rows=replace(trial.rows, weights=trial.evidence.observations.weights),
-        given_weights=trial.rows.weights,
-        noise=trial.noise,
-        shares=shares,
-        highest=float((found.cavities.mean + found.cavities.pulls(found.sites)[0]).max()),
-    )
 
 
 def _choice_notes(trial: Trial, was_chosen: bool) -> tuple[str, ...]:

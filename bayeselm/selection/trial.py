@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.rows import EncodedRows
 from ..inference.optimise import maximise
+from ..kernels.base import Kernel
 from ..likelihoods.base import Likelihood
 from ..likelihoods.classes import ClassLikelihood
 from ..likelihoods.observations import Cavities, Observations
@@ -16,7 +17,7 @@ from ..linalg.arrays import Array, Mask
 from ..model.density import Density
 from ..model.graph import Graph
 from ..priors import Parameter, Point, Prior, with_priors
-from ..readouts.latent import observed
+from ..readouts.latent import LatentReadout, observed, small_posterior
 from ..solvers.covariance import Part, SumOfParts
 from ..solvers.latent_evidence import Approximation, FixedShape, LatentEvidence
 from .candidates import rates
@@ -79,6 +80,17 @@ class Trial:
         model, point = self.model.keeping(kept, self.point)
         return replace(self, model=model, point=point)
 
+    def with_kernel(self, kernel: Kernel) -> "Trial":
+        """For the main part."""
+        main, *others = self.model.parts
+        return replace(self, model=replace(self.model, parts=(replace(main, kernel=kernel), *others)))
+
+    @property
+    def part_shares(self) -> Array:
+        """Each part's share in the variance of the posterior means, over the rows."""
+        variances = self.evidence.part_means(self.point).var(axis=1).sum(axis=1) + 1e-300
+        return variances / variances.sum()
+
     @property
     def unweighted(self) -> Observations:
         """Without the varying noise."""
@@ -137,3 +149,25 @@ class Trial:
         covariance = replace(self.model.covariance(self.point), constant=0.0)
         states = covariance.states(self.rows.Z)
         return covariance.matrix(states, states)
+
+
+def as_readout(trial: Trial) -> LatentReadout:
+    found, model = trial.approximation, trial.model
+    shares = dict(zip(model.names, map(float, trial.part_shares), strict=True)) if len(model.parts) > 1 else {}
+    return LatentReadout(
+        model=model,
+        likelihood=trial.likelihood,
+        names=tuple(trial.own),
+        point=trial.point,
+        kernel=model.parts[0].kernel.name,
+        priors=trial.graph.priors,
+        log_evidence=found.log_evidence,
+        posterior=small_posterior(model, trial.point, trial.rows, found.sites),
+        sites=found.sites,
+        positions=trial.rows.positions,
+        rows=replace(trial.rows, weights=trial.evidence.observations.weights),
+        given_weights=trial.rows.weights,
+        noise=trial.noise,
+        shares=shares,
+        highest=float((found.cavities.mean + found.cavities.pulls(found.sites)[0]).max()),
+    )

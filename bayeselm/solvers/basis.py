@@ -33,12 +33,19 @@ class Basis(Cached):
     factor: Array | None = None
 
     @classmethod
-    def through_points(cls, covariance: Covariance, candidates: Array, size: int) -> "Basis":
-        """Take up to `size` candidate rows, each time the one that those already taken explain least."""
+    def through_points(cls, covariance: Covariance, candidates: Array, size: int, enough: float = 0.0) -> "Basis":
+        """Take up to `size` candidate rows, each time the one that those already taken explain least.
+
+        It stops early once no candidate has more than the variance `enough` unexplained.
+        """
         states = covariance.states(candidates)
-        factor, pivots, rank, _ = lapack.dpstrf(covariance.matrix(states, states).T, lower=True, tol=1e-12)
-        rank = min(rank, size)
+        factor, pivots, rank, _ = lapack.dpstrf(covariance.matrix(states, states).T, lower=True, tol=max(enough, 1e-12))
+        rank = min(max(rank, 1), size)
         return cls(covariance, candidates[pivots[:rank] - 1], np.asfortranarray(np.tril(factor[:rank, :rank])))
+
+    def first(self, size: int) -> "Basis":
+        assert self.inducing is not None and self.factor is not None
+        return Basis(self.covariance, self.inducing[:size], np.asfortranarray(self.factor[:size, :size]))
 
     @cached_property
     def _inducing_states(self) -> list[Array]:

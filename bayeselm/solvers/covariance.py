@@ -104,6 +104,8 @@ class Design:
     """Paths of other kernels to try for the main part."""
     smoothest_kernel: Kernel | None = None
     """For the main part, in a second search where there is little noise."""
+    roughest_kernel: Kernel | None = None
+    """For the main part, where a large table's rows lie close enough to show such detail."""
     may_drop_parts: bool = False
     may_add_forest: bool = False
 

@@ -278,6 +278,7 @@ class LatentEvidence:
         total = np.zeros((len(is_own), len(is_own)))
         for m, beta in enumerate(solved.beta.T):
             moves = self._chained(point, (part.moves(beta) for part in parts))
+            moves["amplitude"] = moves["amplitude"] + 2.0 * JITTER * point["amplitude"] ** 2 * beta
             if self.groups is not None:
                 moves["group_deviation"] = 2.0 * point["group_deviation"] ** 2 * same_group(self.groups) @ beta
             rows = np.vstack([moves[name].reshape(-1, len(beta)) for name in own])

@@ -29,8 +29,18 @@ def test_additive_steps_are_found_and_beat_the_single_part(kind):
     assert "additive" in default._repr_mimebundle_()["text/html"]
 
 
-def test_parts_that_earn_nothing_are_dropped():
-    assert "rough" not in shares(be.KernelMachineRegressor(random_state=0).fit(*waves(200, noise=0.02)))
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_do_not_take_over_a_smooth_function_with_little_noise(seed):
+    (X, y), (X_new, f) = waves(150, seed, noise=0.02), waves(500, 9, noise=0.0)
+    default, single = (be.KernelMachineRegressor(hidden, random_state=0).fit(X, y) for hidden in (None, 200))
+    assert np.std(default.predict(X_new) - f) < 1.4 * np.std(single.predict(X_new) - f)
+    assert len(shares(default)) < 4 and shares(default).get("smooth", 1.0) > 0.9
+
+
+def test_targets_on_a_grid_are_not_taken_for_rounded_ones():
+    X = np.random.default_rng(0).integers(0, 6, (200, 3)) + np.random.default_rng(1).normal(size=(200, 3)) * [0, 0, 1]
+    low, high = be.KernelMachineRegressor(random_state=0).fit(X, X[:, 0] + X[:, 1] + 5).predict_interval(X[:20])
+    assert (high - low).max() < 0.05
 
 
 def test_a_user_composes_parts_and_kernels(tmp_path):

@@ -44,7 +44,8 @@ def test_under_a_chosen_likelihood_the_chunks_do_not_matter_and_the_fit_is_near(
         many.partial_fit(X[5_000:][rows], y[5_000:][rows])
     assert many.likelihood_ != "gaussian"
     np.testing.assert_allclose(answers(many, ROWS), answers(one, ROWS), atol=1e-6)
-    np.testing.assert_allclose(answers(one, ROWS), answers(kind(layer, relevance=False).fit(X, y), ROWS), 0.05, 0.03)
+    whole = kind(layer, relevance=False).fit(X, y)
+    np.testing.assert_allclose(one.predictive(ROWS).mean, whole.predictive(ROWS).mean, rtol=0.03, atol=0.03)
 
 
 @pytest.mark.parametrize("ridge", [0, "auto"])

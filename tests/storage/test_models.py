@@ -32,7 +32,7 @@ MODELS = {
     "neighbours-classes": be.KernelMachineClassifier(be.RandomRBF(5), approximation="neighbors", approximation_size=8),
     "inducing": be.KernelMachineRegressor(6, approximation="inducing", approximation_size=10),
     "parts-amounts": be.KernelMachineRegressor(varying_noise=True),
-    "belm-counts": be.BayesianELMRegressor([5, be.StepLayer(12)], likelihood="negative-binomial"),
+    "belm-counts": be.BayesianELMRegressor((5, be.StepLayer(12)), likelihood="negative-binomial"),
     "ordinal-classes": be.KernelMachineClassifier(6, likelihood="ordinal"),
 }
 
@@ -183,7 +183,8 @@ def as_npy(array):
         ("model.json", lambda text: text.replace(b'"version": 2', b'"version": 3'), False, "newer.*upgrade"),
         ("model.json", lambda text: text.replace(b"depth", b"width"), False, "was altered"),
         ("arrays/1.npy", lambda content: content[:-1] + b"\x01", False, "was altered"),
-        ("model.json", lambda text: text.replace(b"ProjectionUnits", b"os.system"), True, "do not fit together"),
+        ("model.json", lambda text: text.replace(b"ProjectionUnits", b"os.system"), True, "not part of bayeselm"),
+        ("model.json", lambda text: text.replace(b"hidden map", b"os.system"), True, "do not fit together"),
         ("model.json", lambda text: b"[" * 100_000, True, "corrupt"),
         ("arrays/3.npy", lambda _: as_npy(np.zeros((2, 99))), True, "do not fit together"),
         ("arrays/1.npy", lambda _: as_npy(np.array([print], dtype=object)), True, "corrupt"),
