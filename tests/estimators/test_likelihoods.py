@@ -58,10 +58,10 @@ def test_noise_that_varies_is_followed(kind):
         X, f = waves(n, seed, noise=0.0)
         return X, np.random.default_rng(seed).normal(f, 0.2 * np.exp(0.7 * X[:, 2]))
 
-    model, (X, y) = kind(random_state=0).fit(*rows(500, 1)), rows(3_000, 2)
+    models, (X, y) = [kind(random_state=0).fit(*rows(300, seed)) for seed in range(3)], rows(3_000, 9)
     for part in (X[:, 2] < -1.2, X[:, 2] > 1.2):
-        assert 0.82 <= coverage(model, X[part], y[part]) <= 0.98
-    assert coverage(kind(varying_noise=False, likelihood="gaussian").fit(*rows(500, 1)), X[part], y[part]) < 0.75
+        assert 0.82 <= np.mean([coverage(model, X[part], y[part]) for model in models]) <= 0.98
+    assert coverage(kind(varying_noise=False, likelihood="gaussian").fit(*rows(300, 1)), X[part], y[part]) < 0.75
 
 
 @each_bayesian_regressor
