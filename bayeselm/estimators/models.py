@@ -131,8 +131,7 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
     log_evidence_ : float
         The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
     widening_ : float or ndarray
-        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
-        hyperparameters. Otherwise it is 1.
+        The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     hidden_ : layer
         The fitted hidden layer; of several, the first.
     notes_ : list of str
@@ -200,8 +199,7 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
     log_evidence_ : float
         The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
     widening_ : float
-        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
-        hyperparameters. Otherwise it is 1.
+        The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     hidden_ : layer
         The fitted hidden layer; of several, the first.
     notes_ : list of str
@@ -279,8 +277,7 @@ class KernelMachineRegressor(Regressor, KernelMachine):
     log_evidence_ : float
         The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
     widening_ : float or ndarray
-        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
-        hyperparameters. Otherwise it is 1.
+        The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     kernel_ : str
         The kernel in use; of several parts, the first one's.
     approximation_ : str
@@ -367,8 +364,7 @@ class KernelMachineClassifier(Classifier, KernelMachine):
     log_evidence_ : float
         The log marginal likelihood, at those hyperparameters, of the rows that they were learned on.
     widening_ : float
-        The factor on every predictive variance that allows for an approximation or, in the papers' model, for fitted
-        hyperparameters. Otherwise it is 1.
+        The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     kernel_ : str
         The kernel in use; of several parts, the first one's.
     approximation_ : str
