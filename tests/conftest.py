@@ -9,6 +9,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_lines_of_progress(monkeypatch):
+    """What a test reads on standard error must not depend on the machine's speed."""
+    monkeypatch.setattr("bayeselm.stages.SECONDS_A_LINE", float("inf"))
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of real data sets, which are not part of the project."""

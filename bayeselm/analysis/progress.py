@@ -6,12 +6,20 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from ..stages import stages
+
 Step = Callable[[str, int], None]
 """Takes what is being done, and how many steps have just been finished."""
 
 
 @contextmanager
 def progress_bar(total: int | None, shown: bool) -> Iterator[Step]:
+    with stages(shown=False), _bar(total, shown) as step:
+        yield step
+
+
+@contextmanager
+def _bar(total: int | None, shown: bool) -> Iterator[Step]:
     console = Console(stderr=True)
     if not shown:
         yield lambda *_: None

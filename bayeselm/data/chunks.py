@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linalg.arrays import Indices, blocks, subset
+from ..stages import tick
 from .frames import as_frame, as_targets, group_codes, is_named, listing, numeric_targets, row_amounts
 from .limits import MAX_CLASSES
 from .rows import stratified
@@ -114,9 +115,8 @@ class InMemory:
         return cls(whole, is_vector(y), max(n_given - len(whole.X), 0))
 
     def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return functools.reduce(
-            merge, (summarise(self.whole.take(rows)) for rows in blocks(len(self.whole.X), _CHUNK_ROWS))
-        )
+        chunks = (self.whole.take(rows) for rows in blocks(len(self.whole.X), _CHUNK_ROWS))
+        return functools.reduce(merge, map(summarise, _counted(chunks)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ class Streamed:
             raise InputError("The table has no rows to learn from.")
 
     def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        return functools.reduce(merge, map(summarise, self.chunks()))
+        return functools.reduce(merge, map(summarise, _counted(self.chunks())))
 
 
 def is_vector(y: Any) -> bool:
@@ -182,3 +182,10 @@ class Survey:
         )
         extremes = self.extremes and other.extremes and Chunk.joined([self.extremes, other.extremes])
         return self._of(self.count + other.count, Chunk.joined([self.sample, other.sample]), labels, extremes)
+
+
+def _counted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    done = 0
+    for chunk in chunks:
+        yield chunk
+        tick(f"{(done := done + len(chunk.X)):,} done")

@@ -24,10 +24,13 @@ from ..hidden.random import RandomLayer
 from ..readouts.base import Readout
 from ..selection.candidates import ImpossibleTarget
 from ..selection.training import Training
+from ..stages import stage, stages
 from .fitted import Coding, Fitted, training_set
 from .summary import outlier_note, summary_html
 
 Hidden = HiddenLayer | int | Sequence[HiddenLayer | int] | None
+
+_FEWEST_ROWS_TO_SHOW = 500
 
 
 class Estimator(BaseEstimator, ABC):
@@ -77,8 +80,12 @@ class Estimator(BaseEstimator, ABC):
         return self._fit_source(Partitioned.of(X, y, **extras) if is_partitioned(X) else InMemory.of(X, y, **extras))
 
     def _fit_source(self, source: Source) -> Self:
-        survey = source.reduce(partial(Survey.of, has_classes=is_classifier(self)), Survey.merge)
-        return self._adopt(self._fit_survey(source, survey))
+        with stages(getattr(self, "progress", True)):
+            stage("Reading the rows")
+            survey = source.reduce(partial(Survey.of, has_classes=is_classifier(self)), Survey.merge)
+            # A small table is only ever slow on a busy machine, or while a sampler shows its own bar.
+            stage(f"Fitting {survey.count:,} rows" * (survey.count >= _FEWEST_ROWS_TO_SHOW))
+            return self._adopt(self._fit_survey(source, survey))
 
     def _fit_survey(self, source: Source, survey: Survey) -> Fitted:
         targets, sample = self._learn_targets(survey, source.flat), survey.sample

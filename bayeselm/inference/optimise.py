@@ -11,6 +11,7 @@ from ..linalg.arrays import Array
 from ..model.density import Density, Evaluation
 from ..model.graph import Graph
 from ..priors import Point
+from ..stages import tick
 
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP, _LONGEST_STEP = 1.5, 5.0
@@ -48,6 +49,7 @@ class _Search:
         self.stride = max(float(np.linalg.norm(slope)) / shortening, 1e-8)
 
     def __call__(self, steps: Array) -> tuple[float, Array]:
+        tick()
         logs = self.start + self.stride * (self.root @ steps)
         is_far = np.abs(logs - self.best_logs).max() > _LONGEST_STEP
         if is_far or not _is_finite(found := self.density(logs) if steps.any() else self.first):
@@ -89,6 +91,8 @@ def maximise(graph: Graph, tolerance: float, guide: Graph | None = None) -> Opti
     if not hasattr(graph.evidence, "information"):
         root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
         search = _Search(density, start, first, root, tolerance)
+        # Fewer rows understate the curvature, and an overshoot costs more evaluations than a short step.
+        search.stride *= 1.0 if guide is None else 0.4
         status = search.run(MAX_EVALUATIONS)
     else:
         free, best, status = start, first, 1

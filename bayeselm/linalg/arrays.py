@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
+from .threads import in_block_thread
+
 Array = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -31,9 +33,9 @@ def matmul(left: Array, right: Array) -> Array:
     """`left @ right` on SciPy's BLAS, with no copy of a contiguous or transposed operand.
 
     NumPy and SciPy each ship a BLAS whose idle threads spin. Alternating between the two in a loop leaves
-    each fighting the other for cores, so loops that call LAPACK multiply here.
+    each fighting the other for cores, so loops that call LAPACK multiply here. Only NumPy's lets other threads run.
     """
-    if left.size == 0 or right.size == 0:
+    if left.size == 0 or right.size == 0 or in_block_thread():
         return left @ right
     first, flip_first = (right.T, False) if right.flags.c_contiguous else (right, True)
     second, flip_second = (left.T, False) if left.flags.c_contiguous else (left, True)
@@ -42,6 +44,8 @@ def matmul(left: Array, right: Array) -> Array:
 
 def gram(rows: Array) -> Array:
     """`rows.T @ rows` for (n, p) rows, in n·p² operations: half those of a general product."""
+    if in_block_thread():
+        return rows.T @ rows
     upper = blas.dsyrk(1.0, rows.T)
     return upper + np.triu(upper, 1).T
 

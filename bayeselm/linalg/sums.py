@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from .arrays import Array, Indices, blocks, gram, matmul
+from .threads import threaded
 
 _CHUNK_CELLS = 2_000_000
 
@@ -53,11 +54,11 @@ class RowSums:
         weights: Array | None = None,
     ) -> "RowSums":
         """The sums of [features(Z) Y], never holding more than a chunk of the `width` features."""
-        chunks = blocks(len(Z), max(_CHUNK_CELLS // width, 4 * width))
-        parts = (
-            cls.of(features(Z[rows]), Y[rows], factored, None if weights is None else weights[rows]) for rows in chunks
-        )
-        return reduce(cls.merge, parts)
+
+        def sums(rows: slice) -> RowSums:
+            return cls.of(features(Z[rows]), Y[rows], factored, None if weights is None else weights[rows])
+
+        return reduce(cls.merge, threaded(sums, blocks(len(Z), max(_CHUNK_CELLS // width, 4 * width))))
 
     def merge(self, other: "RowSums") -> "RowSums":
         count = self.count + other.count
@@ -66,7 +67,9 @@ class RowSums:
         if self.factored:
             matrix = _triangle(np.vstack([self.matrix, other.matrix, between]))
         else:
-            matrix = self.matrix + other.matrix + np.outer(between, between)
+            matrix = np.outer(between, between)
+            matrix += self.matrix
+            matrix += other.matrix
         return RowSums(count, self.mean + shift * (other.count / count), matrix, self.factored)
 
 

@@ -1,20 +1,25 @@
 """Conditioning on a whole table, at hyperparameters that were learned on some of its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 
-from ..data.rows import EncodedRows
+from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows
+from ..likelihoods.class_link import class_codes
 from ..likelihoods.observations import Cavities, Sites
+from ..linalg.arrays import blocks
+from ..linalg.threads import threaded
+from ..readouts.base import CHUNK_ROWS
 from ..readouts.latent import LatentReadout, prior_at
 from ..solvers.basis import Basis, BasisPosterior, WeightedSums, weighted_sums
 from ..solvers.exact import ExactPosterior
 from ..solvers.latent_evidence import LatentEvidence
 from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.posterior import KernelPrior
+from ..stages import stage
 from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, methods, validation_rows
 from .training import LEARNING_ROWS, Options, Training
 
@@ -46,7 +51,7 @@ def conditioned(guide: LatentReadout, training: Training, options: Options, trie
     has_judges = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE
     can_calibrate = has_judges and training.sample.groups is None and not training.are_classes
     judges = unseen if has_judges else training.subset(LEARNING_ROWS)
-    candidates = (given_all(guide, training, method, size) for method in tried)
+    candidates = _candidates(guide, training, tried, size)
     if not can_calibrate and len(tried) == 1:
         best = next(candidates)
     else:
@@ -66,6 +71,17 @@ def conditioned(guide: LatentReadout, training: Training, options: Options, trie
     was_chosen = len(ways_to_try(guide, training, options)) > 1
     notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, was_chosen)
     return replace(best, notes=best.notes + notes)
+
+
+def _candidates(
+    guide: LatentReadout, training: Training, tried: tuple[str, ...], size: int | None
+) -> Iterator[LatentReadout]:
+    """Inducing points go first: if fewer of them explain everything, neighbours have nothing to add."""
+    for method in sorted(tried):
+        stage(f"Conditioning on all {training.count:,} rows")
+        yield (found := given_all(guide, training, method, size))
+        if isinstance(found.posterior, BasisPosterior) and len(found.posterior.weights) < DEFAULT_SIZES["inducing"]:
+            return
 
 
 def _loss(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> Callable[[float, float], float]:
@@ -104,11 +120,11 @@ def given_all(guide: LatentReadout, training: Training, method: str, size: int |
     if method in ("weights", "inducing"):
         basis = rough = Basis(prior.covariance)
         if method == "inducing":
-            noise = np.median(guide.sites.variances) / prior.signal_variance[0]
+            noise = np.quantile(guide.sites.variances, 0.1) / prior.signal_variance[0]
             enough, size = 0.0 if size else _NEGLIGIBLE_DETAIL * noise, size or DEFAULT_SIZES[method]
             basis = Basis.through_points(prior.covariance, training.subset(3 * size // 2).Z, size, enough)
             rough = basis.first(_ROUGH_BASIS)
-        if guide.evidence().observations.exact_sites(guide.point) is None or guide.noise is not None:
+        if _needs_guide(guide):
             guide = _cheaper(guide, training, prior, rough)
         return replace(
             _through_basis(guide, training, prior, basis), approximation="exact" if method == "weights" else method
@@ -123,11 +139,21 @@ def given_all(guide: LatentReadout, training: Training, method: str, size: int |
         del evidence
         posterior: ExactPosterior | NeighbourPosterior = ExactPosterior.of(prior, rows.Z, *sites, rows.groups)
     else:
-        sites = _sites(guide, _group_sizes(training), rows)
+        placer = guide
+        if _needs_guide(guide) and len(guide.rows) > 2 * _ROUGH_BASIS and len(rows) > 10 * len(guide.rows):
+            placer = _cheaper(
+                guide, training, prior, Basis.through_points(prior.covariance, guide.rows.Z, _ROUGH_BASIS)
+            )
+        sites = _sites(placer, _group_sizes(training), rows)
         posterior = NeighbourPosterior(prior, rows.Z, sites.targets, size or DEFAULT_SIZES[method], sites.variances)
     return replace(
         guide, posterior=posterior, sites=sites, positions=rows.positions, is_whole=False, approximation=method
     )
+
+
+def _needs_guide(guide: LatentReadout) -> bool:
+    """Whether a row's site depends on the latent function."""
+    return guide.noise is not None or guide.evidence().observations.exact_sites(guide.point) is None
 
 
 def _cheaper(guide: LatentReadout, training: Training, prior: KernelPrior, basis: Basis) -> LatentReadout:
@@ -135,9 +161,10 @@ def _cheaper(guide: LatentReadout, training: Training, prior: KernelPrior, basis
     if training.count <= _ROWS_A_GUIDE_SERVES * len(guide.rows):
         return guide
     guide = replace(guide, posterior=BasisPosterior.of(prior, basis, guide.rows.Z, *guide.sites))
-    if len(training.sample) < training.count and not training.are_classes:
-        # The sample holds a rare class too often, but is true to any other table.
-        training = Training.of_rows(training.layers, training.sample, False, training.coords)
+    sample = training.sample
+    # The sample holds a rare class too often, but is true to any other table.
+    if not training.are_classes or np.bincount(class_codes(sample.Y)).min() > ROWS_OF_EACH_CLASS:
+        training = Training.of_rows(training.layers, sample, training.are_classes, training.coords)
     return _through_basis(guide, training, prior, basis)
 
 
@@ -166,9 +193,10 @@ def _chunk_sums(
 
 def _sites(guide: LatentReadout, group_size: float, rows: EncodedRows) -> Sites:
     """A solver that cannot hold the groups' effects counts each row for less instead (Kish's design effect)."""
-    sites = guide.sites_for(rows)
-    variances = np.broadcast_to(sites.variances, (len(rows), guide.sites.variances.shape[1]))
-    return Sites(sites.targets, variances + group_size * float(guide.point.get("group_deviation", 0.0)) ** 2)
+    found = threaded(lambda part: guide.sites_for(rows[part]), blocks(len(rows), CHUNK_ROWS))
+    targets, variances = map(np.concatenate, zip(*found, strict=True))
+    variances = np.broadcast_to(variances, (len(rows), guide.sites.variances.shape[1]))
+    return Sites(targets, variances + group_size * float(guide.point.get("group_deviation", 0.0)) ** 2)
 
 
 def _group_sizes(training: Training) -> float:

@@ -2,18 +2,26 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..inference.optimise import Optimum
 from ..kernels.stationary import KERNELS
 from .problem import Problem
 from .relevance import with_relevance
 
 _ROUGH_TOLERANCE = 0.05
+_ROWS_FOR_A_START = 500
 
 
 def learn(problem: Problem, relevance: bool | str, choose_kernel: bool) -> tuple[Problem, Optimum]:
     """The problem with the chosen kernel, and its optimum, which holds a relevance only if that was chosen."""
     if relevance is False and not choose_kernel:
         return problem, problem.solve(problem.starts())
+    if relevance is True and not choose_kernel:
+        # With nothing to choose, the optimum without a relevance is only a start, which fewer rows can give.
+        start = replace(problem, rows=problem.rows.at_most(_ROWS_FOR_A_START)).solve(problem.starts(), tolerance=0.3)
+        start_point = start.point | {"relevance": np.ones(problem.hidden.n_inputs)}
+        return problem, problem.solve([start_point], tolerance=_ROUGH_TOLERANCE / 10)
     best = problem.solve(problem.starts(), tolerance=_ROUGH_TOLERANCE)
     if relevance is not False:
         best = with_relevance(problem, best, _ROUGH_TOLERANCE, only_if_it_pays=relevance == "auto")

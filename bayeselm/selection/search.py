@@ -14,7 +14,8 @@ from ..likelihoods.observations import Cavities
 from ..priors import chosen_priors, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..solvers.covariance import Design
-from .approximations import check_approximation, methods
+from ..stages import stage
+from .approximations import MOST_EXACT_ROWS, check_approximation, methods
 from .averaging import MOST_ROWS_TO_AVERAGE, averaging
 from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
 from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
@@ -33,7 +34,7 @@ from .trial import Trial, as_readout
 
 PILOT_ROWS = 700
 """Choices are made on this many rows, unless the table has few more."""
-FINAL_TOLERANCE = 0.1
+FINAL_TOLERANCE, PILOT_TOLERANCE = 0.1, 1.5
 
 
 def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
@@ -70,14 +71,17 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     if is_plain and _suits_the_paper(training, design):
         return _fit_paper(training, design, options)
     tried = ways_to_try(as_readout(trial), training, options) if len(trial.rows) < training.count else ()
+    if tried == ("weights",) and training.count > MOST_EXACT_ROWS:
+        given, rows = trial.rows, trial.rows  # So many rows pin the weights down, whatever their prior.
     if len(tried) > 1:
+        stage("Trying approximations")
         trial, is_local = rehearsed(trial, training, design.roughest_kernel, named is None, options.varying_noise)
         if is_local:
             # Neighbours hardly depend on the scales, so the pilot's will do.
             tried, given, rows = ("neighbors",), trial.rows, trial.rows
     if named is None and tried and isinstance(trial.likelihood, Continuous) and not training.are_classes:
         trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
-    trial = _refined(trial, design, rows)
+    trial = _refined(trial, design, rows, FINAL_TOLERANCE if len(given) == training.count else PILOT_TOLERANCE)
     if trial.complaint:
         warn(trial.complaint, ConvergenceWarning)
     notes += copies_note(len(given) - len(rows)) + _choice_notes(trial, named is None and not training.are_classes)
@@ -137,10 +141,12 @@ def _choose(
     trial = replace(
         trial, priors=chosen_priors(options.priors, PAPER_PARAMETERS if options.priors == "flat" else names)
     )
-    trial = trial.optimised(ROUGH_TOLERANCE)
+    is_vast = trial.model.is_linear and training.count > MOST_EXACT_ROWS
+    # A pilot's optimum only guides choices and starts a later search.
+    trial = trial.optimised(ROUGH_TOLERANCE if pilot is rows else PILOT_TOLERANCE)
     if is_auto and not training.are_classes and (exact := without_rounding(trial)) is not trial:
         trial, is_auto = exact, False
-    trial = with_short_scales(with_smooth_start(trial, design.smoothest_kernel))
+    trial = with_short_scales(with_smooth_start(trial, None if is_vast else design.smoothest_kernel))
     if is_auto and not (training.are_classes and options.varying_noise is True):
         trial = best_likelihood(trial, candidates[1:], options.varying_noise)
         trial = without_negative_power(trial, candidates, options.varying_noise)
@@ -149,15 +155,16 @@ def _choose(
     return trial
 
 
-def _refined(trial: Trial, design: Design, rows: EncodedRows) -> Trial:
+def _refined(trial: Trial, design: Design, rows: EncodedRows, tolerance: float) -> Trial:
     """From the choices of a pilot to the optimum on all the rows that are learned from."""
     if design.rival_kernels:
         trial = with_best_kernel(trial.optimised(ROUGH_TOLERANCE), design.rival_kernels)
     if len(rows) > len(trial.rows):
         cavities = as_readout(trial).cavities(rows)
+        stage(f"Learning the scales on {len(rows):,} rows")
         trial = with_short_scales(trial.on(rows, Cavities(*cavities)).optimised(FINAL_TOLERANCE * len(rows) / 200))
     else:
-        trial = trial.optimised(FINAL_TOLERANCE)
+        trial = trial.optimised(tolerance)
     if design.may_drop_parts:
         trial = without_idle_parts(trial)
     if trial.noise is not None:

@@ -6,19 +6,20 @@ only through sums, so a table may be of any size and lie anywhere.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from ..data.rows import EncodedRows
 from ..linalg.arrays import Array, Cached, blocks, gram, matmul, row_norms
+from ..linalg.threads import threaded
 from .covariance import Covariance
 from .hyperparameters import output_groups
 from .kernel_evidence import factorise
 from .posterior import KernelPrior
 
-_CHUNK_ROWS = 4_096
+_CHUNK_ROWS = 2_048
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,14 @@ class Basis(Cached):
         assert self.inducing is not None
         return self.covariance.states(self.inducing)
 
+    def cross(self, states: list[Array]) -> Array:
+        return self.covariance.matrix(states, self._inducing_states)
+
     def features(self, states: list[Array]) -> Array:
         if self.inducing is None:
             scaled = [H * np.sqrt(term.share) for term, H in zip(self.covariance.terms, states, strict=True)]
             return np.column_stack([*scaled, np.full(len(states[0]), np.sqrt(self.covariance.constant))])
-        cross = self.covariance.matrix(states, self._inducing_states)
-        return solve_triangular(self.factor, cross.T, lower=True, overwrite_b=True, check_finite=False).T
+        return solve_triangular(self.factor, self.cross(states).T, lower=True, overwrite_b=True, check_finite=False).T
 
     def __call__(self, Z: Array) -> Array:
         return self.features(self.covariance.states(Z))
@@ -80,12 +83,20 @@ class WeightedSums:
 
 
 def weighted_sums(prior: KernelPrior, basis: Basis, Z: Array, Y: Array, variances: Array | None) -> WeightedSums:
-    precisions, total = 1.0 / prior.ridges(variances, len(Z)), None
-    for rows in blocks(len(Z), _CHUNK_ROWS):
-        sums = WeightedSums.of(basis(Z[rows]), Y[rows] - prior.centre, precisions[rows])
-        total = sums if total is None else total.merge(sums)
-    assert total is not None
-    return total
+    """Many rows are summed first and whitened once, which halves the work, if the factor is safe to apply twice."""
+    precisions, factor = 1.0 / prior.ridges(variances, len(Z)), basis.factor
+    is_deferred = factor is not None and len(Z) > 3 * len(factor) and factor[-1, -1] ** 2 > 1e-6 * len(factor)
+
+    def sums(rows: slice) -> WeightedSums:
+        states = basis.covariance.states(Z[rows])
+        features = basis.cross(states) if is_deferred else basis.features(states)
+        return WeightedSums.of(features, Y[rows] - prior.centre, precisions[rows])
+
+    total = reduce(WeightedSums.merge, threaded(sums, blocks(len(Z), _CHUNK_ROWS)))
+    if not is_deferred:
+        return total
+    whiten = partial(solve_triangular, factor, lower=True, check_finite=False)
+    return WeightedSums(np.array([whiten(whiten(scatter).T) for scatter in total.scatter]), whiten(total.cross))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,14 @@ from sklearn.neighbors import NearestNeighbors
 
 from ..data.rows import EncodedRows
 from ..linalg.arrays import Array, Cached, Indices, blocks, gram, matmul, row_norms
+from ..linalg.threads import threaded
 from .covariance import Features
 from .exact import ExactPosterior
 from .hyperparameters import Point, Spread, output_groups
 from .posterior import KernelPrior, stacked
 
 _KEPT_VARIANCE = 0.9995
-_BATCH_CELLS = 1_000_000
+_BATCH_CELLS = 300_000
 _MOST_ROWS_FOR_COVARIANCE = 3_000
 
 
@@ -92,13 +93,16 @@ class NeighbourPosterior(Cached):
         ridges = prior.ridges(self.variances, len(self.Z))
         mean, latent = np.empty((len(Z), self.Y.shape[1])), np.empty((len(Z), ridges.shape[1]))
         width = max(term.states.width for term in prior.covariance.terms)
-        for rows in blocks(len(Z), max(_BATCH_CELLS // (k * max(k, width)), 1)):
+
+        def fill(rows: slice) -> None:
             near = neighbours[rows]
             K = self._local_covariances(Z[rows], near)
             for g, outputs in enumerate(output_groups(ridges.shape[1])):
                 weights = np.linalg.solve(K[:, 1:, 1:] + ridges[near, g, None] * np.eye(k), K[:, 1:, :1])
                 mean[rows, outputs] = (weights * (self.Y[near] - prior.centre)[:, :, outputs]).sum(axis=1)
                 latent[rows, g] = K[:, 0, 0] - (weights[:, :, 0] * K[:, 1:, 0]).sum(axis=1)
+
+        list(threaded(fill, blocks(len(Z), max(_BATCH_CELLS // (k * max(k, width)), 1))))
         return mean + prior.centre, np.maximum(latent, 1e-16) * prior.signal_variance + prior.group_variance
 
     def _local_covariances(self, Z: Array, near: Indices) -> Array:

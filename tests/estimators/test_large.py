@@ -59,3 +59,12 @@ def test_the_rehearsal_takes_neighbours_where_there_is_more_detail_than_inducing
     loser = be.KernelMachineRegressor(approximation={"inducing": "neighbors"}.get(winner, "inducing"), random_state=0)
     assert model.approximation_ == winner
     assert model.score(X[2_000:], y[2_000:]) > loser.fit(X[:2_000], y[:2_000]).score(X[2_000:], y[2_000:])
+
+
+def test_a_long_fit_says_how_far_it_has_come_unless_asked_not_to(monkeypatch, capsys):
+    monkeypatch.setattr("bayeselm.stages.SECONDS_A_LINE", 0.0)
+    model = be.KernelMachineRegressor(10, likelihood="student-t", approximation="inducing", random_state=0)
+    model.fit(*waves(600))
+    assert "Conditioning on all 600 rows" in capsys.readouterr().err
+    model.set_params(progress=False).fit(*waves(600))
+    assert capsys.readouterr() == ("", "")

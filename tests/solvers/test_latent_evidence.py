@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm, poisson
+from threadpoolctl import threadpool_limits
 
 from bayeselm.data.rows import EncodedRows
 from bayeselm.estimators.designs import default_design
@@ -17,7 +18,7 @@ from bayeselm.likelihoods import BoxCox, Gaussian, NegativeBinomial, Poisson
 from bayeselm.likelihoods.classes import Categorical
 from bayeselm.likelihoods.observations import Observations
 from bayeselm.readouts.latent import prior_at
-from bayeselm.solvers.basis import Basis, BasisPosterior
+from bayeselm.solvers.basis import Basis, BasisPosterior, weighted_sums
 from bayeselm.solvers.covariance import SumOfParts
 from bayeselm.solvers.exact import ExactPosterior
 from bayeselm.solvers.hyperparameters import flatten, unflatten
@@ -140,3 +141,15 @@ def test_memory_is_a_few_square_matrices_whatever_the_inputs():
         return peak / (8 * 700**2)
 
     assert squares(2) < 8 and squares(30) < 10
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_sums_that_are_whitened_at_the_end_on_threads_are_those_of_the_features(n_threads):
+    model, point, Z, y = setting(n=13_000)
+    prior, variances = prior_at(model, point), np.linspace(0.05, 0.5, len(y))[:, None]
+    basis = Basis.through_points(prior.covariance, Z[:200], 60)
+    with threadpool_limits(n_threads):
+        sums = weighted_sums(prior, basis, Z, y, variances)
+    weighted = basis(Z) / prior.ridges(variances, len(y))
+    np.testing.assert_allclose(sums.scatter[0], weighted.T @ basis(Z), atol=1e-5)
+    np.testing.assert_allclose(sums.cross, weighted.T @ (y - prior.centre), atol=1e-6)
