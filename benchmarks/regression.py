@@ -51,6 +51,14 @@ def measures(model_name, X, y, name, number):
         model = MODELS[model_name](X, number).fit(X_train, y_train)
     if model_name == "Boosted trees":
         return [np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2)), np.nan, np.nan]
+    if model_name != "GP":
+        predictive = model.predictive(X_test)
+        (low, high), errors = predictive.interval(0.9), predictive.mean - y_test
+        return [
+            np.sqrt(np.mean(errors**2)),
+            predictive.logpdf(y_test).mean(),
+            np.mean((low <= y_test) & (y_test <= high)),
+        ]
     mean, std = model.predict(X_test, return_std=True)
     inside = np.abs(y_test - mean) <= norm.ppf(0.95) * std
     return [np.sqrt(np.mean((mean - y_test) ** 2)), norm.logpdf(y_test, mean, std).mean(), inside.mean()]
@@ -85,13 +93,13 @@ def main(models):
             np.mean(
                 [
                     journals["1HNBKM"].result(f"{label}/{k}", partial(measures, "1HNBKM", inputs, y, "concrete", k))[0]
-                    for k in range(20)
+                    for k in range(5)
                 ]
             )
             for label, inputs in (("concrete", X), ("noisy", noisy))
         )
         print(
-            f"\nConcrete with 20 columns of noise: RMSE {plain:.2f} becomes {padded:.2f} ({padded / plain - 1:+.1%})."
+            f"\nConcrete with 20 columns of noise, 5 splits: RMSE {plain:.2f} becomes {padded:.2f} ({padded / plain - 1:+.1%})."
         )
     for each in journals.values():
         each.close()

@@ -131,7 +131,8 @@ def _finite_start(density: Density) -> tuple[Array, Evaluation]:
 
 def _still_climbing(search: _Search) -> bool:
     """Whether a failed line search left real ground, by the true curvature. Rounding also ends a search."""
-    if search.expected_gain < 0.5:
+    notable = max(0.5, 3.0 * search.tolerance)
+    if search.expected_gain < notable:
         return False
     root = search.density.covariance_root(search.best_logs)
-    return 0.5 * float(np.sum((root.T @ search.best.gradient) ** 2)) > 0.5
+    return 0.5 * float(np.sum((root.T @ search.best.gradient) ** 2)) > notable

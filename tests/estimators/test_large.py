@@ -9,6 +9,8 @@ from sklearn.metrics import log_loss
 import bayeselm as be
 from bayeselm.selection import approximations, conditioning, rehearsal, search
 
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):

@@ -59,6 +59,12 @@ def test_belm_is_the_linear_kernel_machine_and_the_dense_gp():
     )
 
 
+def held_out(model, y):
+    """Each row's log density given the others, at the best hyperparameters."""
+    rows = model._fitted.training_rows(X, y)
+    return model._fitted.readout.held_out(rows).log_densities(rows.Y)[0]
+
+
 @pytest.mark.parametrize("kernel", ["matern32", "linear"])
 def test_closed_form_leave_one_out_equals_refitting(kernel):
     model = be.KernelMachineRegressor(15, kernel=kernel, relevance=False, random_state=0).fit(X, Y)
@@ -73,7 +79,7 @@ def test_closed_form_leave_one_out_equals_refitting(kernel):
         gain = np.linalg.solve(C[rest][:, rest], C[rest, row])
         variance = (C[row, row] - gain @ C[rest, row]) * model.widening_
         expected.append(-0.5 * ((y[row] - gain @ y[rest]) ** 2 / variance + np.log(2 * np.pi * variance)))
-    np.testing.assert_allclose(model.to_arviz(X, Y).log_likelihood["y"][0, 0], expected, atol=1e-3)
+    np.testing.assert_allclose(held_out(model, Y)[:, 0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("ridge", "peer"), [(0, LinearRegression()), (0.01, Ridge(0.01))])
@@ -95,6 +101,6 @@ def test_approximations_collapse_to_the_exact_model(approximation, y):
     exact.fit(X, y), other.fit(X, y)
     assert other.approximation_ == approximation
     np.testing.assert_allclose(other.predict(X_NEW, return_std=True), exact.predict(X_NEW, return_std=True), rtol=1e-4)
-    np.testing.assert_allclose(*(model.to_arviz(X, y).log_likelihood["y"] for model in (other, exact)), atol=1e-3)
+    np.testing.assert_allclose(*(held_out(model, y) for model in (other, exact)), atol=1e-3)
     draws = [model.predictive(X_NEW).sample(3, random_state=0).std() for model in (other, exact)]
     assert draws[0] == pytest.approx(draws[1], rel=0.1)
