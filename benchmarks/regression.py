@@ -98,9 +98,7 @@ def main(models):
             )
             for label, inputs in (("concrete", X), ("noisy", noisy))
         )
-        print(
-            f"\nConcrete with 20 columns of noise, 5 splits: RMSE {plain:.2f} becomes {padded:.2f} ({padded / plain - 1:+.1%})."
-        )
+        print(f"\nConcrete with 20 columns of noise, on 5 splits: RMSE {plain:.2f} becomes {padded:.2f}.")
     for each in journals.values():
         each.close()
 
