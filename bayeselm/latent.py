@@ -115,6 +115,16 @@ class Latent:
         Returns
         -------
         Latent
+
+        Examples
+        --------
+        >>> import numpy as np, pymc as pm, bayeselm as be
+        >>> X = np.linspace(0.0, 6.0, 30)[:, None]
+        >>> fitted = be.KernelMachineRegressor(kernel="rbf", random_state=0).fit(X, np.sin(X[:, 0]))
+        >>> with pm.Model() as model:
+        ...     f = be.Latent.from_estimator(fitted).prior("f", X)
+        >>> model.free_RVs
+        [f_amplitude, f_weights]
         """
         if not isinstance(estimator, Bayesian) or not hasattr(estimator, "n_features_in_"):
             raise InputError(f"from_estimator needs a fitted kernel machine or Bayesian ELM; got {estimator!r}.")

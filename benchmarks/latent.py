@@ -24,6 +24,7 @@ from bayeselm.model.backend import pm
 from bayeselm.stacks import as_tree
 
 TABLES = {"SaratogaHouses": "bart", "NMES1988": "bart", "OJ": "bart", "attenu": "hsgp", "Franke": "hsgp"}
+IS_NEW = int(pm.__version__.partition(".")[0]) >= 6
 COUNTS, LOGGED = {"NMES1988", "RecreationDemand"}, {"SaratogaHouses", "attenu"}
 
 
@@ -92,9 +93,6 @@ def drawn(result, variable):
     again = {"sample_vars": [variable.name]} if variable in pm.modelcontext(None).free_RVs and IS_NEW else {}
     found = pm.sample_posterior_predictive(result, var_names=[variable.name], random_seed=0, progressbar=False, **again)
     return found.posterior_predictive[variable.name].to_numpy()
-
-
-IS_NEW = int(pm.__version__.partition(".")[0]) >= 6
 
 
 def observe(f, y, kind):

@@ -56,7 +56,7 @@ def peer(model, X, y, run):
 def main():
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
     X, y = uci("kin8nm")
-    settings = {"relevance": False, "inference": "nuts", "progress": False, "random_state": 0}
+    settings = {"likelihood": "gaussian", "relevance": False, "inference": "nuts", "progress": False, "random_state": 0}
     rows = []
     for work, against, model, n_rows, run in (
         (

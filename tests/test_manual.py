@@ -65,6 +65,21 @@ def test_outliers_and_weights(run):
     assert np.abs(page.weighted.predict(page.dose) - np.sin(page.dose[:, 0])).mean() < 0.05
 
 
+def test_your_own_pymc_model(run, monkeypatch):
+    """The notebook samples such a model in earnest, so here draws from the prior stand in for the posterior."""
+    from bayeselm.model.backend import interpreted, pm
+    from bayeselm.stacks import as_tree, to_user_format
+
+    def from_the_prior(**_):
+        tree = as_tree(pm.sample_prior_predictive(5, random_seed=0))
+        return to_user_format(type(tree).from_dict({"posterior": tree["prior"].to_dataset()}))
+
+    monkeypatch.setattr(pm, "sample", from_the_prior)
+    with interpreted():
+        page = run("docs/your-own-pymc-model.md")
+    assert page.rates.shape == (1, 5, 2) and (page.rates > 0).all() and page.imagined.shape == (1, 20, 200)
+
+
 def test_your_own_likelihood_or_kernel(run):
     page = run("docs/your-own-likelihood-or-kernel.md")
     assert 3.5 < page.shape < 7.0 and 0.8 < np.mean((page.low < page.wait) & (page.wait < page.high)) < 0.98

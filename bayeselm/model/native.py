@@ -57,6 +57,11 @@ def _remainder(variance: Any, dims: tuple[str, ...]) -> Any:
     return (standard[pt.arange(variance.shape[0]) % standard.shape[0]].T * pt.sqrt(variance)).T
 
 
+def _named_mean(value: Any, dims: tuple[str, ...]) -> Any:
+    """A linear readout's `mean`. The product keeps it apart from `f`, or `pm.do` would drop one of the two names."""
+    return 1.0 * pm.Deterministic("mean", value, dims=dims)
+
+
 def add_sum_of_parts(model: SumOfParts, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> Any:
     """The latent function `f`."""
     shares = pt.special.softmax(2.0 * point["part_weight"], axis=0) if len(model.parts) > 1 else np.ones(1)
@@ -78,7 +83,7 @@ def add_sum_of_parts(model: SumOfParts, point: Variables, rows: EncodedRows, dat
         weights = pm.Deterministic("weights", (pm.Normal("standard_weights", dims=units).T * widths).T, dims=units)
         H = pt.concatenate([term.states(data["inputs"]) * each for term, each in zip(terms, lengths, strict=True)], 1)
         level = pm.Normal("intercept", centre, model.spread, dims=outputs)
-        f = pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *outputs))
+        f = _named_mean(level + H @ weights, (dim("row"), *outputs))
     else:
         anchors = _coord(dim("anchor"), rows.positions)
         f, left = process(terms, model.spread**2, rows.Z, data["inputs"], (anchors, *outputs))
@@ -140,7 +145,7 @@ def add_papers_model(
     if kernel.is_linear:
         weights = pm.Normal("weights", 0.0, amplitude, dims=(units, *outputs))
         intercept = pm.Normal("intercept", centre.squeeze(), spread.deviation.squeeze(), dims=outputs)
-        f = pm.Deterministic("mean", intercept + states(data["inputs"]) @ weights, dims=dims)
+        f = _named_mean(intercept + states(data["inputs"]) @ weights, dims)
     elif not is_marginal:
         anchors = _coord(dim("anchor"), rows.positions)
         f, left = process([SymbolicTerm(states, kernel, 1.0)], 0.0, rows.Z, data["inputs"], (anchors, *outputs))

@@ -50,6 +50,7 @@ nav:
       - docs/diagnostics.md
       - docs/active-learning.md
       - docs/large-data.md
+      - docs/your-own-pymc-model.md
       - docs/your-own-likelihood-or-kernel.md
       - docs/context-clustering.md
       - docs/audio.md

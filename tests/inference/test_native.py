@@ -146,6 +146,14 @@ def test_pymcs_predictive_functions_work_on_old_and_new_rows(case, settings, nat
     assert new["y"].shape == new["f"].shape == (1, 4, 5) and np.isfinite(new["y"]).all()
 
 
+@pytest.mark.parametrize("likelihood", ["gaussian", "student-t"])
+def test_a_linear_readout_keeps_its_weights_and_mean_when_its_likelihood_is_replaced(likelihood):
+    model = be.BayesianELMRegressor(5, likelihood=likelihood, relevance=False, random_state=0).fit(X, F)
+    graph, H = pm.do(model.pymc_model(X, F, native=True), {"y": F}), model.hidden_.transform(X)
+    weights, intercept, mean, f = pm.draw([graph[name] for name in ("weights", "intercept", "mean", "f")])
+    np.testing.assert_allclose([mean, f], [intercept + (H - H.mean(axis=0)) @ weights] * 2)
+
+
 def test_the_graph_is_on_the_rows_that_it_is_given():
     model, y = fit("negative-binomial")
     graph = model.pymc_model(X[:9], y[:9], native=True, exposure=EXPOSURE[:9])

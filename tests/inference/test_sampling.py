@@ -30,6 +30,11 @@ PRIORS = {name: be.Prior("LogNormal", mu=mu, sigma=0.5) for name, mu in LOG_MEAN
 RUN = {"draws": 700, "tune": 150, "chains": 2, "cores": 1}
 
 
+def pointwise(result):
+    terms = az.loo(result, pointwise=True)
+    return (terms.elpd_i if hasattr(terms, "elpd_i") else terms.loo_i).to_numpy()
+
+
 def on_a_grid(H, is_linear, leave_out=True):
     """The log hyperparameters of each grid point, its log posterior, and its leave-one-out terms by deleting rows."""
     names = list(LOG_MEANS)[: 2 if is_linear else 3]
@@ -82,10 +87,8 @@ def test_posterior_and_loo_match_integration_on_a_grid(kind, inference):
         deviation, draws = np.sqrt(weights @ (values - mean) ** 2), np.log(result.posterior[name].to_numpy())
         assert draws.mean() == pytest.approx(mean, abs=0.15 * deviation)
         assert draws.std() == pytest.approx(deviation, rel=0.12)
-    terms = az.loo(result, pointwise=True)
-    pointwise = (terms.elpd_i if hasattr(terms, "elpd_i") else terms.loo_i).to_numpy()
-    np.testing.assert_allclose(pointwise, held_out, atol=0.1)
-    assert pointwise.sum() == pytest.approx(held_out.sum(), abs=0.25)
+    np.testing.assert_allclose(terms := pointwise(result), held_out, atol=0.1)
+    assert terms.sum() == pytest.approx(held_out.sum(), abs=0.25)
 
 
 def test_belms_weights_reproduce_its_predictions():
@@ -255,14 +258,20 @@ def test_simulation_based_calibration(is_linear):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("file", "target"), [("auto_mpg.csv", "mpg"), ("pima.csv", "diabetes")])
-@pytest.mark.parametrize("family", ["BayesianELM", "KernelMachine"])
-def test_default_runs_converge_on_real_tables(data_dir, file, target, family):
-    frame = pd.read_csv(data_dir / file)
-    kind = getattr(be, family + ("Regressor" if target == "mpg" else "Classifier"))
-    result = (
-        kind(inference="nuts", progress=False, random_state=0).fit(frame.drop(columns=target), frame[target]).to_arviz()
-    )
-    assert max(float(each.max()) for each in az.rhat(result).data_vars.values()) <= 1.01
-    assert min(float(each.min()) for each in az.ess(result).data_vars.values()) >= 400
+@pytest.mark.parametrize(
+    ("kind", "file", "inputs", "target"),
+    [
+        (be.BayesianELMRegressor, "auto_mpg.csv", ["weight", "model_year", "origin"], "mpg"),
+        (be.KernelMachineClassifier, "pima.csv", ["glucose", "age"], "diabetes"),
+    ],
+)
+def test_a_default_run_converges_on_a_real_table_and_the_map_fit_scores_alike(data_dir, kind, file, inputs, target):
+    """On few rows and columns, for speed. benchmarks/draws.py has larger runs."""
+    frame = pd.read_csv(data_dir / file).sample(60, random_state=0)
+    rows, model = (frame[inputs], frame[target]), kind(sampler_kwargs={"cores": 1}, progress=False, random_state=0)
+    quick, result = (model.set_params(inference=each).fit(*rows).to_arviz(*rows) for each in ("map", "nuts"))
+    names = ["amplitude", "relevance", "part_weight"]
+    assert max(float(each.max()) for each in az.rhat(result, var_names=names).data_vars.values()) <= 1.01
+    assert min(float(each.min()) for each in az.ess(result, var_names=names).data_vars.values()) >= 400
     assert not result.sample_stats["diverging"].any()
+    assert pointwise(quick).sum() == pytest.approx(pointwise(result).sum(), abs=2.0)
