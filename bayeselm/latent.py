@@ -106,7 +106,8 @@ class Latent:
 
         Parameters
         ----------
-        estimator : a fitted kernel machine or Bayesian ELM
+        estimator : estimator
+            A fitted kernel machine or Bayesian ELM.
         rank : int
             The most basis functions.
         priors : dict, optional
@@ -188,9 +189,11 @@ class Latent:
         Parameters
         ----------
         name : str
+            Of the new variable.
         X_new : DataFrame, array or pm.Data
             With the columns given to `prior`.
         dims : str or pair of str, optional
+            The model's dimension for the new rows, and a second for several outputs.
 
         Returns
         -------

@@ -87,11 +87,27 @@ class Parameter:
 
     @classmethod
     def log_normal(cls, mode: Any, width: float, dims: tuple[str, ...] = ()) -> "Parameter":
-        """Starting at the prior's most probable value."""
+        """A positive parameter with a log-normal prior, which starts at the prior's most probable value.
+
+        Parameters
+        ----------
+        mode : float or array
+            That value.
+        width : float
+            The prior's standard deviation, on a logarithmic scale.
+        dims : tuple of str, default=()
+            The names of an array's axes.
+        """
         return cls(mode, Prior("LogNormal", mu=np.log(np.mean(mode)) + width**2, sigma=width), dims=dims)
 
     def prior_arrays(self, name: str) -> list[Array]:
-        """The prior's own parameters, each in this one's shape."""
+        """The prior's own parameters, each in this one's shape.
+
+        Parameters
+        ----------
+        name : str
+            Of this parameter, for the error if the shapes do not match.
+        """
         if any(np.shape(value) not in ((), self.start.shape) for value in self.prior.parameters.values()):
             raise InputError(f"{name} has shape {self.start.shape}, which the parameters of {self.prior} do not match.")
         return [np.full(self.start.shape, value) for value in self.prior.parameters.values()]

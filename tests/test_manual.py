@@ -142,6 +142,47 @@ def test_datasets(data_dir, run):
     assert page.X.shape == (768, 8) and len(page.songs.X) == len(page.songs.year)
 
 
+@pytest.mark.slow
+def test_groups(run):
+    def flock(n, seed):
+        rng = np.random.default_rng(seed)
+        chick, day = np.repeat(np.arange(n), 5), np.tile([0, 5, 10, 15, 20], n)
+        weight = 40 + 6 * day + rng.normal(0, 10, n)[chick] + rng.normal(0, 2, 5 * n)
+        return pd.DataFrame({"Time": day, "Diet": np.where(chick % 2, "A", "B"), "Chick": chick, "weight": weight})
+
+    page = run("docs/groups-and-time.md", be=be, chicks=flock(25, 0), new_chicks=(new := flock(200, 1)))
+    assert 0.8 < new["weight"].between(page.low, page.high).mean() < 0.98
+
+
+def test_rare_events(run):
+    (X, y), (X_new, y_new) = waves(150), waves(200, seed=1)
+    page = run("docs/rare-events.md", be=be, X=X, y=np.where(y > 1.7, "Yes", "No"), X_new=X_new)
+    assert page.flagged[y_new > 1.7].mean() > 0.8 and page.flagged.mean() < 0.3 and (page.low <= page.high).all()
+
+
+def test_explaining(run):
+    X, y = waves(60)
+    explain = examples("docs/diagnostics.md")[0].strip().splitlines()[-1]
+    page = run("docs/diagnostics.md", be=be, X=X, y=y, model=be.ELMRegressor(20, random_state=0).fit(X, y))
+    np.testing.assert_allclose(eval(explain, vars(page)).sum(axis=1), page.model.predict(X[:5]))
+
+
+def test_active_learning(run):
+    X, y = waves(60)
+    X, name = pd.DataFrame(X), "docs/active-learning.md"
+    given = {"X_first": X[:20], "y_first": y[:20] > 0.5, "pool": X[20:], "their_labels": y[20:30] > 0.5, "X_new": X}
+    assert len(set(run(name, slice(1), be=be, **given).rows)) == 10
+    mixes = pd.DataFrame({"water": 175 + 20 * X[0], "kiln": np.where(X[1] > 0, "A", "B")})
+    given = {"mixes": mixes[:20], "strength": y[:20], "pool": mixes[20:], "their_strength": y[20:24]}
+    assert run(name, slice(1, None), be=be, **given).new["water"].between(150, 200).all()
+
+
+def test_every_page_with_code_is_run_here():
+    own = Path(__file__).read_text(encoding="utf-8")
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES]
+    assert [name for name in names if examples(name) and f'"{name}"' not in own] == []
+
+
 def test_links_lead_somewhere():
     links = [
         (page, link)

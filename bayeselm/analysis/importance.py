@@ -49,8 +49,16 @@ def importance(
     refit : bool or None
         True fits a copy in each fold and shuffles the rows that the copy did not see. False uses the fitted model as
         it is, so X and y must be new to it. None refits, unless the model is one of ours fitted on other rows.
-    folds, groups, time, sample_weight, exposure
-        As for `compare`.
+    folds : int, splitter or list of (train, test) positions
+        How the rows are split for refitting.
+    groups : array, optional
+        A label shared by rows that belong together. Each group stays within one fold.
+    time : array, optional
+        Each row's date or time, so that every fold is predicted from earlier rows.
+    sample_weight : array, optional
+        Each row's relative precision. Zero leaves a row out.
+    exposure : array, optional
+        For counts, the time, area or population behind each.
     random_state : int or None
         Seeds the folds and the shuffling.
 

@@ -183,13 +183,17 @@ class Bayesian(Estimator):
 
         Parameters
         ----------
-        X, y : as for `fit`
+        X : DataFrame or array
+            The inputs.
+        y : array or DataFrame
+            The target.
         native : bool or "latent"
             Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
             `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
             `f` out, as `pm.gp.Marginal` does, unless this is "latent".
-        sample_weight, groups, exposure : as for `fit`
-            Those of the training rows are remembered.
+        sample_weight, groups, exposure : array, optional
+            Each row's relative precision, its group, and the time or population behind its count. Those of the
+            training rows are remembered.
 
         Returns
         -------
@@ -216,7 +220,10 @@ class Bayesian(Estimator):
 
         Parameters
         ----------
-        X, exposure : as for `predict`
+        X : DataFrame or array
+            The new rows.
+        exposure : float or array, optional
+            Needed if `fit` was given one.
 
         Returns
         -------

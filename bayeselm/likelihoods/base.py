@@ -150,7 +150,20 @@ class Likelihood(Component):
         return self
 
     def pymc_distribution(self, f: Any, *args: Any, **values: Any) -> Any:
-        """The same distribution as an unnamed PyMC one, for `pymc_model(native=True)`."""
+        """The same distribution in PyMC, for `pymc_model(native=True)`.
+
+        Parameters
+        ----------
+        f : tensor
+            The latent function.
+        **values : tensor
+            The likelihood's parameters, by the names that `parameters` gave them.
+
+        Returns
+        -------
+        tensor
+            An unnamed distribution, such as `pm.Gamma.dist(...)` gives.
+        """
         raise InputError(f"A native graph needs {type(self).__name__}.pymc_distribution(self, f, ...).")
 
     @property
