@@ -50,7 +50,8 @@ def loo(*names):
 
 def nuts(which="paper"):
     table = pd.read_csv(data_folder() / "auto_mpg.csv").sample(300, random_state=0)
-    pinned = {"kernel": "matern52", "likelihood": "gaussian"} if which == "paper" else {}
+    # The kernel is the one that release 1 chooses for these rows.
+    pinned = {"kernel": "matern32", "likelihood": "gaussian"} if which == "paper" else {}
     model = be.KernelMachineRegressor(relevance=True, random_state=0, progress=False, **NUTS, **pinned)
     seconds = timed(lambda: model.fit(table.drop(columns="mpg"), table["mpg"]))[1]
     posterior = as_tree(model.to_arviz())["posterior"].to_dataset()

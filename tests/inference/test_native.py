@@ -6,10 +6,12 @@ import pytest
 from numpy.linalg import cholesky
 from pymc.model.transform.optimization import freeze_dims_and_data
 from samples import labelled, waves
-from scipy.special import expit
+from scipy import stats
+from scipy.special import expit, logsumexp, softmax
 
 import bayeselm as be
-from bayeselm.inference.nuts import Curvature, run_nuts
+from bayeselm.inference.laplace import Curvature
+from bayeselm.inference.nuts import run_nuts
 from bayeselm.model.backend import interpreted, pm, pytensor
 from bayeselm.readouts.latent import observed, prior_at
 from bayeselm.stacks import as_tree, to_user_format
@@ -192,13 +194,35 @@ def test_each_of_several_targets_has_its_variables():
     assert pm.draw(native["mg_l::y"]).shape == (5,)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", ["student-t", "box-cox with zeros", "poisson", "negative-binomial", "two classes", "ordinal"]
 )
-def test_expectation_propagation_matches_nuts_on_the_native_graph(case):
-    """At the fitted hyperparameters. The other likelihoods are Gaussian in f, and are tested exactly."""
+def test_expectation_propagation_matches_integration_over_the_native_prior(case):
+    """By importance sampling, at the fitted hyperparameters. The other likelihoods are Gaussian in f, and exact."""
     model, y = fit(case, kernel="matern32", relevance=False)
+    readout = model._fitted.readout
+    centre, root = loadings(model.pymc_model(X, y, native=True), readout.point)
+    A, sites, seen = root[:24], readout.sites, observed(readout.likelihood, readout.names, readout.rows)
+    # The approximation only lends a proposal, which the weights correct.
+    covariance = np.linalg.inv(np.eye(24) + A / sites.variances.T @ A.T)
+    middle = covariance @ A @ ((sites.targets[:, 0] - centre) / sites.variances[:, 0])
+    proposal = stats.multivariate_t(middle, covariance, df=15, seed=0)
+    whitened = proposal.rvs(6_000)
+    f, values = centre + whitened @ A, seen.values(readout.point)
+    terms = readout.likelihood.log_density(seen.y, f[..., None], **values)
+    if seen.weights is not None:
+        terms = terms * seen.weights
+    logs = terms.sum(axis=(1, 2)) + stats.norm.logpdf(whitened).sum(axis=1) - proposal.logpdf(whitened)
+    weights, (mean, variance) = softmax(logs), (each[:, 0] for each in readout.posterior.moments(readout.rows.Z))
+    assert 1.0 / (weights @ weights) > 500
+    assert np.sqrt(np.mean((weights @ f - mean) ** 2 / variance)) < 0.15
+    np.testing.assert_allclose(np.sqrt(weights @ (f - weights @ f) ** 2), np.sqrt(variance), rtol=0.2)
+    assert logsumexp(logs) - np.log(len(logs)) == pytest.approx(model.log_evidence_, abs=0.5)
+
+
+@pytest.mark.slow
+def test_expectation_propagation_matches_nuts_on_the_native_graph():
+    model, y = fit("poisson", kernel="matern32", relevance=False)
     readout = model._fitted.readout
     graph = model.pymc_model(X, y, native=True)
     centre, root = loadings(graph, readout.point)
