@@ -11,6 +11,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -29,9 +30,13 @@ def tables():
         yield f"audio, {n_classes} classes", *protocols.audio_task(*datasets.load_audio_scenes(), n_classes)
     songs = protocols.song_split(datasets.load_songs(), 0)
     yield "songs", pd.concat(songs[:2]), pd.concat(songs[2:])
-    for path in sorted((data_folder() / "extra").iterdir()):
-        frame = pd.read_csv(path)
-        yield path.name.split(".")[0], frame.iloc[:, :-1], frame.iloc[:, -1]
+    for name in ("german_credit", "hypothyroid", "ionosphere", "penguins"):
+        yield name, *extra(name)
+
+
+def extra(name):
+    frame = pd.read_csv(next((data_folder() / "extra").glob(f"{name}.csv*")))
+    return frame.iloc[:, :-1], frame.iloc[:, -1]
 
 
 def log_loss(model, X, y):
@@ -55,7 +60,6 @@ def tuned_peer(model, grid):
 
 MODELS = {
     "1HNBKM": lambda: be.KernelMachineClassifier(random_state=0),
-    "`relevance=False`": lambda: be.KernelMachineClassifier(relevance=False, random_state=0),
     "Logistic regression": lambda: tuned_peer(LogisticRegression(max_iter=2_000), PENALTIES),
     "Boosted trees": lambda: tuned_peer(
         HistGradientBoostingClassifier(
@@ -74,20 +78,30 @@ def fold_loss(model_name, X, y, fold):
         return log_loss(MODELS[model_name]().fit(X.iloc[train], y.iloc[train]), X.iloc[test], y.iloc[test])
 
 
-def main():
+def rare_event_auc(model_name, seed):
+    """Trained on 1,000 card holders, of whom about 33 default, and tested on the other 9,000."""
+    X, y = extra("card_default")
+    train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [1_000])
+    model = MODELS[model_name]().fit(X.iloc[train], y.iloc[train])
+    return roc_auc_score(y.iloc[test], model.predict_proba(X.iloc[test])[:, 1])
+
+
+def main(names):
     results, rows = journal("classification"), []
     for name, X, y in tables():
-        ours, plain, *peers = losses = [
+        if names and name not in names:
+            continue
+        ours, *peers = losses = [
             np.mean([results.result(f"{name}/{model}/{k}", partial(fold_loss, model, X, y, k)) for k in range(FOLDS)])
             for model in MODELS
         ]
-        rows.append(
-            [name, *(f"{loss:.3f}" for loss in losses), f"{ours / min(peers) - 1:+.0%}", f"{ours / plain - 1:+.0%}"]
-        )
+        rows.append([name, *(f"{loss:.3f}" for loss in losses), f"{ours / min(peers) - 1:+.0%}"])
         print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
-    show(f"Log loss, {FOLDS}-fold", ["Table", *MODELS, "Against the better peer", "Against `relevance=False`"], rows)
+    show(f"Log loss, {FOLDS}-fold", ["Table", *MODELS, "Against the better peer"], rows)
+    areas = [f"{np.mean([rare_event_auc(model, seed) for seed in range(5)]):.3f}" for model in MODELS]
+    show("AUC on five samples of card defaults", list(MODELS), [areas], text_columns=0)
     results.close()
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

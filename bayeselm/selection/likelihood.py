@@ -24,6 +24,8 @@ CLEAR_GAIN = 3.0
 """In nats: what each departure from the plain Gaussian must earn. Chance gives that about once in seventy tables."""
 ROUGH_TOLERANCE = 0.3
 _NEAR_ZERO = 0.003
+_WITHIN_REACH = 0.1
+"""In nats a row."""
 
 
 def _departures(likelihood: Likelihood) -> float:
@@ -109,6 +111,9 @@ def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool
                 wider = plain.point["noise"] * (1.0 + 2.0 / freedom(best.point))
                 plain = replace(plain, point=plain.point | {"noise": np.asarray(wider)})
             plain = plain.rescaled(shape, ROUGH_TOLERANCE)
+            if 0.0 < _score(best, is_bounded) - _score(plain, is_bounded) < _WITHIN_REACH * len(y):
+                # The shape was learned under the other likelihood, which is a head start.
+                plain = plain.optimised(ROUGH_TOLERANCE)
             best = max(plain, best, key=lambda trial: _score(trial, is_bounded))
         finalists.append(best)
     best = max(finalists, key=lambda trial: _score(trial, is_bounded) - CLEAR_GAIN * (trial.noise is not None))

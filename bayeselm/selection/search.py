@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..data.rows import EncodedRows
 from ..errors import warn
 from ..likelihoods.base import Likelihood
-from ..likelihoods.classes import ClassLikelihood
+from ..likelihoods.classes import Categorical, ClassLikelihood
 from ..likelihoods.continuous import Continuous, Gaussian
 from ..likelihoods.observations import Cavities
 from ..priors import chosen_priors, speak_of_the_gaussian
@@ -62,7 +62,10 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         if _suits_the_paper(training, design):
             return _noted(_fit_paper(training, design, options), notes)
 
-    given = training.subset(training.count if options.approximation == "exact" else LEARNING_ROWS)
+    # Each class has its own factorisations, and also its own evidence about the scales.
+    n_latents = rows.Y.shape[1] + 1 if isinstance(candidates[0], Categorical) and rows.Y.shape[1] > 1 else 1
+    most = max(int(LEARNING_ROWS / n_latents**0.6), PILOT_ROWS)
+    given = training.subset(training.count if options.approximation == "exact" else most)
     if given.groups is not None and not training.are_classes:
         given = training.sample.whole_groups(len(given))
     rows = _distinct(given, training.are_classes)

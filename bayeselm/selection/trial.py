@@ -22,6 +22,9 @@ from ..solvers.covariance import Part, SumOfParts
 from ..solvers.latent_evidence import Approximation, FixedShape, LatentEvidence
 from .candidates import rates
 
+_UNSETTLED_A_ROW = 2e-4
+"""In nats: what the sites may have left to gain during a search."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -99,7 +102,8 @@ class Trial:
     @cached_property
     def evidence(self) -> LatentEvidence:
         observations = self.unweighted if self.precisions is None else weighted(self.unweighted, self.precisions)
-        return LatentEvidence(self.model, self.rows.Z, observations, self.rows.groups, start=self.start)
+        tolerance = _UNSETTLED_A_ROW * len(self.rows)
+        return LatentEvidence(self.model, self.rows.Z, observations, self.rows.groups, tolerance, self.start)
 
     @cached_property
     def approximation(self) -> Approximation:
@@ -137,7 +141,9 @@ class Trial:
         free = {
             name: value for name, value in self.point.items() if name in ("amplitude", "group_deviation", *self.own)
         }
-        evidence = FixedShape(self.model, shape, self.evidence.observations, self.rows.groups, start=self.start)
+        evidence = FixedShape(
+            self.model, shape, self.evidence.observations, self.rows.groups, self.evidence.tolerance, self.start
+        )
         optimum = maximise(replace(self.graph, evidence=evidence, point=free), tolerance)
         found = evidence.approximation(optimum.point)
         moved = replace(self, point=self.point | optimum.point, start=found.cavities)
