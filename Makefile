@@ -55,15 +55,23 @@ docs: $(VENV)/.docs
 notebooks: $(VENV)/.dev
 	$(BIN)/pytest -q --nbmake --overwrite notebooks
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench build/release-0.1
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/sampling.py
-	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/latent.py
+	$(BIN)/python benchmarks/scaling.py build/release-0.1/src
+	$(BIN)/python benchmarks/reports.py build/release-0.1/src
 	$(BIN)/python benchmarks/context_scaling.py
 
 bench-accuracy: $(VENV)/.bench
+	$(BIN)/python benchmarks/field.py
 	$(BIN)/python benchmarks/regression.py
 	$(BIN)/python benchmarks/classification.py
+	$(BIN)/python benchmarks/optimisation.py
+
+build/release-0.1:
+	mkdir -p $@
+	git archive 544ff05 src | tar -x -C $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,84 +1,112 @@
-"""Large tables: the protein set, and growth from 100,000 to 1,000,000 rows. Run it on an otherwise idle machine."""
+"""Default fits from 600 to 1,000,000 rows, against release 0.1 in the same run. Run it on an otherwise idle machine.
 
-import contextlib
-import io
-import tempfile
+    python benchmarks/scaling.py FOLDER [small | protein | belm | million ...]
+
+FOLDER holds the package `bayeselm` of release 0.1; `make bench` unpacks it.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from shared import in_fresh_process, show, timed, uci, uci_split
+from shared import data_folder, peak_memory, show, timed, uci, uci_split
 from sklearn.datasets import make_friedman1
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.metrics import log_loss, root_mean_squared_error
 
 import bayeselm as be
-from bayeselm.cli import main as command_line
 
-SIZES = (100_000, 1_000_000)
-
-
-def protein():
-    X_train, X_test, y_train, y_test = uci_split(*uci("protein"), "protein", 0)
-    model = be.KernelMachineRegressor(random_state=0)
-    seconds, predictive = timed(lambda: model.fit(X_train, y_train).predictive(X_test))
-    low, high = predictive.interval(0.9)
-    rmse, coverage = np.sqrt(np.mean((predictive.mean - y_test) ** 2)), np.mean((low <= y_test) & (y_test <= high))
-    chosen = f"{model.kernel_}, {model.approximation_}"
-    return [chosen, f"{rmse:.2f}", f"{predictive.logpdf(y_test).mean():.2f}", f"{coverage:.0%}", f"{seconds:.0f}"]
+NOW = Path(__file__).resolve().parents[1]
 
 
-def table(n_rows):
-    return make_friedman1(n_rows, noise=1.0, random_state=0)
+def friedman(target, n_rows, n_inputs=10):
+    """Training and test rows. The test rows are the same at every size."""
+    X, y = make_friedman1(n_rows, n_inputs, noise=1.0, random_state=0)
+    X_test, y_test = make_friedman1(5_000, n_inputs, noise=1.0, random_state=1)
+    shape = {"normal": lambda y: y, "skewed": lambda y: np.exp(y / 5.0), "binary": lambda y: y > 15.0}[target]
+    return X, X_test, shape(y), shape(y_test)
 
 
-def in_memory(model, n_rows):
-    model.fit(*table(4_000) if isinstance(model, be.BayesianELMRegressor) else table(100))  # Loads PyMC.
-    X, y = table(n_rows)
-    return timed(lambda: model.fit(X, y))[0]
+def one_fit(family, *table):
+    """The seconds to fit, the test RMSE or log loss, and the seconds to predict."""
+    X, X_test, y, y_test = friedman(*table) if table else uci_split(*uci("protein"), "protein", 0)
+    kind = "Classifier" if y.dtype == bool else "Regressor"
+    model = ExtraTreesRegressor(n_jobs=-1) if family == "trees" else getattr(be, family + kind)()
+    model.set_params(random_state=0).fit(X[:60], y[:60])  # Loads the libraries.
+    fitting, _ = timed(lambda: model.fit(X, y))
+    predicting, found = timed(lambda: model.predict_proba(X_test) if y.dtype == bool else model.predict(X_test))
+    return fitting, (log_loss if y.dtype == bool else root_mean_squared_error)(y_test, found), predicting
 
 
-def streamed(path):
-    in_memory(be.BayesianELMRegressor(10, relevance=False), 100)
-    arguments = [
-        "fit",
-        str(path),
-        "-t",
-        "y",
-        "-m",
-        "belm",
-        "--no-relevance",
-        "--stream",
-        "-o",
-        str(path.with_suffix(".belm")),
-    ]
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        seconds, status = timed(lambda: command_line(arguments))
-    assert status == 0
+def small_fits():
+    """The seconds of a fit and its first prediction, on each field table that has 600 training rows."""
+    folder, seconds = data_folder() / "field", {}
+    be.KernelMachineRegressor().fit(*make_friedman1(60))
+    for name, task in pd.read_csv(folder / "tables.csv", index_col="table")["task"].items():
+        table = pd.read_csv(next(folder.glob(f"{name}.csv*"))).query("fold == fold.min()").drop(columns="fold")
+        if len(table) == 600:
+            X, y = table.iloc[:, :-1], table.iloc[:, -1]
+            model = (be.KernelMachineRegressor if task == "regression" else be.KernelMachineClassifier)(random_state=0)
+            seconds[name] = timed(lambda: model.fit(X, y).predict(X[:10]))[0]  # noqa: B023
     return seconds
 
 
-def growth(name, runs):
-    (first, small), (second, large) = runs
-    return [name, f"{first:.1f} → {second:.1f}", f"{second / first:.1f}×", f"{small:.2f} → {large:.2f}"]
+def measured(package_folder, work, *arguments):
+    """The result of some work in a fresh process under that package, and its peak memory in GB."""
+    command = [sys.executable, __file__, "--work", json.dumps([work.__name__, *arguments])]
+    run = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": str(package_folder)}, stdout=subprocess.PIPE, check=True
+    )
+    return json.loads(run.stdout)
 
 
-def main():
-    results, peak = in_fresh_process(protein)
-    show("Protein", ["Chosen", "RMSE", "Log density", "Coverage", "Seconds", "Peak GB"], [[*results, f"{peak:.1f}"]])
+def small(old):
+    then, now = (pd.Series(measured(each, small_fits)[0]) for each in (old, NOW))
+    rows = [[name, f"{then[name]:.1f}", f"{now[name]:.1f}", f"{now[name] / then[name]:.2f}"] for name in now.index]
+    rows.append(["geometric mean", "", "", f"{np.exp(np.log(now / then).mean()):.2f}"])
+    show("Seconds on 600 rows", ["Table", "Release 0.1", "Now", "Ratio"], rows)
+
+
+def protein(old):
     rows = []
-    for name, model in (
-        ("BELM, `relevance=False`", be.BayesianELMRegressor(relevance=False, random_state=0)),
-        ("1HNBKM, defaults", be.KernelMachineRegressor(random_state=0)),
-    ):
-        rows.append(growth(name, [in_fresh_process(in_memory, model, n_rows) for n_rows in SIZES]))
-    with tempfile.TemporaryDirectory() as folder:
-        runs = []
-        for n_rows in SIZES:
-            X, y = table(n_rows)
-            pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path := Path(folder) / "table.csv", index=False)
-            runs.append(in_fresh_process(streamed, path))
-        rows.insert(1, growth("the same, streamed from CSV", runs))
-    show("From 100,000 to 1,000,000 rows", ["Fit", "Seconds", "Growth", "Peak GB"], rows)
+    for family in ("trees", "KernelMachine"):
+        (fitting, error, predicting), peak = measured(NOW, one_fit, family)
+        rows.append([family, f"{fitting:.1f}", f"{predicting:.1f}", f"{error:.3f}", f"{peak:.2f}"])
+    show("Protein", ["Model", "Seconds to fit", "To predict", "RMSE", "Peak GB"], rows)
+
+
+def against_release(title, old, cases):
+    rows = []
+    for family, *table, has_peer in cases:
+        row = [" ".join(map(str, table))]
+        for folder in (NOW, old) if has_peer else (NOW,):
+            (seconds, error, _), peak = measured(folder, one_fit, family, *table)
+            row.append(f"{seconds:.1f} / {error:.4g} / {peak:.2f}")
+        rows.append(row + [""] * (not has_peer))
+    show(f"{title}: seconds / RMSE or log loss / peak GB", ["Target, rows, inputs", "Now", "Release 0.1"], rows)
+
+
+def belm(old):
+    against_release("BELM", old, [("BayesianELM", "normal", 10_000, inputs, True) for inputs in (10, 100)])
+
+
+def million(old):
+    cases = [("KernelMachine", target, n, 10, n > 10**5) for target in ("skewed", "binary") for n in (10**5, 10**6)]
+    against_release("The kernel machine", old, cases)
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:2] == ["--work"]:
+        warnings.simplefilter("ignore", be.DataWarning)
+        name, *arguments = json.loads(sys.argv[2])
+        print(json.dumps([globals()[name](*arguments), peak_memory()]))
+    elif len(sys.argv) < 2 or not (Path(sys.argv[1]) / "bayeselm" / "__init__.py").exists():
+        sys.exit(__doc__)
+    else:
+        for part in sys.argv[2:] or ("small", "protein", "belm", "million"):
+            globals()[part](Path(sys.argv[1]).resolve())

@@ -50,12 +50,16 @@ def timed(work, repeats=1):
     return min(seconds), result
 
 
-def _with_peak(work, arguments):
-    result = work(*arguments)
+def peak_memory():
+    """Of this process, in GB."""
     status = Path("/proc/self/status")
     if status.exists():  # Unlike ru_maxrss, this peak is not inherited from the parent.
-        return result, int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e6
-    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+
+
+def _with_peak(work, arguments):
+    return work(*arguments), peak_memory()
 
 
 def in_fresh_process(work, *arguments):

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
 import bayeselm as be
-from bayeselm.kernels.stationary import kernel_matrix
+from bayeselm.kernels.stationary import KERNELS
 from bayeselm.model.backend import pm
 from bayeselm.solvers.hyperparameters import Spread
 from bayeselm.solvers.kernel_evidence import KernelEvidence
@@ -41,13 +41,13 @@ def marginal_gp(H):
 
 
 def one_length_scale():
-    model = be.KernelMachineRegressor(50, kernel="rbf", relevance=False, random_state=0)
+    model = be.KernelMachineRegressor(50, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0)
     ours, _ = timed(lambda: model.fit(X, Y), repeats=3)
     H, work = model.hidden_.transform(X), "1HNBKM, 2,000 rows, 50 units, one length scale"
     gp = GaussianProcessRegressor(ConstantKernel() * RBF() + WhiteKernel(0.1))
     theirs, _ = timed(lambda: gp.fit(H, Y - Y.mean()), repeats=2)
     gap = model.log_evidence_ - gp.log_marginal_likelihood_value_
-    yield row(work, "scikit-learn's GP on the same states", ours, theirs, "6×", f"log evidence {gap:+.2f}")
+    yield row(work, "scikit-learn's GP on the same states", ours, theirs, "8×", f"log evidence {gap:+.2f}")
 
     graph, start = marginal_gp(H), {"amplitude": 1.0, "noise": 0.3, "length_scale": 1.0}
     pm.find_MAP(start, model=graph, maxeval=1, progressbar=False)  # Fills the compiler's cache.
@@ -60,9 +60,11 @@ def one_length_scale():
 def one_evaluation(n_rows):
     layer = be.RandomLayer(50, random_state=0).fit(X_ALL[:n_rows])
     Z, H = layer._encoder.encode(X_ALL[:n_rows]).Z, layer.transform(X_ALL[:n_rows])
-    evidence = KernelEvidence(layer._map, Z, Y_ALL[:n_rows, None], Spread.of(np.ones(1), np.zeros(1), False), "rbf")
+    evidence = KernelEvidence(
+        layer._map, Z, Y_ALL[:n_rows, None], Spread.of(np.ones(1), np.zeros(1), False), KERNELS["rbf"]
+    )
     point = {"amplitude": np.array(1.0), "noise": np.array(0.3), "length_scale": np.array(1.0)}
-    covariance = np.asfortranarray(kernel_matrix("rbf", H, H) + 0.09 * np.eye(n_rows))
+    covariance = np.asfortranarray(KERNELS["rbf"].matrix(H, H) + 0.09 * np.eye(n_rows))
 
     def bare():
         copy = covariance.copy(order="F")
@@ -73,14 +75,46 @@ def one_evaluation(n_rows):
     return [work, "bare `potrf` + `potri`", f"{ours / theirs:.2f}× the time", "at most 1.5×", ""]
 
 
+def gpytorch_fit():
+    """Matérn 5/2 with a scale for each input, by exact Cholesky factors and L-BFGS. Returns the log evidence."""
+    import gpytorch
+    import torch
+
+    inputs, targets = torch.tensor(scale(X)), torch.tensor(Y - Y.mean())
+
+    class Process(gpytorch.models.ExactGP):
+        def __init__(self):
+            super().__init__(inputs, targets, gpytorch.likelihoods.GaussianLikelihood())
+            self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.MaternKernel(2.5, ard_num_dims=X.shape[1]))
+
+        def forward(self, rows):
+            return gpytorch.distributions.MultivariateNormal(torch.zeros_like(rows[:, 0]), self.kernel(rows))
+
+    model = Process().double()
+    evidence = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
+    # Its evidence is for each row, so this stops at a step of 0.005 nats, as ours does.
+    search = torch.optim.LBFGS(
+        model.parameters(), max_iter=200, tolerance_change=0.005 / len(X), line_search_fn="strong_wolfe"
+    )
+
+    def loss():
+        search.zero_grad()
+        (value := -evidence(model(inputs), targets)).backward()
+        return value
+
+    with gpytorch.settings.fast_computations(False, False, False):
+        search.step(loss)
+        return -loss().item() * len(X)
+
+
 def with_relevance():
-    model = be.KernelMachineRegressor(kernel="rbf", relevance=True, random_state=0)
+    model = be.KernelMachineRegressor(kernel="matern52", likelihood="gaussian", relevance=True, random_state=0)
     ours, _ = timed(lambda: model.fit(X, Y), repeats=2)
-    gp = GaussianProcessRegressor(ConstantKernel() * RBF(np.ones(X.shape[1])) + WhiteKernel(0.1))
-    theirs, _ = timed(lambda: gp.fit(scale(X), Y - Y.mean()))
-    gap = model.log_evidence_ - gp.log_marginal_likelihood_value_
-    work, peer = "2,000 rows, 8 inputs, relevance", "scikit-learn's GP with a scale per input"
-    return row(work, peer, ours, theirs, "4×", f"log evidence {gap:+.1f}, of a different model")
+    import gpytorch  # noqa: F401  Loading it is not charged.
+
+    theirs, evidence = timed(gpytorch_fit)
+    work, remark = "2,000 rows, 8 inputs, relevance", f"log evidence {model.log_evidence_ - evidence:+.1f}"
+    return row(work, "GPyTorch with L-BFGS", ours, theirs, "6×", remark + ", of a different model")
 
 
 def linear_fit(name):
@@ -88,7 +122,7 @@ def linear_fit(name):
     X, y = make_friedman1(110_000, noise=1.0, random_state=0)
     X = scale(X)
     if name == "BELM":
-        model = be.BayesianELMRegressor(1_000, relevance=False, random_state=0)
+        model = be.BayesianELMRegressor(1_000, likelihood="gaussian", relevance=False, random_state=0)
     elif name == "scikit-elm":
         from skelm import ELMRegressor
 
@@ -105,7 +139,7 @@ def linear_fit(name):
 def many_rows():
     (ours, error), memory = in_fresh_process(linear_fit, "BELM")
     for name, work, peer, target in (
-        ("scikit-elm", "BELM, 100,000 rows, 1,000 units", "scikit-elm's point estimate", "no slower"),
+        ("scikit-elm", "BELM, 100,000 rows, 1,000 units", "scikit-elm's point estimate", "1.5×"),
         ("ridge", "the same", "the same features + `BayesianRidge`", "6×, in 25% of the memory"),
     ):
         (theirs, their_error), their_memory = in_fresh_process(linear_fit, name)
@@ -115,7 +149,7 @@ def many_rows():
 
 def main():
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    rows = [*one_length_scale(), one_evaluation(2_000), one_evaluation(4_000), with_relevance(), *many_rows()]
+    rows = [*one_length_scale(), one_evaluation(2_000), with_relevance(), *many_rows()]
     show("Speed", ["Work", "Against", "Result", "Target", "Quality, ours against theirs"], rows, text_columns=5)
 
 

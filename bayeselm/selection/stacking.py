@@ -13,7 +13,7 @@ from ..readouts.latent import LatentReadout
 from .training import Training
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 5_000
-_N_TREES, _MOST_INPUTS_A_SPLIT, _MOST_LEAVES = 100, 32, 256
+_N_TREES, _MOST_INPUTS_A_SPLIT, _MOST_LEAVES = 200, 32, 256
 _PRIOR_MEANS, _PRIOR_WIDTHS = np.array([0.25, 1.0]), np.array([0.3, 0.3])
 """Of the weight and the sharpness."""
 _LEAST_WEIGHT = 0.1
