@@ -14,8 +14,10 @@ from sklearn.gaussian_process.kernels import RBF
 import bayeselm as be
 from bayeselm.inference import sampling
 from bayeselm.inference.optimise import maximise
+from bayeselm.kernels.stationary import KERNELS
 from bayeselm.linalg.sums import RowSums, Spectrum
 from bayeselm.model.graph import Graph
+from bayeselm.priors import Parameter
 from bayeselm.solvers.hyperparameters import Spread
 from bayeselm.solvers.kernel_evidence import KernelEvidence
 from bayeselm.solvers.linear_evidence import SpectralEvidence
@@ -248,8 +250,9 @@ def test_simulation_based_calibration(is_linear):
         if is_linear:
             evidence = SpectralEvidence(Spectrum.of(RowSums.of(H, y), 1), spread)
         else:
-            evidence = KernelEvidence(layer._map, Z, y, spread, "rbf")
-        graph = Graph(evidence, PRIORS, dict.fromkeys(names, np.ones(())), {})
+            evidence = KernelEvidence(layer._map, Z, y, spread, KERNELS["rbf"])
+        parameters = {name: Parameter(1.0, PRIORS[name]) for name in names}
+        graph = Graph(evidence, parameters, dict.fromkeys(names, np.ones(())), {})
         options = {"draws": 117, "tune": 60, "chains": 1, "cores": 1}
         chains = sampling.sample(replace(graph, point=maximise(graph, 1e-4).point), options, False, run)
         ranks.append([(chains.values[name][0, ::3] < truth[name]).sum() for name in names])
