@@ -31,7 +31,7 @@ def facts(model: Any) -> dict[str, str]:
     if readout.part_shares:
         found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
     for name, value in readout.shown(readout.point).items():
-        if not {"input", "part"} & set(readout.dims.get(name, ())):
+        if name != "excess_freedom" and not {"input", "part"} & set(readout.dims.get(name, ())):
             found[name.replace("_", " ").capitalize()] = ", ".join(map(_figure, np.atleast_1d(value)))
     if readout.log_evidence is not None:
         found["Log evidence"] = f"{readout.log_evidence:,.1f}"
@@ -58,8 +58,10 @@ def _readout(readout: Any) -> str:
 
 def outlier_note(rows: list[str]) -> str:
     more = f" and {len(rows) - _MOST_ROWS_NAMED:,} more" * (len(rows) > _MOST_ROWS_NAMED)
-    which = f"row {rows[0]} is" if len(rows) == 1 else f"rows {', '.join(rows[:_MOST_ROWS_NAMED])}{more} are"
-    return f"The target in {which} far from what the other rows imply. Check for a slip; `outliers_` has the positions."
+    which = f"target in row {rows[0]} is"
+    if len(rows) > 1:
+        which = f"targets in rows {', '.join(rows[:_MOST_ROWS_NAMED])}{more} are"
+    return f"The {which} far from what the other rows imply. Check for a slip; `outliers_` has the positions."
 
 
 def summary_html(model: Any) -> str:
