@@ -7,21 +7,20 @@ are read from scores.csv beside the tables, or measured again with --rerun-peers
 """
 
 import argparse
-import os
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from field_peers import CLASSIFIERS, LEVELS, REGRESSORS
+from shared import data_folder, show
 
 import bayeselm as be
 
-PEERS = ["catboost", "forest", "linear", "ngboost"]
-METRICS = ["crps", "interval_score", "rmse", "log_loss"]
+PEERS = {"catboost": "CatBoost", "ngboost": "NGBoost", "forest": "forest", "linear": "linear"}
+METRICS = {"crps": "CRPS", "interval_score": "Interval score", "rmse": "RMSE", "log_loss": "Log loss"}
 OURS = {
     "1hnbkm": (be.KernelMachineRegressor, be.KernelMachineClassifier),
     "belm": (be.BayesianELMRegressor, be.BayesianELMClassifier),
@@ -62,7 +61,7 @@ def our_scores(table: pd.DataFrame, is_regression: bool, name: str) -> dict[str,
 
     def predict(X: pd.DataFrame, y: pd.Series, X_test: pd.DataFrame) -> Any:
         began = time.process_time()
-        model = OURS[name][not is_regression](random_state=0).fit(X, y)
+        model = OURS[name][not is_regression](progress=False, random_state=0).fit(X, y)
         seconds.append(time.process_time() - began)
         chosen.append(model.likelihood_)
         predictive = model.predictive(X_test)
@@ -72,28 +71,43 @@ def our_scores(table: pd.DataFrame, is_regression: bool, name: str) -> dict[str,
     return scores | {"seconds": np.mean(seconds), "likelihood": "/".join(dict.fromkeys(chosen))}
 
 
+def report(ours: pd.DataFrame, peers: pd.DataFrame) -> None:
+    """`ours` is by table, and `peers` by table and model."""
+    metrics = [metric for metric in METRICS if metric in ours]
+    best = peers[metrics].groupby("table").min().loc[ours.index]
+    ratios, columns = ours[metrics].astype(float) / best, [METRICS[metric] for metric in metrics]
+
+    def cell(name: str, metric: str) -> str:
+        if np.isnan(ratio := ratios.loc[name, metric]):
+            return ""
+        return f"{ratio:.2f}" if ratio < 1.005 else f"**{ratio:.2f}** ({PEERS[peers.loc[name, metric].idxmin()]})"
+
+    rows = [[name, ours.loc[name, "likelihood"], *(cell(name, metric) for metric in metrics)] for name in ours.index]
+    rows.append(["Geometric mean", "", *(f"{value:.3f}" for value in np.exp(np.log(ratios).mean()))])
+    show("Ratios to the best peer on each table", ["Table", "Likelihood", *columns], rows, text_columns=2)
+    rows = []
+    for peer, title in PEERS.items():
+        means = np.exp(np.log(ours[metrics].astype(float) / peers.xs(peer, level="model")[metrics]).mean())
+        rows.append([title, *(f"{value:.2f}".replace("nan", "") for value in means)])
+    show("Geometric mean ratios to each peer", ["Peer", *columns], rows)
+    print(ours.drop(columns=[*metrics, "likelihood"]).astype(float).mean().round(3).to_string())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*")
     parser.add_argument("--model", choices=list(OURS), default="1hnbkm")
     parser.add_argument("--rerun-peers", action="store_true")
-    arguments, folder = parser.parse_args(), Path(os.environ["BAYESELM_DATA"]) / "field"
+    arguments, folder = parser.parse_args(), data_folder() / "field"
     warnings.simplefilter("ignore", be.DataWarning)
     tasks = pd.read_csv(folder / "tables.csv", index_col="table")["task"]
-    stored, rows = pd.read_csv(folder / "scores.csv").query("model in @PEERS"), {}
+    peers, ours = pd.read_csv(folder / "scores.csv").query(f"model in {list(PEERS)}").set_index(["table", "model"]), {}
     for name in arguments.tables or tasks.index:
         table, is_regression = pd.read_csv(next(folder.glob(f"{name}.csv*"))), tasks[name] == "regression"
-        peers = stored[stored["table"] == name]
-        if arguments.rerun_peers:
-            recipes = REGRESSORS if is_regression else CLASSIFIERS
-            peers = pd.DataFrame([cross_scores(table, is_regression, recipe) for recipe in recipes.values()])
-        ours = our_scores(table, is_regression, arguments.model)
-        rows[name] = ours | {metric: ours[metric] / peers[metric].min() for metric in METRICS if metric in ours}
-    results = pd.DataFrame(rows).T.infer_objects()
-    ratios = [metric for metric in METRICS if metric in results]
-    results.loc["mean"] = results.mean(numeric_only=True).to_dict() | np.exp(np.log(results[ratios]).mean()).to_dict()
-    print("Scores are ratios to the best peer's on each table, and their mean is geometric.")
-    print(results.to_string(float_format="{:.3f}".format, na_rep=""))
+        for peer, recipe in (REGRESSORS if is_regression else CLASSIFIERS).items() if arguments.rerun_peers else ():
+            peers.loc[(name, peer)] = pd.Series(cross_scores(table, is_regression, recipe))
+        ours[name] = our_scores(table, is_regression, arguments.model)
+    report(pd.DataFrame(ours).T, peers)
 
 
 if __name__ == "__main__":
