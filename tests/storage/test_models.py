@@ -9,6 +9,7 @@ import sys
 import zipfile
 from dataclasses import fields
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,8 @@ MODELS = {
     "parts-amounts": be.KernelMachineRegressor(varying_noise=True),
     "belm-counts": be.BayesianELMRegressor((5, be.StepLayer(12)), likelihood="negative-binomial"),
     "ordinal-classes": be.KernelMachineClassifier(6, likelihood="ordinal"),
+    "grouped": be.KernelMachineRegressor(5),
+    "forest-classes": be.KernelMachineClassifier(),
 }
 
 
@@ -44,7 +47,9 @@ def targets(name):
 
 
 def fitted(name):
-    return MODELS[name].set_params(random_state=0).fit(X, targets(name))
+    model = MODELS[name].set_params(random_state=0)
+    with mock.patch.multiple("bayeselm.selection.stacking", _FEWEST_ROWS=0, _N_TREES=30, _LEAST_WEIGHT=0.0):
+        return model.fit(X, targets(name), groups=np.arange(len(X)) // 4 if name == "grouped" else None)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -54,7 +59,10 @@ def test_a_model_comes_back_whole(name, tmp_path):
     loaded = be.load(tmp_path / "first.belm")
     np.testing.assert_array_equal(answers(loaded, X), answers(model, X))
     assert repr(loaded) == repr(model) and loaded.notes_ == model.notes_
-    np.testing.assert_array_equal(*(each.to_arviz(X, targets(name)).log_likelihood["y"] for each in (loaded, model)))
+    rows = loaded._fitted.training_rows(X, targets(name))
+    for pair in zip(*(each._fitted.readout.held_out(rows).forecasts for each in (loaded, model)), strict=True):
+        np.testing.assert_array_equal(*(each.means for each in pair))
+    assert loaded.to_arviz().posterior.equals(model.to_arviz().posterior)
     loaded.save(tmp_path / "second.belm")
     assert (tmp_path / "second.belm").read_bytes() == (tmp_path / "first.belm").read_bytes()
 
@@ -113,19 +121,9 @@ def checked_without_pymc(folder, python=sys.executable):
     return run.stdout.split()
 
 
-@pytest.mark.parametrize(("version", "n_models"), [(1, 8)])
+@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13)])
 def test_models_of_each_format_predict_as_they_did_where_pymc_cannot_be_imported(version, n_models):
     assert checked_without_pymc(Path(__file__).parent / f"version-{version}") == list(MODELS)[:n_models]
-
-
-def test_a_forest_and_groups_come_back(tmp_path):
-    X = np.random.default_rng(0).normal(size=(120, 3))
-    forest = be.KernelMachineClassifier(random_state=0).fit(X, (X[:, 0] > 0) & (X[:, 1] > -0.5))
-    grouped = be.KernelMachineRegressor(5, random_state=0).fit(X, X[:, 0], groups=np.arange(120) // 4)
-    assert forest._fitted.readout.forest is not None
-    for model in (forest, grouped):
-        model.save(tmp_path / "m.belm")
-        np.testing.assert_array_equal(answers(be.load(tmp_path / "m.belm"), X), answers(model, X))
 
 
 @pytest.mark.slow
