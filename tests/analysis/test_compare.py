@@ -99,7 +99,10 @@ def test_a_fit_is_not_reused_once_its_parameters_change():
 def test_high_pareto_k_is_reported():
     with pytest.warns(be.SamplingWarning, match="Pareto k is above 0.52"):
         table = be.compare(
-            {"NUTS": clone(BELM).set_params(**SHORT_RUN)}, X, Y + 30 * (np.arange(100) == 7), method="loo"
+            {"NUTS": clone(BELM).set_params(likelihood="gaussian", **SHORT_RUN)},
+            X,
+            Y + 30 * (np.arange(100) == 7),
+            method="loo",
         )
     assert table["high_pareto_k"].item() >= 1
 
