@@ -16,7 +16,7 @@ from .forecast import Forecast
 # the classes separate, and keep a class of two rows near its base rate.
 _PRIOR_MEANS = (np.log(5.0), np.log(10.0), 0.0)
 _PRIOR_WIDTHS = (1.0, 1.5, 3.0)
-_RECALIBRATION_WIDTH = 0.3
+_RECALIBRATION_WIDTH, _SHARPNESS_WIDTH = 0.3, 0.5
 
 
 def class_scores(Y: Array) -> Array:
@@ -92,7 +92,11 @@ class ClassLink:
 
 @dataclass(frozen=True, eq=False)
 class ProbitLink:
-    """The likelihood's own probabilities p, as softmax(b + t·log p). An exact posterior needs no b or t."""
+    """The likelihood's own probabilities p, as softmax(b + t·log p).
+
+    An approximate posterior needs the offsets b. Where classes all but separate, any posterior needs t above 1, since
+    the prior on the amplitude keeps it more doubtful than its record warrants.
+    """
 
     offsets: Array
     sharpness: float = 1.0
@@ -119,15 +123,16 @@ class ProbitLink:
         return Moments(proba, total, np.minimum(latent + 1e-300, total))
 
     @classmethod
-    def fit(cls, held_out: Forecast, codes: Indices, counts: Indices) -> "ProbitLink":
+    def fit(cls, held_out: Forecast, codes: Indices, counts: Indices, has_offsets: bool = True) -> "ProbitLink":
         """The most probable correction, given each row's forecast from the others."""
         own, truth = cls(np.zeros(len(counts))).log_probabilities(held_out)[0], np.eye(len(counts))[codes]
-        own, favour = np.maximum(own, -50.0), _sampling_offsets(codes, counts)
+        own, favour = np.maximum(own, -50.0), _sampling_offsets(codes, counts) * has_offsets
+        widths = np.r_[_SHARPNESS_WIDTH, np.full(len(counts), _RECALIBRATION_WIDTH)]
 
         def loss(x: Array) -> tuple[float, Array]:
             log_p = log_softmax(x[1:] + favour + np.exp(x[0]) * own, axis=-1)
-            error, pull = np.exp(log_p) - truth, x / _RECALIBRATION_WIDTH**2
-            gradient = np.r_[np.exp(x[0]) * (error * own).sum(), error.sum(axis=0)]
+            error, pull = np.exp(log_p) - truth, x / widths**2
+            gradient = np.r_[np.exp(x[0]) * (error * own).sum(), error.sum(axis=0) * has_offsets]
             return 0.5 * x @ pull - (truth * log_p).sum(), gradient + pull
 
         best = minimize(loss, np.zeros(1 + len(counts)), jac=True, method="L-BFGS-B").x

@@ -14,8 +14,12 @@ from .training import LEARNING_ROWS, Training
 
 def fit_link(readout: Readout, training: Training, counts: Indices, is_linear: bool) -> Link:
     is_probit = isinstance(readout, LatentReadout) and isinstance(readout.likelihood, ClassLikelihood)
-    if is_probit and (getattr(readout, "is_whole", False) or training.sample.groups is not None):
+    if is_probit and (training.sample.groups is not None or (readout.chains and readout.known_rows())):
         return ProbitLink(np.zeros(len(counts)))
+    if is_probit and (known := readout.known_rows()) is not None:
+        forecast = readout.held_out(known)
+        assert isinstance(forecast, Forecast)
+        return ProbitLink.fit(forecast, class_codes(known.Y), counts, has_offsets=False)
     if readout.log_evidence is None:
         rows = judges(training.sample, are_classes=True)
     else:

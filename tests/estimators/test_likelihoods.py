@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from samples import CLASSIFIERS, answers, each_bayesian_regressor, each_estimator, each_regressor, sample_for, waves
 from scipy.special import expit
+from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
 
 import bayeselm as be
@@ -99,6 +100,12 @@ def test_a_weight_of_zero_leaves_a_row_out(kind):
     spoiled = np.r_[y[:50], y[:10]] if kind in CLASSIFIERS else np.r_[y[:50], np.full(10, 1e6)]
     weighted = kind(15, random_state=0).fit(X, spoiled, sample_weight=3.0 * (np.arange(60) < 50))
     np.testing.assert_allclose(answers(weighted, X), answers(kind(15, random_state=0).fit(X[:50], y[:50]), X))
+
+
+def test_classes_that_all_but_separate_are_called_as_surely_as_their_record_warrants():
+    X, y = make_blobs(1_150, centers=[[0, 0], [7, 0], [0, 7]], random_state=0)
+    model = be.KernelMachineClassifier(random_state=0).fit(X[:150], y[:150])
+    assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.008
 
 
 def test_ordered_classes_gain_from_their_order():
