@@ -89,6 +89,11 @@ class EncodedRows:
         kept[first] = True
         return self if kept.all() else self[kept]
 
+    def distinct(self, are_classes: bool) -> "EncodedRows":
+        """Only the `originals`."""
+        originals = self.originals(are_classes)
+        return self if originals is None else self[np.unique(originals)]
+
     def originals(self, are_classes: bool) -> Indices | None:
         """For each row, the first row that it is a copy of; None if the table's repeated rows are replicates.
 

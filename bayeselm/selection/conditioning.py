@@ -43,10 +43,8 @@ def conditioned(guide: LatentReadout, training: Training, options: Options, trie
     """`guide` is the posterior given the rows that the hyperparameters were learned on."""
     if guide.graph_rows >= training.count and tried[0] in ("exact", "weights"):
         return guide
-    size, unseen = (
-        options.approximation_size,
-        training.sample[~np.isin(training.sample.positions, guide.rows.positions)],
-    )
+    size = options.approximation_size
+    unseen = training.sample[~np.isin(training.sample.positions, guide.rows.positions)]
     unseen = unseen.at_most(min(validation_rows(training.count), _MOST_JUDGES))
     has_judges = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE
     can_calibrate = has_judges and training.sample.groups is None and not training.are_classes

@@ -68,7 +68,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     given = training.subset(training.count if options.approximation == "exact" else most)
     if given.groups is not None and not training.are_classes:
         given = training.sample.whole_groups(len(given))
-    rows = _distinct(given, training.are_classes)
+    rows = given.distinct(training.are_classes)
     trial = _choose(training, design, options, rows, candidates, is_auto=named is None)
     is_plain = type(trial.likelihood) is Gaussian and trial.likelihood.is_plain and trial.noise is None
     if is_plain and _suits_the_paper(training, design):
@@ -122,11 +122,6 @@ def _fit_paper(training: Training, design: Design, options: Options) -> Readout:
 
 def _noted(readout: Readout, notes: tuple[str, ...]) -> Readout:
     return replace(readout, notes=readout.notes + notes)
-
-
-def _distinct(rows: EncodedRows, are_classes: bool) -> EncodedRows:
-    originals = rows.originals(are_classes)
-    return rows if originals is None else rows[np.unique(originals)]
 
 
 def _choose(

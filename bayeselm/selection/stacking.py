@@ -25,8 +25,8 @@ def with_forest(readout: LatentReadout, training: Training, seed: int) -> Latent
     codes, n_classes = class_codes(rows.Y), rows.Y.shape[1] + 1
     if len(rows) < _FEWEST_ROWS or rows.groups is not None or len(np.unique(codes)) < n_classes:
         return readout
-    if (originals := rows.originals(are_classes=True)) is not None:
-        rows, codes = rows[np.unique(originals)], codes[np.unique(originals)]
+    rows = rows.distinct(are_classes=True)
+    codes = class_codes(rows.Y)
     forest = _grown(rows, codes, seed)
     latent = ProbitLink(np.zeros(n_classes)).log_probabilities(readout.held_out(rows))[0]
 
