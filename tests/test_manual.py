@@ -144,14 +144,10 @@ def test_datasets(data_dir, run):
 
 @pytest.mark.slow
 def test_groups(run):
-    def flock(n, seed):
-        rng = np.random.default_rng(seed)
-        chick, day = np.repeat(np.arange(n), 5), np.tile([0, 5, 10, 15, 20], n)
-        weight = 40 + 6 * day + rng.normal(0, 10, n)[chick] + rng.normal(0, 2, 5 * n)
-        return pd.DataFrame({"Time": day, "Diet": np.where(chick % 2, "A", "B"), "Chick": chick, "weight": weight})
-
-    page = run("docs/groups-and-time.md", be=be, chicks=flock(25, 0), new_chicks=(new := flock(200, 1)))
-    assert 0.8 < new["weight"].between(page.low, page.high).mean() < 0.98
+    page = run("docs/groups-and-time.md")
+    truth = 180.0 + np.array([-1.645, 1.645]) * np.hypot(10.0, 2.0)
+    np.testing.assert_allclose(np.r_[page.low, page.high], truth, atol=7.0)
+    assert 0.8 < page.ranking.loc["1HNBKM", "coverage"] < 0.98 and 8.0 < page.ranking.loc["1HNBKM", "rmse"] < 13.0
 
 
 def test_rare_events(run):
