@@ -222,7 +222,7 @@ def _left_out(model: Estimator, task: Task) -> tuple[Entry, str | None]:
     model, seconds = fitted_on(model, task)
     fitted = model._fitted
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
-    scores, pareto_k = leave_one_out_scores(held_out, task.cells if not task.has_classes else None)
+    scores, pareto_k = leave_one_out_scores(held_out, task.bins if not task.has_classes else None)
     closed_form = "loo, optimistic" if isinstance(model, Bayesian) else "loo, from residuals, optimistic"
     notes = [note for note in [*model.notes_, held_out.note] if note and note not in model.hidden_._encoder.notes]
     k_limit = pareto_k_limit(len(held_out.log_likelihood))

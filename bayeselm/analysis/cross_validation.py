@@ -82,7 +82,7 @@ def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
     if task.has_classes:
         proba = for_every_class(predictive.proba, model, task)
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)
-    return Scores.of_values(rows, task.truth(rows), predictive, task.cells, predictive.extrapolated)
+    return Scores.of_values(rows, task.truth(rows), predictive, task.bins, predictive.extrapolated)
 
 
 def _approximation_notes(model: Bayesian) -> list[str]:

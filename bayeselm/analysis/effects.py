@@ -41,7 +41,7 @@ class Effect:
 
 
 @dataclass(frozen=True, eq=False)
-class _Design:
+class _Queries:
     """Rows to predict, and how their predictions (..., rows, outputs) become a curve (..., points, outputs)."""
 
     sources: Indices
@@ -150,7 +150,7 @@ def _numeric_grid(column: NumericColumn, edges: Array) -> tuple[pd.Series, Scale
     return _in_own_units(column, edges), "log" if is_logarithmic else "linear"
 
 
-def _accumulated(probe: Probe, position: int, values: Array, edges: Indices, n_points: int) -> _Design:
+def _accumulated(probe: Probe, position: int, values: Array, edges: Indices, n_points: int) -> _Queries:
     """Accumulated local effects (Apley and Zhu)."""
     if len(edges) == 1:
         return _averaged(probe, position, edges, n_points)
@@ -168,24 +168,24 @@ def _accumulated(probe: Probe, position: int, values: Array, edges: Indices, n_p
     centred = accumulating - mean_height
     weights = np.hstack([shares * (1.0 - along) - centred, shares * along + centred])
     sources = probe.swapped(np.r_[rows, rows], position, np.r_[edges[own_bin], edges[own_bin + 1]])
-    return _Design(sources, lambda predicted: weights @ predicted)
+    return _Queries(sources, lambda predicted: weights @ predicted)
 
 
-def _averaged(probe: Probe, position: int, donors: Indices, n_points: int) -> _Design:
+def _averaged(probe: Probe, position: int, donors: Indices, n_points: int) -> _Queries:
     """Partial dependence, at the value of each donor row."""
     rows = subset(np.arange(len(probe.frame)), max(n_points // len(donors), n_points // 40))
     sources = probe.swapped(np.tile(rows, len(donors)), position, np.repeat(donors, len(rows)))
-    return _Design(sources, lambda each: each.reshape(*each.shape[:-2], len(donors), len(rows), -1).mean(axis=-2))
+    return _Queries(sources, lambda each: each.reshape(*each.shape[:-2], len(donors), len(rows), -1).mean(axis=-2))
 
 
-def _band(probe: Probe, design: _Design, n_draws: int, shape: tuple[int, ...]) -> Array:
+def _band(probe: Probe, queries: _Queries, n_draws: int, shape: tuple[int, ...]) -> Array:
     """How far the band reaches below and above the curve. Joint draws cost the cube of their rows, so use fewer."""
     if not isinstance(probe.model, Bayesian):
         return np.full((2, *shape), np.nan)
     # What a row's blank cell hides is the same at every point of the curve, so it adds nothing to the band.
     with quiet_repairs():
-        Z = probe.model._encode(as_given(probe.table(design.sources))).Z
-    curves = design.curve(expected_draws(probe.model._fitted, Z, n_draws))
+        Z = probe.model._encode(as_given(probe.table(queries.sources))).Z
+    curves = queries.curve(expected_draws(probe.model._fitted, Z, n_draws))
     return np.quantile(curves - curves.mean(axis=0), [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
 
 

@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from ..likelihoods.forecast import AnyForecast
 from ..linalg.arrays import Array
-from .cells import Cells
+from .bins import Bins
 from .inference_data import tree_for_psis
 from .leave_one_out import LeaveOneOut
 from .scores import IMPOSSIBLE, Scores
@@ -22,7 +22,7 @@ def pareto_k_limit(n_draws: int) -> float:
     return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
 
 
-def leave_one_out_scores(held_out: LeaveOneOut, cells: Cells | None = None) -> tuple[Scores, Array | None]:
+def leave_one_out_scores(held_out: LeaveOneOut, bins: Bins | None = None) -> tuple[Scores, Array | None]:
     """The scores and, for a sampled fit, each row's Pareto k."""
     fitted, rows, forecast, terms = held_out.fitted, held_out.rows, held_out.forecast, held_out.log_likelihood
     weights, log_density, pareto_k = np.ones((1, len(rows), 1)), terms[0], None
@@ -43,10 +43,10 @@ def leave_one_out_scores(held_out: LeaveOneOut, cells: Cells | None = None) -> t
         return Scores(rows.positions, held_out.codes, proba, log_density, far), pareto_k
     mean = (weights * forecast.each_moments().mean).sum(axis=0)
     mixture = _Mixture(forecast, weights, mean)
-    cells = cells or Cells.of(rows.Y)
-    scores = Scores.of_values(rows.positions, rows.Y, mixture, cells, far)
-    # Without cells, ArviZ's own terms stand; they are joint over several outputs.
-    return scores if cells.have_width else replace(scores, log_density=np.fmax(log_density, IMPOSSIBLE)), pareto_k
+    bins = bins or Bins.of(rows.Y)
+    scores = Scores.of_values(rows.positions, rows.Y, mixture, bins, far)
+    # Without bins, ArviZ's own terms stand; they are joint over several outputs.
+    return scores if bins.have_width else replace(scores, log_density=np.fmax(log_density, IMPOSSIBLE)), pareto_k
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from ..hidden.random import RandomLayer
 from ..linalg.arrays import Array, Indices, Mask, subset
-from .cells import Cells
+from .bins import Bins
 from .scores import Scores
 from .task import Task
 from .warps import NoWarp, Warp, candidate_warps
@@ -49,7 +49,7 @@ class WarpedGaussian:
     centre: Array
     deviation: Array
     exposure: Array
-    cells: Cells
+    bins: Bins
     mean: Array
 
     def _standard(self, Y: Array) -> Array:
@@ -66,8 +66,8 @@ class WarpedGaussian:
 
     def at(self, normal_score: float) -> Array:
         rates = unwarped(self.warps, self.centre + normal_score * self.deviation)
-        least = np.maximum(self.cells.floor, [warp.least for warp in self.warps])
-        return np.clip(rates * self.exposure, least, self.cells.ceiling)
+        least = np.maximum(self.bins.floor, [warp.least for warp in self.warps])
+        return np.clip(rates * self.exposure, least, self.bins.ceiling)
 
     def interval(self, prob: float) -> tuple[Array, Array]:
         return self.at(ndtri(0.5 - prob / 2)), self.at(ndtri(0.5 + prob / 2))
@@ -105,11 +105,11 @@ def scored(task: Task, own: PointPredictions, others: PointPredictions) -> Score
     variance = np.average(squares * exposures(task, positions) ** power, axis=0, weights=weights)
     deviation = np.sqrt((variance + (1e-9 * np.abs(observed).max(axis=0) + 1e-150) ** 2) / exposure**power)
     distribution = WarpedGaussian(
-        own.warps, warped(own.warps, own.values), deviation, exposure, task.cells, own.values * exposure
+        own.warps, warped(own.warps, own.values), deviation, exposure, task.bins, own.values * exposure
     )
     if own.are_medians:
         distribution = replace(distribution, mean=np.mean([distribution.at(z) for z in _NORMAL_SCORES], axis=0))
-    return Scores.of_values(own.positions, truth, distribution, task.cells, own.extrapolated)
+    return Scores.of_values(own.positions, truth, distribution, task.bins, own.extrapolated)
 
 
 def _exposure_power(squares: Array, exposure: Array) -> float:
@@ -143,9 +143,9 @@ def learn_warps(task: Task, train: Indices) -> list[Warp]:
         Y = np.tile(y[:, None], len(warps))
         Z = warped(warps, Y / exposure)
         centre = cross_val_predict(pilot, states, Z, cv=KFold(4, shuffle=True, random_state=0)).reshape(Z.shape)
-        cells = Cells.of(task.truth(train)[:, [output]])
-        distribution = WarpedGaussian(warps, centre, (Z - centre).std(axis=0) + 1e-150, exposure, cells, centre)
-        totals = cells.score(distribution, Y)[0].sum(axis=0)
+        bins = Bins.of(task.truth(train)[:, [output]])
+        distribution = WarpedGaussian(warps, centre, (Z - centre).std(axis=0) + 1e-150, exposure, bins, centre)
+        totals = bins.score(distribution, Y)[0].sum(axis=0)
         totals[0] += _LEAST_GAIN
         chosen.append(warps[int(totals.argmax())])
     return chosen

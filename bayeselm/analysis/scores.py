@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..linalg.arrays import Array, Indices, Mask, priorities
-from .cells import Cells, Distribution
+from .bins import Bins, Distribution
 
 LEVEL = 0.9
 """Of the intervals whose coverage is reported."""
@@ -25,7 +25,7 @@ class Scores:
     log_density: Array
     extrapolated: Mask
     pit: Array | None = None
-    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its cell."""
+    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its bin."""
     low: Array | None = None
     high: Array | None = None
     """The ends of each central interval at `LEVEL`."""
@@ -36,9 +36,9 @@ class Scores:
 
     @classmethod
     def of_values(
-        cls, positions: Indices, Y: Array, distribution: Distribution, cells: Cells, extrapolated: Mask
+        cls, positions: Indices, Y: Array, distribution: Distribution, bins: Bins, extrapolated: Mask
     ) -> "Scores":
-        log_density, lower, upper = cells.score(distribution, Y)
+        log_density, lower, upper = bins.score(distribution, Y)
         entries = positions[:, None] * Y.shape[1] + np.arange(Y.shape[1])
         # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
         pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)

@@ -13,7 +13,7 @@ from ..data.frames import column_names
 from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
-from .cells import Cells
+from .bins import Bins
 
 Rows = Indices | slice
 
@@ -70,8 +70,8 @@ class Task:
         return isinstance(self.targets, ClassTargets)
 
     @cached_property
-    def cells(self) -> Cells:
-        return Cells.of(self.truth(self.counted))
+    def bins(self) -> Bins:
+        return Bins.of(self.truth(self.counted))
 
     @cached_property
     def counted(self) -> Indices:

@@ -20,7 +20,7 @@ from ..estimators.families import Bayesian
 from ..storage.models import load
 from .console import inform
 from .explaining import contribution_columns, credible_columns
-from .files.reading import ReadOptions, Table, is_large, read_chunks, read_table
+from .files.reading import FileTable, ReadOptions, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
 from .remembering import remembered, remembered_exposure
@@ -57,7 +57,7 @@ def run_predict(
     predict = partial(predictions, model, request)
     with ExitStack() as stack:
         if scheduler is None:
-            results: Iterable[Table] = map(predict, tables)
+            results: Iterable[FileTable] = map(predict, tables)
         else:
             from .cluster import connected, mapped
 
@@ -80,7 +80,7 @@ def _exposure(model: Any, given: str | float | None) -> str | float | None:
         return given
 
 
-def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[Table]:
+def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[FileTable]:
     """Only the model's own columns are parsed, each as the kind that it was in training."""
     encoder, trained = model._fitted.layer._encoder, remembered(model)
     if codes := [code for code in trained.missing if code not in (*reading.missing, *reading.not_missing)]:
@@ -111,7 +111,7 @@ def split_identifiers(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[
     return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
-def predictions(model: Any, request: Request, table: Table) -> Table:
+def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
     carried, inputs = split_identifiers(table.frame, request.identifiers)
     prob, exposure = request.prob, request.exposure
     if isinstance(name := exposure, str):
@@ -153,7 +153,7 @@ def beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
 
 
-def _spaced(results: Iterable[Table], keep_empty_rows: bool) -> Iterator[Table]:
+def _spaced(results: Iterable[FileTable], keep_empty_rows: bool) -> Iterator[FileTable]:
     """With an empty row for each that the reader skipped, or else with a note that this can be had."""
     next_row = None
     for table in results:
@@ -168,7 +168,7 @@ def _spaced(results: Iterable[Table], keep_empty_rows: bool) -> Iterator[Table]:
         yield table
 
 
-def _narrated(results: Iterable[Table]) -> Iterator[pd.DataFrame]:
+def _narrated(results: Iterable[FileTable]) -> Iterator[pd.DataFrame]:
     """Pass the chunks on, saying once what was done to each column, and at the end how many rows were far."""
     said: set[str] = set()
     n_rows = n_far = 0

@@ -10,7 +10,7 @@ from ..data.frames import listing
 from ..errors import InputError
 from .files.dataset import Dataset, make_dataset
 from .files.names import find_column, short
-from .files.reading import Table
+from .files.reading import FileTable
 
 _CLASS_LIKELIHOODS = ("categorical", "ordinal")
 _NUMBER_LIKELIHOODS = ("student-t", "lognormal", "box-cox", "logit-normal", "poisson", "negative-binomial")
@@ -41,7 +41,7 @@ class Roles:
             return "classification", f"{'--order' if self.order else f'--likelihood {self.likelihood}'} needs classes"
         return None
 
-    def split(self, table: Table, task: str | None = None, as_text: bool = False) -> tuple[Dataset, dict[str, Any]]:
+    def split(self, table: FileTable, task: str | None = None, as_text: bool = False) -> tuple[Dataset, dict[str, Any]]:
         """The rows, and the columns that describe them by `fit`'s and `compare`'s names for those."""
         stated = self.stated_task
         data = make_dataset(table, self.targets, self.group, stated[0] if stated else task, as_text)

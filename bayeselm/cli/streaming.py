@@ -13,7 +13,7 @@ from .console import inform
 from .files.dataset import WHOLE_NUMBER, Dataset
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
-from .files.reading import Table, read_chunks
+from .files.reading import FileTable, read_chunks
 from .roles import Roles
 
 
@@ -32,7 +32,7 @@ class FileChunks:
             data, by_row = self.roles.split(table, self.sample.task, self.as_text)
             yield data.X, data.y, by_row
 
-    def _labelled(self) -> Iterator[tuple[Table, pd.DataFrame]]:
+    def _labelled(self) -> Iterator[tuple[FileTable, pd.DataFrame]]:
         """The chunks that have a labelled row, each with its targets."""
         self.n_unlabelled = 0
         for table in read_chunks(self.data, self.options):

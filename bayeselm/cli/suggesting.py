@@ -19,7 +19,7 @@ from ..storage.models import load
 from .console import inform
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
-from .files.reading import Table
+from .files.reading import FileTable
 from .files.writing import write_table
 from .predicting import Request, beside, predictions, split_identifiers, tables_for
 
@@ -60,7 +60,7 @@ def run_suggest(
     request = Request(identifiers, exposure=1.0 if model._fitted.readout.takes_exposure else None)
     if pool is None:
         rows = learner.ask(n=search.n, bounds=_bounds(search.bounds, model.hidden_._encoder))
-        found = predictions(model, request, Table(rows, (), Reading(), {}, 0)).frame
+        found = predictions(model, request, FileTable(rows, (), Reading(), {}, 0)).frame
         settings = rows.set_axis(column_names(rows), axis=1).dropna(axis=1)
         write_table([beside(found, settings)], output, inputs)
         return

@@ -38,9 +38,7 @@ class Gap(IntEnum):
     POOLED = 3
 
 
-class Cells(NamedTuple):
-    """An encoded column."""
-
+class EncodedColumn(NamedTuple):
     values: Array
     """(n, width)."""
     outside: Mask
@@ -122,7 +120,7 @@ class NumericColumn:
         """The cells as they are, with dates in days and NaN for an empty cell."""
         return _dates(self.name, column) if self.is_date else _numbers(self.name, column)
 
-    def encode(self, column: pd.Series) -> Cells:
+    def encode(self, column: pd.Series) -> EncodedColumn:
         values = self.numbers(column)
         missing = np.isnan(values)
         x = np.where(missing, 0.0, (values - self.median) / self.unit)
@@ -131,7 +129,7 @@ class NumericColumn:
             excess = np.maximum(np.abs(z) - _TAIL_START, 0.0)
             z = np.clip(z, -_TAIL_START, _TAIL_START) + np.sign(z) * np.log1p(excess)
         margin = _RANGE_MARGIN * (self.high - self.low)
-        return Cells(
+        return EncodedColumn(
             np.column_stack([z, missing]) if self.flags_missing else z[:, None],
             (values < self.low - margin) | (values > self.high + margin),
             missing.astype(np.int8),
@@ -191,7 +189,7 @@ class TextColumn:
         values *= 2.0 if self.width == 1 else np.sqrt(2.0)
         return values
 
-    def encode(self, column: pd.Series) -> Cells:
+    def encode(self, column: pd.Series) -> EncodedColumn:
         texts, names = labels(column), [*self.levels, *(self.pooled or ())]
         codes = pd.Index(names, dtype=object).get_indexer(texts)
         if (codes < 0).any():
@@ -209,7 +207,7 @@ class TextColumn:
             note = f"{self.name!r}: categories unseen in training ({new}) were treated as unknown."
         elif count := np.count_nonzero(gaps == Gap.POOLED):
             note = f"{self.name!r}: {count:,} values too rare to learn were pooled."
-        return Cells(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()))
+        return EncodedColumn(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()))
 
     def describe(self) -> str:
         empty = ", one of them for empty cells" * ("" in self.levels)

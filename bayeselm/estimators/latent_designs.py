@@ -17,7 +17,7 @@ from ..hidden.units import HiddenMap, IdentityUnits
 from ..kernels.base import Linear
 from ..kernels.stationary import Matern32
 from ..linalg.arrays import Array, subset
-from ..model.expansion import Block, Expansion
+from ..model.expansion import BasisBlock, Expansion
 from ..priors import Parameter, Prior
 from ..readouts.gaussian import GaussianReadout
 from ..readouts.latent import LatentReadout
@@ -119,11 +119,11 @@ def new_design(hidden: Hidden, kernel: Any, X: pd.DataFrame, rank: int, random_s
     else:
         blocks, parts = [], list(named_design(maps, kernel).parts)
     terms = {part.name: _term(part, some) for part in parts}
-    joint = Block.of(terms, some, np.arange(Z.shape[1]), rank, blocks)
+    joint = BasisBlock.of(terms, some, np.arange(Z.shape[1]), rank, blocks)
     return LatentDesign(encoder, _expansion([*blocks, joint], Z), _AMPLITUDE)
 
 
-def _own_effects(encoder: TableEncoder, Z: Array) -> list[Block]:
+def _own_effects(encoder: TableEncoder, Z: Array) -> list[BasisBlock]:
     """A line in each input, or an effect of each category; and a curve in each number that has three values."""
     is_curved = [
         isinstance(column, NumericColumn) and len(np.unique(Z[:, encoder.owners == j][:, 0])) > 2
@@ -134,13 +134,13 @@ def _own_effects(encoder: TableEncoder, Z: Array) -> list[Block]:
         columns = np.flatnonzero(encoder.owners == j)
         own = HiddenMap(IdentityUnits(len(columns)), np.zeros(len(columns), dtype=np.intp))
         line, curve = (_term(Part("", own, kernel), Z[:, columns]) for kernel in (Linear(), Matern32()))
-        lines.append(Block.of({"linear": line}, Z, columns, len(columns)))
+        lines.append(BasisBlock.of({"linear": line}, Z, columns, len(columns)))
         if has_curve:
-            curves.append(Block.of({"curves": curve}, Z, columns, rank, lines[-1:]))
+            curves.append(BasisBlock.of({"curves": curve}, Z, columns, rank, lines[-1:]))
     return lines + curves
 
 
-def _expansion(blocks: list[Block], Z: Array) -> Expansion:
+def _expansion(blocks: list[BasisBlock], Z: Array) -> Expansion:
     if not any(block.size for block in blocks):
         raise InputError("The rows of X all have the same hidden states, so a function of them would be constant.")
     return Expansion.of(blocks, Z)
@@ -158,7 +158,7 @@ def fitted_design(fitted: Fitted, X: pd.DataFrame, rank: int) -> LatentDesign:
     else:
         raise InputError("Each of this model's targets has scales of its own; fit one target to guide a Latent.")
     some = Z[subset(np.arange(len(Z)), SAMPLE_ROWS)]
-    block = Block.of({str(p): term for p, term in enumerate(terms)}, some, np.arange(Z.shape[1]), rank)
+    block = BasisBlock.of({str(p): term for p, term in enumerate(terms)}, some, np.arange(Z.shape[1]), rank)
     expansion = _expansion([block], Z)
     size = float(np.exp(np.log(point["amplitude"]).mean()) * np.sqrt(block.sizes.sum()))
     noise = float(np.min(point["noise"])) if "noise" in point else 1.0

@@ -1,7 +1,7 @@
 """Measurements: normal or Student-t noise about f, on the scale of some increasing transform of y.
 
 Tied values need a probability, not a density, which would grow without bound as the noise shrinks. So a rounded
-value stands for its cell, and a value at a floor or a ceiling for everything beyond it.
+value stands for its bin, and a value at a floor or a ceiling for everything beyond it.
 """
 
 from copy import copy
@@ -107,7 +107,7 @@ class Continuous(Likelihood):
         return learned
 
     def link(self, y: Array) -> Array:
-        return self._cells(y, **{name: each.start for name, each in self.shape_parameters(y).items()})[0]
+        return self._bins(y, **{name: each.start for name, each in self.shape_parameters(y).items()})[0]
 
     def parameters(self, y: Array) -> dict[str, Parameter]:
         spread = robust_deviation(self.link(y))
@@ -116,13 +116,13 @@ class Continuous(Likelihood):
             parameters["excess_freedom"] = Parameter(3.0, Prior("LogNormal", mu=np.log(7.0), sigma=0.8))
         return parameters | self.shape_parameters(y)
 
-    def _cells(self, y: Array, **values: Any) -> tuple[Array, Array, Array]:
+    def _bins(self, y: Array, **values: Any) -> tuple[Array, Array, Array]:
         """Each y on the latent scale: its middle, the variance of rounding, and the log of the transform's slope."""
         y = np.clip(y, *self.support)
         if not self.step:
             return self.warp(y, **values), np.zeros(np.shape(y)), self.log_slope(y, **values)
         least, most = self.limits
-        # A cell that would reach a limit of the transform stops short of it.
+        # A bin that would reach a limit of the transform stops short of it.
         ends = np.maximum(y - self.step / 2, (y + least) / 2), np.minimum(y + self.step / 2, (y + most) / 2)
         low, high = (self.warp(end, **values) for end in ends)
         return (low + high) / 2, (high - low) ** 2 / 12.0, np.log((high - low) / self.step)
@@ -131,7 +131,7 @@ class Continuous(Likelihood):
         """The variance that rounding adds on the latent scale, near f."""
         if not self.step:
             return np.zeros(np.shape(f))
-        return self._cells(np.maximum(self.unwarp(f, **values), self.support[0] + self.step), **values)[1]
+        return self._bins(np.maximum(self.unwarp(f, **values), self.support[0] + self.step), **values)[1]
 
     def _is_censored(self, y: Array) -> Mask:
         return (y <= self.floor) | (y >= self.ceiling)
@@ -149,12 +149,12 @@ class Continuous(Likelihood):
     def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array] | None:
         if self.heavy_tails or self._is_censored(y).any():
             return None
-        middle, rounding, _ = self._cells(y, **values)
+        middle, rounding, _ = self._bins(y, **values)
         return middle, values["noise"] ** 2 + self.least_noise**2 + rounding
 
     def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
         noises, log_weights = self._noise_variances(0.0, **values)
-        middle, rounding, log_slope = self._cells(y, **values)
+        middle, rounding, log_slope = self._bins(y, **values)
         totals = (variance + rounding)[..., None] + noises
         slopes = (middle - mean)[..., None] / totals
         terms = log_slope[..., None] - 0.5 * (slopes**2 * totals + np.log(totals) + LOG_TWO_PI)

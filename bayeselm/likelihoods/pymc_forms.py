@@ -43,7 +43,7 @@ def measurement(likelihood: Any, f: Any, values: dict[str, Any]) -> Any:
 
         (middle, log_slope), rounding = warp(y), 0.0
         if step:
-            # A rounded value stands for its cell, which stops short of any limit of the transform.
+            # A rounded value stands for its bin, which stops short of any limit of the transform.
             least, most = likelihood.limits
             low = warp(pt.maximum(y - step / 2, (y + least) / 2))[0]
             high = warp(pt.minimum(y + step / 2, (y + most) / 2))[0]

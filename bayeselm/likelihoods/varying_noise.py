@@ -72,7 +72,7 @@ def fit_noise(Z: Array, observations: Observations, point: Point, cavities: Cavi
     for share in _LEVEL_SHARES:
         scales = np.broadcast_to(np.sqrt(np.where(is_level, share, 1.0 - share) / spreads), origin.shape).ravel()
         used = ramps.reshape(len(Z), -1).any(axis=0)
-        designs.append(_Design(ramps.reshape(len(Z), -1)[:, used] * scales[used], scales, used))
+        designs.append(_Ridge(ramps.reshape(len(Z), -1)[:, used] * scales[used], scales, used))
 
     def log_mass(log_widths: Array) -> Array:
         return weighted(observations, np.exp(-2.0 * log_widths)[:, None]).tilted(point, cavities).log_mass[:, 0]
@@ -99,7 +99,7 @@ def fit_noise(Z: Array, observations: Observations, point: Point, cavities: Cavi
     return NoiseFit(function, np.exp(-2.0 * held_out)[:, None], float(gain))
 
 
-class _Design:
+class _Ridge:
     """Centred features, on whose principal axes any ridge is cheap to try."""
 
     def __init__(self, features: Array, scales: Array, used: Any) -> None:
@@ -110,7 +110,7 @@ class _Design:
         self.values, axes = values[kept], axes[:, kept]
         self.left = axes if is_wide else matmul(features, axes) / np.sqrt(self.values)
 
-    def best(self, response: Array, information: float) -> tuple[float, "_Design", float]:
+    def best(self, response: Array, information: float) -> tuple[float, "_Ridge", float]:
         """The greatest log evidence up to a constant, and the ridge that gives it."""
         signals = information * _PRIOR_DEVIATIONS[:, None] ** 2 * self.values
         energies = information * ((response - response.mean()) @ self.left) ** 2

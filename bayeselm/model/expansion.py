@@ -34,7 +34,7 @@ def _landmarks(Z: Array, most: int) -> tuple[Indices, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class BasisBlock:
     """The basis functions of some kernels on some encoded columns, each with a mean square of about one."""
 
     terms: dict[str, Term]
@@ -43,7 +43,7 @@ class Block:
     anchors: list[Array]
     """The landmarks' states, for each term."""
     coefficients: Array
-    earlier: tuple["Block", ...]
+    earlier: tuple["BasisBlock", ...]
     overlap: Array
     """What is taken off each function: a constant, and then a multiple of each of the earlier blocks' functions."""
     spectra: dict[str, Array]
@@ -53,8 +53,8 @@ class Block:
 
     @classmethod
     def of(
-        cls, terms: dict[str, Term], Z: Array, columns: Indices, rank: int, earlier: Sequence["Block"] = ()
-    ) -> "Block":
+        cls, terms: dict[str, Term], Z: Array, columns: Indices, rank: int, earlier: Sequence["BasisBlock"] = ()
+    ) -> "BasisBlock":
         """What the `earlier` blocks can already express is removed first, or their weights would trade off."""
         rows, shares = _landmarks(Z[:, columns], int(np.clip(10 * rank, 200, max(1_000, 2 * rank))))
         covariance, root = Covariance(tuple(terms.values())), np.sqrt(shares)[:, None]
@@ -90,7 +90,7 @@ class Block:
         return cross @ self.coefficients - _known(self.earlier, Z) @ self.overlap
 
 
-def _known(earlier: Sequence[Block], Z: Array) -> Array:
+def _known(earlier: Sequence[BasisBlock], Z: Array) -> Array:
     return np.column_stack([np.ones(len(Z)), *(block(Z) for block in earlier)])
 
 
@@ -111,11 +111,11 @@ def _spectrum(term: Term, states: Array, directions: Array, total: float) -> Arr
 class Expansion:
     """Blocks side by side, centred on the training rows."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[BasisBlock, ...]
     mean: Array | float = 0.0
 
     @classmethod
-    def of(cls, found: Sequence[Block], Z: Array) -> "Expansion":
+    def of(cls, found: Sequence[BasisBlock], Z: Array) -> "Expansion":
         raw = cls(tuple(block for block in found if block.size))
         return replace(raw, mean=raw(Z).mean(axis=0))
 

@@ -55,7 +55,7 @@ def _quarters(scores: Scores, output: int, name: str, task: Task) -> Table:
         predicted, observed = part.average(part.mean)[output], part.average(part.truth)[output]
         rows.append([label, *map(number, (predicted, observed, part.rmse[output])), percent(part.coverage()[output])])
     caption = f"Unseen rows, grouped by the prediction of {name}. Intervals should hold in every quarter."
-    if task.cells.step[output] > 0.1 * scores.rmse[output] or np.isfinite([task.cells.floor, task.cells.ceiling]).any():
+    if task.bins.step[output] > 0.1 * scores.rmse[output] or np.isfinite([task.bins.floor, task.bins.ceiling]).any():
         caption += " An outcome tied with the end of its interval counts as inside only in part."
     return Table(["Prediction", "Mean predicted", "Mean observed", "RMSE", "Inside the 90% interval"], rows, caption)
 

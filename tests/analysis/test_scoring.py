@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, QuantileTransformer, StandardScaler
 
 import bayeselm as be
-from bayeselm.analysis.cells import Cells
+from bayeselm.analysis.bins import Bins
 from bayeselm.analysis.cross_validation import cross_validate
 from bayeselm.analysis.folds import plan_folds
 from bayeselm.analysis.residuals import learn_warps
@@ -38,7 +38,7 @@ def scored(law, y):
         interval=lambda prob: np.outer(law.interval(prob), np.ones(len(y))),
     )
     Y = y[:, None].astype(float)
-    return Scores.of_values(np.arange(len(y)), Y, distribution, Cells.of(Y), np.zeros(len(y), bool))
+    return Scores.of_values(np.arange(len(y)), Y, distribution, Bins.of(Y), np.zeros(len(y), bool))
 
 
 def test_counts_are_scored_by_their_probability_and_cover_as_stated():

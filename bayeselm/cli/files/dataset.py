@@ -12,7 +12,7 @@ from ...data.limits import MAX_CLASSES
 from ...data.task import infer_task
 from ...errors import InputError
 from .names import counted, find_column, short
-from .reading import Table
+from .reading import FileTable
 
 # Spellings that lose nothing when they become numbers, unlike 02 and 1.10.
 WHOLE_NUMBER = r"[-+]?(0|[1-9]\d{0,14})([.,]0{1,2})?"
@@ -32,7 +32,7 @@ class Dataset(NamedTuple):
 
 
 def make_dataset(
-    table: Table, target: Sequence[str], group: str | None = None, task: str | None = None, as_text: bool = False
+    table: FileTable, target: Sequence[str], group: str | None = None, task: str | None = None, as_text: bool = False
 ) -> Dataset:
     """Leave out rows with no target, and check that the rest suit the task. `as_text` keeps even 1 and 2 as text."""
     if task not in (None, "regression", "classification"):
@@ -70,7 +70,7 @@ def make_dataset(
     return Dataset(frame[inputs], y, None if group is None else frame[group], task, reason, tuple(notes))
 
 
-def _classes(table: Table, y: pd.Series | pd.DataFrame, as_text: bool) -> pd.Series:
+def _classes(table: FileTable, y: pd.Series | pd.DataFrame, as_text: bool) -> pd.Series:
     if isinstance(y, pd.DataFrame):
         raise InputError("Classification takes one --target; fit a model for each.")
     if y.dtype.kind == "b":

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from ...data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_LENGTH
 from ...errors import InputError
-from .grid import Block, Grid, Head, Row, as_blocks, check_width, is_number, read_head
+from .grid import Grid, Head, Row, RowBlock, as_blocks, check_width, is_number, read_head
 from .options import ReadOptions
 from .sources import OpenedFile, unsupported
 
@@ -117,7 +117,7 @@ class _Splitter:
                 cause = f"a cell past the limit of {MAX_CELL_LENGTH:,} characters; shorten it, or close its quote"
             raise InputError(f"Row {self.row + 1} has {cause}.") from error
 
-    def blocks(self, head: Head) -> Iterator[Block]:
+    def blocks(self, head: Head) -> Iterator[RowBlock]:
         texts, width = iter(lambda: self.read(_BLOCK_CHARACTERS), ""), len(head.header)
         # Only what follows a blank line in a lone column tells whether it is a missing value.
         rest = chain.from_iterable(map(self.rows, texts)) if width == 1 else ()
@@ -126,7 +126,7 @@ class _Splitter:
             block = self._quickly(text, width)
             yield from [block] if block else as_blocks(self.rows(text), head.header, pads=False)
 
-    def _quickly(self, text: str, width: int) -> Block | None:
+    def _quickly(self, text: str, width: int) -> RowBlock | None:
         """The cells, if every line is one complete row. Arrow would pass over a stray quote, so that is checked."""
         if self.is_padded or not self.delimiter.isascii():
             return None
@@ -151,5 +151,5 @@ class _Splitter:
         for column in cells.itercolumns():
             blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
             if not blank.any():
-                return Block(rows, cells)
-        return Block(rows[~blank], cells.filter(~blank))
+                return RowBlock(rows, cells)
+        return RowBlock(rows[~blank], cells.filter(~blank))

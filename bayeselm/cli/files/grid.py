@@ -25,7 +25,7 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Consecutive rows."""
 
     rows: Indices
@@ -43,7 +43,7 @@ class Head(NamedTuple):
 
 class Grid(NamedTuple):
     head: Head
-    blocks: Iterator[Block]
+    blocks: Iterator[RowBlock]
     delimiter: str | None = None
     """None for the formats that store numbers as numbers."""
     categorical: Collection[str] = ()
@@ -153,9 +153,9 @@ def _ends_in_sum(column: pa.ChunkedArray) -> bool:
     return any(values[-1] and np.isclose(values[:-1].sum(), values[-1], rtol=0.01) for values in readings)
 
 
-def as_blocks(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterator[Block]:
+def as_blocks(rows: Iterable[Row], header: Sequence[str], pads: bool) -> Iterator[RowBlock]:
     body = _data_rows(rows, header, pads)
     while some := list(islice(body, max(_BLOCK_CELLS // len(header), 200))):
         numbers, cells = zip(*some, strict=True)
         columns = {str(k): pa.array(column, pa.string()) for k, column in enumerate(zip(*cells, strict=True))}
-        yield Block(np.array(numbers), pa.table(columns))
+        yield RowBlock(np.array(numbers), pa.table(columns))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...data.limits import MAX_CELLS
-from .grid import Block, Grid, Head, check_width
+from .grid import Grid, Head, RowBlock, check_width
 from .sources import OpenedFile, as_damage, too_large
 
 _BLOCK_CELLS = 1_000_000
@@ -24,7 +24,7 @@ def read_parquet(source: OpenedFile, whole: bool) -> Grid:
     return Grid(Head(schema.names, 1, [], []), _blocks(source, schema), categorical=categorical)
 
 
-def _blocks(source: OpenedFile, schema: pa.Schema) -> Iterator[Block]:
+def _blocks(source: OpenedFile, schema: pa.Schema) -> Iterator[RowBlock]:
     with as_damage(source.name, "Parquet file"):
         # Repeated text stays packed until its full size has been checked.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]
@@ -32,5 +32,5 @@ def _blocks(source: OpenedFile, schema: pa.Schema) -> Iterator[Block]:
         row = 1
         for batch in file.iter_batches(min(max(_BLOCK_CELLS // len(schema), 1000), 65_536), use_threads=False):
             batch.validate(full=True)
-            yield Block(row + np.arange(len(batch)), pa.Table.from_batches([batch]))
+            yield RowBlock(row + np.arange(len(batch)), pa.Table.from_batches([batch]))
             row += len(batch)

@@ -17,7 +17,7 @@ from .cells import Cells
 from .delimited import read_delimited
 from .detection import Detector
 from .findings import findings, missing_codes
-from .grid import Block, Grid, ends_in_total
+from .grid import Grid, RowBlock, ends_in_total
 from .names import counted
 from .options import Kind, Reading, ReadOptions
 from .parquet import read_parquet
@@ -30,7 +30,7 @@ _BATCH_BYTES = 16_000_000
 _DEFAULTS = ReadOptions()
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     frame: pd.DataFrame
     """Indexed by each row's number in the file."""
     notes: tuple[str, ...]
@@ -46,13 +46,13 @@ class Table(NamedTuple):
         return text.set_axis(column.index).rename(column.name)
 
 
-def read_table(source: str | Path, options: ReadOptions = _DEFAULTS) -> Table:
+def read_table(source: str | Path, options: ReadOptions = _DEFAULTS) -> FileTable:
     """Read a whole table from a path, or from standard input for "-"."""
     (table,) = _read(source, options, whole=True)
     return table
 
 
-def read_chunks(source: str | Path, options: ReadOptions = _DEFAULTS, chunk_rows: int = 50_000) -> Iterator[Table]:
+def read_chunks(source: str | Path, options: ReadOptions = _DEFAULTS, chunk_rows: int = 50_000) -> Iterator[FileTable]:
     """Read a table of any size, at most `chunk_rows` rows at a time. A note comes once, with the chunk it arose in."""
     for table in _read(source, options, whole=False):
         for start in range(0, len(table.frame), chunk_rows):
@@ -67,7 +67,7 @@ def is_large(source: str | Path) -> bool:
         return opened.format != "workbook" and opened.exceeds(_LARGE_BYTES)
 
 
-def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Table]:
+def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[FileTable]:
     with open_source(source, whole) as opened:
         if opened.format != "text" and options.trained.delimiter is None:
             # Nothing in these formats shows a decimal mark, so the one asked for in training holds.
@@ -85,7 +85,7 @@ def _read(source: str | Path, options: ReadOptions, whole: bool) -> Iterator[Tab
                 notes.append(f"Skipped {counted(count, 'empty row')}: row{'s' * int(count > 1)} {rows}.")
             if is_last and opened.format != "parquet" and ends_in_total(block.cells, is_whole):
                 notes.append(f"Row {block.rows[-1]} was left out as a row of totals.")
-                block = Block(block.rows[:-1], block.cells[:-1])
+                block = RowBlock(block.rows[:-1], block.cells[:-1])
             yield converter.convert(block, notes)
             notes = []
         if not n_rows:
@@ -106,9 +106,9 @@ def _open_grid(source: OpenedFile, options: ReadOptions, whole: bool) -> Grid:
     return grid or read_delimited(source, options)
 
 
-def _batches(blocks: Iterator[Block], name: str, whole: bool) -> Iterator[tuple[Block, bool]]:
+def _batches(blocks: Iterator[RowBlock], name: str, whole: bool) -> Iterator[tuple[RowBlock, bool]]:
     """Blocks joined up to a size worth converting, each with whether it is the last."""
-    pending: list[Block] = []
+    pending: list[RowBlock] = []
     size = cells = 0
     for block in (block for block in blocks if len(block.rows)):
         if size > _BATCH_BYTES and not whole:
@@ -132,8 +132,8 @@ def _unpacked_bytes(column: pa.ChunkedArray) -> int:
     return int(column.get_total_buffer_size())
 
 
-def _joined(blocks: Sequence[Block]) -> Block:
-    return Block(np.concatenate([block.rows for block in blocks]), pa.concat_tables(block.cells for block in blocks))
+def _joined(blocks: Sequence[RowBlock]) -> RowBlock:
+    return RowBlock(np.concatenate([block.rows for block in blocks]), pa.concat_tables(block.cells for block in blocks))
 
 
 class _Converter:
@@ -145,7 +145,7 @@ class _Converter:
         self.categories: dict[str, set[str]] = {}
         self.said: set[tuple[str, str]] = set()
 
-    def convert(self, block: Block, notes: list[str]) -> Table:
+    def convert(self, block: RowBlock, notes: list[str]) -> FileTable:
         columns = {name: Cells(name, block.cells[k], block.rows, self.options) for k, name, _ in self.choices}
         detector = Detector([columns[name] for _, name, role in self.choices if role == "detect"], self.grid.delimiter)
         arrays, found = {}, []
@@ -174,7 +174,7 @@ class _Converter:
                     raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
         frame = pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64"))
         reading = Reading(dict(self.kinds), self.options.missing, self.grid.delimiter, self.options.decimal)
-        return Table(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row)
+        return FileTable(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row)
 
     def _notes(self, found: list[tuple[str, str]]) -> list[str]:
         """Each sentence once, with the columns that it is new for."""

@@ -1,7 +1,7 @@
 """The range of values that each recorded outcome stands for.
 
 A count model gives an outcome a probability and a Gaussian gives it a density, and the two cannot be ranked. Both
-give a probability to a range, its *cell*, so every model is scored on that.
+give a probability to a range, its *bin*, so every model is scored on that.
 """
 
 from dataclasses import dataclass
@@ -32,20 +32,20 @@ class Distribution(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Bins:
     """Each array has an entry for each output."""
 
     step: Array
     """What the outcomes are rounded to, or 0."""
     floor: Array
-    """The least value if outcomes pile up on it, or minus infinity. Its cell holds everything below it too."""
+    """The least value if outcomes pile up on it, or minus infinity. Its bin holds everything below it too."""
     ceiling: Array
     above_floor: Array
-    """Where the floor's cell ends: halfway to the next value."""
+    """Where the floor's bin ends: halfway to the next value."""
     below_ceiling: Array
 
     @classmethod
-    def of(cls, Y: Array) -> "Cells":
+    def of(cls, Y: Array) -> "Bins":
         return cls(*np.array([_describe(column) for column in Y.T]).T)
 
     @property
@@ -54,9 +54,9 @@ class Cells:
         return bool(self.step.any() or np.isfinite([self.floor, self.ceiling]).any())
 
     def score(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
-        """Each cell's log probability per unit of y, and the cumulative probabilities at its two ends.
+        """Each bin's log probability per unit of y, and the cumulative probabilities at its two ends.
 
-        A cell of no width gets the density, and a pile among unrounded values gets its plain probability.
+        A bin of no width gets the density, and a pile among unrounded values gets its plain probability.
         """
         on_floor, on_ceiling = self.floor >= Y, self.ceiling <= Y
         density = distribution.logpdf(Y).reshape(Y.shape)
