@@ -14,18 +14,17 @@ from .training import LEARNING_ROWS, Training
 
 def fit_link(readout: Readout, training: Training, counts: Indices, is_linear: bool) -> Link:
     is_probit = isinstance(readout, LatentReadout) and isinstance(readout.likelihood, ClassLikelihood)
-    if is_probit and (training.sample.groups is not None or (readout.chains and readout.known_rows())):
+    known = readout.known_rows() if is_probit else None
+    if is_probit and (training.sample.groups is not None or (readout.chains and known)):
         return ProbitLink(np.zeros(len(counts)))
-    if is_probit and (known := readout.known_rows()) is not None:
-        forecast = readout.held_out(known)
-        assert isinstance(forecast, Forecast)
-        return ProbitLink.fit(forecast, class_codes(known.Y), counts, has_offsets=False)
-    if readout.log_evidence is None:
+    if known is not None:
+        rows = known
+    elif readout.log_evidence is None:
         rows = judges(training.sample, are_classes=True)
     else:
         rows = training.subset(LEARNING_ROWS if is_linear else 3 * LEARNING_ROWS)
     held_out = readout.held_out(rows)
     assert isinstance(held_out, Forecast)
     if is_probit:
-        return ProbitLink.fit(held_out, class_codes(rows.Y), counts)
+        return ProbitLink.fit(held_out, class_codes(rows.Y), counts, has_offsets=known is None)
     return ClassLink.fit(class_scores(held_out.means[0]), held_out.latent_variances[0], class_codes(rows.Y), counts)

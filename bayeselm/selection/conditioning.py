@@ -1,15 +1,15 @@
 """Conditioning on a whole table, at hyperparameters that were learned on some of its rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 
 from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows
 from ..likelihoods.class_link import class_codes
-from ..likelihoods.observations import Cavities, Sites
+from ..likelihoods.observations import Sites
 from ..linalg.arrays import blocks
 from ..linalg.threads import threaded
 from ..readouts.base import CHUNK_ROWS
@@ -20,8 +20,9 @@ from ..solvers.latent_evidence import LatentEvidence
 from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.posterior import KernelPrior
 from ..stages import stage
-from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, methods, validation_rows
-from .training import LEARNING_ROWS, Options, Training
+from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, validation_rows
+from .training import LEARNING_ROWS, Training
+from .widening import Validation
 
 _MOST_JUDGES, _ROUGH_BASIS, _ROWS_A_GUIDE_SERVES = 2_500, 500, 5
 _NEGLIGIBLE_DETAIL = 0.02
@@ -30,44 +31,42 @@ _NOTABLE_CHANGE = 1.4
 """In the noise: beyond this the table is conditioned on again."""
 
 
-def ways_to_try(guide: LatentReadout, training: Training, options: Options) -> tuple[str, ...]:
-    has_groups = training.sample.groups is not None
-    tried = methods(training, options.approximation, guide.sites.variances.shape[1])
-    if guide.model.is_linear:
-        return ("exact",) if has_groups and tried == ("exact",) else ("weights",)
-    # Rows of one group would vouch for each other in a validation.
-    return ("inducing",) if has_groups and len(tried) > 1 else tried
+class Route(NamedTuple):
+    """How a table is to be conditioned on."""
+
+    methods: tuple[str, ...]
+    """The best of these is kept."""
+    was_chosen: bool
+    needs_more_rows: bool = True
+    """Whether the hyperparameters would gain from more rows than the pilot's."""
 
 
-def conditioned(guide: LatentReadout, training: Training, options: Options, tried: tuple[str, ...]) -> LatentReadout:
+def conditioned(guide: LatentReadout, training: Training, size: int | None, route: Route) -> LatentReadout:
     """`guide` is the posterior given the rows that the hyperparameters were learned on."""
-    if guide.graph_rows >= training.count and tried[0] in ("exact", "weights"):
+    if guide.graph_rows >= training.count and route.methods[0] in ("exact", "weights"):
         return guide
-    size = options.approximation_size
     unseen = training.sample[~np.isin(training.sample.positions, guide.rows.positions)]
     unseen = unseen.at_most(min(validation_rows(training.count), _MOST_JUDGES))
     has_judges = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE
     can_calibrate = has_judges and training.sample.groups is None and not training.are_classes
     judges = unseen if has_judges else training.subset(LEARNING_ROWS)
-    candidates = _candidates(guide, training, tried, size)
-    if not can_calibrate and len(tried) == 1:
+    candidates = _candidates(guide, training, route.methods, size)
+    if not can_calibrate and len(route.methods) == 1:
         best = next(candidates)
     else:
-        judged = ((each, each.cavities(judges)) for each in candidates)
-        best, cavities = min(judged, key=lambda pair: _best_widening(pair[0], judges, pair[1]).fun)
-        if can_calibrate and (noise := _noise_factor(best, judges, cavities)) > _NOTABLE_CHANGE:
+        validation = min((Validation(each, judges) for each in candidates), key=lambda each: each.least_loss)
+        if can_calibrate and (noise := validation.noise_factor()) > _NOTABLE_CHANGE:
             # A subset holds few close pairs of rows, so its evidence can put the noise too near zero.
             scale = str(guide.likelihood.scale)
             guide = replace(guide, point=guide.point | {scale: np.asarray(guide.point[scale] * noise)})
-            best = given_all(guide, training, "weights" if guide.model.is_linear else best.approximation, size)
-            cavities = best.cavities(judges)
-        best = calibrated(best, judges, cavities) if can_calibrate else best
+            method = "weights" if guide.model.is_linear else validation.readout.approximation
+            validation = Validation(given_all(guide, training, method, size), judges)
+        best = validation.calibrated if can_calibrate else validation.readout
     posterior = best.posterior
     detail = posterior.size if isinstance(posterior, NeighbourPosterior) else 0
     if isinstance(posterior, BasisPosterior) and posterior.basis.inducing is not None:
         detail = len(posterior.basis.inducing)
-    was_chosen = len(ways_to_try(guide, training, options)) > 1
-    notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, was_chosen)
+    notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, route.was_chosen)
     return replace(best, notes=best.notes + notes)
 
 
@@ -80,37 +79,6 @@ def _candidates(
         yield (found := given_all(guide, training, method, size))
         if isinstance(found.posterior, BasisPosterior) and len(found.posterior.weights) < DEFAULT_SIZES["inducing"]:
             return
-
-
-def _loss(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> Callable[[float, float], float]:
-    """The leave-one-out log loss, by the logarithms of factors on the latent variance and on that of the noise."""
-    observations, scale = readout.observations(rows, cavities.mean), readout.likelihood.scale
-
-    def loss(latent: float, noise: float) -> float:
-        point = readout.point | ({scale: readout.point[scale] * np.exp(noise / 2.0)} if scale else {})
-        widened = Cavities(cavities.mean, cavities.variance * np.exp(latent))
-        return -float(observations.tilted(point, widened).log_mass.mean())
-
-    return loss
-
-
-def _best_widening(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> OptimizeResult:
-    loss = _loss(readout, rows, cavities)
-    return minimize_scalar(lambda x: loss(x, x), bounds=(-7.0, 7.0), options={"xatol": 0.005})
-
-
-def calibrated(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> LatentReadout:
-    return replace(readout, widening=np.exp([_best_widening(readout, rows, cavities).x]))
-
-
-def _noise_factor(readout: LatentReadout, rows: EncodedRows, cavities: Cavities) -> float:
-    """What the noise should be multiplied by, relative to the latent function's deviation."""
-    if readout.likelihood.scale is None:
-        return 1.0
-    loss, together = _loss(readout, rows, cavities), _best_widening(readout, rows, cavities)
-    start, bounds = [together.x - 0.5, together.x + 2.0], [(-7.0, 20.0)] * 2
-    apart = minimize(lambda x: loss(*x), start, method="L-BFGS-B", bounds=bounds, tol=1e-4)
-    return float(np.exp((apart.x[1] - apart.x[0]) / 2.0)) if apart.fun < together.fun - 0.01 else 1.0
 
 
 def given_all(guide: LatentReadout, training: Training, method: str, size: int | None) -> LatentReadout:

@@ -14,10 +14,14 @@ from ..kernels.base import Kernel
 from ..likelihoods.continuous import Continuous, Gaussian
 from ..linalg.arrays import Array
 from ..readouts.latent import LatentReadout
-from .conditioning import calibrated, given_all
+from ..solvers.covariance import Design
+from ..stages import stage
+from .approximations import MOST_EXACT_ROWS, methods
+from .conditioning import Route, given_all
 from .likelihood import stopping_at_zero, with_varying_noise
-from .training import Training
+from .training import Options, Training
 from .trial import Trial, as_readout
+from .widening import Validation
 
 _ROWS, _JUDGES = 8_000, 1_200
 _SIZES = {"neighbors": 32, "inducing": 1_000}
@@ -25,7 +29,30 @@ _LEVELS = np.linspace(0.1, 0.9, 5)
 _TOLERANCE = 1.0
 
 
-def rehearsed(
+def open_route(trial: Trial, training: Training, approximation: str) -> Route:
+    """Every method that suits this model and this table."""
+    has_groups = training.sample.groups is not None
+    tried = methods(training, approximation, trial.approximation.sites.variances.shape[1])
+    if trial.model.is_linear and not (has_groups and tried == ("exact",)):
+        # Many rows pin the weights down, whatever their prior.
+        return Route(("weights",), False, training.count <= MOST_EXACT_ROWS)
+    if has_groups and len(tried) > 1:
+        return Route(("inducing",), False)  # Rows of one group would vouch for each other in a validation.
+    return Route(tried, len(tried) > 1)
+
+
+def planned(trial: Trial, training: Training, design: Design, options: Options, is_auto: bool) -> tuple[Trial, Route]:
+    """The pilot's model or a better one, and its route to the whole table."""
+    route = open_route(trial, training, options.approximation)
+    if not route.was_chosen:
+        return trial, route
+    stage("Trying approximations")
+    trial, is_local = _rehearsed(trial, training, design.roughest_kernel, is_auto, options.varying_noise)
+    # Neighbours hardly depend on the scales, so the pilot's will do.
+    return trial, Route(("neighbors",), True, False) if is_local else route
+
+
+def _rehearsed(
     trial: Trial, training: Training, roughest: Kernel | None, is_auto: bool, varying_noise: bool | str
 ) -> tuple[Trial, bool]:
     """The pilot's model or a clearly better one, and whether neighbours are sure to beat inducing points.
@@ -33,11 +60,11 @@ def rehearsed(
     More rows only favour neighbours, since inducing points can hold no more detail.
     """
     rows = training.subset(_ROWS)
-    stage = Training.of_rows(training.layers, rows, training.are_classes, training.coords)
+    cut = Training.of_rows(training.layers, rows, training.are_classes, training.coords)
     judges = rows[~np.isin(rows.positions, trial.rows.positions)].at_most(_JUDGES)
 
     def losses(candidate: Trial, method: str) -> Array:
-        return _losses(given_all(as_readout(candidate), stage, method, _SIZES[method]), judges, training.are_classes)
+        return _losses(given_all(as_readout(candidate), cut, method, _SIZES[method]), judges, training.are_classes)
 
     least = losses(trial, "neighbors")
     if losses(trial, "inducing")[:, 0].mean() < least[:, 0].mean():
@@ -63,10 +90,11 @@ def _losses(readout: LatentReadout, rows: EncodedRows, are_classes: bool) -> Arr
 
     A log density would be decided by the few rows that have near-copies.
     """
-    cavities = readout.cavities(rows)
     if are_classes:
+        cavities = readout.cavities(rows)
         return -readout.observations(rows, cavities.mean).tilted(readout.point, cavities).log_mass.sum(axis=1)[:, None]
-    forecast = calibrated(readout, rows, cavities).at_rows(rows, cavities)
+    validation = Validation(readout, rows)
+    forecast = validation.calibrated.at_rows(rows, validation.cavities)
     misses = rows.Y - np.hstack([forecast.quantile(level) for level in _LEVELS])
     pinball = np.maximum(_LEVELS * misses, (_LEVELS - 1.0) * misses).mean(axis=1)
     return np.column_stack([pinball, (rows.Y - forecast.mean()) ** 2])

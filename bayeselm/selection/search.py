@@ -13,20 +13,21 @@ from ..likelihoods.continuous import Continuous, Gaussian
 from ..likelihoods.observations import Cavities
 from ..priors import chosen_priors, speak_of_the_gaussian
 from ..readouts.base import Readout
+from ..readouts.latent import LatentReadout
 from ..solvers.covariance import Design
 from ..stages import stage
 from .approximations import MOST_EXACT_ROWS, check_approximation, methods
 from .averaging import MOST_ROWS_TO_AVERAGE, averaging
 from .bayesian import MOST_INPUTS_FOR_RELEVANCE, PAPER_PARAMETERS, checked, copies_note
 from .candidates import MOST_CLASSES_FOR_EP, evident_rows, families, named_likelihood, prepared, require_possible
-from .conditioning import conditioned, ways_to_try
+from .conditioning import conditioned
 from .groups import with_varying_group_spread, without_negative_power
 from .kernel import fit_kernel
 from .likelihood import ROUGH_TOLERANCE, best_likelihood, with_varying_noise, without_rounding
 from .linear import fit_linear
 from .outliers import doubted_rows, with_tails_if_needed
 from .parts import with_best_kernel, with_short_scales, with_smooth_start, without_idle_parts
-from .rehearsal import rehearsed
+from .rehearsal import open_route, planned
 from .stacking import with_forest
 from .targets import for_each_target
 from .training import LEARNING_ROWS, Options, Training, representative
@@ -43,11 +44,10 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     named = named_likelihood(options.likelihood, training.are_classes)
     if named is None and speak_of_the_gaussian(options.priors):
         named = Gaussian()
-    rows = training.sample
     is_plain = type(named) is Gaussian and not named.ties and options.varying_noise is not True
     if is_plain and _suits_the_paper(training, design):
         return _fit_paper(training, design, options)
-    if rows.Y.shape[1] > 1 and not training.are_classes:
+    if training.sample.Y.shape[1] > 1 and not training.are_classes:
         return for_each_target(training, lambda own: fit_bayesian(own, design, options))
     if is_plain and len(design.parts) == 1:
         options = replace(options, varying_noise=False)
@@ -62,34 +62,41 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         if _suits_the_paper(training, design):
             return _noted(_fit_paper(training, design, options), notes)
 
-    # Each class has its own factorisations, and also its own evidence about the scales.
-    n_latents = rows.Y.shape[1] + 1 if isinstance(candidates[0], Categorical) and rows.Y.shape[1] > 1 else 1
-    most = max(int(LEARNING_ROWS / n_latents**0.6), PILOT_ROWS)
-    given = training.subset(training.count if options.approximation == "exact" else most)
-    if given.groups is not None and not training.are_classes:
-        given = training.sample.whole_groups(len(given))
+    given = _learning_rows(training, candidates[0], options.approximation)
     rows = given.distinct(training.are_classes)
     trial = _choose(training, design, options, rows, candidates, is_auto=named is None)
     is_plain = type(trial.likelihood) is Gaussian and trial.likelihood.is_plain and trial.noise is None
     if is_plain and _suits_the_paper(training, design):
         return _fit_paper(training, design, options)
-    tried = ways_to_try(as_readout(trial), training, options) if len(trial.rows) < training.count else ()
-    if tried == ("weights",) and training.count > MOST_EXACT_ROWS:
-        given, rows = trial.rows, trial.rows  # So many rows pin the weights down, whatever their prior.
-    if len(tried) > 1:
-        stage("Trying approximations")
-        trial, is_local = rehearsed(trial, training, design.roughest_kernel, named is None, options.varying_noise)
-        if is_local:
-            # Neighbours hardly depend on the scales, so the pilot's will do.
-            tried, given, rows = ("neighbors",), trial.rows, trial.rows
-    if named is None and tried and isinstance(trial.likelihood, Continuous) and not training.are_classes:
-        trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
+    route = None
+    if len(trial.rows) < training.count:
+        trial, route = planned(trial, training, design, options, is_auto=named is None)
+        if not route.needs_more_rows:
+            given = rows = trial.rows
+        if named is None and isinstance(trial.likelihood, Continuous) and not training.are_classes:
+            trial = with_tails_if_needed(trial, as_readout(trial), evident_rows(training))
     trial = _refined(trial, design, rows, FINAL_TOLERANCE if len(given) == training.count else PILOT_TOLERANCE)
     if trial.complaint:
         warn(trial.complaint, ConvergenceWarning)
     notes += copies_note(len(given) - len(rows)) + _choice_notes(trial, named is None and not training.are_classes)
     readout = replace(as_readout(trial), graph_rows=len(given), notes=notes)
-    readout = conditioned(readout, training, options, tried or ways_to_try(readout, training, options))
+    route = route or open_route(trial, training, options.approximation)
+    return _finished(
+        conditioned(readout, training, options.approximation_size, route), trial, training, design, options
+    )
+
+
+def _learning_rows(training: Training, likelihood: Likelihood, approximation: str) -> EncodedRows:
+    """Fewer for many classes: each has its own factorisations, and also its own evidence about the scales."""
+    n_outputs = training.sample.Y.shape[1]
+    n_latents = n_outputs + 1 if isinstance(likelihood, Categorical) and n_outputs > 1 else 1
+    most = max(int(LEARNING_ROWS / n_latents**0.6), PILOT_ROWS)
+    rows = training.subset(training.count if approximation == "exact" else most)
+    return rows if rows.groups is None or training.are_classes else training.sample.whole_groups(len(rows))
+
+
+def _finished(readout: LatentReadout, trial: Trial, training: Training, design: Design, options: Options) -> Readout:
+    """With its doubted rows, the uncertainty of its hyperparameters, and any forest."""
     if not training.are_classes:
         readout = replace(readout, doubted=doubted_rows(readout, evident_rows(training)))
         readout = readout if options.varying_noise is False else with_varying_group_spread(readout)
@@ -99,7 +106,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         graph = as_readout(trial).graph(training.coords)
         chains = sample(graph, options.sampler_kwargs, options.progress, options.seed)
         return _noted(replace(readout, chains=chains, n_components=40), _sampling_notes(trial, readout.is_whole))
-    if readout.is_whole and len(rows) <= MOST_ROWS_TO_AVERAGE:
+    if readout.is_whole and len(trial.rows) <= MOST_ROWS_TO_AVERAGE:
         readout = averaging(readout, trial)
     if design.may_add_forest and isinstance(readout.likelihood, ClassLikelihood):
         return with_forest(readout, training, options.seed)
