@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
-from ..data.frames import column_names
+from ..data.frames import column_names, group_codes
 from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
@@ -55,7 +55,7 @@ class Task:
             table,
             targets,
             flat or has_classes,
-            None if groups is None else group_codes(_for_each_row("groups", groups, index)),
+            None if groups is None else group_numbers(_for_each_row("groups", groups, index)),
             None if time is None else time_ranks(_for_each_row("time", time, index)),
             None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
             None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
@@ -119,8 +119,8 @@ def _for_each_row(name: str, values: Any, index: pd.Index) -> pd.Series:
     return column
 
 
-def group_codes(column: pd.Series) -> Indices:
-    codes, distinct = pd.factorize(column)
+def group_numbers(column: pd.Series) -> Indices:
+    codes, distinct = pd.factorize(group_codes(column, column.index))
     if len(distinct) < 2:
         raise InputError("groups holds a single group, so none can be held out; leave groups out.")
     return codes

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask
 from .cells import MISSING, parse_booleans, parse_numbers, plain_numbers
 from .dates import ANY_ORDER, look_like_dates, parse_dates
-from .frames import listing
+from .frames import label_of, listing
 
 Scaling = Literal["robust", "standard", "unit"]
 
@@ -253,13 +253,7 @@ def _skew(x: Array) -> float:
 def labels(column: pd.Series) -> np.ndarray:
     """Cells as text, so that 4, 4.0 and " 4" are one category, and an empty cell is ""."""
     codes, distinct = pd.factorize(column)
-    return np.array([*map(_label, distinct), ""], dtype=object)[codes]
-
-
-def _label(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value).strip()
+    return np.array([*map(label_of, distinct), ""], dtype=object)[codes]
 
 
 def _essences(texts: list[str]) -> np.ndarray:

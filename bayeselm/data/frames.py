@@ -108,6 +108,13 @@ def row_amounts(name: str, values: Any, index: pd.Index) -> Array:
     return amounts
 
 
+def label_of(value: object) -> str:
+    """As text, so that 4, 4.0 and " 4" are one."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
 def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
     """A number for each row's group, which is the same in every chunk of a table."""
     labels = np.asarray(groups.to_pandas() if hasattr(groups, "to_pandas") else groups, dtype=object)
@@ -118,9 +125,8 @@ def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
     if (blank := pd.isna(labels)).any():
         raise InputError(f"groups is empty in row {index[blank][0]}; give every row a group.")
     codes, distinct = pd.factorize(labels)
-    return (pd.util.hash_array(np.array([str(label) for label in distinct], dtype=object)) >> np.uint64(1)).astype(
-        np.int64
-    )[codes]
+    hashes = pd.util.hash_array(np.array([*map(label_of, distinct)], dtype=object))
+    return (hashes >> np.uint64(1)).astype(np.int64)[codes]
 
 
 def listing(names: Sequence[object], most: int = 5) -> str:

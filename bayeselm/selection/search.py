@@ -81,9 +81,8 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     notes += copies_note(len(given) - len(rows)) + _choice_notes(trial, named is None and not training.are_classes)
     readout = replace(as_readout(trial), graph_rows=len(given), notes=notes)
     route = route or open_route(trial, training, options.approximation)
-    return _finished(
-        conditioned(readout, training, options.approximation_size, route), trial, training, design, options
-    )
+    readout = conditioned(readout, training, options.approximation_size, route)
+    return _finished(readout, trial, training, design, options)
 
 
 def _learning_rows(training: Training, likelihood: Likelihood, approximation: str) -> EncodedRows:

@@ -40,6 +40,15 @@ def test_intervals_for_new_subjects_widen_as_subjects_drift_apart(fanning, tmp_p
     np.testing.assert_allclose(draws.std(axis=0), model.predictive(X[:8]).latent_std, rtol=0.05)
 
 
+def test_a_subject_is_one_however_its_number_is_typed():
+    X, y, who = subjects(12, drift=False)
+    typed = [(number, float(number), f" {number}")[row % 3] for row, number in enumerate(who.tolist())]
+    plain, mixed = (linear().fit(X, y, groups=groups).predictive(X[:8]).std for groups in (who, typed))
+    np.testing.assert_array_equal(plain, mixed)
+    plain, mixed = (be.compare(linear(), X, y, groups=groups, folds=2)["elpd"] for groups in (who, typed))
+    np.testing.assert_array_equal(plain, mixed)
+
+
 def test_subjects_that_differ_by_a_level_keep_one_spread():
     X, y, who = subjects(40, drift=False)
     model = linear().fit(X, y, groups=who)

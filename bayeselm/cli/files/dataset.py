@@ -67,7 +67,16 @@ def make_dataset(
         y = _classes(table, y, as_text)
     else:
         y = _quantities(y) if isinstance(y, pd.Series) else y.apply(_quantities)
-    return Dataset(frame[inputs], y, None if group is None else frame[group], task, reason, tuple(notes))
+    groups = None if group is None else _groups(table, frame[group])
+    return Dataset(frame[inputs], y, groups, task, reason, tuple(notes))
+
+
+def _groups(table: FileTable, column: pd.Series) -> pd.Series:
+    """Plot 1.1 is not plot 1.10, but plot 2 is plot 2.0. Each cell is judged alone, so that chunks agree."""
+    if column.dtype.kind not in "iuf":
+        return column
+    is_whole = (labels := table.labels(column)).str.fullmatch(WHOLE_NUMBER)
+    return column if is_whole.all() else column.astype(object).where(is_whole, labels)
 
 
 def _classes(table: FileTable, y: pd.Series | pd.DataFrame, as_text: bool) -> pd.Series:

@@ -4,6 +4,7 @@ import pytest
 from bayeselm.cli.files.dataset import make_dataset
 from bayeselm.cli.files.names import find_column
 from bayeselm.cli.files.reading import read_table
+from bayeselm.data.frames import group_codes
 from bayeselm.data.task import infer_task
 from bayeselm.errors import InputError
 
@@ -54,6 +55,21 @@ def test_classes_keep_the_look_they_had_in_the_file(table):
 def test_labels_are_text(tmp_path, labels):
     (path := tmp_path / "table.csv").write_text("x,y\n1,\n" + "".join(f"1,{label}\n" for label in labels))
     assert list(make_dataset(read_table(path), ["y"], task="classification").y) == labels
+
+
+@pytest.mark.parametrize(
+    ("plots", "same_as"),
+    [
+        (["1.1", "1.10", "2", "2.0", "1.1"], [0, 1, 2, 2, 0]),
+        (["02", "2", "3"], [0, 1, 2]),
+        (["9007199254740992", "9007199254740993", "1"], [0, 1, 2]),
+    ],
+)
+def test_groups_are_told_apart_as_they_were_typed(tmp_path, plots, same_as):
+    (path := tmp_path / "table.csv").write_text("x,y,plot\n" + "".join(f"1,0.5,{plot}\n" for plot in plots))
+    groups = make_dataset(read_table(path), ["y"], "plot", "regression").groups
+    for codes in groups, group_codes(groups, groups.index):
+        assert pd.factorize(codes)[0].tolist() == same_as
 
 
 def test_whole_numbers_stay_numbers_and_so_keep_their_order(tmp_path):
