@@ -137,6 +137,9 @@ class NumericColumn:
             surprise=not self.flags_missing,
         )
 
+    def gaps_behind(self, values: Array) -> np.ndarray:
+        return np.where(values[:, -1] * self.flags_missing > 0.0, Gap.BLANK, Gap.NONE)
+
     def describe(self) -> str | None:
         steps = [
             "dates were counted in days" * self.is_date,
@@ -208,6 +211,14 @@ class TextColumn:
         elif count := np.count_nonzero(gaps == Gap.POOLED):
             note = f"{self.name!r}: {count:,} values too rare to learn were pooled."
         return EncodedColumn(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()))
+
+    def gaps_behind(self, values: Array) -> np.ndarray:
+        gaps = np.full(len(values), Gap.NONE)
+        if self.pools_rare:
+            gaps[(values == self.indicators(np.array([-1]))).all(axis=1)] = Gap.POOLED
+        if "" in self.levels:
+            gaps[(values == self.indicators(np.array([self.levels.index("")]))).all(axis=1)] = Gap.BLANK
+        return gaps
 
     def describe(self) -> str:
         empty = ", one of them for empty cells" * ("" in self.levels)

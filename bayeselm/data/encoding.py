@@ -132,6 +132,11 @@ class TableEncoder:
             tuple(part.note for part in parts if part.note and part.surprise),
         )
 
+    def gaps_behind(self, Z: Array) -> np.ndarray:
+        """`Encoded.gaps` of rows that are already encoded, for the gaps that training had."""
+        parts = np.split(Z, np.cumsum([column.width for column in self.used])[:-1], axis=1)
+        return np.column_stack([column.gaps_behind(part) for column, part in zip(self.used, parts, strict=True)])
+
     def extrapolated(self, encoded: Encoded) -> Mask:
         """Which rows lie far from the training inputs.
 

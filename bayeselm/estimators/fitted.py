@@ -19,6 +19,7 @@ from ..likelihoods.forecast import AnyForecast, Forecast
 from ..linalg.arrays import Array, Indices
 from ..readouts.base import Readout
 from ..selection.calibration import fit_link
+from ..selection.gaps import fit_gap_variances
 from ..selection.training import LEARNING_ROWS, Training
 
 T = TypeVar("T")
@@ -96,6 +97,8 @@ class Fitted:
     """The positions, weights, exposures and groups of a sample of the training rows, if any of the last were given."""
     n_left_out: int = 0
     """Rows of zero weight."""
+    gap_variances: Array | None = None
+    """For a regressor: see `fit_gap_variances`."""
 
     @classmethod
     def of(cls, layer: HiddenLayer, coding: Coding, readout: Readout, training: Training, keep: bool) -> "Fitted":
@@ -113,6 +116,7 @@ class Fitted:
             training.layers[1:],
             coding.weight_unit,
             extras if len(extras) > 1 or training.has_gaps else {},
+            gap_variances=fit_gap_variances(readout, sample, coding.encoder) if link is None else None,
         )
 
     @property

@@ -1,7 +1,7 @@
 """Forecasts for rows with a blank cell or a strange category, which allow for what that cell might have held.
 
-The row is predicted once for each plausible filling, and its latent value becomes a normal with their mean and spread.
-Where training rows had the same gap, the model has learned what the gap means, so its own mean stands.
+Where enough training rows had the same gap, the model has learned what it means, and how sure to be. Otherwise the row
+is predicted once for each plausible filling, and its latent value becomes a normal with their mean and spread.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,8 @@ from ..data.encoding import Encoded
 from ..likelihoods.continuous import Continuous
 from ..likelihoods.forecast import AnyForecast, Forecast, JointForecast
 from ..linalg.arrays import Array, Mask
+from ..selection.gaps import ROWS_THAT_TEACH_A_GAP, less_sure
 from .fitted import Fitted
-
-_ROWS_THAT_TEACH_A_GAP = 10
-"""From this many training rows with a gap, a classifier has learned its probabilities there, doubt included."""
 
 
 class Widened(NamedTuple):
@@ -27,29 +25,37 @@ class Widened(NamedTuple):
     """Of the rows' latent values, for a component and an output."""
 
 
-def _open_gaps(fitted: Fitted, encoded: Encoded) -> np.ndarray:
-    """The gaps to allow for. A model saved without donors allows for none."""
-    if (donors := fitted.layer._encoder.donors) is None:
-        return np.zeros_like(encoded.gaps)
-    if fitted.link is None or not encoded.gaps.any():
-        return encoded.gaps
-    return encoded.gaps * (donors.times_seen(encoded.gaps) < _ROWS_THAT_TEACH_A_GAP)
+def _open_gaps(fitted: Fitted, encoded: Encoded) -> tuple[np.ndarray, Array]:
+    """The gaps that need fillings, and the latent variance that the others add, (m, M) or (m, 1)."""
+    gaps, nothing = encoded.gaps, np.zeros((len(encoded.gaps), 1))
+    if (donors := fitted.layer._encoder.donors) is None or not gaps.any():
+        return np.zeros_like(gaps), nothing  # A model saved without donors allows for none.
+    if fitted.link is not None:
+        # A classifier's probabilities hold the doubt already.
+        return gaps * (donors.times_seen(gaps) < ROWS_THAT_TEACH_A_GAP), nothing
+    if fitted.gap_variances is None:
+        return gaps, nothing
+    is_taught, inputs = np.isfinite(fitted.gap_variances.sum(axis=2)), np.arange(gaps.shape[1])
+    variances = np.where(is_taught[:, :, None], fitted.gap_variances, 0.0)
+    return gaps * ~is_taught[inputs, gaps], variances[inputs, gaps].sum(axis=1)
 
 
 def gaps_that_move_the_mean(fitted: Fitted, encoded: Encoded) -> Mask:
-    """The rows whose expected value needs their fillings."""
-    rows, donors = np.count_nonzero(_open_gaps(fitted, encoded), axis=1) > 0, fitted.layer._encoder.donors
+    """The rows whose expected value is not the readout's own."""
+    (gaps, taught), donors = _open_gaps(fitted, encoded), fitted.layer._encoder.donors
+    is_open = np.count_nonzero(gaps, axis=1) > 0
+    rows = is_open | taught.any(axis=1)
     if donors is None or not rows.any():
         return rows
     likelihoods = [part.likelihood for part in fitted.readout.forecast(encoded.Z[:1]).forecasts]
     is_plain = all(isinstance(each, Continuous) and each.is_plain for each in likelihoods)
-    return rows & ~donors.times_seen(encoded.gaps).any(axis=1) if is_plain else rows
+    return is_open & ~donors.times_seen(gaps).any(axis=1) if is_plain else rows
 
 
 def widened(fitted: Fitted, encoded: Encoded, exposure: Array | None = None) -> Widened:
-    encoder, readout, gaps = fitted.layer._encoder, fitted.readout, _open_gaps(fitted, encoded)
+    encoder, readout, (gaps, taught) = fitted.layer._encoder, fitted.readout, _open_gaps(fitted, encoded)
     own = readout.forecast(encoded.Z, exposure)
-    if encoder.donors is None or not gaps.any():
+    if encoder.donors is None or not (gaps.any() or taught.any()):
         return Widened(own, partial(readout.covariance, encoded.Z))
     keeps_mean = encoder.donors.times_seen(gaps).sum(axis=1) > 0
     # The scores of one-hot regression share one variance.
@@ -61,6 +67,8 @@ def widened(fitted: Fitted, encoded: Encoded, exposure: Array | None = None) -> 
         for part, found in zip(parts, filled.forecasts, strict=True):
             moments = _matched(part.take(rows), found, n_independent, keeps_mean[rows])
             part.means[:, rows], part.latent_variances[:, rows] = moments
+    if taught.any():
+        parts = list(map(less_sure, parts, np.split(taught, len(parts), axis=1)))
     added = [
         np.broadcast_to(part.latent_variances - before.latent_variances, part.shape)
         for part, before in zip(parts, own.forecasts, strict=True)

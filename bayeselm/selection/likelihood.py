@@ -111,8 +111,10 @@ def best_likelihood(leader: Trial, rivals: list[Likelihood], varying_noise: bool
                 wider = plain.point["noise"] * (1.0 + 2.0 / freedom(best.point))
                 plain = replace(plain, point=plain.point | {"noise": np.asarray(wider)})
             plain = plain.rescaled(shape, ROUGH_TOLERANCE)
-            if 0.0 < _score(best, is_bounded) - _score(plain, is_bounded) < _WITHIN_REACH * len(y):
-                # The shape was learned under the other likelihood, which is a head start.
+            behind = _score(best, is_bounded) - _score(plain, is_bounded)
+            if "noise" in plain.point and 0.0 < behind < _WITHIN_REACH * len(y):
+                # The shape was learned under the other likelihood, which is a head start. A Poisson gets no such
+                # search, in which a very rough part would only stand in for the dispersion.
                 plain = plain.optimised(ROUGH_TOLERANCE)
             best = max(plain, best, key=lambda trial: _score(trial, is_bounded))
         finalists.append(best)

@@ -16,7 +16,7 @@ from ..hidden.base import describe_inputs
 from ..priors import Prior
 from .archive import damaged, read_archive, write_archive
 from .format1 import upgraded
-from .schema import ESTIMATORS, LAYERS, RECORDS
+from .schema import ESTIMATORS, LAYERS, OPTIONAL_FIELDS, RECORDS
 
 _KINDS = {cls: kind for kind, (cls, _) in (RECORDS | LAYERS).items()}
 
@@ -162,7 +162,7 @@ class _Reader:
                 return Prior(record["distribution"], **record["parameters"])
         if kind in LAYERS:
             return self._layer(record, *LAYERS[kind])
-        cls, fields = RECORDS[kind]
+        (cls, fields), record = RECORDS[kind], OPTIONAL_FIELDS.get(kind, {}) | record
         return cls(**{field: self.value(record[field]) for field in fields.split()})
 
     def _layer(self, record: dict[str, Any], cls: type, learned: str) -> Any:

@@ -59,7 +59,8 @@ _READOUT = "point kernel approximation priors log_evidence graph_rows widening c
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
-        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out",
+        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out "
+        "gap_variances",
     ),
     "table encoding": (TableEncoder, "columns named hull donors"),
     "donors": (Donors, "Z is_blank gap_counts"),
@@ -104,3 +105,6 @@ RECORDS: dict[str, tuple[type, str]] = {
     "chains": (Chains, "values statistics seed interpolated"),
     "rows": (EncodedRows, "Z Y positions weights exposure groups"),
 }
+
+OPTIONAL_FIELDS: dict[str, dict[str, None]] = {"fit": {"gap_variances": None}}
+"""What a record may leave out, with the value that it then has."""

@@ -59,6 +59,35 @@ def test_a_blank_that_training_had_keeps_its_meaning_and_is_counted_once(varying
     assert abs((found.mean - y[::5]).mean()) < 1.0 and 2.6 < found.std.mean() < 3.9
 
 
+@each_regressor
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_blank_that_means_none_is_no_reason_for_doubt(kind, as_text):
+    def houses(n, seed):
+        rng = np.random.default_rng(seed)
+        size, pool = rng.normal(size=n), np.where(np.arange(n) % 4 == 0, rng.choice([2.0, 12.0], n), np.nan)
+        column = pd.Series(pool).map({2.0: "plunge", 12.0: "lido"}) if as_text else pool
+        return pd.DataFrame({"size": size, "pool": column}), size + np.nan_to_num(pool) + 0.3 * rng.normal(size=n)
+
+    model, (X, y) = kind(random_state=0).fit(*houses(160, 0)), houses(800, 1)
+    none = X["pool"].isna()
+    assert model.predictive(X[none]).std.mean() == pytest.approx(0.3, rel=0.25)
+    assert 0.83 < coverage(model, X[none], y[none]) < 0.96
+
+
+def test_columns_that_are_blank_together_add_their_doubt_once_and_to_their_own_target():
+    def gapped(n, seed):
+        X, _ = related(n, seed)
+        noise = 0.3 * np.random.default_rng(seed + 9).normal(size=(n, 2))
+        Y = np.column_stack([2 * X["c"] + 2 * X["d"], X["e"]]) + noise
+        X.loc[::10, ["c", "d"]] = np.nan
+        return X, Y
+
+    (X, Y), (X_new, _) = gapped(1_000, 0), gapped(1_000, 1)
+    Y[1::7, 0] = np.nan
+    found = linear(likelihood="student-t", varying_noise=False).fit(X, Y).predictive(X_new[::10])
+    np.testing.assert_allclose(found.std.mean(axis=0), [np.sqrt(8.09), 0.3], rtol=0.2)
+
+
 def test_a_blank_moves_a_probability_towards_a_guess():
     X, y = related(400)
     model = linear(be.BayesianELMClassifier).fit(X, y > 0)
