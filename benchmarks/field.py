@@ -37,6 +37,7 @@ def regression_scores(y: np.ndarray, mean: np.ndarray, quantiles: np.ndarray | N
     return scores | {
         "crps": 2.0 * float(np.maximum(LEVELS * misses, (LEVELS - 1.0) * misses).mean()),
         "interval_score": float((high - low + 20.0 * (np.maximum(low - y, 0.0) + np.maximum(y - high, 0.0))).mean()),
+        "cover": float(inside.mean()),
         "cover_bottom": float(inside[order[: len(y) // 4]].mean()),
         "cover_top": float(inside[order[-len(y) // 4 :]].mean()),
         "negative": float((low < 0.0).mean()),
@@ -83,8 +84,10 @@ def report(ours: pd.DataFrame, peers: pd.DataFrame) -> None:
         return f"{ratio:.2f}" if ratio < 1.005 else f"**{ratio:.2f}** ({PEERS[peers.loc[name, metric].idxmin()]})"
 
     rows = [[name, ours.loc[name, "likelihood"], *(cell(name, metric) for metric in metrics)] for name in ours.index]
-    rows.append(["Geometric mean", "", *(f"{value:.3f}" for value in np.exp(np.log(ratios).mean()))])
-    show("Ratios to the best peer on each table", ["Table", "Likelihood", *columns], rows, text_columns=2)
+    covers = ours["cover"].astype(float) if "cover" in ours else pd.Series(np.nan, ours.index)
+    rows = [[*row, f"{cover:.0%}".replace("nan%", "")] for row, cover in zip(rows, covers, strict=True)]
+    rows.append(["Geometric mean", "", *(f"{value:.3f}" for value in np.exp(np.log(ratios).mean())), ""])
+    show("Ratios to the best peer on each table", ["Table", "Likelihood", *columns, "Coverage"], rows, text_columns=2)
     rows = []
     for peer, title in PEERS.items():
         means = np.exp(np.log(ours[metrics].astype(float) / peers.xs(peer, level="model")[metrics]).mean())
