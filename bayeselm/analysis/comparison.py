@@ -190,7 +190,10 @@ def run_comparison(
         except InputError:
             raise
         except (ValueError, TypeError) as error:
-            raise InputError(f"{name} could not be fitted and scored: {str(error).splitlines()[0]}") from error
+            is_raw = not isinstance(model, Estimator) and any(kind.kind not in "biuf" for kind in task.table.X.dtypes)
+            hint = " If it cannot take text or dates, pass make_pipeline(be.IdentityLayer(), model)." * is_raw
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(f"{name} could not be fitted and scored: {cause}.{hint}") from error
     return _tabulated({name: entries[name] for name in models}, runs, task, plan)
 
 

@@ -52,7 +52,8 @@ def importance(
     folds : int, splitter or list of (train, test) positions
         How the rows are split for refitting.
     groups : array, optional
-        A label shared by rows that belong together. Each group stays within one fold.
+        A label shared by rows that belong together. Each group stays within one fold. One of our models that was
+        fitted on these rows with groups supplies them itself, up to 20,000 rows.
     time : array, optional
         Each row's date or time, so that every fold is predicted from earlier rows.
     sample_weight : array, optional
@@ -85,6 +86,9 @@ def importance(
     if refit is None:
         refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or is_fitted_on(model, task)
     if refit:
+        own = model._fitted.extras.get("groups", ()) if groups is None and is_fitted_on(model, task) else ()
+        if len(own) == len(task):
+            task = replace(task, groups=pd.factorize(own)[0], group_labels=own)
         plan = plan_folds(task, folds, random_state)
         fits = [(fit_clone(model, task, train), test) for train, test in plan.folds]
     else:

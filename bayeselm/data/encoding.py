@@ -13,6 +13,9 @@ from .columns import Column, NumericColumn, Scaling, TextColumn, UnusedColumn, l
 from .fillings import Donors
 from .frames import as_frame, column_names, is_named, listing
 
+_MOST_NAMED = 5
+"""Columns that get a sentence each for the same thing."""
+
 
 class Encoded(NamedTuple):
     Z: Array
@@ -26,7 +29,9 @@ class Encoded(NamedTuple):
 
     def announced(self) -> "Encoded":
         if self.surprises:
-            warn(" ".join(self.surprises), DataWarning)
+            n_more = len(self.surprises) - _MOST_NAMED
+            rest = [f"So were cells in {n_more} more of the columns."] * (n_more > 0)
+            warn(" ".join([*self.surprises[:_MOST_NAMED], *rest]), DataWarning)
         return self
 
 
@@ -100,7 +105,12 @@ class TableEncoder:
     @property
     def notes(self) -> list[str]:
         """What is done to each column, beyond rescaling."""
-        return [note for column in self.columns if (note := column.describe())]
+        plain = [c for c in self.columns if isinstance(c, TextColumn) and not c.pools_rare and "" not in c.levels]
+        if len(plain) <= _MOST_NAMED:
+            return [note for column in self.columns if (note := column.describe())]
+        counts = ", ".join(f"{column.name!r} ({len(column.levels)})" for column in plain)
+        others = [note for column in self.columns if column not in plain and (note := column.describe())]
+        return [*others, f"Treated as categories, with the number of each: {counts}."]
 
     def select(self, X: Any, owner: str = "the model") -> list[pd.Series]:
         """The cells of each used column: by name where both tables have names, else by position."""

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ..errors import InputError
+from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array
 from .limits import MAX_COLUMNS, MAX_SPARSE_CELLS
 
@@ -127,6 +127,19 @@ def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
     codes, distinct = pd.factorize(labels)
     hashes = pd.util.hash_array(np.array([*map(label_of, distinct)], dtype=object))
     return (hashes >> np.uint64(1)).astype(np.int64)[codes]
+
+
+def check_groups(codes: np.ndarray, X: pd.DataFrame) -> None:
+    if np.ptp(codes) == 0:
+        raise InputError("groups holds a single group, so nothing shows how groups differ; leave it out.")
+    for name, (_, cells) in zip(column_names(X), X.items(), strict=True):
+        # The first rows rule out most columns cheaply.
+        parts = (cells.iloc[:size] for size in (5, None))
+        if all(part.notna().all() and (group_codes(part, part.index) == codes[: len(part)]).all() for part in parts):
+            warn(
+                f"The input {name!r} holds the groups' own labels, which say nothing of a new group; drop it.",
+                DataWarning,
+            )
 
 
 def listing(names: Sequence[object], most: int = 5) -> str:

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..data.chunks import Chunk, InMemory, Source, Survey
 from ..data.encoding import Encoded
+from ..data.frames import check_groups
 from ..data.partitions import Partitioned, is_partitioned, map_rows
 from ..data.targets import Targets
 from ..errors import InputError
@@ -89,8 +90,8 @@ class Estimator(BaseEstimator, ABC):
 
     def _fit_survey(self, source: Source, survey: Survey) -> Fitted:
         targets, sample = self._learn_targets(survey, source.flat), survey.sample
-        if "groups" in sample.extras and np.ptp(sample.extras["groups"]) == 0:
-            raise InputError("groups holds a single group, so nothing shows how groups differ; leave it out.")
+        if "groups" in sample.extras:
+            check_groups(sample.extras["groups"], sample.X)
         layer_seed, readout_seed = self._seeds()
         layers = self._fit_layers(sample, targets, survey.count, layer_seed)
         weights = sample.extras.get("sample_weight", np.ones(1))

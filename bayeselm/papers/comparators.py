@@ -36,7 +36,8 @@ SET_UP = (
     "fitted on leave-one-out scores.",
     "*1HNBKM, our default* is the kernel machine with no arguments: a sum of kernels, under the likelihood that it "
     "chooses, and for classes blended with a forest. It is not the paper's model, and has its own number of units.",
-    "GP, SVM and BP are scikit-learn's, on standardised inputs. Their settings are tuned on a subset of the training "
+    "GP is a Gaussian process, SVM a support vector machine, and BP a neural network trained by back-propagation. "
+    "They are scikit-learn's, on standardised inputs. Their settings are tuned on a subset of the training "
     "rows (500 for GP classification, 1,000 otherwise), and they are then fitted on all. The SVM and BP are tuned by "
     "3-fold cross-validation. BP uses L-BFGS with weight decay, not Levenberg-Marquardt.",
 )

@@ -238,5 +238,5 @@ def draw_calibration(scores: Mapping[str, Scores], ax: Axes | None = None, secon
         ax.set(xlabel="stated probability of the predicted class", ylabel="how often it was right")
     ax.xaxis.set_major_formatter(PercentFormatter(1.0))
     ax.yaxis.set_major_formatter(PercentFormatter(1.0))
-    ax.legend([*lines, chance], [*distinct_labels(scores), "range of chance"], loc="upper left")
+    ax.legend([*lines, chance], [*distinct_labels(scores), "range of chance"], loc="best")
     return figure

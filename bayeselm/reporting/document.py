@@ -177,6 +177,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
             *summary.drift(scores, plan),
             *(section.verdict for section in doubted if section.verdict),
             *standing,
+            *(summary.closer_rival(name, comparison) if name == comparison.table.index[0] else []),
         ]
         cautions = [summary.dependence(each, settings.command is not None) for each in found]
         opening = cautions + [summary.qualified(each, found) for each in opening]

@@ -1,11 +1,13 @@
 """The sections on the comparison, and on the recommended model as a whole."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
 from ..analysis.comparison import Comparison
@@ -122,7 +124,9 @@ def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores)
         # Two fits to fewer rows are far quicker than one more to all of them.
         train = train[_some_rows(task, train)]
         first, where = fit_clone(model, task, train), f"{len(train):,} rows of one fold"
-    fits = first, fit_clone(other, task, train)
+    # This fit is not the user's to mend, and a search that stopped short shows in the verdict.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fits = first, fit_clone(other, task, train)
     return verdicts.stability([replace(held_out, mean=_means(each, task, held_out)) for each in fits], where)
 
 

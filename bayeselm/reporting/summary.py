@@ -163,6 +163,27 @@ def _past_rates(task: Task, plan: FoldPlan) -> Array:
     return rates
 
 
+def closer_rival(name: str, comparison: Comparison) -> list[Verdict]:
+    """The ranking rewards honest uncertainty too, so another model can be the one that misses by less."""
+    own = comparison.scores[name]
+    if own.are_classes or not own.rmse.all():
+        return []
+    shared = {other: each for other, each in comparison.scores.items() if np.array_equal(each.positions, own.positions)}
+    squares = {other: (((each.mean - each.truth) / own.rmse) ** 2).mean(axis=1) for other, each in shared.items()}
+    rival = min(squares, key=lambda other: own.average(squares[other]))
+    gain, error = own.total(squares[name] - squares[rival])
+    if not gain > _SIGMAS * error:
+        return []
+    return [
+        Verdict(
+            "info",
+            f"{rival} misses by less on average.",
+            f"It has {_error(shared[rival])}. The ranking also counts how well a model knows its own uncertainty.",
+            f"If you need only one number for each row, consider {rival}.",
+        )
+    ]
+
+
 def drift(scores: Scores, plan: FoldPlan) -> list[Verdict]:
     """Why forecasts may have failed."""
     if plan.time is None or (share := scores.extrapolated.mean()) < 0.25 or calibration(scores).status != "fail":

@@ -42,7 +42,7 @@ def _intervals(scores: Scores) -> Verdict:
             "caution",
             f"Its 90% intervals hold, but its 50% intervals cover {middle:.0%}.",
             detail,
-            "The errors do not have the shape that the model assumes; another likelihood may suit them better.",
+            "The errors do not have quite the shape that the model assumes, so rely on the 90% intervals.",
         )
     if coverage > LEVEL:
         return Verdict(

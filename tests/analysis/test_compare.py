@@ -5,9 +5,11 @@ import pytest
 from samples import SHORT_RUN, labelled, messy, waves
 from scipy.stats import norm
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -122,3 +124,10 @@ def test_high_pareto_k_is_reported():
 def test_mistakes_are_named(models, options, words):
     with pytest.raises(be.InputError, match=words):
         be.compare(models, X, Y, **options)
+
+
+def test_a_model_that_cannot_take_text_is_told_how_to():
+    (X, y), forest = messy(60), RandomForestRegressor(10, random_state=0)
+    with pytest.raises(be.InputError, match=r"Forest could not be fitted.*make_pipeline\(be.IdentityLayer"):
+        be.compare({"Forest": forest}, X, y)
+    assert be.compare({"Forest": make_pipeline(be.IdentityLayer(), forest)}, X, y)["rmse"].item() < np.std(y)

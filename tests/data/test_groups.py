@@ -97,3 +97,19 @@ def test_new_chicks_get_honest_intervals_and_no_worse_a_mean(data_dir):
     folds = list(GroupKFold(5, shuffle=True, random_state=0).split(X, groups=chicks["Chick"]))
     grouped, plain = (be.compare(model, X, y, folds=folds, groups=g).iloc[0] for g in (chicks["Chick"], None))
     assert grouped["coverage"] >= 0.82 and grouped["rmse"] < 1.1 * plain["rmse"]
+
+
+def test_the_groups_own_labels_among_the_inputs_are_pointed_out():
+    X, y, who = subjects(10, drift=False)
+    linear().fit(X.assign(height=np.sqrt(who + 0.5)), y, groups=who)
+    with pytest.warns(be.DataWarning, match="'subject' holds the groups' own labels"):
+        linear().fit(X.assign(subject=who), y, groups=who)
+
+
+def test_importance_keeps_to_the_groups_that_a_model_was_fitted_with():
+    X, y, who = subjects(12, drift=False)
+    X = X.assign(badge=np.random.default_rng(100).normal(size=12)[who])
+    model = be.ELMRegressor(random_state=0).fit(X, y, groups=who)
+    found = be.importance(model, X, y)
+    pd.testing.assert_frame_equal(found, be.importance(model, X, y, groups=who))
+    assert found.loc["badge", "importance"] < 2.0 * found.loc["badge", "se"]

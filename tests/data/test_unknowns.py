@@ -151,3 +151,12 @@ def test_intervals_on_concrete_hold_with_an_important_input_blanked(data_dir):
     model = be.KernelMachineRegressor(random_state=0).fit(X[:700], y[:700])
     found = {name: coverage(model, X[700:].assign(**{name: np.nan}), y[700:]) for name in ("age", "cement", "water")}
     assert min(found.values()) >= 0.82
+
+
+def test_many_columns_of_categories_share_one_note_and_one_short_warning():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["p", "q", "r"], (60, 8)), columns=list("abcdefgh")).assign(same=1.0)
+    model = be.ELMRegressor(10, random_state=0).fit(X, rng.normal(size=60))
+    assert len(model.notes_) == 2 and "'a' (3)" in model.notes_[1] and "'h' (3)" in model.notes_[1]
+    with pytest.warns(be.DataWarning, match=r"'e': categories unseen.* in 3 more of the columns"):
+        model.predict(X[:1].replace(["p", "q", "r"], "new"))

@@ -11,11 +11,13 @@ from samples import labelled, messy, waves
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
 
 import bayeselm as be
 from bayeselm.analysis.suite import suite
 from bayeselm.cli import main
 from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.summary import closer_rival
 
 ELM = be.ELMRegressor(40, random_state=0)
 
@@ -165,3 +167,18 @@ def test_real_tables_whose_rows_belong_together_lead_with_the_caution(data_dir, 
     target = pd.read_csv(path).columns[-1]
     assert main(["report", str(path), "-t", target, "-m", "1hnbkm", "--folds", "3", "-o", f"{tmp_path}/r.html"]) == 0
     assert capsys.readouterr().out.splitlines()[0].endswith(f"run again with {option}.")
+
+
+def test_a_rival_that_misses_by_less_is_named():
+    """The straight line under a varying noise wins on its intervals, and has the greater error."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0.0, 1.0, (400, 1))
+    y = np.where(X[:, 0] < 0.7, 0.01 * rng.normal(size=400), np.sin(40 * X[:, 0]) + 0.3 * rng.normal(size=400))
+    models = {
+        "Line": be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, varying_noise=True),
+        "Neighbours": KNeighborsRegressor(),
+    }
+    report = build_report(models, X, y, Settings(folds=3))
+    assert report.recommended == "Line"
+    assert "Neighbours misses by less on average." in [verdict.headline for verdict in report.verdicts]
+    assert closer_rival("Neighbours", report.comparison) == []
