@@ -156,11 +156,10 @@ def test_rare_events(run):
     assert page.flagged[y_new > 1.7].mean() > 0.8 and page.flagged.mean() < 0.3 and (page.low <= page.high).all()
 
 
-def test_explaining(run):
-    X, y = waves(60)
-    explain = examples("docs/diagnostics.md")[0].strip().splitlines()[-1]
-    page = run("docs/diagnostics.md", be=be, X=X, y=y, model=be.ELMRegressor(20, random_state=0).fit(X, y))
-    np.testing.assert_allclose(eval(explain, vars(page)).sum(axis=1), page.model.predict(X[:5]))
+def test_comparing_and_explaining(run):
+    page, explain = run("docs/diagnostics.md"), examples("docs/diagnostics.md")[1].strip().splitlines()[-1]
+    assert set(page.ranking.index) == set(page.models) and page.ranking["coverage"].between(0.8, 0.97).all()
+    np.testing.assert_allclose(eval(explain, vars(page)).sum(axis=1), page.model.predict(page.X[:5]))
 
 
 def test_active_learning(run):

@@ -48,6 +48,7 @@ nav:
       - docs/outliers-and-weights.md
       - docs/groups-and-time.md
       - docs/diagnostics.md
+      - docs/sampling.md
       - docs/active-learning.md
       - docs/large-data.md
       - docs/your-own-pymc-model.md

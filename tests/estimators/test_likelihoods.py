@@ -7,6 +7,7 @@ from samples import CLASSIFIERS, answers, each_bayesian_regressor, each_estimato
 from scipy.special import expit
 from sklearn.datasets import make_blobs
 from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 
 import bayeselm as be
 
@@ -159,3 +160,15 @@ def test_a_default_fit_has_all_that_the_first_release_gave(kind):
 def test_priors_that_speak_of_the_gaussian_model_get_it(priors):
     model = be.KernelMachineRegressor(priors=priors, random_state=0).fit(*table("lognormal", 60))
     assert model.likelihood_ == "gaussian" and "part_weight" not in model.hyperparameters_
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bayeselm.DataWarning")
+@pytest.mark.parametrize("halving", [2, 3])
+def test_house_prices_are_no_counts_and_their_blanks_no_cause_for_doubt(data_dir, halving):
+    """A rough part could pass for a Poisson's noise, and a mostly blank column has one great effect."""
+    table = pd.read_csv(data_dir / "field" / "ames.csv.gz").drop(columns="fold")
+    X, X_new, y, y_new = train_test_split(table.iloc[:, :-1], table.iloc[:, -1], test_size=0.5, random_state=halving)
+    model = be.KernelMachineRegressor(random_state=0, progress=False).fit(X, y)
+    assert model.likelihood_ in ("lognormal", "box-cox")
+    assert 0.35 < y_new.between(*model.predict_interval(X_new, 0.5)).mean() < 0.6
