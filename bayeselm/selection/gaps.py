@@ -44,7 +44,9 @@ def _of_member(readout: Readout, rows: EncodedRows, encoder: TableEncoder) -> Ar
         used = np.unique(np.concatenate([each[subset(rows.positions[each], _MOST_ROWS_A_GAP)] for each in places]))
         forecast = readout.held_out(rows[used])
         assert isinstance(forecast, Forecast)
-        found[is_taught] = _most_likely(forecast, rows.Y[used], design[used].astype(float))
+        # From its most likely value to its posterior mean, since a variance that few rows show is itself in doubt.
+        counts = design[used].sum(axis=0)[:, None]
+        found[is_taught] = _most_likely(forecast, rows.Y[used], design[used].astype(float)) * counts / (counts - 2)
     return found
 
 
