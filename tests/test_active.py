@@ -125,3 +125,27 @@ def test_mistakes_are_named():
         be.ActiveLearner(model, "margin")
     with pytest.raises(be.InputError, match="pool has only 3"):
         be.ActiveLearner(model).ask(POOL[:3], 4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("was_fitted", [False, True])
+@pytest.mark.parametrize("value", [0.0, -0.5])
+def test_a_target_that_the_chosen_likelihood_cannot_take_brings_a_refit(was_fitted, value):
+    def model():
+        return be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, random_state=0)
+
+    y = np.exp(POOL[:, 0] + 0.2 * np.random.default_rng(0).normal(size=200))
+    learner = be.ActiveLearner(model().fit(POOL, y)) if was_fitted else be.ActiveLearner(model()).tell(POOL, y)
+    assert learner.model.likelihood_ == "lognormal"
+    learner.tell(POOL[:1], [value])
+    refitted = model().fit(np.vstack([POOL, POOL[:1]]), np.r_[y, value])
+    assert learner.model.likelihood_ == refitted.likelihood_ != "lognormal"
+    np.testing.assert_allclose(learner.model.predict(X), refitted.predict(X), rtol=0.05, atol=0.05)
+
+
+def test_a_target_that_a_named_likelihood_cannot_take_is_refused_and_nothing_is_lost():
+    model = be.BayesianELMRegressor(be.IdentityLayer(), likelihood="lognormal", relevance=False).fit(X, np.exp(Y))
+    learner = be.ActiveLearner(model)
+    with pytest.raises(be.InputError, match="row 50 of all that the model has been given holds 0"):
+        learner.tell(POOL[:1], [0.0])
+    np.testing.assert_array_equal(learner.model.predict(POOL), model.predict(POOL))

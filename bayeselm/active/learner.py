@@ -26,6 +26,7 @@ from ..linalg.arrays import Array, Indices, Mask
 from ..linalg.batches import diverse_batch
 from ..readouts.base import Readout
 from ..readouts.gaussian import GaussianReadout
+from ..selection.candidates import ImpossibleTarget
 from ..selection.training import LEARNING_ROWS, Training
 from ..solvers.weight_space import LinearPosterior
 from .improvement import Improvement
@@ -227,9 +228,14 @@ class ActiveLearner:
             raise InputError("exposure must come with all of a model's rows, or with none.")
         if not self._has_seen_all:
             self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
-            fitted = _extended(self.model._fitted, chunk)
-            if self._is_due(fitted.count) and (rows := _known_rows(fitted)) is not None:
-                fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
+            fitted = self.model._fitted
+            if self._outgrows_likelihood(chunk) and (rows := _known_rows(fitted)) is not None:
+                rows = rows.followed_by(fitted.coding(chunk))
+            else:
+                fitted = _extended(fitted, chunk)
+                rows = _known_rows(fitted) if self._is_due(fitted.count) else None
+            if rows is not None:
+                fitted, self._count_at_fit = self._relearned(fitted, rows), len(rows)
             self.model._adopt(fitted)
             return self
         if self._told is None:
@@ -237,7 +243,9 @@ class ActiveLearner:
         else:
             chunk = self._completed(chunk, self._told)
             told = Chunk.joined([self._told, chunk.aligned_with(self._told, "the learner")])
-        if self._count_at_fit and not self._is_due(len(told.X)) and not self._has_new_class(chunk):
+        if self._count_at_fit and not (
+            self._is_due(len(told.X)) or self._has_new_class(chunk) or self._outgrows_likelihood(chunk)
+        ):
             self.model._adopt(_extended(self.model._fitted, chunk))
         elif self._count_at_fit or self._can_start(told):
             fresh = clone(self.model).set_params(hidden=self.model.hidden)
@@ -272,9 +280,18 @@ class ActiveLearner:
     def _has_new_class(self, chunk: Chunk) -> bool:
         return is_classifier(self.model) and not label_counts(chunk.y).index.isin(self.model.classes_).all()
 
+    def _outgrows_likelihood(self, chunk: Chunk) -> bool:
+        """As a first zero does a logarithm. That calls for a refit, unless none is allowed."""
+        if self.refit_every is None or is_classifier(self.model):
+            return False
+        return not self.model._fitted.readout.can_take(self.model._fitted.coding(chunk))
+
     def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
         training = Training.of_rows(fitted.layers, rows, is_classifier(self.model), fitted.coding.coords)
-        readout = self.model._fit_readout(training, self.model._seeds()[1])
+        try:
+            readout = self.model._fit_readout(training, self.model._seeds()[1])
+        except ImpossibleTarget as error:
+            raise error.naming(f"{error.position} of all that the model has been given") from None
         return replace(
             Fitted.of(fitted.layer, fitted.coding, readout, training, fitted.reservoir is not None),
             n_left_out=fitted.n_left_out,

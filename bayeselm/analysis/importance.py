@@ -86,8 +86,8 @@ def importance(
     if refit is None:
         refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or is_fitted_on(model, task)
     if refit:
-        own = model._fitted.extras.get("groups", ()) if groups is None and is_fitted_on(model, task) else ()
-        if len(own) == len(task):
+        own = model._fitted.extras.get("groups") if groups is None and is_fitted_on(model, task) else None
+        if own is not None and len(own) == len(task):
             task = replace(task, groups=pd.factorize(own)[0], group_labels=own)
         plan = plan_folds(task, folds, random_state)
         fits = [(fit_clone(model, task, train), test) for train, test in plan.folds]

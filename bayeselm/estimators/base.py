@@ -100,7 +100,7 @@ class Estimator(BaseEstimator, ABC):
         try:
             readout = self._fit_readout(training, readout_seed)
         except ImpossibleTarget as error:
-            raise InputError(str(error).replace("{row}", survey.row_names([error.position])[0])) from None
+            raise error.naming(survey.row_names([error.position])[0]) from None
         if len(readout.outliers):
             readout = replace(readout, notes=(*readout.notes, outlier_note(survey.row_names(readout.outliers))))
         fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)

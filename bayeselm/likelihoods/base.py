@@ -145,6 +145,10 @@ class Likelihood(Component):
         """
         return np.zeros(y.shape, dtype=bool)
 
+    def is_beyond(self, y: Array) -> Mask:
+        """Which targets it cannot take, now that it holds the constants of earlier ones."""
+        return self.is_impossible(y) | (y < self.support[0]) | (y > self.support[1])
+
     def for_targets(self, y: Array) -> Self:
         """A copy that holds whatever constants it takes from the training targets."""
         return self

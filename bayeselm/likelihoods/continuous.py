@@ -96,6 +96,11 @@ class Continuous(Likelihood):
     def support(self) -> tuple[float, float]:
         return max(self.floor, self.limits[0]), min(self.ceiling, self.limits[1])
 
+    def is_beyond(self, y: Array) -> Mask:
+        """A value at a limit of the transform needs a pile there, and the shift that goes with one."""
+        low, high = self.limits
+        return super().is_beyond(y) | ((y <= low) & (self.floor < low)) | ((y >= high) & (self.ceiling > high))
+
     def for_targets(self, y: Array) -> Self:
         learned = copy(self)
         if self.ties:

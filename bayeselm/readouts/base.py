@@ -103,6 +103,10 @@ class Readout(Cached):
         """The part of each row's latent variance that is its new group's own effect."""
         return np.zeros(len(Z))
 
+    def can_take(self, rows: EncodedRows) -> bool:
+        """Whether its likelihood allows the targets of further rows."""
+        return True
+
     def extended(self, rows: EncodedRows, guide: Any = None) -> Self:
         """Given further rows, at the same hyperparameters.
 

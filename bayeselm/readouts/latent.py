@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.rows import EncodedRows
+from ..errors import DataWarning, warn
 from ..hidden.forest import Forest
 from ..likelihoods.base import Likelihood
 from ..likelihoods.class_link import class_codes
@@ -303,7 +304,25 @@ class LatentReadout(Readout):
         cavities = self.cavities(rows)
         return self.observations(rows, cavities.mean).sites(self.point, cavities)
 
+    def can_take(self, rows: EncodedRows) -> bool:
+        return isinstance(self.likelihood, ClassLikelihood) or not self.likelihood.is_beyond(rows.Y).any()
+
+    def _within_reach(self, rows: EncodedRows) -> EncodedRows:
+        """A target beyond the likelihood would spoil every prediction, so it counts as the nearest known one."""
+        if self.can_take(rows):
+            return rows
+        Y, is_beyond, known = rows.Y.copy(), self.likelihood.is_beyond(rows.Y), np.unique(self.rows.Y)
+        Y[is_beyond] = known[np.searchsorted((known[1:] + known[:-1]) / 2.0, Y[is_beyond])]
+        warn(
+            f"The likelihood {self.likelihood.name!r} was fitted to earlier rows, and cannot take {is_beyond.sum():,} "
+            f"of the new targets: {rows.Y[is_beyond][0]:g} was counted as {Y[is_beyond][0]:g}, the nearest earlier "
+            'one. Fit all the rows afresh, or start with likelihood="gaussian".',
+            DataWarning,
+        )
+        return replace(rows, Y=Y)
+
     def extended(self, rows: EncodedRows, guide: "LatentReadout | None" = None) -> "LatentReadout":
+        rows = self._within_reach(rows)
         targets, variances = (guide or self).sites_for(rows)
         variances = np.broadcast_to(variances, (len(rows), self.sites.variances.shape[1]))
         grown = replace(self, posterior=self.posterior.extended(rows.Z, targets, variances), is_whole=False)

@@ -108,6 +108,9 @@ class PerTarget(Readout):
     def covariance(self, Z: Array, component: int, output: int) -> Array:
         return self.readouts[output].covariance(Z, component, 0)
 
+    def can_take(self, rows: EncodedRows) -> bool:
+        return all(each.can_take(rows.of_output(m)) for m, each in enumerate(self.readouts))
+
     def extended(self, rows: EncodedRows, guide: "PerTarget | None" = None) -> "PerTarget":
         grown = (
             each.extended(own, guide and guide.readouts[m]) if len(own := rows.of_output(m)) else each

@@ -67,6 +67,9 @@ class ImpossibleTarget(InputError):
         super().__init__(message)
         self.position = position
 
+    def naming(self, row: str) -> InputError:
+        return InputError(str(self).replace("{row}", row))
+
 
 def require_possible(likelihood: Likelihood, rows: EncodedRows) -> None:
     if rows.exposure is not None and not likelihood.takes_exposure:

@@ -174,3 +174,20 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(client, tmp_path):
     np.testing.assert_allclose(
         answers(remote, ROWS), answers(be.ELMRegressor(20, random_state=0).fit(X, y), ROWS), atol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "value"),
+    [("lognormal", 0.0), ("box-cox", 0.0), ("box-cox", -3.0), ("logit-normal", 1.0), ("poisson", 2.4), ("poisson", -1)],
+)
+def test_a_late_target_beyond_the_likelihood_counts_as_the_nearest_earlier_one(likelihood, value):
+    X, f = waves(2_100)
+    y = np.random.default_rng(0).poisson(np.exp(f)) if likelihood == "poisson" else 1.0 / (1.0 + np.exp(-f))
+    model = be.BayesianELMRegressor(be.IdentityLayer(), likelihood=likelihood, relevance=False, varying_noise=False)
+    twin = deepcopy(model.fit(X, y))
+    with pytest.warns(be.DataWarning, match=f"cannot take 1 of the new targets: {value:g} was counted as"):
+        model.partial_fit(X[:1], [value])
+    known = twin._fitted.readout.rows.Y[:, 0]
+    twin.partial_fit(X[:1], known[[np.abs(known - value).argmin()]])
+    np.testing.assert_array_equal(model.predict(ROWS), twin.predict(ROWS))
+    assert np.isfinite(model.predict(ROWS)).all()
