@@ -52,8 +52,9 @@ docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --config-file docs/site/mkdocs.yml
 	@echo "Open build/site/index.html"
 
+# PyTensor's warning would put this machine's paths into the stored outputs.
 notebooks: $(VENV)/.dev
-	$(BIN)/pytest -q --nbmake --overwrite notebooks
+	PYTHONWARNINGS='ignore:PyTensor could not link' $(BIN)/pytest -q --nbmake --overwrite notebooks
 
 bench: $(VENV)/.bench build/release-0.1
 	$(BIN)/python benchmarks/speed.py

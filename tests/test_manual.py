@@ -178,6 +178,12 @@ def test_every_page_with_code_is_run_here():
     assert [name for name in names if examples(name) and f'"{name}"' not in own] == []
 
 
+@pytest.mark.parametrize("notebook", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_has_its_outputs_and_no_warning_from_a_library(notebook):
+    text = notebook.read_text(encoding="utf-8")
+    assert '"execution_count": null' not in text and "site-packages" not in text
+
+
 def test_links_lead_somewhere():
     links = [
         (page, link)

@@ -109,6 +109,8 @@ def _figure(curves: dict[str, dict[str, Array]], n_added: int) -> Figure:
             each, _FIRST_ROWS + np.arange(0, n_added + 1, _SCORED_EVERY), measure="test error, %", ax=ax
         )
         ax.set_title(task)
+        ax.get_legend().remove()
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CRITERIA))
     return figure
 
 

@@ -112,7 +112,7 @@ def _on(readout: LatentReadout, rows: EncodedRows) -> LatentReadout:
     try:
         require_possible(readout.likelihood, rows)
     except ImpossibleTarget as error:
-        raise InputError(str(error).replace("{row}", str(error.position))) from None
+        raise error.naming(str(error.position)) from None
     return replace(readout, rows=_with_noise(readout, rows))
 
 
