@@ -110,7 +110,7 @@ def _figure(curves: dict[str, dict[str, Array]], n_added: int) -> Figure:
         )
         ax.set_title(task)
         ax.get_legend().remove()
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=len(_CRITERIA))
+    figure.legend(ax.get_lines(), list(_CRITERIA), loc="outside lower center", ncols=len(_CRITERIA))
     return figure
 
 
