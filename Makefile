@@ -59,6 +59,8 @@ notebooks: $(VENV)/.dev
 bench: $(VENV)/.bench build/release-0.1
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/sampling.py
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py nuts
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py loo
 	$(BIN)/python benchmarks/latent.py
 	$(BIN)/python benchmarks/scaling.py build/release-0.1/src
 	$(BIN)/python benchmarks/reports.py build/release-0.1/src
