@@ -9,6 +9,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all the audio: two that fill librosa's Numba cache at once can corrupt it, and then crash."""
+    for item in items:
+        if "audio" in item.nodeid:
+            item.add_marker(pytest.mark.xdist_group("audio"))
+
+
 @pytest.fixture(autouse=True)
 def no_lines_of_progress(monkeypatch):
     """What a test reads on standard error must not depend on the machine's speed."""
