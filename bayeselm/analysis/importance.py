@@ -83,10 +83,11 @@ def importance(
     if not hasattr(model, "fit") or not hasattr(model, "get_params"):
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
     task = Task.of(X, y, is_classifier(model), groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
+    has_seen_rows = refit is not False and is_fitted_on(model, task)
     if refit is None:
-        refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or is_fitted_on(model, task)
+        refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or has_seen_rows
     if refit:
-        own = model._fitted.extras.get("groups") if groups is None and is_fitted_on(model, task) else None
+        own = model._fitted.extras.get("groups") if groups is None and has_seen_rows else None
         if own is not None and len(own) == len(task):
             task = replace(task, groups=pd.factorize(own)[0], group_labels=own)
         plan = plan_folds(task, folds, random_state)

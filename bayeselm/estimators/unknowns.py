@@ -99,8 +99,7 @@ def _matched(own: Forecast, filled: Forecast, n_independent: np.ndarray, keeps_m
     if own.latent_variances.shape[2] < n_outputs:
         variance = variance.mean(axis=2, keepdims=True)
     variance = np.maximum(variance, own.latent_variances)
-    # Under the log link of counts, more variance would raise the expected count that was learned.
-    learned = own.means - 0.5 * (variance - own.latent_variances) * own.likelihood.takes_exposure
+    learned = less_sure(own, variance - own.latent_variances).means
     return np.where(keeps_mean[:, None], learned, means.mean(axis=2)), variance
 
 
