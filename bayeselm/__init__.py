@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .active import ActiveLearner
-    from .analysis.comparison import compare
-    from .analysis.contributions import explain
-    from .analysis.effects import effects
-    from .analysis.importance import importance
+    from .comparison.comparison import compare
     from .errors import DataWarning, InputError, SamplingWarning
     from .estimators.models import (
         BayesianELMClassifier,
@@ -19,6 +16,9 @@ if TYPE_CHECKING:
         KernelMachineClassifier,
         KernelMachineRegressor,
     )
+    from .explanation.contributions import explain
+    from .explanation.effects import effects
+    from .explanation.importance import importance
     from .hidden.context import ContextRBF
     from .hidden.radial import FuzzyRBF, RandomRBF
     from .hidden.random import IdentityLayer, RandomLayer
@@ -50,10 +50,10 @@ _HOMES = {
     "RandomRBF": "hidden.radial",
     "SamplingWarning": "errors",
     "StepLayer": "hidden.steps",
-    "compare": "analysis.comparison",
-    "effects": "analysis.effects",
-    "explain": "analysis.contributions",
-    "importance": "analysis.importance",
+    "compare": "comparison.comparison",
+    "effects": "explanation.effects",
+    "explain": "explanation.contributions",
+    "importance": "explanation.importance",
     "load": "storage.models",
     "report": "reporting.document",
 }

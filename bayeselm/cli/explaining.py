@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.contributions import contributions, explained_outputs
-from ..analysis.probing import output_names
+from ..explanation.contributions import contributions, explained_outputs
+from ..explanation.probing import output_names
 
 
 def contribution_columns(model: Any, inputs: pd.DataFrame, exposure: Any) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..analysis.suite import DEFAULT_SUITE, named_model, suite
+from ..comparison.suite import DEFAULT_SUITE, named_model, suite
 from ..errors import InputError
 from .console import inform
 from .files.dataset import Dataset

@@ -3,10 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from ..analysis.progress import Step, progress_bar
 from ..atomic import check_output
 from ..data.frames import listing
 from ..errors import InputError
+from ..progress import Step, progress_bar
 from .console import inform, show
 from .files.writing import write_table
 

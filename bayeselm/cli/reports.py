@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from sklearn import datasets
 
-from ..analysis.comparison import compare
 from ..atomic import check_output
+from ..comparison.comparison import compare
 from ..errors import InputError
 from ..reporting.document import Report, Settings, build_report
 from ..reporting.sections import comparison_table, merged_notes

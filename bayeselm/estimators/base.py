@@ -200,7 +200,7 @@ class Estimator(BaseEstimator, ABC):
         -------
         xarray.DataTree, or arviz.InferenceData under ArviZ 0.23
         """
-        from ..analysis.inference_data import to_arviz
+        from ..export.inference_data import to_arviz
 
         return to_arviz(self, X, y)
 

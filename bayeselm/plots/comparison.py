@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ..analysis.ranking import are_close_to_best
+from ..comparison.ranking import are_close_to_best
 from .style import BLUE, GREY, axes_or_new, distinct_labels, styled
 
 

@@ -10,12 +10,12 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from ..analysis.effects import POINTS_FOR_CURVE, Effect, chosen_inputs, effect
-from ..analysis.importance import influence
-from ..analysis.probing import Probe, output_names
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
+from ..explanation.effects import POINTS_FOR_CURVE, Effect, chosen_inputs, effect
+from ..explanation.importance import influence
+from ..explanation.probing import Probe, output_names
 from .style import (
     BLUE,
     GREY,

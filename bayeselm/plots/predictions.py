@@ -10,9 +10,9 @@ from matplotlib.ticker import PercentFormatter
 from scipy.stats import binom
 from sklearn.base import is_classifier
 
-from ..analysis.cross_validation import score_fitted
-from ..analysis.scores import LEVEL, Scores
-from ..analysis.task import Task
+from ..comparison.cross_validation import score_fitted
+from ..comparison.scores import LEVEL, Scores
+from ..comparison.task import Task
 from ..data.chunks import Chunk
 from ..data.columns import NumericColumn
 from ..errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..analysis.separation import Flagging
+from ..comparison.separation import Flagging
 from ..linalg.arrays import Array, Mask
 from .style import BLUE, GREY, ORANGE, axes_or_new, clipped, grid_or_own, styled
 

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..analysis.diagnostics import scalars
-from ..analysis.scores import Scores
+from ..comparison.diagnostics import scalars
+from ..comparison.scores import Scores
 from .style import BLUE, GREY, ORANGE, RED, axes_or_new, clipped, distinct_labels, grid_or_own, styled
 
 

@@ -11,17 +11,17 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.base import clone
 
-from ..analysis.comparison import Comparison, common_task, count_fits, models_by_name, plan_for, run_comparison
-from ..analysis.dependence import find_dependence
-from ..analysis.fitting import fitted_on
-from ..analysis.folds import FoldPlan
-from ..analysis.progress import Step, progress_bar
-from ..analysis.ranking import are_close_to_best
-from ..analysis.task import Task
 from ..atomic import atomic_write, check_output
+from ..comparison.comparison import Comparison, common_task, count_fits, models_by_name, plan_for, run_comparison
+from ..comparison.dependence import find_dependence
+from ..comparison.fitting import fitted_on
+from ..comparison.folds import FoldPlan
+from ..comparison.ranking import are_close_to_best
+from ..comparison.task import Task
 from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
+from ..progress import Step, progress_bar
 from . import sections, summary, verdicts
 from .blocks import Section, Verdict
 from .inputs import importance_for, input_section
@@ -196,7 +196,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
 
 
 def _diagnosed(name: str, model: Estimator, task: Task, step: Step) -> list[Section]:
-    from ..analysis.diagnostics import diagnose
+    from ..comparison.diagnostics import diagnose
     from .posterior import posterior_sections
 
     step(f"Diagnosing {name}", 0)

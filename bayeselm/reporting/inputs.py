@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.comparison import Comparison
-from ..analysis.fitting import fit_clone, unaveraged
-from ..analysis.folds import FoldPlan, plan_folds
-from ..analysis.importance import held_out_importance
-from ..analysis.probing import Probe
-from ..analysis.separation import event_class, shares
-from ..analysis.task import Task
+from ..comparison.comparison import Comparison
+from ..comparison.fitting import fit_clone, unaveraged
+from ..comparison.folds import FoldPlan, plan_folds
+from ..comparison.separation import event_class, shares
+from ..comparison.task import Task
 from ..errors import InputError
 from ..estimators.families import Bayesian, KernelMachine
+from ..explanation.importance import held_out_importance
+from ..explanation.probing import Probe
 from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes

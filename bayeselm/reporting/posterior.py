@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.stats import kstest
 
-from ..analysis.diagnostics import Diagnostics
-from ..analysis.scores import Scores
+from ..comparison.diagnostics import Diagnostics
+from ..comparison.scores import Scores
 from ..plots import sampler
 from ..plots.predictions import draw_calibration
 from . import verdicts

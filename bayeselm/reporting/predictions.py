@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.comparison import Comparison
-from ..analysis.fitting import as_given, quiet_repairs
-from ..analysis.scores import LEVEL, Scores
-from ..analysis.separation import class_auc, event_class, flagging, gain, shares
-from ..analysis.task import Task
+from ..comparison.comparison import Comparison
+from ..comparison.fitting import as_given, quiet_repairs
+from ..comparison.scores import LEVEL, Scores
+from ..comparison.separation import class_auc, event_class, flagging, gain, shares
+from ..comparison.task import Task
 from ..data.targets import ClassTargets
 from ..estimators.families import Bayesian
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions

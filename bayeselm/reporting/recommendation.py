@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
-from ..analysis.comparison import Comparison
-from ..analysis.fitting import keyword_for, takes_exposure
-from ..analysis.ranking import is_within_noise
-from ..analysis.suite import BASELINES, YARDSTICKS
-from ..analysis.task import Task
-from ..analysis.trees import BoostedTrees
+from ..comparison.comparison import Comparison
+from ..comparison.fitting import keyword_for, takes_exposure
+from ..comparison.ranking import is_within_noise
+from ..comparison.suite import BASELINES, YARDSTICKS
+from ..comparison.task import Task
+from ..comparison.trees import BoostedTrees
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian, KernelMachine
 from ..hidden.context import ContextRBF

@@ -10,11 +10,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
-from ..analysis.comparison import Comparison
-from ..analysis.fitting import expected, fit_clone, for_every_class, unaveraged
-from ..analysis.folds import Fold, FoldPlan
-from ..analysis.scores import Scores
-from ..analysis.task import Task
+from ..comparison.comparison import Comparison
+from ..comparison.fitting import expected, fit_clone, for_every_class, unaveraged
+from ..comparison.folds import Fold, FoldPlan
+from ..comparison.scores import Scores
+from ..comparison.task import Task
 from ..data.rows import stratified
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian

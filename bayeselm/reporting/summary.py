@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.comparison import Comparison
-from ..analysis.dependence import Dependence
-from ..analysis.folds import FoldPlan
-from ..analysis.ranking import are_close_to_best, is_within_noise
-from ..analysis.scores import Scores
-from ..analysis.separation import auc, event_class, flagging, gain, shares
-from ..analysis.suite import BASELINES
-from ..analysis.task import Task
+from ..comparison.comparison import Comparison
+from ..comparison.dependence import Dependence
+from ..comparison.folds import FoldPlan
+from ..comparison.ranking import are_close_to_best, is_within_noise
+from ..comparison.scores import Scores
+from ..comparison.separation import auc, event_class, flagging, gain, shares
+from ..comparison.suite import BASELINES
+from ..comparison.task import Task
 from ..data.targets import ClassTargets
 from ..linalg.arrays import Array
 from .blocks import Verdict, class_names, in_words, number, percent

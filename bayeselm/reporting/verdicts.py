@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..analysis.scores import LEVEL, Scores
-from ..analysis.separation import shares
+from ..comparison.scores import LEVEL, Scores
+from ..comparison.separation import shares
 from .blocks import Status, Verdict, in_words
 
 _FEWEST_ROWS = 30

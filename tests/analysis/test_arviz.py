@@ -13,9 +13,9 @@ from scipy.stats import gamma, kstest, norm
 from sklearn.base import clone
 
 import bayeselm as be
-from bayeselm.analysis import map_draws
-from bayeselm.analysis.leave_one_out import LeaveOneOut
-from bayeselm.analysis.prior_predictive import prior_replica
+from bayeselm.export import map_draws
+from bayeselm.export.leave_one_out import LeaveOneOut
+from bayeselm.export.prior_predictive import prior_replica
 from bayeselm.stacks import as_tree, without_import_notices
 
 with without_import_notices():

@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import bayeselm as be
-from bayeselm.analysis import folds
+from bayeselm.comparison import folds
 
 X, Y = waves(100)
 FOLDS = list(KFold(5, shuffle=True, random_state=0).split(X))

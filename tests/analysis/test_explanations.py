@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm import plots
-from bayeselm.analysis.curves import expected_draws
-from bayeselm.analysis.fitting import unaveraged
+from bayeselm.comparison.fitting import unaveraged
+from bayeselm.explanation.curves import expected_draws
 from bayeselm.plots.style import distinct_labels
 
 

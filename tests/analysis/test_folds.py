@@ -10,8 +10,8 @@ from sklearn.model_selection import GroupKFold, KFold, RepeatedKFold, TimeSeries
 from sklearn.neighbors import KNeighborsRegressor
 
 import bayeselm as be
-from bayeselm.analysis.comparison import common_task, plan_for, run_comparison
-from bayeselm.analysis.dependence import find_dependence
+from bayeselm.comparison.comparison import common_task, plan_for, run_comparison
+from bayeselm.comparison.dependence import find_dependence
 
 X, Y = waves(120)
 DAYS = np.random.default_rng(0).permutation(120) // 2

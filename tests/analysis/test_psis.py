@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeselm.analysis.psis import pareto_k_limit
+from bayeselm.export.leave_one_out import pareto_k_limit
 from bayeselm.reporting.posterior import influence
 
 

@@ -15,7 +15,7 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm import plots
-from bayeselm.analysis.scores import Scores
+from bayeselm.comparison.scores import Scores
 from bayeselm.reporting import summary, verdicts
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")

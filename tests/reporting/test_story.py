@@ -14,8 +14,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 
 import bayeselm as be
-from bayeselm.analysis.suite import suite
 from bayeselm.cli import main
+from bayeselm.comparison.suite import suite
 from bayeselm.reporting.document import Settings, build_report
 from bayeselm.reporting.summary import closer_rival
 

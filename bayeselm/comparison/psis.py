@@ -7,19 +7,14 @@ import arviz_stats
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from ..export.inference_data import tree_for_psis
+from ..export.leave_one_out import LeaveOneOut
 from ..likelihoods.forecast import AnyForecast
 from ..linalg.arrays import Array
 from .bins import Bins
-from .inference_data import tree_for_psis
-from .leave_one_out import LeaveOneOut
 from .scores import IMPOSSIBLE, Scores
 
 _FEWEST_DRAWS = 40
-
-
-def pareto_k_limit(n_draws: int) -> float:
-    """The largest k at which this many draws give a reliable estimate: ArviZ's `good_k`."""
-    return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
 
 
 def leave_one_out_scores(held_out: LeaveOneOut, bins: Bins | None = None) -> tuple[Scores, Array | None]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from ..stages import stages
+from .stages import stages
 
 Step = Callable[[str, int], None]
 """Takes what is being done, and how many steps have just been finished."""

@@ -17,6 +17,7 @@ from ..linalg.arrays import Array
 from ..model.density import Density
 from ..model.graph import Graph
 from ..priors import FLAT, Point
+from ..progress import progress_bar
 from ..readouts.base import Readout
 from ..readouts.gaussian import GaussianReadout
 from ..readouts.latent import LatentReadout
@@ -24,9 +25,7 @@ from ..readouts.per_target import PerTarget
 from ..selection.pymc_models import papers_graph
 from ..solvers.linear_evidence import SpectralEvidence
 from ..solvers.weight_space import LinearPosterior
-from .leave_one_out import LeaveOneOut, exact_on, spread_to
-from .progress import progress_bar
-from .psis import pareto_k_limit
+from .leave_one_out import LeaveOneOut, exact_on, pareto_k_limit, spread_to
 
 MOST_ROWS_TO_CORRECT = 400
 """A corrected draw costs five factorisations."""

@@ -10,10 +10,10 @@ import xarray as xr
 
 from ..estimators.base import Estimator
 from ..estimators.fitted import Fitted
+from ..export.inference_data import build_tree, tree_for_psis
+from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
-from .inference_data import build_tree, tree_for_psis
-from .leave_one_out import LeaveOneOut
-from .psis import leave_one_out_scores, pareto_k_limit
+from .psis import leave_one_out_scores
 from .scores import Scores
 from .task import Task
 

@@ -16,13 +16,13 @@ from ..data.task import infer_task
 from ..errors import InputError, SamplingWarning, warn
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
+from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
+from ..progress import Step, progress_bar
 from .cross_validation import CrossValidation, cross_validate
 from .fitting import fitted_on, keyword_for, likelihood_of
 from .folds import FoldPlan, plan_folds
-from .leave_one_out import LeaveOneOut
-from .progress import Step, progress_bar
-from .psis import leave_one_out_scores, pareto_k_limit
+from .psis import leave_one_out_scores
 from .ranking import ranking
 from .residuals import learn_warps
 from .scores import IMPOSSIBLE, Scores

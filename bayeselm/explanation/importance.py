@@ -9,15 +9,15 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on, unaveraged
+from ..comparison.folds import FoldPlan, plan_folds
+from ..comparison.scores import row_weights, total_and_error, with_repeats
+from ..comparison.task import Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, subset
-from .fitting import fit_clone, for_every_class, is_fitted_on, unaveraged
-from .folds import FoldPlan, plan_folds
 from .likeness import alike_inputs
 from .probing import Probe
-from .scores import row_weights, total_and_error, with_repeats
-from .task import Task
 
 _MOST_SHUFFLES, _FEWEST_ROWS = 5, 300
 MOST_PREDICTIONS = 100_000

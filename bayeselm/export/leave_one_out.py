@@ -23,6 +23,11 @@ _TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated term may miss an exact one."""
 
 
+def pareto_k_limit(n_draws: int) -> float:
+    """The largest k at which this many draws give a reliable estimate: ArviZ's `good_k`."""
+    return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
+
+
 @dataclass(frozen=True, eq=False)
 class LeaveOneOut:
     fitted: Fitted

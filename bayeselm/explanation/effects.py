@@ -7,15 +7,15 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ..comparison.fitting import as_given, quiet_repairs
+from ..comparison.scores import LEVEL
 from ..data.columns import NumericColumn, labels
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array, Indices, subset
 from .curves import expected_draws
-from .fitting import as_given, quiet_repairs
 from .probing import Probe, output_names
-from .scores import LEVEL
 
 _N_BINS, _MOST_LEVELS = 24, 100
 POINTS_FOR_CURVE = 2_000

@@ -1,1 +1,0 @@
-"""Judging fitted models with ArviZ: inference data, comparison, diagnostics and effects."""

@@ -1,0 +1,1 @@
+"""Comparing models by their predictions of rows that they have not seen."""

@@ -1,0 +1,1 @@
+"""A fit in ArviZ's schema, with leave-one-out terms and prior draws."""
