@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .active import ActiveLearner
     from .comparison.comparison import compare
     from .errors import DataWarning, InputError, SamplingWarning
+    from .estimators.loading import load
     from .estimators.models import (
         BayesianELMClassifier,
         BayesianELMRegressor,
@@ -20,13 +21,13 @@ if TYPE_CHECKING:
     from .explanation.effects import effects
     from .explanation.importance import importance
     from .hidden.context import ContextRBF
+    from .hidden.custom import Layer
     from .hidden.radial import FuzzyRBF, RandomRBF
     from .hidden.random import IdentityLayer, RandomLayer
     from .hidden.steps import StepLayer
     from .latent import Latent
     from .priors import Prior
     from .reporting.document import report
-    from .storage.models import load
 
 __version__ = version("bayeselm")
 
@@ -45,6 +46,7 @@ _HOMES = {
     "KernelMachineClassifier": "estimators.models",
     "KernelMachineRegressor": "estimators.models",
     "Latent": "latent",
+    "Layer": "hidden.custom",
     "Prior": "priors",
     "RandomLayer": "hidden.random",
     "RandomRBF": "hidden.radial",
@@ -54,7 +56,7 @@ _HOMES = {
     "effects": "explanation.effects",
     "explain": "explanation.contributions",
     "importance": "explanation.importance",
-    "load": "storage.models",
+    "load": "estimators.loading",
     "report": "reporting.document",
 }
 _SUBMODULES = ("audio", "kernels", "likelihoods", "plots")
@@ -73,6 +75,7 @@ __all__ = [
     "KernelMachineClassifier",
     "KernelMachineRegressor",
     "Latent",
+    "Layer",
     "Prior",
     "RandomLayer",
     "RandomRBF",

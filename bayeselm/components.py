@@ -1,4 +1,4 @@
-"""The base of the types that users may extend: likelihoods, kernels and hidden units."""
+"""The base of the types that users may extend: likelihoods, kernels, hidden layers and their units."""
 
 from typing import Any, ClassVar
 
@@ -14,7 +14,8 @@ class Component:
     _classes: ClassVar[dict[str, type["Component"]]] = {}
     name: str
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         Component._classes[cls.saved_name()] = cls
         if "name" not in vars(cls):
             cls.name = cls.__name__
@@ -24,14 +25,19 @@ class Component:
         return cls.__name__ if cls.__module__.startswith("bayeselm.") else f"user's {cls.__name__}"
 
     @staticmethod
-    def restored(saved_name: str, state: dict[str, Any]) -> "Component":
-        if saved_name not in Component._classes:
+    def named(saved_name: str, base: type) -> Any:
+        if not issubclass(found := Component._classes.get(saved_name, type(None)), base):
             raise InputError(
                 f"This model uses the class {saved_name.rpartition(' ')[2]!r}, which is not part of bayeselm; "
                 "define or import that class before loading it."
             )
-        component = object.__new__(Component._classes[saved_name])
-        vars(component).update(state)
+        return found
+
+    @staticmethod
+    def restored(saved_name: str, state: dict[str, Any]) -> "Component":
+        """As unpickling does, this passes the constructor by."""
+        component = object.__new__(Component.named(saved_name, Component))
+        component.__dict__.update(state)
         return component
 
     def __repr__(self) -> str:

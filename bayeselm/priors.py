@@ -1,6 +1,6 @@
 """Hyperparameters and their priors, as data."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from .linalg.arrays import Array
 
 Point = dict[str, Array]
 """A value for each hyperparameter, by name."""
+Evidence = Callable[[Point], tuple[float, Point]]
+"""The log marginal likelihood at a point, and its gradient. It may raise `numpy.linalg.LinAlgError`."""
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -63,7 +65,7 @@ class Parameter:
     Parameters
     ----------
     start : float or array
-        Where the search begins. A likelihood's parameters are single numbers.
+        Where the search begins. A likelihood's parameter may be a vector.
     prior : Prior
         What is believed of it before the data are seen.
     is_positive : bool, default=True
@@ -111,6 +113,20 @@ class Parameter:
         if any(np.shape(value) not in ((), self.start.shape) for value in self.prior.parameters.values()):
             raise InputError(f"{name} has shape {self.start.shape}, which the parameters of {self.prior} do not match.")
         return [np.full(self.start.shape, value) for value in self.prior.parameters.values()]
+
+
+def flatten(point: Point, like: Point) -> Array:
+    """The entries of `point` as one vector, in the order of `like`."""
+    return np.concatenate([np.ravel(point[name]) for name in like])
+
+
+def unflatten(vector: Array, like: Point) -> Point:
+    """The inverse of `flatten`."""
+    point, start = {}, 0
+    for name, value in like.items():
+        point[name] = vector[start : start + value.size].reshape(value.shape)
+        start += value.size
+    return point
 
 
 def chosen_priors(priors: Priors, names: Collection[str]) -> dict[str, Prior]:

@@ -1,4 +1,4 @@
-"""A line on standard error every few seconds, which says how far a long fit has come."""
+"""How far a long fit has come: as a bar in a terminal or a notebook, and as a line every few seconds in a log."""
 
 import sys
 import time
@@ -6,16 +6,61 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 SECONDS_A_LINE = 5.0
+"""Nothing is shown of a fit that is quicker than this."""
 
 
 @dataclass
 class _Clock:
     is_shown: bool
     doing: str = ""
+    start: float = 0.0
+    end: float = 1.0
+    """The shares of the whole fit that are done when this stage begins, and when it ends."""
+    done: float = 0.0
+    total: float = 0.0
+    """Of the stage's work, in any unit."""
     began: float = field(default_factory=time.monotonic)
     last: float = field(default_factory=time.monotonic)
+    bar: Any = None
+
+    @property
+    def share(self) -> float:
+        return self.start + (self.end - self.start) * min(self.done / self.total if self.total else 0.0, 1.0)
+
+    def show(self) -> None:
+        now = time.monotonic()
+        if not (self.is_shown and self.doing and now - self.last >= (0.1 if self.bar else SECONDS_A_LINE)):
+            return
+        self.last, share, elapsed = now, self.share, now - self.began
+        left = f"about {elapsed * (1.0 - share) / share:,.0f} s left" if share > 0.05 else ""
+        if self.bar is None:
+            self.bar = _new_bar()
+        if self.bar:
+            self.bar.update(self.bar.task_ids[0], description=self.doing, completed=share, left=left, refresh=True)
+        else:
+            print(f"{elapsed:4.0f} s  {self.doing}: {share:.0%}{left and ', '}{left}", file=sys.stderr, flush=True)
+
+
+def _new_bar() -> Any:
+    """A bar that has started, or False if standard error is a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    if not ((console := Console(stderr=True)).is_terminal or console.is_jupyter):
+        return False
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[left]}"),
+    )
+    bar = Progress(*columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    bar.add_task("", total=1.0, left="")
+    bar.start()
+    return bar
 
 
 _CLOCK: ContextVar[_Clock | None] = ContextVar("clock", default=None)
@@ -24,21 +69,32 @@ _CLOCK: ContextVar[_Clock | None] = ContextVar("clock", default=None)
 @contextmanager
 def stages(shown: bool) -> Iterator[None]:
     """The outermost decides, so that a comparison's own bar is not broken up by its fits."""
-    token = _CLOCK.set(_CLOCK.get() or _Clock(shown))
+    token = _CLOCK.set(clock := _CLOCK.get() or _Clock(shown))
     try:
         yield
     finally:
         _CLOCK.reset(token)
+        if clock.bar and _CLOCK.get() is None:
+            clock.bar.stop()
 
 
-def stage(doing: str) -> None:
+def stage(doing: str, until: float = 1.0, work: float = 0.0) -> None:
+    """Begin a stage, which has this much `work` to `advance` through, and ends with the share `until` of the fit done."""
     if clock := _CLOCK.get():
-        clock.doing = doing
-        tick()
+        clock.start = clock.end if clock.doing and clock.end < until else clock.share
+        clock.doing, clock.end, clock.done, clock.total = doing, max(until, clock.start), 0.0, work
+        clock.show()
 
 
-def tick(detail: str = "") -> None:
-    clock, now = _CLOCK.get(), time.monotonic()
-    if clock and clock.is_shown and clock.doing and now - clock.last >= SECONDS_A_LINE:
-        clock.last = now
-        print(f"{now - clock.began:4.0f} s  {clock.doing}{detail and ': '}{detail}", file=sys.stderr, flush=True)
+def end_stages() -> None:
+    """Take the bar down, as before a sampler shows its own."""
+    if clock := _CLOCK.get():
+        if clock.bar:
+            clock.bar.stop()
+        clock.doing, clock.bar = "", None
+
+
+def advance(work: float = 0.0) -> None:
+    if clock := _CLOCK.get():
+        clock.done += work
+        clock.show()

@@ -4,6 +4,8 @@ import logging
 import warnings
 
 import numpy as np
+from bayeselm.solvers.hyperparameters import Spread
+from bayeselm.solvers.kernel_evidence import KernelEvidence
 from scipy.linalg import lapack
 from shared import in_fresh_process, show, timed, uci
 from sklearn.datasets import make_friedman1
@@ -16,8 +18,6 @@ from sklearn.preprocessing import scale
 import bayeselm as be
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.model.backend import pm
-from bayeselm.solvers.hyperparameters import Spread
-from bayeselm.solvers.kernel_evidence import KernelEvidence
 
 X_ALL, Y_ALL = uci("kin8nm")
 Y_ALL = scale(Y_ALL)

@@ -43,8 +43,12 @@ def report(ours: pd.DataFrame, peers: pd.DataFrame, n_shown: int = 15) -> None:
     ratios = ours[SCORES] / peers.groupby("table")[SCORES].min().loc[ours.index]
     worst = ratios.max(axis=1).sort_values(ascending=False, na_position="first").index[:n_shown]
     rows = [
-        [name, ours.loc[name, "likelihood"], *(f"{ratio:.2f}" for ratio in ratios.loc[name])]
-        + [f"{ours.loc[name, 'cover']:.0%}"]
+        [
+            name,
+            ours.loc[name, "likelihood"],
+            *(f"{ratio:.2f}" for ratio in ratios.loc[name]),
+            f"{ours.loc[name, 'cover']:.0%}",
+        ]
         for name in worst
     ]
     means = np.exp(np.log(ratios).mean())

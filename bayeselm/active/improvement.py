@@ -5,15 +5,22 @@ the improvement is the normal variable f(x) − f(best). Every likelihood is mon
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import erfcx, ndtr
 
+from ..data.rows import Inputs
 from ..likelihoods.forecast import Forecast
 from ..linalg.arrays import LOG_TWO_PI, Array, Indices, blocks
-from ..readouts.base import Readout
+from ..readouts.base import LatentReadout
 
 _BLOCK_ROWS = 200
+
+
+def settings(readout: Any, Z: Array) -> Inputs:
+    """At a unit of exposure. A group's own effect belongs to an experiment's run, and not to its settings."""
+    return Inputs(Z, np.ones((len(Z), 1)) if readout.takes_exposure else None, is_average_group=True)
 
 
 def log_improvement(mean: Array, variance: Array) -> Array:
@@ -29,26 +36,25 @@ def log_improvement(mean: Array, variance: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Improvement:
-    readout: Readout
+    readout: LatentReadout
     sign: float
     """Of the change in f that serves the goal."""
     best: Array
     """(1, d): the encoded row to improve on."""
 
     @classmethod
-    def over(cls, readout: Readout, known: Array, maximise: bool) -> "Improvement":
-        forecast = readout.forecast(known).forecasts[0]
+    def over(cls, readout: LatentReadout, known: Array, maximise: bool) -> "Improvement":
+        forecast = readout.forecast(settings(readout, known))
         sign = 1.0 if _rises_with_f(forecast, float(readout.deviation[0])) == maximise else -1.0
         return cls(readout, sign, known[[np.argmax(sign * forecast.means.mean(axis=0)[:, 0])]])
 
     def _joint(self, Z: Array) -> tuple[Array, Array]:
         """The mean and covariance of f, turned so that more is better: at the best row, and then at Z."""
-        Z = np.vstack([self.best, Z])
-        forecast, covariance = self.readout.forecast(Z).forecasts[0], self.readout.covariance(Z, 0, 0)
-        means = self.sign * forecast.means[:, :, 0]
-        # A group's own effect belongs to the experiment's run, and not to its settings.
-        between = self.readout.group_variance(Z, 0)
-        covariance = covariance - np.diag(np.minimum(between, covariance.diagonal()))
+        rows = settings(self.readout, np.vstack([self.best, Z]))
+        means, covariance = (
+            self.sign * self.readout.forecast(rows).means[:, :, 0],
+            self.readout.covariance(rows)(slice(None), 0, 0)[0],
+        )
         offsets = means - means.mean(axis=0)
         return means.mean(axis=0), covariance + offsets.T @ offsets / len(means)
 
@@ -80,6 +86,7 @@ def _over(mean: Array, variances: Array, with_best: Array, best: int) -> Array:
 def _rises_with_f(forecast: Forecast, step: float) -> bool:
     """A user's likelihood may take f for a rate, which lowers y."""
     low, high = (
-        np.mean(forecast.likelihood.given(forecast.means + side * step, **forecast.values)[0]) for side in (-0.5, 0.5)
+        np.mean(forecast.likelihood.conditional_moments(forecast.means + side * step, **forecast.values)[0])
+        for side in (-0.5, 0.5)
     )
     return bool(high >= low)

@@ -19,17 +19,14 @@ from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets, label_counts
 from ..errors import InputError
 from ..estimators.base import Estimator
-from ..estimators.fitted import Fitted, fingerprint
+from ..fitted import Fitted, fingerprint
 from ..hidden.base import Seed, positive_integer
 from ..likelihoods.forecast import pooled_moments
 from ..linalg.arrays import Array, Indices, Mask
 from ..linalg.batches import diverse_batch
-from ..readouts.base import Readout
-from ..readouts.gaussian import GaussianReadout
-from ..selection.candidates import ImpossibleTarget
-from ..selection.training import LEARNING_ROWS, Training
-from ..solvers.weight_space import LinearPosterior
-from .improvement import Improvement
+from ..selection.proposals import ImpossibleTarget
+from ..selection.training import LEARNING_ROWS
+from .improvement import Improvement, settings
 from .space import Bounds, Space
 
 CRITERIA = ("auto", "margin", "uncertainty", "entropy", "variance", "random")
@@ -167,7 +164,7 @@ class ActiveLearner:
     def _measure(self, Z: Array) -> Callable[[Array], Array]:
         """What encoded rows are worth. A model that keeps none of its own rows tries to beat the best of Z."""
         fitted = self.model._fitted
-        readout = _with_variance(fitted.readout)
+        readout = fitted.readout.lead.with_doubt()
         if self.goal is None:
             return partial(self._worth, fitted, readout)
         if len(outputs := fitted.targets.outputs) > 1:
@@ -186,19 +183,29 @@ class ActiveLearner:
             return order[:n]
         if isinstance(measure, Improvement):
             return candidates[measure.batch(Z[candidates], n)]
-        readout = _with_variance(self.model._fitted.readout)
-        first = readout.members[0]
-        noise = float(first.posterior.noise_variance[0]) if isinstance(first, GaussianReadout) else np.inf
-        return candidates[diverse_batch(worth[candidates], readout.covariance(Z[candidates], 0, 0), noise, n)]
+        first = self.model._fitted.readout.lead.with_doubt().by_target[0]
+        rows = settings(first, Z[candidates])
+        covariance, is_plain = first.covariance(rows)(slice(None), 0, 0)[0], first.likelihood_name == "gaussian"
+        return candidates[
+            diverse_batch(
+                worth[candidates], covariance, float(np.ravel(first.point["noise"])[0] ** 2) if is_plain else np.inf, n
+            )
+        ]
 
-    def _worth(self, fitted: Fitted, readout: Readout, Z: Array) -> Array:
+    def _worth(self, fitted: Fitted, readout: Any, Z: Array) -> Array:
         """Positive, and greatest where the criterion points."""
-        forecast = readout.forecast(Z)
+        forecast = readout.forecast(rows := settings(readout, Z))
         if self.criterion == "variance" or fitted.link is None:
             variances = [each.latent_variances.mean(axis=0) + each.means.var(axis=0) for each in forecast.forecasts]
-            return (np.hstack(variances) / readout.deviation**2).mean(axis=1)
+            return np.mean(
+                [
+                    (each / own.deviation**2).mean(axis=1)
+                    for each, own in zip(variances, readout.by_target, strict=True)
+                ],
+                axis=0,
+            )
         if self.criterion == "entropy":
-            calibrated = forecast if readout is fitted.readout else fitted.readout.forecast(Z)
+            calibrated = fitted.readout.forecast(rows)
             return entr(np.exp(fitted.log_probabilities(calibrated)).mean(axis=0)).sum(axis=1) + 1e-300
         scores = pooled_moments(fitted.link.indicators(forecast.forecasts[0]))
         doubt = scores.mean.max(axis=1)
@@ -287,7 +294,7 @@ class ActiveLearner:
         return not self.model._fitted.readout.can_take(self.model._fitted.coding(chunk))
 
     def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
-        training = Training.of_rows(fitted.layers, rows, is_classifier(self.model), fitted.coding.coords)
+        training = fitted.training_on(rows)
         try:
             readout = self.model._fit_readout(training, self.model._seeds()[1])
         except ImpossibleTarget as error:
@@ -296,13 +303,6 @@ class ActiveLearner:
             Fitted.of(fitted.layer, fitted.coding, readout, training, fitted.reservoir is not None),
             n_left_out=fitted.n_left_out,
         )
-
-
-def _with_variance(readout: Readout) -> Readout:
-    """A least-squares fit claims no latent variance, but its leverage ranks rows in the same way."""
-    if isinstance(readout, GaussianReadout) and isinstance(posterior := readout.posterior, LinearPosterior):
-        return replace(readout, posterior=replace(posterior, deterministic=False))
-    return readout
 
 
 def _known_rows(fitted: Fitted) -> EncodedRows | None:

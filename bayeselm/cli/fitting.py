@@ -7,7 +7,6 @@ from ..atomic import check_output
 from ..data.chunks import Streamed
 from ..errors import InputError
 from ..estimators.summary import facts
-from ..storage.models import save
 from .console import inform, show
 from .files.dataset import Dataset
 from .files.options import Reading, ReadOptions
@@ -55,7 +54,7 @@ def run_fit(
             inform(f"In all, {chunks.n_unlabelled:,} rows with no target were left out.")
         read_as = chunks.reading
     remember(model, read_as, by_row["exposure"].name if "exposure" in by_row else None)
-    save(model, output, [data])
+    model._save(output, [data])
     inform(*model.notes_)
     show(*(f"{label}: {text}" for label, text in facts(model).items()))
     inform(f"Wrote {output}")

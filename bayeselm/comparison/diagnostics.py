@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from ..estimators.base import Estimator
-from ..estimators.fitted import Fitted
 from ..export.inference_data import build_tree, tree_for_psis
 from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
+from ..fitted import Fitted
 from ..linalg.arrays import Array
 from .psis import leave_one_out_scores
 from .scores import Scores
@@ -63,9 +63,9 @@ def _summed(dataset: xr.Dataset) -> Array:
 def _log_evidence(fitted: Fitted, log_prior: Array) -> Array:
     """The true joint likelihood, which leave-one-out terms do not sum to: the sampler's density less the rest."""
     total = -log_prior
-    for each in fitted.readout.members:
+    for each in fitted.readout.lead.by_target:
         assert each.chains is not None
-        positive = [values for name, values in each.chains.values.items() if each.is_positive(name)]
+        positive = [values for name, values in each.chains.values.items() if each.model.parameters[name].is_positive]
         jacobian = sum(np.log(values).reshape(len(total), -1).sum(axis=1) for values in positive)
         total = total + each.chains.statistics["lp"].ravel() - jacobian
     return total
@@ -114,6 +114,6 @@ def _sensitivity(tree: xr.DataTree, group: str) -> xr.Dataset:
 
 def _prediction_shift(held_out: LeaveOneOut, log_prior: Array) -> float:
     link, forecast = held_out.fitted.link, held_out.forecast
-    moments = forecast.each_moments() if link is None else link.indicators(forecast.forecasts[0])
+    moments = forecast.each_moments() if link is None else link.indicators(forecast.forecasts[0].lead)
     slope = np.tensordot(log_prior - log_prior.mean(), moments.mean, axes=1) / len(log_prior)
     return float(np.sqrt((slope**2 / moments.variance.mean(axis=0)).mean()))

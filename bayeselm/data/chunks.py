@@ -6,6 +6,7 @@ Each source reduces its chunks with a function, so every route to a fit runs the
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -13,7 +14,8 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linalg.arrays import Indices, blocks, subset
-from ..stages import tick
+from ..stages import advance
+from .censoring import censoring_codes
 from .frames import as_frame, as_targets, group_codes, is_named, listing, numeric_targets, row_amounts
 from .limits import MAX_CLASSES
 from .rows import stratified
@@ -25,6 +27,7 @@ SAMPLE_ROWS = 20_000
 """The most rows that column rules and hidden units are learned from."""
 
 _CHUNK_ROWS = 100_000
+_READERS: dict[str, Callable[[Any, pd.Index], np.ndarray]] = {"groups": group_codes, "censored": censoring_codes}
 
 
 class Chunk(NamedTuple):
@@ -33,14 +36,14 @@ class Chunk(NamedTuple):
     positions: Indices
     """Of each row in the whole table."""
     extras: Mapping[str, np.ndarray] = {}
-    """Those of "sample_weight", "exposure" and "groups" that were given."""
+    """Those of "sample_weight", "exposure", "groups" and "censored" that were given."""
 
     @classmethod
     def of(cls, X: Any, y: Any, start: int = 0, **given: Any) -> "Chunk":
         """Rows of zero weight are left out here, and the others keep their positions."""
         frame = as_frame(X)
         extras = {
-            name: group_codes(values, frame.index) if name == "groups" else row_amounts(name, values, frame.index)
+            name: _READERS.get(name, partial(row_amounts, name))(values, frame.index)
             for name, values in given.items()
             if values is not None
         }
@@ -185,7 +188,6 @@ class Survey:
 
 
 def _counted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    done = 0
     for chunk in chunks:
         yield chunk
-        tick(f"{(done := done + len(chunk.X)):,} done")
+        advance(len(chunk.X))

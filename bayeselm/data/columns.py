@@ -21,7 +21,7 @@ from .frames import label_of, listing
 Scaling = Literal["robust", "standard", "unit"]
 
 _SKEWED = 1.0
-_TAIL_START = 3.0
+TAIL_START = 3.0
 _RANGE_MARGIN = 0.2
 _FEW_LEVELS, _MOST_LEVELS = 100, 500
 _MOST_INDICATOR_CELLS = 4_000_000
@@ -126,8 +126,8 @@ class NumericColumn:
         x = np.where(missing, 0.0, (values - self.median) / self.unit)
         z = (self._bent(x) - self.centre) / self.scale
         if self.soft_tails:
-            excess = np.maximum(np.abs(z) - _TAIL_START, 0.0)
-            z = np.clip(z, -_TAIL_START, _TAIL_START) + np.sign(z) * np.log1p(excess)
+            excess = np.maximum(np.abs(z) - TAIL_START, 0.0)
+            z = np.clip(z, -TAIL_START, TAIL_START) + np.sign(z) * np.log1p(excess)
         margin = _RANGE_MARGIN * (self.high - self.low)
         return EncodedColumn(
             np.column_stack([z, missing]) if self.flags_missing else z[:, None],

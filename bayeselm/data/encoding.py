@@ -1,5 +1,6 @@
 """Turning a whole table into the matrix Z that hidden units take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, get_args
 
@@ -84,8 +85,7 @@ class TableEncoder:
         encoder = cls(tuple(learn_column(name, cells, scaling) for name, (_, cells) in named), is_named(frame))
         if not encoder.used:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
-        starts = np.cumsum([0, *(column.width for column in encoder.used)])[:-1]
-        numeric = starts[[isinstance(column, NumericColumn) for column in encoder.used]]
+        numeric = encoder.starts[[isinstance(column, NumericColumn) for column in encoder.used]]
         encoded = encoder.encode(frame)
         return replace(encoder, hull=Ellipsoid.around(encoded.Z, numeric), donors=Donors.of(encoded.Z, encoded.gaps))
 
@@ -96,6 +96,28 @@ class TableEncoder:
     @property
     def used(self) -> list[NumericColumn | TextColumn]:
         return [column for column in self.columns if not isinstance(column, UnusedColumn)]
+
+    @property
+    def starts(self) -> Indices:
+        """For each used column, where its encoding begins in Z."""
+        return np.cumsum([0, *(column.width for column in self.used)])[:-1]
+
+    def find(self, label: str | int, owner: str) -> int:
+        """The position in `used` of a column that is given by its name, or by its position in the table."""
+        is_position = isinstance(label, int | np.integer) and 0 <= label < len(self.columns)
+        name = self.names[int(label)] if is_position else label
+        if name not in self.names:
+            raise InputError(f"{owner} names the column {label!r}, but X has only {listing(self.names)}.")
+        if isinstance(column := self.columns[self.names.index(str(name))], UnusedColumn):
+            raise InputError(f"{owner} names the column {name!r}, which was left out because {column.reason}.")
+        return self.used.index(column)
+
+    def numeric_starts(self, labels: Sequence[str | int], owner: str) -> Indices:
+        """Where the numbers of some columns lie in Z."""
+        found = [self.find(label, owner) for label in labels]
+        if text := [self.used[j].name for j in found if not isinstance(self.used[j], NumericColumn)]:
+            raise InputError(f"{owner} needs numbers or dates, but the column {text[0]!r} holds categories.")
+        return self.starts[found]
 
     @property
     def owners(self) -> Indices:

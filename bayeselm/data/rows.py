@@ -1,10 +1,11 @@
-"""Encoded training rows, and the subsets of them that hyperparameters are learned on."""
+"""Encoded rows: those to predict, and training rows with the subsets of them that hyperparameters are learned on."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..linalg.arrays import Array, Indices, Mask, priorities, subset
+from .encoding import TableEncoder
 
 ROWS_OF_EACH_CLASS = 50
 """How many rows of a rare class a sample keeps, beyond its random share."""
@@ -15,6 +16,28 @@ def stratified(positions: Indices, codes: Indices, size: int, least: int = ROWS_
     order = np.lexsort((priorities(positions), codes))
     places = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
     return np.union1d(subset(positions, size), order[places < least])
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """All that a prediction may depend on."""
+
+    Z: Array
+    exposure: Array | None = None
+    """(n, 1)."""
+    groups: Indices | None = None
+    """Without them, each row is of a new group."""
+    gaps: np.ndarray | None = None
+    """(n, inputs): the cells that `encoder` found blank or strange, if there are any."""
+    encoder: TableEncoder | None = None
+    is_average_group: bool = False
+    """Whether the groups' own effects are left out."""
+
+    def __len__(self) -> int:
+        return len(self.Z)
+
+    def __getitem__(self, rows: Indices | Mask | slice) -> "Inputs":
+        return replace(self, **{name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +52,12 @@ class EncodedRows:
     exposure: Array | None = None
     """(n, 1)."""
     groups: Indices | None = None
+    censored: Array | None = None
+    """(n, 1): 1 where the true value is above the target, and -1 where it is below."""
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.Z, self.exposure, self.groups)
 
     def __len__(self) -> int:
         return len(self.Z)
@@ -51,7 +80,7 @@ class EncodedRows:
 
     def followed_by(self, other: "EncodedRows") -> "EncodedRows":
         joined = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("Z", "Y", "positions")}
-        for name in ("weights", "exposure", "groups"):
+        for name in ("weights", "exposure", "groups", "censored"):
             if vars(self)[name] is not None or vars(other)[name] is not None:
                 joined[name] = np.concatenate([part._filled(name) for part in (self, other)])
         return EncodedRows(**joined)
@@ -60,7 +89,7 @@ class EncodedRows:
         """Rows without groups are each a group of their own."""
         if (given := vars(self)[name]) is not None:
             return given
-        return -1 - self.positions if name == "groups" else np.ones((len(self), 1))
+        return -1 - self.positions if name == "groups" else np.full((len(self), 1), float(name != "censored"))
 
     def of_output(self, output: int) -> "EncodedRows":
         """The rows on which one target was measured."""
@@ -70,9 +99,8 @@ class EncodedRows:
     @property
     def _identities(self) -> Array:
         """Equal readings of two subjects are not copies of one another."""
-        if self.groups is None:
-            return self.Z
-        return np.column_stack([self.Z, np.unique(self.groups, return_inverse=True)[1]])
+        groups = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        return np.column_stack([part for part in (self.Z, groups, self.exposure, self.censored) if part is not None])
 
     def _repeats(self) -> tuple[Indices, Indices, Mask]:
         """Each distinct input's first row, each row's distinct input, and which rows' twins disagree on a target."""
@@ -80,17 +108,24 @@ class EncodedRows:
         differs = (self.Y[first[inputs]] != self.Y).any(axis=1)
         return first, inputs, np.isin(inputs, inputs[differs])
 
-    def without_copies(self) -> "EncodedRows":
-        """Count exact copies of a row once, since they would drive the noise to zero.
+    def without(self, positions: Indices) -> "EncodedRows":
+        return self[~np.isin(self.positions, positions)] if len(positions) else self
 
-        Equal inputs with different targets are true replicates, the best evidence of noise, and all stay.
+    def folds(self, are_classes: bool) -> Indices | None:
+        """A code shared by the rows that must be held out together, or None if each row stands alone.
+
+        Those are a group's rows, or a tally's: one row for each class at the same inputs. Left out alone, a tally's
+        row would be predicted from its own opposite.
         """
-        first, _, kept = self._repeats()
-        kept[first] = True
-        return self if kept.all() else self[kept]
+        if self.groups is not None or not are_classes:
+            return self.groups
+        first, inputs, _ = self._repeats()
+        n_labels = np.bincount(np.unique(np.column_stack([inputs, self.Y]), axis=0)[:, 0].astype(np.intp))
+        is_tally = (n_labels == np.bincount(inputs)) & (n_labels > 1)
+        return np.where(is_tally[inputs], first[inputs], np.arange(len(self))) if is_tally.any() else None
 
     def distinct(self, are_classes: bool) -> "EncodedRows":
-        """Only the `originals`."""
+        """Only the `originals`, since exact copies would drive the noise to zero."""
         originals = self.originals(are_classes)
         return self if originals is None else self[np.unique(originals)]
 

@@ -21,6 +21,22 @@ def contrasts(n_classes: int) -> Array:
     return helmert(n_classes).T
 
 
+def class_scores(Y: Array) -> Array:
+    """From contrasts (..., C − 1) back to one-hot scores (..., C)."""
+    n_classes = Y.shape[-1] + 1
+    return Y @ contrasts(n_classes).T + 1.0 / n_classes
+
+
+def class_codes(Y: Array) -> Indices:
+    return class_scores(Y).argmax(axis=-1)
+
+
+def draw_codes(proba: Array, random_state: int | np.random.Generator | None) -> NDArray[np.intp]:
+    """One class code for each vector of probabilities on the last axis."""
+    levels = np.random.default_rng(random_state).random((*proba.shape[:-1], 1))
+    return (proba.cumsum(axis=-1)[..., :-1] < levels).sum(axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class RealTargets:
     names: tuple[str, ...]
@@ -94,6 +110,14 @@ class ClassTargets:
         if not (isinstance(dtype := y.dtypes.iloc[0], pd.CategoricalDtype) and dtype.ordered):
             return None
         return np.argsort(np.argsort(dtype.categories.get_indexer(self.classes)))
+
+    @property
+    def natural_ranks(self) -> Indices | None:
+        """Those of labels that are numbers, or are only two. The alphabet says nothing of the order of other text."""
+        numbers = pd.to_numeric(pd.Series(self.classes, dtype=object), errors="coerce").to_numpy(dtype=float)
+        if np.isnan(numbers).any():
+            return np.arange(2) if len(numbers) == 2 else None
+        return np.argsort(np.argsort(numbers))
 
     def counting(self, y: pd.DataFrame) -> "ClassTargets":
         """With further rows added to the classes' sizes."""

@@ -9,29 +9,29 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.censoring import split_survival
 from ..data.chunks import Chunk, InMemory, Source, Survey
 from ..data.encoding import Encoded
-from ..data.frames import check_groups
+from ..data.frames import check_groups, group_codes
 from ..data.partitions import Partitioned, is_partitioned, map_rows
 from ..data.targets import Targets
 from ..errors import InputError
+from ..fitted import Coding, Fitted, training_set
 from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
 from ..readouts.base import Readout
-from ..selection.candidates import ImpossibleTarget
+from ..selection.proposals import ImpossibleTarget
 from ..selection.training import Training
 from ..stages import stage, stages
-from .fitted import Coding, Fitted, training_set
 from .summary import outlier_note, summary_html
 
 Hidden = HiddenLayer | int | Sequence[HiddenLayer | int] | None
-
-_FEWEST_ROWS_TO_SHOW = 500
 
 
 class Estimator(BaseEstimator, ABC):
@@ -39,6 +39,9 @@ class Estimator(BaseEstimator, ABC):
 
     hidden: Hidden
     random_state: Seed
+    _family: ClassVar[str]
+    _task: ClassVar[str]
+    """These two name its kind in a saved file."""
     _keeps_reservoir: ClassVar[bool] = False
     _takes_parts: ClassVar[bool] = False
 
@@ -55,7 +58,9 @@ class Estimator(BaseEstimator, ABC):
         """Those that a default model sets beside the default layer."""
         return []
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None, censored: Any = None
+    ) -> Self:
         """Learn from a raw table.
 
         Parameters
@@ -69,23 +74,26 @@ class Estimator(BaseEstimator, ABC):
             row out. Predictions are for a row of average weight.
         groups : array, optional
             A label shared by rows that belong together, such as readings of one subject. Predictions are for rows
-            of a new group.
+            of a new group, unless they are given `groups` too.
         exposure : array, optional
-            For counts: the time, area or population over which each was made. Predictions then need it too.
+            For counts and amounts: the time, area, population or number of trials behind each. Predictions then need
+            it too.
+        censored : array, optional
+            For a Bayesian regressor: 1 or True where the true value is above y, as for a subject who was still alive,
+            -1 where it is below, and 0 or False where it is y. scikit-survival's (event, time) array can be y instead.
 
         Returns
         -------
         self
         """
-        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure}
+        y, censored = split_survival(y, censored)
+        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure, "censored": censored}
         return self._fit_source(Partitioned.of(X, y, **extras) if is_partitioned(X) else InMemory.of(X, y, **extras))
 
     def _fit_source(self, source: Source) -> Self:
         with stages(getattr(self, "progress", True)):
-            stage("Reading the rows")
+            stage("Reading the rows", 0.02)
             survey = source.reduce(partial(Survey.of, has_classes=is_classifier(self)), Survey.merge)
-            # A small table is only ever slow on a busy machine, or while a sampler shows its own bar.
-            stage(f"Fitting {survey.count:,} rows" * (survey.count >= _FEWEST_ROWS_TO_SHOW))
             return self._adopt(self._fit_survey(source, survey))
 
     def _fit_survey(self, source: Source, survey: Survey) -> Fitted:
@@ -103,8 +111,9 @@ class Estimator(BaseEstimator, ABC):
             raise error.naming(survey.row_names([error.position])[0]) from None
         if len(readout.outliers):
             readout = replace(readout, notes=(*readout.notes, outlier_note(survey.row_names(readout.outliers))))
-        fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)
-        return replace(fitted, n_left_out=source.n_left_out if isinstance(source, InMemory) else 0)
+        n_left_out = source.n_left_out if isinstance(source, InMemory) else 0
+        fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir, bool(n_left_out))
+        return replace(fitted, n_left_out=n_left_out)
 
     def _seeds(self) -> tuple[int, int]:
         """For the layer and for the sampler. A whole-number seed reaches the layer as it is."""
@@ -167,10 +176,15 @@ class Estimator(BaseEstimator, ABC):
     @property
     def hyperparameters_(self) -> dict[str, Any]:
         """The best hyperparameters, by name. `amplitude` and `noise` are deviations in the units of y."""
-        readout = self._fitted.readout
+        readout = self._fitted.readout.lead
         return {
             name: value.copy() if value.ndim else float(value) for name, value in readout.shown(readout.point).items()
         }
+
+    @property
+    def members_(self) -> dict[str, float]:
+        """The weight of each model in the stack, greatest first. A single model is the only entry."""
+        return self._fitted.readout.member_weights
 
     @property
     def notes_(self) -> list[str]:
@@ -179,6 +193,15 @@ class Estimator(BaseEstimator, ABC):
 
     def _encode(self, X: Any) -> Encoded:
         return self._fitted.layer._encoder.encode(X, type(self).__name__).announced()
+
+    def _groups(self, groups: Any, n_rows: int) -> np.ndarray | None:
+        if groups is None:
+            return None
+        if "groups" not in self._fitted.extras or self._fitted.readout.lead.log_evidence is None:
+            raise InputError("groups needs a Bayesian model that was fitted with groups; leave it out.")
+        return group_codes(
+            np.full(n_rows, groups, dtype=object) if np.isscalar(groups) else groups, pd.RangeIndex(n_rows)
+        )
 
     def _by_rows(
         self, X: Any, function: Callable[[Any], np.ndarray], shape: tuple[int, ...], dtype: Any = float
@@ -202,7 +225,7 @@ class Estimator(BaseEstimator, ABC):
         """
         from ..export.inference_data import to_arviz
 
-        return to_arviz(self, X, y)
+        return to_arviz(self._fitted, X, y, getattr(self, "progress", False))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file of plain arrays and JSON, which `bayeselm.load` opens.
@@ -214,9 +237,13 @@ class Estimator(BaseEstimator, ABC):
         path : str or Path
             The file to write, by custom ending in `.belm`.
         """
-        from ..storage.models import save
+        self._save(path)
 
-        save(self, path)
+    def _save(self, path: str | PathLike[str], inputs: Sequence[Any] = ()) -> None:
+        """`inputs` are files that must not be overwritten."""
+        from ..storage.models import Saved, write
+
+        write(Saved(f"{self._family} {self._task}", self.get_params(deep=False), self._fitted), path, inputs)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**kwargs)

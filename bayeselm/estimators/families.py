@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
+from ..data.censoring import split_survival
 from ..data.chunks import Chunk
 from ..data.frames import as_frame, row_amounts
 from ..data.rows import EncodedRows
@@ -16,18 +17,16 @@ from ..hidden.base import HiddenLayer, Seed, positive_integer
 from ..hidden.random import RandomLayer
 from ..kernels.base import Kernel
 from ..likelihoods.base import Likelihood
-from ..likelihoods.continuous import Gaussian
 from ..linalg.arrays import Indices
-from ..linalg.sums import Spectrum
+from ..linalg.sums import RowSums
 from ..priors import Priors, speak_of_the_gaussian
 from ..readouts.base import Readout
-from ..readouts.gaussian import GaussianReadout
-from ..selection.least_squares import fit_least_squares, solve_least_squares
+from ..readouts.ridge import RidgeReadout
+from ..selection.least_squares import fit_least_squares, solve_least_squares, state_sums
 from ..selection.targets import for_each_target
 from ..selection.training import Options, Training
-from ..solvers.covariance import Features
 from .base import Estimator, Hidden
-from .designs import default_companions, default_design, named_design
+from .designs import default_companions, default_design, known_directions, named_design
 from .streaming import Streaming
 
 
@@ -47,6 +46,8 @@ def _layer_for_linear_readout(n_units: int | None, n_rows: int, n_inputs: int, a
 
 
 class LeastSquares(Streaming):
+    _family = "elm"
+
     def __init__(self, hidden: Hidden = None, *, ridge: float | str = "auto", random_state: Seed = None) -> None:
         self.hidden = hidden
         self.ridge = ridge
@@ -55,19 +56,26 @@ class LeastSquares(Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
-    @property
-    def _needs_factored_sums(self) -> bool:
-        return self.ridge == 0
-
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         if training.sample.exposure is not None:
             raise InputError("exposure needs a likelihood for counts, which an ELM lacks; use BayesianELMRegressor.")
+        if training.sample.censored is not None:
+            raise InputError("censored needs a likelihood, which an ELM lacks; use BayesianELMRegressor.")
         if np.isnan((training.extremes or training.sample).Y).any() or np.isnan(training.sample.Y).any():
             return for_each_target(training, lambda own: fit_least_squares(own, self.ridge))
         return fit_least_squares(training, self.ridge)
 
-    def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout:
-        return solve_least_squares(features, spectrum, training.sample, self.ridge, training.are_classes)
+    def _summary(self, first: Readout) -> Any:
+        """Plain sums, from which the ridge is chosen again."""
+        return first.spectrum.as_sums(self.ridge == 0) if isinstance(first, RidgeReadout) else first
+
+    def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any:
+        if not isinstance(summary, RowSums):
+            return super()._with_rows(summary, rows, first)
+        return summary.merge(state_sums(first.hidden, summary.factored, rows))
+
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout:
+        return solve_least_squares(training, summary, self.ridge) if isinstance(summary, RowSums) else summary
 
 
 class Bayesian(Estimator):
@@ -87,6 +95,7 @@ class Bayesian(Estimator):
         sampler_kwargs: dict[str, Any] | None = None,
         progress: bool = True,
         random_state: Seed = None,
+        monotonic_cst: Any = None,
     ) -> None:
         self.hidden = hidden
         self.likelihood = likelihood
@@ -97,6 +106,7 @@ class Bayesian(Estimator):
         self.sampler_kwargs = sampler_kwargs
         self.progress = progress
         self.random_state = random_state
+        self.monotonic_cst = monotonic_cst
 
     def _options(self, seed: int) -> Options:
         return Options(
@@ -117,7 +127,7 @@ class Bayesian(Estimator):
     @property
     def _has_default_parts(self) -> bool:
         """Naming a layer, a kernel, or a setting that only the papers' model has, asks for the parts named."""
-        is_gaussian = self.likelihood == "gaussian" or type(self.likelihood) is Gaussian
+        is_gaussian = self.likelihood == "gaussian" or getattr(self.likelihood, "name", None) == "gaussian"
         is_paper = is_gaussian and (is_classifier(self) or self._kernel == "linear")
         is_named = self.hidden is not None or getattr(self, "kernel", "auto") != "auto"
         return not (is_named or is_paper or speak_of_the_gaussian(self.priors))
@@ -126,18 +136,19 @@ class Bayesian(Estimator):
         return default_companions() if self._has_default_parts else []
 
     def _fit_readout(self, training: Training, seed: int) -> Readout:
-        from ..selection.search import fit_bayesian
+        from ..selection.fit import fit_bayesian
 
+        directions = known_directions(self.monotonic_cst, training)
         if self._has_default_parts and len(training.layers) > 1:
-            design = default_design(training.layers, self._kernel == "linear")
+            design = default_design(training, self._kernel == "linear", directions)
         else:
-            design = named_design(training.layers, self._kernel)
+            design = named_design(training, self._kernel, directions)
         return fit_bayesian(training, design, self._options(seed))
 
     @property
     def likelihood_(self) -> Any:
         """The name of the likelihood in use; a list of names if several targets have different ones."""
-        return self._fitted.readout.likelihood_name
+        return self._fitted.readout.lead.likelihood_name
 
     @property
     def outliers_(self) -> Indices:
@@ -147,7 +158,7 @@ class Bayesian(Estimator):
     @property
     def log_evidence_(self) -> float:
         """The log marginal likelihood at the best hyperparameters, of the rows that they were learned on."""
-        value = self._fitted.readout.log_evidence
+        value = self._fitted.readout.lead.log_evidence
         assert value is not None
         return value
 
@@ -156,13 +167,13 @@ class Bayesian(Estimator):
         """Each column's learned scale: 1 throughout if none was learned, and 0 for a column that was left out."""
         encoder = self._fitted.layer._encoder
         used = [column.name for column in encoder.used]
-        scales = pd.Series(self._fitted.readout.point.get("relevance", 1.0), index=used, name="relevance")
+        scales = pd.Series(self._fitted.readout.lead.point.get("relevance", 1.0), index=used, name="relevance")
         return scales.reindex(encoder.names, fill_value=0.0)
 
     @property
     def widening_(self) -> Any:
         """The factor on every predictive variance that allows for fitted hyperparameters or an approximation."""
-        widening = self._fitted.readout.widening
+        widening = self._fitted.readout.lead.widening
         return float(widening[0]) if len(widening) == 1 else widening.copy()
 
     def pymc_model(
@@ -174,6 +185,7 @@ class Bayesian(Estimator):
         sample_weight: Any = None,
         groups: Any = None,
         exposure: Any = None,
+        censored: Any = None,
     ) -> Any:
         """The `pm.Model` that `fit` optimises or samples, on these rows.
 
@@ -191,31 +203,30 @@ class Bayesian(Estimator):
             Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
             `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
             `f` out, as `pm.gp.Marginal` does, unless this is "latent".
-        sample_weight, groups, exposure : array, optional
-            Each row's relative precision, its group, and the time or population behind its count. Those of the
-            training rows are remembered.
+        sample_weight, groups, exposure, censored : array, optional
+            As in `fit`. Those of the training rows are remembered.
 
         Returns
         -------
         pm.Model
         """
-        from ..selection.pymc_models import pymc_model
+        from ..export.pymc_models import pymc_model
 
-        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure}
+        y, censored = split_survival(y, censored)
+        extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure, "censored": censored}
         is_fitted = hasattr(self, "n_features_in_")
         fitted = (self if is_fitted else self._at_map().fit(X, y, **extras))._fitted
         is_training = not is_fitted or (all(each is None for each in extras.values()) and fitted.was_fitted_on(X, y))
-        chunk = Chunk.of(X, y, **extras)
-        if is_training and not isinstance(fitted.readout, GaussianReadout):
+        if is_training:
             rows = fitted.training_rows(X, y)
         else:
-            chunk = chunk if len(chunk.X) != fitted.count else chunk.at_most(fitted.readout.graph_rows)
+            chunk = Chunk.of(X, y, **extras)
             weights = chunk.extras.get("sample_weight", np.ones(1))
             unit = fitted.weight_unit or (float(weights.mean()) if np.ptp(weights) else None)
             rows = replace(fitted.coding, weight_unit=unit)(chunk)
-        return pymc_model(fitted.readout, fitted.layer._map, rows, fitted.coding.coords, native, is_training)
+        return pymc_model(fitted.readout.lead, rows, fitted.coding.coords, native, is_training)
 
-    def pymc_data(self, X: Any, exposure: Any = None) -> dict[str, Any]:
+    def pymc_data(self, X: Any, exposure: Any = None, groups: Any = None) -> dict[str, Any]:
         """The arguments of `pm.set_data` that move a native graph to new rows, for `sample_posterior_predictive`.
 
         Parameters
@@ -224,13 +235,15 @@ class Bayesian(Estimator):
             The new rows.
         exposure : float or array, optional
             Needed if `fit` was given one.
+        groups : array, optional
+            Rows with a label from training take that group's effects. Any other row is of a new group.
 
         Returns
         -------
         dict
             Use it as `pm.set_data(**model.pymc_data(X_new))`. The targets in it are placeholders.
         """
-        from ..selection.pymc_models import new_data
+        from ..export.pymc_models import new_data
 
         fitted, Z = self._fitted, self._encode(X).Z
         if fitted.readout.takes_exposure != (exposure is not None):
@@ -238,24 +251,33 @@ class Bayesian(Estimator):
             raise InputError(f"This model was fitted {had}.")
         amounts = None if exposure is None else row_amounts("exposure", exposure, as_frame(X).index)[:, None]
         blank = np.zeros((len(Z), len(fitted.targets.outputs)))
-        rows = EncodedRows(Z, blank, fitted.next_position + np.arange(len(Z)), exposure=amounts)
-        return new_data(fitted.readout, rows, fitted.coding.coords)
+        rows = EncodedRows(
+            Z, blank, fitted.next_position + np.arange(len(Z)), exposure=amounts, groups=self._groups(groups, len(Z))
+        )
+        return new_data(fitted.readout.lead, rows, fitted.coding.coords)
 
     def _at_map(self) -> "Bayesian":
         return clone(self).set_params(hidden=self.hidden, inference="map")
 
 
 class BayesianLinear(Bayesian, Streaming):
+    _family = "belm"
+
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
-    def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout:
-        from ..selection.linear import solve_linear
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout:
+        from ..selection.fit import after_stream
 
-        return solve_linear(training, features, spectrum, self._options(seed))
+        # While every row is still at hand, nothing need be carried over.
+        if len(training.sample) == training.count:
+            return self._fit_readout(replace(training, everything=lambda: training.sample), seed)
+        return after_stream(summary, training, self._options(seed))
 
 
 class KernelMachine(Bayesian):
+    _family = "kernel machine"
+
     def __init__(
         self,
         hidden: Hidden = None,
@@ -271,6 +293,7 @@ class KernelMachine(Bayesian):
         sampler_kwargs: dict[str, Any] | None = None,
         progress: bool = True,
         random_state: Seed = None,
+        monotonic_cst: Any = None,
     ) -> None:
         super().__init__(
             hidden,
@@ -282,6 +305,7 @@ class KernelMachine(Bayesian):
             sampler_kwargs=sampler_kwargs,
             progress=progress,
             random_state=random_state,
+            monotonic_cst=monotonic_cst,
         )
         self.kernel = kernel
         self.approximation = approximation
@@ -304,9 +328,9 @@ class KernelMachine(Bayesian):
     @property
     def kernel_(self) -> str:
         """The kernel in use; of several parts, the first one's."""
-        return self._fitted.readout.kernel
+        return self._fitted.readout.lead.kernel
 
     @property
     def approximation_(self) -> str:
-        """How the model is conditioned on its rows: "exact", "neighbors" or "inducing"."""
-        return self._fitted.readout.approximation
+        """How the model is conditioned on its rows: "exact", "blocks", "inducing" or "neighbors"."""
+        return self._fitted.readout.lead.approximation

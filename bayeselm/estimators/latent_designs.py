@@ -1,6 +1,6 @@
 """From the arguments of a `Latent`, or from a fit, to its basis functions and the scales that govern them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..data.columns import NumericColumn
 from ..data.encoding import TableEncoder
 from ..data.targets import RealTargets
 from ..errors import InputError
+from ..fitted import Fitted
 from ..hidden.base import Seed
 from ..hidden.context import ContextRBF
 from ..hidden.units import HiddenMap, IdentityUnits
@@ -19,12 +20,10 @@ from ..kernels.stationary import Matern32
 from ..linalg.arrays import Array, subset
 from ..model.expansion import BasisBlock, Expansion
 from ..priors import Parameter, Prior
-from ..readouts.gaussian import GaussianReadout
-from ..readouts.latent import LatentReadout
-from ..solvers.covariance import Features, Part, Term
+from ..solvers.covariance import Term
+from ..solvers.parts import Part
 from .base import Hidden
-from .designs import default_design, named_design
-from .fitted import Fitted
+from .designs import default_parts, named_parts
 from .models import KernelMachineRegressor
 
 _CURVE_FUNCTIONS = 60
@@ -47,7 +46,7 @@ class LatentDesign:
         parts = self.expansion.parts
         return {
             "part": list(parts),
-            "kernel": [name for name, term in parts.items() if term.kernel.has_length_scale],
+            "kernel": [name for name, term in parts.items() if not term.kernel.is_linear],
             "input": [column.name for column in self.encoder.used],
         }
 
@@ -98,8 +97,8 @@ class LatentDesign:
 def _term(part: Part, Z: Array) -> Term:
     """With the typical distance between two rows as its unit of length."""
     distance = part.measured(Z).distance
-    length = distance if part.kernel.has_length_scale else distance / np.sqrt(2.0)
-    return Term(Features(part.hidden, None, part.hidden.states(Z).mean(axis=0), length), part.kernel)
+    length, term = distance / np.sqrt(2.0) if part.kernel.is_linear else distance, part.term()
+    return replace(term, origin=term.hidden_states(Z).mean(axis=0), length_scale=length)
 
 
 def new_design(hidden: Hidden, kernel: Any, X: pd.DataFrame, rank: int, random_state: Seed) -> LatentDesign:
@@ -115,9 +114,9 @@ def new_design(hidden: Hidden, kernel: Any, X: pd.DataFrame, rank: int, random_s
     some = Z[subset(np.arange(len(Z)), SAMPLE_ROWS)]
     if hidden is None and isinstance(kernel, str) and kernel == "auto":
         blocks = _own_effects(encoder, some)
-        parts = [part for part in default_design(maps, False).parts if not part.kernel.is_linear]
+        parts = [part for part in default_parts(maps, maps[1], False) if not part.kernel.is_linear]
     else:
-        blocks, parts = [], list(named_design(maps, kernel).parts)
+        blocks, parts = [], list(named_parts(maps, kernel, encoder))
     terms = {part.name: _term(part, some) for part in parts}
     joint = BasisBlock.of(terms, some, np.arange(Z.shape[1]), rank, blocks)
     return LatentDesign(encoder, _expansion([*blocks, joint], Z), _AMPLITUDE)
@@ -148,15 +147,11 @@ def _expansion(blocks: list[BasisBlock], Z: Array) -> Expansion:
 
 def fitted_design(fitted: Fitted, X: pd.DataFrame, rank: int) -> LatentDesign:
     """The fit's whole covariance as one kernel, so that its eigenfunctions follow the learned relevances."""
-    readout, encoder = fitted.readout, fitted.layer._encoder
-    point, Z = readout.point, encoder.encode(X, "Latent").announced().Z
-    if isinstance(readout, LatentReadout):
-        terms = readout.model.covariance(point).terms
-    elif isinstance(readout, GaussianReadout):
-        states = Features(fitted.layer._map, point.get("relevance"), 0.0, float(point.get("length_scale", 1.0)))
-        terms = (Term(states, readout.kernel_object),)
-    else:
+    readout, encoder = fitted.readout.lead, fitted.layer._encoder
+    if len(readout.by_target) > 1:
         raise InputError("Each of this model's targets has scales of its own; fit one target to guide a Latent.")
+    point, Z = readout.point, encoder.encode(X, "Latent").announced().Z
+    terms = readout.posterior.process.covariance.shared.terms
     some = Z[subset(np.arange(len(Z)), SAMPLE_ROWS)]
     block = BasisBlock.of({str(p): term for p, term in enumerate(terms)}, some, np.arange(Z.shape[1]), rank)
     expansion = _expansion([block], Z)

@@ -14,14 +14,10 @@ from ..data.frames import as_frame, column_names, numeric_targets
 from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets, label_counts
 from ..errors import InputError
-from ..linalg.sums import RowSums, Spectrum
+from ..fitted import Coding, Fitted
 from ..readouts.base import Readout
-from ..readouts.gaussian import GaussianReadout
 from ..selection.training import LEARNING_ROWS, Training, representative
-from ..solvers.covariance import Features
-from ..solvers.weight_space import LinearPosterior
 from .base import Estimator
-from .fitted import Coding, Fitted
 
 WARM_UP_ROWS = 5_000
 """Rows held back until the column rules, the layer and the relevance are settled for good."""
@@ -36,12 +32,12 @@ class _WarmUp:
     numeric: dict[str, NumericColumn] = field(default_factory=dict)
     """The columns that have held numbers or dates, and so must go on holding them."""
 
-    def add(self, X: Any, y: Any, owner: str, **extras: Any) -> None:
+    def add(self, X: Any, y: Any, model: "Streaming", **extras: Any) -> None:
         """Check now what the deferred fit would refuse, so that a bad chunk changes nothing."""
         chunk = Chunk.of(X, y, self.count, **extras)
         numeric = {}
         if self.chunks:
-            chunk = chunk.aligned_with(self.chunks[0], owner)
+            chunk = chunk.aligned_with(self.chunks[0], type(model).__name__)
         for name, (_, cells) in zip(column_names(chunk.X), chunk.X.items(), strict=True):
             if name in self.numeric:
                 self.numeric[name].numbers(cells)
@@ -70,57 +66,34 @@ class _WarmUp:
 
 @dataclass(eq=False)
 class _Running:
-    """The rows since `start`, under its layers and relevance: a reservoir of them, and their sums.
-
-    The papers' readouts keep plain sums, from which the amplitude and the noise are learned again. The others weigh
-    each row by what `start` makes of it, and keep their hyperparameters.
-    """
+    """The rows since `start`, under its layers and relevance: a reservoir of them, and a summary of them all."""
 
     start: Fitted
     coding: Coding
     reservoir: EncodedRows
     count: int
     next_position: int
-    summary: RowSums | Readout
+    summary: Any
 
-    @classmethod
-    def after(cls, fitted: Fitted, factored: bool) -> "_Running":
-        assert fitted.reservoir is not None
-        readout, summary = fitted.readout, None
-        if isinstance(readout, GaussianReadout) and isinstance(readout.posterior, LinearPosterior):
-            summary = readout.posterior.spectrum.as_sums(factored)
-        return cls(fitted, fitted.coding, fitted.reservoir, fitted.count, fitted.next_position, summary or readout)
-
-    @property
-    def features(self) -> Features:
-        posterior: Any = vars(self.start.readout)["posterior"]
-        return posterior.features
-
-    def add(self, X: Any, y: Any, owner: str, **extras: Any) -> None:
+    def add(self, X: Any, y: Any, model: "Streaming", **extras: Any) -> None:
         chunk, targets = Chunk.of(X, y, self.next_position, **extras), self.coding.targets
         if ("exposure" in chunk.extras) != self.start.readout.takes_exposure:
             raise InputError("exposure must come with every chunk of rows, or with none.")
         if "sample_weight" in chunk.extras and self.coding.weight_unit is None:
             self.coding = replace(self.coding, weight_unit=1.0)  # Earlier rows had the weight 1.
         if len(chunk.X):
-            rows = self.coding(chunk, self.coding.encoder.encode(chunk.X, owner).announced().Z)
-            self.summary = self._with(rows)
+            rows = self.coding(chunk, self.coding.encoder.encode(chunk.X, type(model).__name__).announced().Z)
+            if np.isnan(rows.Y).any() and len(self.start.readout.by_target) == 1:
+                raise InputError(
+                    "y is missing in some of these rows, though earlier rows had every target; leave them out."
+                )
+            self.summary = model._with_rows(self.summary, rows, self.start.readout)
             self.reservoir = representative(
                 self.reservoir.followed_by(rows), LEARNING_ROWS, isinstance(targets, ClassTargets)
             )
             if isinstance(targets, ClassTargets):
                 self.coding = replace(self.coding, targets=targets.counting(chunk.y))
         self.count, self.next_position = self.count + len(chunk.X), self.next_position + len(as_frame(X))
-
-    def _with(self, rows: EncodedRows) -> RowSums | Readout:
-        if isinstance(self.summary, Readout):
-            return self.summary.extended(rows, self.start.readout)
-        if np.isnan(rows.Y).any():
-            raise InputError(
-                "y is missing in some of these rows, though earlier rows had every target; leave them out."
-            )
-        features, factored = self.features, self.summary.factored
-        return self.summary.merge(RowSums.through(features, features.width, rows.Z, rows.Y, factored, rows.weights))
 
 
 class Streaming(Estimator):
@@ -130,12 +103,16 @@ class Streaming(Estimator):
     _stream: _WarmUp | _Running | None = None
     _is_stale = False
 
-    @property
-    def _needs_factored_sums(self) -> bool:
-        return False
+    def _summary(self, first: Readout) -> Any:
+        """What further rows are added to."""
+        return first
+
+    def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any:
+        """Each row is weighed by what the stream's first readout makes of it."""
+        return summary.extended(rows, first)
 
     @abstractmethod
-    def _solve_readout(self, training: Training, features: Features, spectrum: Spectrum, seed: int) -> Readout: ...
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout: ...
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Add rows, in chunks of any size, to those already seen.
@@ -162,11 +139,20 @@ class Streaming(Estimator):
         """
         stream = self._stream
         if stream is None and hasattr(self, "n_features_in_"):
-            stream = _Running.after(self._fitted, self._needs_factored_sums)
+            fitted = self._fitted
+            assert fitted.reservoir is not None
+            stream = _Running(
+                fitted,
+                fitted.coding,
+                fitted.reservoir,
+                fitted.count,
+                fitted.next_position,
+                self._summary(fitted.readout),
+            )
         elif stream is None:
             known = pd.Index([] if classes is None else np.asarray(classes).tolist(), dtype=object).unique()
             stream = _WarmUp([], is_vector(y), known if is_classifier(self) else None)
-        stream.add(X, y, type(self).__name__, sample_weight=sample_weight, exposure=exposure)
+        stream.add(X, y, self, sample_weight=sample_weight, exposure=exposure)
         self._stream, self._is_stale = stream, True
         if isinstance(stream, _WarmUp):
             self.n_features_in_ = stream.chunks[0].X.shape[1]
@@ -186,15 +172,8 @@ class Streaming(Estimator):
         return super()._fitted
 
     def _solved(self, stream: _Running) -> Fitted:
-        start, rows, summary, seed = stream.start, stream.reservoir, stream.summary, self._seeds()[1]
-        training = Training.of_rows(start.layers, rows, is_classifier(self), stream.coding.coords)
-        if isinstance(summary, RowSums):
-            training = replace(training, count=stream.count, everything=None)
-            readout = self._solve_readout(training, stream.features, Spectrum.of(summary, rows.Y.shape[1]), seed)
-        elif len(rows) == stream.count:
-            # While every row is still at hand, nothing need be carried over.
-            readout = self._fit_readout(training, seed)
-        else:
-            training, readout = replace(training, count=stream.count, everything=None), summary
+        start = stream.start
+        training = replace(start.training_on(stream.reservoir), count=stream.count, everything=None)
+        readout = self._solve_readout(training, stream.summary, self._seeds()[1])
         fitted = Fitted.of(start.layer, stream.coding, readout, training, keep=True)
         return replace(fitted, n_left_out=stream.next_position - stream.count)

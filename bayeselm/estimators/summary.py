@@ -15,7 +15,7 @@ _MOST_ROWS_NAMED = 10
 def facts(model: Any) -> dict[str, str]:
     """The main facts of a fit, in words. The report shows them too."""
     fitted = model._fitted
-    readout, targets, layer = fitted.readout, fitted.targets, fitted.layer
+    readout, targets, layer = fitted.readout.lead, fitted.targets, fitted.layer
     if isinstance(targets, ClassTargets):
         target = f"{targets.name}, {len(targets.classes)} classes: {listing(list(targets.classes))}"
     else:
@@ -26,12 +26,14 @@ def facts(model: Any) -> dict[str, str]:
         "Hidden layer": f"{type(layer).__name__}, {layer.n_units_} units",
         "Readout": _readout(readout),
     }
+    if len(weights := fitted.readout.member_weights) > 1:
+        found["Stack"] = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
     if readout.log_evidence is not None:
         found["Likelihood"] = ", ".join(np.atleast_1d(readout.likelihood_name))
     if readout.part_shares:
         found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
     for name, value in readout.shown(readout.point).items():
-        if name != "excess_freedom" and not {"input", "part"} & set(readout.dims.get(name, ())):
+        if name != "excess_freedom" and not {"input", "part", "step"} & set(readout.dims.get(name, ())):
             found[name.replace("_", " ").capitalize()] = ", ".join(map(_figure, np.atleast_1d(value)))
     if readout.log_evidence is not None:
         found["Log evidence"] = f"{readout.log_evidence:,.1f}"

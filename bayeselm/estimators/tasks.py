@@ -14,12 +14,10 @@ from ..data.frames import row_amounts
 from ..data.partitions import is_partitioned
 from ..data.targets import ClassTargets, RealTargets
 from ..errors import InputError, warn
-from ..likelihoods.forecast import Forecast
 from ..likelihoods.predictive import ClassPredictive, Predictive
 from ..linalg.arrays import Array
 from .base import Estimator
 from .scoring import Scoring
-from .unknowns import gaps_that_move_the_mean, widened
 
 
 def _refuse_partitions(X: Any) -> None:
@@ -28,7 +26,11 @@ def _refuse_partitions(X: Any) -> None:
 
 
 class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
+    _task = "regressor"
+
     def _learn_targets(self, survey: Survey, flat: bool) -> RealTargets:
+        if "censored" in survey.sample.extras and survey.sample.y.shape[1] > 1:
+            raise InputError(f"censored needs a single target, but y has {survey.sample.y.shape[1]}.")
         return RealTargets.learn(survey.sample.y, flat)
 
     @property
@@ -48,7 +50,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             raise InputError("This model was fitted without an exposure, so it cannot take one.")
         return None if exposure is None else row_amounts("exposure", exposure, pd.RangeIndex(n_rows))[:, None]
 
-    def predictive(self, X: Any, exposure: Any = None) -> Predictive:
+    def predictive(self, X: Any, exposure: Any = None, groups: Any = None) -> Predictive:
         """The full distribution of y at each row of X.
 
         Parameters
@@ -57,6 +59,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Rows with the training columns, matched by name if they have names.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
@@ -64,14 +69,16 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Its quantiles, densities and draws are in the units of y.
         """
         _refuse_partitions(X)
-        return self._predictive(self._encode(X), exposure)
+        return self._predictive(self._encode(X), exposure, groups)
 
-    def _predictive(self, encoded: Encoded, exposure: Any = None) -> Predictive:
-        forecast, covariance = widened(self._fitted, encoded, self._exposure(exposure, len(encoded.Z)))
-        extrapolated = self._fitted.layer._encoder.extrapolated(encoded)
-        return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariance)
+    def _predictive(self, encoded: Encoded, exposure: Any = None, groups: Any = None) -> Predictive:
+        fitted, n_rows = self._fitted, len(encoded.Z)
+        rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
+        covariances = [each.covariance(rows) for each in fitted.readout.by_target]
+        forecast, extrapolated = fitted.readout.forecast(rows), fitted.layer._encoder.extrapolated(encoded)
+        return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariances, rows.groups)
 
-    def predict(self, X: Any, return_std: bool = False, exposure: Any = None) -> Any:
+    def predict(self, X: Any, return_std: bool = False, exposure: Any = None, groups: Any = None) -> Any:
         """The expected value of y at each row of X.
 
         Parameters
@@ -82,6 +89,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Whether to give the standard deviation of a new observation too, noise included.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
@@ -89,11 +99,11 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             The mean and, if asked, the standard deviation, each in the shape of y.
         """
         if not return_std:
-            return self._by_rows(X, partial(self._mean, exposure), self._row_shape)
-        pair = self._by_rows(X, partial(self._mean_and_std, exposure), (2, *self._row_shape))
+            return self._by_rows(X, partial(self._mean, exposure, groups), self._row_shape)
+        pair = self._by_rows(X, partial(self._mean_and_std, exposure, groups), (2, *self._row_shape))
         return pair[:, 0], pair[:, 1]
 
-    def predict_interval(self, X: Any, prob: float = 0.9, exposure: Any = None) -> tuple[Any, Any]:
+    def predict_interval(self, X: Any, prob: float = 0.9, exposure: Any = None, groups: Any = None) -> tuple[Any, Any]:
         """The central interval that holds a new observation with probability `prob`.
 
         Parameters
@@ -104,39 +114,42 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Between 0 and 1. An interval of counts holds at least this much.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
         low, high : ndarray
             The ends, each in the shape of y.
         """
-        pair = self._by_rows(X, partial(self._interval, prob, exposure), (2, *self._row_shape))
+        pair = self._by_rows(X, partial(self._interval, prob, exposure, groups), (2, *self._row_shape))
         return pair[:, 0], pair[:, 1]
 
-    def _mean(self, exposure: Any, X: Any) -> Array:
+    def _mean(self, exposure: Any, groups: Any, X: Any) -> Array:
         encoded, fitted = self._encode(X), self._fitted
-        exposure = self._exposure(exposure, len(encoded.Z))
-        mean = fitted.readout.mean(encoded.Z, exposure)
-        if (rows := gaps_that_move_the_mean(fitted, encoded)).any():
-            some = encoded._replace(Z=encoded.Z[rows], gaps=encoded.gaps[rows])
-            mean[rows] = widened(fitted, some, None if exposure is None else exposure[rows]).forecast.mean()
-        return mean.reshape(-1, *self._row_shape)
+        rows = fitted.inputs(encoded, self._exposure(exposure, len(encoded.Z)), self._groups(groups, len(encoded.Z)))
+        return fitted.readout.mean(rows).reshape(-1, *self._row_shape)
 
-    def _mean_and_std(self, exposure: Any, X: Any) -> Array:
-        predictive = self.predictive(X, exposure)
+    def _mean_and_std(self, exposure: Any, groups: Any, X: Any) -> Array:
+        predictive = self.predictive(X, exposure, groups)
         return np.stack([predictive.mean, predictive.std], axis=1)
 
-    def _interval(self, prob: float, exposure: Any, X: Any) -> Array:
-        return np.stack(self.predictive(X, exposure).interval(prob), axis=1)
+    def _interval(self, prob: float, exposure: Any, groups: Any, X: Any) -> Array:
+        return np.stack(self.predictive(X, exposure, groups).interval(prob), axis=1)
 
 
 class Classifier(Scoring, ClassifierMixin, Estimator):
+    _task = "classifier"
+
     def _learn_targets(self, survey: Survey, flat: bool) -> ClassTargets:
         if not flat and not isinstance(survey.sample.y.columns[0], str):
             message = "A column-vector y was passed when a 1d array was expected; it was flattened."
             warn(message, DataConversionWarning)
         if "exposure" in survey.sample.extras:
             raise InputError("exposure is for counts, and a classifier cannot take it.")
+        if "censored" in survey.sample.extras:
+            raise InputError("censored is for numbers, and a classifier cannot take it.")
         return ClassTargets.learn(survey.sample.y, survey.labels)
 
     @property
@@ -150,13 +163,16 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         """The labels, in the order of the columns of `predict_proba`."""
         return self._targets.classes
 
-    def predictive(self, X: Any) -> ClassPredictive:
+    def predictive(self, X: Any, groups: Any = None) -> ClassPredictive:
         """The probabilities of the classes at each row of X, and how sure the model is of them.
 
         Parameters
         ----------
         X : DataFrame or array
             Rows with the training columns, matched by name if they have names.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
@@ -164,46 +180,58 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
             With the probabilities, their credible intervals, and draws.
         """
         _refuse_partitions(X)
-        return self._predictive(self._encode(X))
+        return self._predictive(self._encode(X), groups)
 
-    def _predictive(self, encoded: Encoded) -> ClassPredictive:
+    def _predictive(self, encoded: Encoded, groups: Any = None) -> ClassPredictive:
         fitted = self._fitted
-        (forecast, covariance), extrapolated = widened(fitted, encoded), fitted.layer._encoder.extrapolated(encoded)
-        assert isinstance(forecast, Forecast) and fitted.link is not None
-        return ClassPredictive(extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance)
+        assert fitted.link is not None
+        rows, extrapolated = (
+            fitted.inputs(encoded, None, self._groups(groups, len(encoded.Z))),
+            fitted.layer._encoder.extrapolated(encoded),
+        )
+        forecast, covariance = fitted.readout.forecast(rows), fitted.readout.covariance(rows)
+        return ClassPredictive(
+            extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance, rows.groups
+        )
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, groups: Any = None) -> Any:
         """The probability of each class.
 
         Parameters
         ----------
         X : DataFrame, array or Dask collection
             Rows with the training columns, matched by name if they have names.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        return self._by_rows(X, self._proba, self.classes_.shape)
+        return self._by_rows(X, partial(self._proba, groups), self.classes_.shape)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, groups: Any = None) -> Any:
         """The most probable class of each row.
 
         Parameters
         ----------
         X : DataFrame, array or Dask collection
             Rows with the training columns, matched by name if they have names.
+        groups : array, optional
+            For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
+            same new label share their draw. By default each row is of a new group.
 
         Returns
         -------
         ndarray
             Labels from `classes_`.
         """
-        return self._by_rows(X, self._labels, (), self.classes_.dtype)
+        return self._by_rows(X, partial(self._labels, groups), (), self.classes_.dtype)
 
-    def _proba(self, X: Any) -> Array:
-        return self.predictive(X).proba
+    def _proba(self, groups: Any, X: Any) -> Array:
+        return self.predictive(X, groups).proba
 
-    def _labels(self, X: Any) -> np.ndarray:
-        return self.classes_[self._proba(X).argmax(axis=1)]
+    def _labels(self, groups: Any, X: Any) -> np.ndarray:
+        return self.classes_[self._proba(groups, X).argmax(axis=1)]

@@ -8,22 +8,15 @@ import pandas as pd
 import xarray as xr
 
 from ..data.frames import as_frame
-from ..data.targets import ClassTargets
+from ..data.targets import ClassTargets, class_scores, draw_codes
 from ..errors import InputError
-from ..estimators.base import Estimator
-from ..estimators.fitted import Fitted
-from ..likelihoods.class_link import class_scores
+from ..fitted import Fitted
 from ..likelihoods.forecast import AnyForecast
-from ..likelihoods.predictive import draw_codes
 from ..linalg.arrays import Array
 from ..priors import Point
-from ..readouts.base import Readout
-from ..readouts.gaussian import GaussianReadout
-from ..readouts.latent import LatentReadout
-from ..readouts.per_target import PerTarget, merged
-from ..solvers.weight_space import LinearPosterior
+from ..readouts.per_target import merged
 from ..stacks import to_user_format
-from .leave_one_out import LeaveOneOut
+from .leave_one_out import LeaveOneOut, by_target
 from .prior_predictive import prior_replica
 
 _DRAWS = ("chain", "draw")
@@ -32,10 +25,13 @@ _PRIOR_DRAWS, _PRIOR_PREDICTIVE_DRAWS = 2_000, 100
 Variables = dict[str, tuple[tuple[str, ...], Array]]
 
 
-def to_arviz(model: Estimator, X: Any, y: Any) -> Any:
+def to_arviz(whole: Fitted, X: Any, y: Any, progress: bool) -> Any:
     if (X is None) != (y is None):
         raise InputError("to_arviz needs both X and y, or neither.")
-    fitted = model._fitted
+    fitted: Any = whole.lead
+    if len(whole.readout.member_weights) > len(fitted.readout.member_weights):
+        note = "This describes the stack's Bayesian member of greatest weight, and leaves out the others."
+        fitted = replace(fitted, readout=replace(fitted.readout, notes=(*fitted.readout.notes, note)))
     if X is None:
         return to_user_format(build_tree(fitted))
     rows, index = fitted.training_rows(X, y), as_frame(X).index
@@ -43,7 +39,7 @@ def to_arviz(model: Estimator, X: Any, y: Any) -> Any:
         return to_user_format(build_tree(fitted, LeaveOneOut.of(fitted, rows), index))
     from .map_draws import map_draws
 
-    drawn = map_draws(fitted, rows, getattr(model, "progress", False))
+    drawn = map_draws(fitted, rows, progress)
     tree = build_tree(drawn.held_out.fitted, drawn.held_out, index, weights=False, prior=drawn.pareto_k is not None)
     for group in tree.children.values():
         group.attrs |= {"inference": "laplace", "notes": f"{drawn.note} {group.attrs['notes']}".strip()}
@@ -59,7 +55,7 @@ def build_tree(
     prior: bool = True,
 ) -> xr.DataTree:
     """`index` labels all training rows. BELM's `weights` and the `prior` can be left out, since they take a while."""
-    readout, chains = fitted.readout, fitted.readout.chains
+    chains = (readout := fitted.readout.lead).chains
     values = {name: value[None, None] for name, value in readout.point.items()} if chains is None else chains.values
     groups = {"posterior": _hyperparameters(readout, readout.shown(values))}
     coords: dict[str, Any] = fitted.coding.coords | readout.coords
@@ -68,9 +64,7 @@ def build_tree(
     if chains is not None and chains.statistics:
         groups["sample_stats"] = {name: (_DRAWS, statistic) for name, statistic in chains.statistics.items()}
         if weights and readout.kernel == "linear":
-            groups["posterior"] |= (
-                _weights(fitted) if isinstance(readout, GaussianReadout) else _stacked_weights(readout)
-            )
+            groups["posterior"] |= _weights(fitted)
     notes = list(readout.notes)
     if held_out is not None and index is not None:
         coords["row"] = _row_labels(index)[held_out.rows.positions]
@@ -96,7 +90,7 @@ def _dataset(variables: Variables, coords: dict[str, Any], attrs: dict[str, str]
     return dataset.assign_coords({dim: coords.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()})
 
 
-def _hyperparameters(readout: Readout, values: Point) -> Variables:
+def _hyperparameters(readout: Any, values: Point) -> Variables:
     return {name: ((*_DRAWS, *readout.dims.get(name, ()))[: value.ndim], value) for name, value in values.items()}
 
 
@@ -112,45 +106,28 @@ def _by_output(dims: tuple[str, ...], values: Array) -> tuple[tuple[str, ...], A
 
 
 def _weights(fitted: Fitted) -> Variables:
-    """Exact draws given each draw of the hyperparameters. The weights act on centred states."""
-    readout, targets = fitted.readout, fitted.targets
-    assert isinstance(readout, GaussianReadout) and isinstance(readout.posterior, LinearPosterior) and readout.chains
-    rng = np.random.default_rng(readout.chains.seed)
-    pairs = [readout.posterior.at(point, readout.spread).draw_weights(rng) for point in readout.chains.points()]
-    weights, intercept = (
-        np.reshape(part, (*readout.chains.shape, *part[0].shape)) for part in zip(*pairs, strict=True)
-    )
-    if isinstance(targets, ClassTargets):
-        weights = class_scores(weights) - 1.0 / len(targets.classes)
+    """Exact draws given each draw of the hyperparameters: each part's units in turn, which act on centred states."""
+    readout = fitted.readout.lead
+    if any(each.rows.groups is not None or not (each.is_whole or each.is_summed) for each in readout.by_target):
+        return {}
+    rng, found = np.random.default_rng(readout.chains.seed), []
+    for each in readout.by_target:
+        pairs = zip(*each.draw_weights([each.point | point for point in each.chains.points()], rng), strict=True)
+        found.append([np.reshape(part, (*each.chains.shape, *part[0].shape)) for part in pairs])
+    weights, intercept = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+    if fitted.link is not None and not readout.likelihood.is_for_classes:
+        weights = class_scores(weights) - 1.0 / (weights.shape[-1] + 1)
         return {
             "weights": ((*_DRAWS, "unit", "class"), weights),
             "intercept": ((*_DRAWS, "class"), class_scores(intercept)),
         }
-    return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
-
-
-def _stacked_weights(readout: Readout) -> Variables:
-    """For stacked layers: the weights of each part's units in turn, on the latent scale."""
-    members = [each for each in readout.members if isinstance(each, LatentReadout) and each.rows.groups is None]
-    if readout.chains is None or len(members) < len(readout.members):
-        return {}
-    rng, found = np.random.default_rng(readout.chains.seed), []
-    for each in members:
-        assert each.chains is not None
-        pairs = zip(*each.draw_weights(each.chains.points(), rng), strict=True)
-        found.append([np.reshape(part, (*each.chains.shape, *part[0].shape)) for part in pairs])
-    width = max(weights.shape[2] for weights, _ in found)
-    weights = np.concatenate(
-        [np.pad(part, ((0, 0), (0, 0), (0, width - part.shape[2]), (0, 0))) for part, _ in found], axis=-1
-    )
-    intercept = np.concatenate([part for _, part in found], axis=-1)
-    if weights.shape[-1] != members[0].rows.Y.shape[1] * len(members):
+    if weights.shape[-1] != len(fitted.targets.outputs):
         return {"weights": ((*_DRAWS, "unit", "latent"), weights), "intercept": ((*_DRAWS, "latent"), intercept)}
     return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
 
 
 def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
-    fitted, chains = held_out.fitted, held_out.fitted.readout.chains
+    fitted, chains = held_out.fitted, held_out.fitted.readout.lead.chains
     terms = held_out.log_likelihood.reshape(*(chains.shape if chains else (1, 1)), -1)
     groups: dict[str, Variables] = {"log_likelihood": {"y": ((*_DRAWS, "row"), terms)}}
     if fitted.link is None:
@@ -165,22 +142,20 @@ def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
 def _prior_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, Variables]:
     from ..model.prior_draws import draw_prior, log_prior
 
-    fitted, readout = held_out.fitted, held_out.fitted.readout
+    fitted, readout = held_out.fitted, held_out.fitted.readout.lead
     assert readout.chains is not None
     priors, log_priors, replicas = [], [], []
-    for m, each in enumerate(readout.members):
-        assert each.chains is not None
+    for each, rows in zip(readout.by_target, by_target(held_out.rows, len(readout.by_target)), strict=True):
         drawn = {
             name: draw_prior(prior, (1, _PRIOR_DRAWS, *each.point[name].shape), rng)
             for name, prior in each.priors.items()
         }
-        rows = held_out.rows if each is readout else held_out.rows.of_output(m)
         points = (each.point | {name: drawn[name][0, s] for name in drawn} for s in range(_PRIOR_PREDICTIVE_DRAWS))
-        replicas.append(np.array([prior_replica(fitted, each, point, rows, rng) for point in points]))
+        replicas.append(np.array([prior_replica(each, point, rows, fitted.link is not None, rng) for point in points]))
         priors.append(each.shown(drawn))
         log_priors.append({name: log_prior(prior, each.chains.values[name]) for name, prior in each.priors.items()})
     log_terms: Variables
-    if isinstance(readout, PerTarget):
+    if len(readout.by_target) > 1:
         totals = [
             sum(terms.reshape(*readout.chains.shape, -1).sum(axis=2) for terms in each.values()) for each in log_priors
         ]
@@ -200,17 +175,18 @@ def _prior_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, 
 def _replicas(fitted: Fitted, forecast: AnyForecast, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
     if fitted.link is not None:
         return (*_DRAWS, "row"), draw_codes(np.exp(fitted.log_probabilities(forecast)), rng).reshape(*shape, -1)
-    parts = [each.observed(rng.normal(each.means, np.sqrt(each.latent_variances)), rng) for each in forecast.forecasts]
+    parts = [
+        each.draws(np.arange(each.shape[0]), rng.normal(size=each.lead.means.shape), rng) for each in forecast.forecasts
+    ]
     draws = np.concatenate(parts, axis=-1)
     return _by_output((*_DRAWS, "row"), draws.reshape(*shape, *draws.shape[1:]))
 
 
 def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     """The hyperparameters' draws, beside any log likelihood (S, n)."""
-    chains = fitted.readout.chains
-    assert chains is not None
+    chains = (readout := fitted.readout.lead).chains
     groups: dict[str, Variables] = {
-        "posterior": _hyperparameters(fitted.readout, fitted.readout.shown(chains.values)),
+        "posterior": _hyperparameters(readout, readout.shown(chains.values)),
         "log_likelihood": {"y": ((*_DRAWS, "row"), terms.reshape(*chains.shape, -1))},
     }
     return xr.DataTree.from_dict(

@@ -1,31 +1,23 @@
 """Draws of a MAP fit's hyperparameters, and each row's leave-one-out forecast at them."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from ..data.rows import EncodedRows
-from ..estimators.fitted import Fitted
+from ..fitted import Fitted
 from ..inference.chains import Chains
 from ..inference.laplace import corrected_draws, laplace, matched
 from ..likelihoods.forecast import Forecast, JointForecast
 from ..linalg.arrays import Array
 from ..model.density import Density
-from ..model.graph import Graph
-from ..priors import FLAT, Point
+from ..priors import FLAT
 from ..progress import progress_bar
-from ..readouts.base import Readout
-from ..readouts.gaussian import GaussianReadout
-from ..readouts.latent import LatentReadout
-from ..readouts.per_target import PerTarget
-from ..selection.pymc_models import papers_graph
-from ..solvers.linear_evidence import SpectralEvidence
-from ..solvers.weight_space import LinearPosterior
-from .leave_one_out import LeaveOneOut, exact_on, pareto_k_limit, spread_to
+from ..readouts.bayesian import BayesianReadout
+from .leave_one_out import LeaveOneOut, by_target, pareto_k_limit, spread_to
 
 MOST_ROWS_TO_CORRECT = 400
 """A corrected draw costs five factorisations."""
@@ -50,60 +42,46 @@ class MapDraws(NamedTuple):
             )
             if not self.pareto_k <= pareto_k_limit(len(self.held_out.log_likelihood)):
                 said += ' That k is high, so their tails may be too thin; inference="nuts" is the check.'
-        if getattr(self.held_out.fitted.readout, "forest", None) is not None:
-            said += " They leave out the forest that predictions are mixed with."
         return said
-
-
-class _Model(NamedTuple):
-    graph: Graph
-    rows: EncodedRows
-    forecast: Callable[[Sequence[Point]], Forecast]
-    """Of those rows, each from the others, at some points."""
 
 
 def map_draws(fitted: Fitted, rows: EncodedRows, progress: bool) -> MapDraws:
     """`rows` are the training rows, or their sample."""
-    whole, rng = fitted.readout, np.random.default_rng(0)
+    whole: Any = fitted.readout.given_training(rows)
+    rng = np.random.default_rng(0)
     scored = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))]
-    is_proper = all(prior != FLAT for each in whole.members for prior in each.priors.values())
+    is_proper = all(prior != FLAT for each in whole.by_target for prior in each.priors.values())
     corrects = is_proper and len(rows) <= MOST_ROWS_TO_CORRECT
     shape = _N_CHAINS, int(np.clip((30_000 if corrects else 1_000_000) // len(rows), 100, 250))
     with progress_bar(None, progress) as step, threadpool_limits(1 if corrects else None):
         step("Drawing the hyperparameters", 0)
-        if isinstance(whole, PerTarget):
-            found = [
-                _draw(fitted, each, rows.of_output(m), scored.of_output(m), shape, corrects, rng)
-                for m, each in enumerate(whole.members)
-            ]
-        else:
-            found = [_draw(fitted, whole, rows, scored, shape, corrects, rng)]
+        pairs = zip(whole.by_target, by_target(scored, len(whole.by_target)), strict=True)
+        found = [_draw(fitted, each, own, shape, corrects, rng) for each, own in pairs]
     readouts, forecasts, terms, pareto_ks = zip(*found, strict=True)
     readout, forecast = readouts[0], forecasts[0]
-    if isinstance(whole, PerTarget):
-        readout = replace(PerTarget.of(readouts, fitted.coding.coords["output"]), notes=whole.notes)
-        forecast = JointForecast(forecasts)
+    if len(readouts) > 1:
+        readout, forecast = replace(whole, readouts=readouts), JointForecast(forecasts)
     held_out = replace(LeaveOneOut.on(replace(fitted, readout=readout), scored, forecast), terms=np.sum(terms, axis=0))
     return MapDraws(held_out, float(np.max(pareto_ks)) if corrects else None)
 
 
 def _draw(
     fitted: Fitted,
-    readout: Readout,
-    rows: EncodedRows,
+    readout: BayesianReadout,
     scored: EncodedRows,
     shape: tuple[int, int],
     corrects: bool,
     rng: np.random.Generator,
-) -> tuple[Readout, Forecast, Array, float]:
+) -> tuple[BayesianReadout, Forecast, Array, float]:
     """The readout with its draws, the forecast and the log likelihood of the `scored` rows at each, and Pareto's k."""
-    model = _model(fitted, readout, rows)
-    graph, density = model.graph, Density(model.graph)
+    graph = readout.graph(fitted.coding.coords, tolerance=0.02)
+    density = Density(graph)
     guess, best = laplace(density), graph.free()
 
     def at(free: Array) -> tuple[Forecast, Array]:
-        drawn = model.forecast([readout.point | graph.point_at(each) for each in (best, *free)])
-        forecast = spread_to(scored, readout, model.rows, drawn)
+        forecast = spread_to(
+            scored, readout, readout.leave_one_out_at([graph.point_at(each) for each in (best, *free)])
+        )
         return forecast, LeaveOneOut.on(fitted, scored, forecast).log_likelihood
 
     if corrects:
@@ -123,26 +101,3 @@ def _draw(
     points = [graph.point_at(each) for each in free]
     values = {name: np.reshape([each[name] for each in points], shape + points[0][name].shape) for name in points[0]}
     return replace(readout, chains=Chains(values, {}, 0)), forecast, terms, pareto_k
-
-
-def _model(fitted: Fitted, readout: Readout, rows: EncodedRows) -> _Model:
-    coords = fitted.coding.coords
-    if isinstance(readout, LatentReadout):
-        graph = replace(readout.graph(coords), evidence=readout.evidence())
-        return _Model(graph, readout.rows, lambda points: readout.held_out(readout.rows, points))
-    assert isinstance(readout, GaussianReadout)
-    given = rows.at_most(readout.graph_rows)
-    graph = papers_graph(readout, fitted.layer._map, given, coords)[0]
-    if readout.kernel != "linear":
-        exact = exact_on(fitted, readout, given)
-        return _Model(
-            graph, given, lambda points: exact.held_out(replace(given, positions=np.arange(len(given))), points)
-        )
-    posterior = readout.posterior
-    assert isinstance(posterior, LinearPosterior)
-    if "relevance" in graph.point:
-        posterior = replace(posterior, rows=rows)
-    elif len(given) < readout.graph_rows:
-        graph = replace(graph, evidence=SpectralEvidence(posterior.spectrum, readout.spread))
-    plain = replace(readout, posterior=posterior, widening=np.ones(1))
-    return _Model(graph, rows, lambda points: plain.held_out(rows, points))

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..components import Component
 from ..data.columns import Scaling
 from ..data.encoding import TableEncoder
 from ..data.frames import as_frame
@@ -34,12 +35,13 @@ def describe_inputs(estimator: BaseEstimator, encoder: TableEncoder) -> None:
         estimator.feature_names_in_ = np.array(encoder.names, dtype=object)
 
 
-class HiddenLayer(TransformerMixin, BaseEstimator, ABC):
+class HiddenLayer(TransformerMixin, BaseEstimator, Component, ABC):
     """A transformer from a raw table to hidden states. It encodes the columns itself, then applies its units."""
 
     scaling: Scaling
     _encoder: TableEncoder
     _units: Units
+    _reading: Any
 
     @abstractmethod
     def _build(self, Z: Array, targets: pd.DataFrame | None) -> Units:

@@ -67,7 +67,7 @@ class StepUnits(Units):
         return math.clip((Z[:, self.columns] - self.starts) / self.runs, 0, 1) * self.heights * scales[self.columns]
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
-        return np.bincount(self.columns, np.einsum("ij,ij->j", H, dH), len(scales)) / scales
+        return np.bincount(self.columns, np.einsum("ij,ij->j", H, dH), len(scales)) / np.maximum(scales, 1e-300)
 
 
 class StepLayer(HiddenLayer):

@@ -4,14 +4,15 @@ Each takes a scale per input, applied ahead of the units, and can chain a gradie
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..components import Component
 from ..errors import InputError
-from ..linalg.arrays import Array, Indices, matmul, row_norms
+from ..linalg.arrays import Array, Indices, Mask, matmul, row_norms
+from ..priors import Parameter
 
 
 class Activation(NamedTuple):
@@ -40,9 +41,19 @@ ACTIVATIONS = {
 class Units(Component):
     """A subclass states its `size` and its `states`. A closed form may replace the differences of the gradient."""
 
+    takes_relevance: ClassVar[bool] = True
+
     @property
     def size(self) -> int:
         raise NotImplementedError
+
+    def parameters(self) -> dict[str, Parameter]:
+        """Single numbers to learn, which `at` receives by name."""
+        return {}
+
+    def at(self, **values: Any) -> "Units":
+        """The units at these values of their parameters, which may be tensors."""
+        return self
 
     @property
     def sources(self) -> Indices | None:
@@ -59,8 +70,8 @@ class Units(Component):
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
         """Chain dH, a gradient in the states H, back to the scales."""
-        rises = [((self.states(Z, scales + step) - H) * dH).sum() for step in np.diag(1e-7 * scales)]
-        return np.array(rises) / (1e-7 * scales)
+        steps = 1e-7 * np.where(scales > 0.0, scales, 1.0)
+        return np.array([((self.states(Z, scales + step) - H) * dH).sum() for step in np.diag(steps)]) / steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,14 +192,24 @@ class HiddenMap:
     units: Units
     owners: Indices
     """For each encoded input, the position of its relevance."""
+    is_read: Mask | None = None
+    """Which encoded inputs the units are given, if not all. The others are held at zero."""
 
     @property
     def n_inputs(self) -> int:
         return int(self.owners.max()) + 1
 
+    def reading(self, is_read: Mask) -> "HiddenMap":
+        return replace(self, is_read=is_read if self.is_read is None else is_read & self.is_read)
+
+    def scales(self, relevance: Any = None) -> Any:
+        """For each encoded input."""
+        scales = np.ones(len(self.owners)) if relevance is None else relevance[self.owners]
+        return scales if self.is_read is None else scales * self.is_read
+
     def states(self, Z: Array, relevance: Array | None = None) -> Array:
-        return self.units.states(Z, np.ones(Z.shape[1]) if relevance is None else relevance[self.owners])
+        return self.units.states(Z, self.scales(relevance))
 
     def relevance_gradient(self, Z: Array, relevance: Array, H: Array, dH: Array) -> Array:
         """Chain dH, a gradient in the states H, back to the relevances."""
-        return np.bincount(self.owners, self.units.scale_gradient(Z, relevance[self.owners], H, dH)).astype(float)
+        return np.bincount(self.owners, self.units.scale_gradient(Z, self.scales(relevance), H, dH) * self.scales())

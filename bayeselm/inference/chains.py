@@ -34,18 +34,6 @@ class Chains:
         table = np.column_stack([values.reshape(self.shape[0] * self.shape[1], -1) for values in self.values.values()])
         return [self._point(index) for index in np.union1d(table.argmin(axis=0), table.argmax(axis=0))]
 
-    def given(self, held: Point) -> "Chains":
-        """As if some parameters had been held at these values, by regression on the logarithms. All are positive."""
-        total = self.shape[0] * self.shape[1]
-        logs = {name: np.log(values).reshape(total, -1) for name, values in self.values.items()}
-        offsets = np.hstack([logs[name] - np.log(value).ravel() for name, value in held.items()])
-        slopes = np.linalg.pinv(offsets - offsets.mean(axis=0))
-        values = {
-            name: np.exp(each - offsets @ (slopes @ each)).reshape(self.values[name].shape)
-            for name, each in logs.items()
-        }
-        return replace(self, values=values)
-
     def followed_by(self, later: "Chains") -> "Chains":
         values, statistics = (
             {name: np.concatenate([first[name], second[name]], axis=1) for name in first}

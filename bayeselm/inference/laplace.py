@@ -50,7 +50,7 @@ def _state(density: Density, free: Array) -> _State:
 def laplace(density: Density) -> Curvature:
     """Laplace's approximation. The Jacobian moves the mode from the MAP, and one Newton step follows it."""
     best = density.graph.free()
-    root = density.covariance_root(best)
+    root = density.covariance_root(best) @ np.eye(len(best))
     return Curvature(best + root @ _shortened(root.T @ _state(density, best).gradient), root)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
@@ -11,7 +12,7 @@ from ..linalg.arrays import Array
 from ..model.density import Density, Evaluation
 from ..model.graph import Graph
 from ..priors import Point
-from ..stages import tick
+from ..stages import advance
 
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP, _LONGEST_STEP = 1.5, 5.0
@@ -40,7 +41,7 @@ def best_start(graph: Graph, candidates: Sequence[Point]) -> Graph:
 class _Search:
     """Minus the density in whitened steps from a start, scaled so that L-BFGS-B opens with a Newton step."""
 
-    def __init__(self, density: Density, start: Array, first: Evaluation, root: Array, tolerance: float) -> None:
+    def __init__(self, density: Density, start: Array, first: Evaluation, root: Any, tolerance: float) -> None:
         self.density, self.start, self.root, self.tolerance = density, start, root, tolerance
         self.first = self.best = first
         self.best_logs, self.last_gain = start, np.inf
@@ -49,7 +50,7 @@ class _Search:
         self.stride = max(float(np.linalg.norm(slope)) / shortening, 1e-8)
 
     def __call__(self, steps: Array) -> tuple[float, Array]:
-        tick()
+        advance()
         logs = self.start + self.stride * (self.root @ steps)
         is_far = np.abs(logs - self.best_logs).max() > _LONGEST_STEP
         if is_far or not _is_finite(found := self.density(logs) if steps.any() else self.first):
@@ -68,45 +69,36 @@ class _Search:
         if self.expected_gain < self.tolerance and self.last_gain < 30.0 * self.tolerance:
             raise StopIteration
 
-    def run(self, most_evaluations: int) -> int:
-        """SciPy's status: 1 if the evaluations ran out, and 2 if a line search failed."""
+    def run(self, most_evaluations: int) -> None:
         options = {"maxfun": most_evaluations, "maxcor": 50, "ftol": 1e-3 * self.tolerance, "gtol": 0.0}
         options["maxls"] = min(most_evaluations, 12)
         steps = np.zeros_like(self.start)
-        return minimize(self, steps, jac=True, method="L-BFGS-B", callback=self.stop_if_settled, options=options).status
+        minimize(self, steps, jac=True, method="L-BFGS-B", callback=self.stop_if_settled, options=options)
 
 
 def _is_finite(found: Evaluation) -> bool:
     return bool(np.isfinite(found.log_posterior) and np.isfinite(found.gradient).all())
 
 
-def maximise(graph: Graph, tolerance: float, guide: Graph | None = None) -> Optimum:
+def maximise(graph: Graph, tolerance: float) -> Optimum:
     """Climb from `graph.point` until about `tolerance` nats are left to gain.
 
-    The search is whitened by the curvature of `guide`, a cheap likeness of the graph. An evidence that can estimate
-    its own information is its own guide, and is asked again every few steps.
+    The search is whitened by the curvature, which is estimated again every few steps.
     """
     density = Density(graph)
-    start, first = _finite_start(density)
-    if not hasattr(graph.evidence, "information"):
-        root = np.eye(len(start)) if guide is None else Density(guide).covariance_root(start)
-        search = _Search(density, start, first, root, tolerance)
-        # Fewer rows understate the curvature, and an overshoot costs more evaluations than a short step.
-        search.stride *= 1.0 if guide is None else 0.4
-        status = search.run(MAX_EVALUATIONS)
-    else:
-        free, best, status = start, first, 1
-        for _ in range(max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
-            search = _Search(density, free, best, density.covariance_root(free), tolerance)
-            if search.expected_gain > tolerance:
-                search.run(_STEPS_A_ROUND)
-            gain, free, best = search.best.log_posterior - best.log_posterior, search.best_logs, search.best
-            if gain < 3.0 * tolerance or search.expected_gain < tolerance:
-                status = 0
-                break
+    (free, first), has_settled = _finite_start(density), False
+    best = first
+    for _ in range(max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
+        search = _Search(density, free, best, density.covariance_root(free), tolerance)
+        if search.expected_gain > tolerance:
+            search.run(min(_STEPS_A_ROUND, MAX_EVALUATIONS))
+        gain, free, best = search.best.log_posterior - best.log_posterior, search.best_logs, search.best
+        if gain < 3.0 * tolerance or search.expected_gain < tolerance:
+            has_settled = True
+            break
     best, complaint = search.best, None
     stuck = best is first
-    if status == 1 or ((stuck or status == 2) and _still_climbing(search)):
+    if not has_settled or (stuck and search.expected_gain > max(0.5, 3.0 * tolerance)):
         name = graph.labels[int(np.abs(best.gradient).argmax())]
         complaint = (
             f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "
@@ -127,12 +119,3 @@ def _finite_start(density: Density) -> tuple[Array, Evaluation]:
         f"The model has zero density at its start, under {graph.priors}; check the priors' parameters, and "
         "that the square of y does not overflow."
     )
-
-
-def _still_climbing(search: _Search) -> bool:
-    """Whether a failed line search left real ground, by the true curvature. Rounding also ends a search."""
-    notable = max(0.5, 3.0 * search.tolerance)
-    if search.expected_gain < notable:
-        return False
-    root = search.density.covariance_root(search.best_logs)
-    return 0.5 * float(np.sum((root.T @ search.best.gradient) ** 2)) > notable

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +16,8 @@ from ..model.backend import interpreted
 from ..model.density import Density
 from ..model.fast import fast_model
 from ..model.graph import Graph
-from ..priors import FLAT
-from ..solvers.kernel_evidence import KernelEvidence
-from ..solvers.linear_evidence import SpectralEvidence
-from ..solvers.surrogate import InterpolatedEvidence, Nodes, largest_gap
+from ..priors import FLAT, Evidence, Point
+from ..solvers.spectral import InterpolatedEvidence
 from .chains import Chains
 from .laplace import Curvature, laplace, matched
 from .nuts import STATISTICS, Settings, parallel_chains, read_options, run_nuts
@@ -31,7 +29,6 @@ LEAST_ESS, MOST_R_HAT, MOST_DRAWS = 400, 1.01, 1_500
 SHORTCUT_TOLERANCE = 0.02
 """In nats: the most by which an interpolated evidence may miss an exact one."""
 
-_FEWEST_ROWS_TO_INTERPOLATE = 100
 _LONG_RUN_SECONDS = 120
 _CAUTIOUS_ACCEPT = 0.98
 _DOUBTFUL_R_HAT = 1.05
@@ -41,7 +38,17 @@ _SLOW_MIXING = 0.15
 """Effective samples a draw."""
 
 
-def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed: int) -> Chains:
+Interpolation = Callable[[float, float, int], InterpolatedEvidence]
+"""From two log length scales and a number of nodes between them."""
+
+
+def sample(
+    graph: Graph,
+    options: Mapping[str, Any] | None,
+    progress: bool,
+    seed: int,
+    interpolation: Interpolation | None = None,
+) -> Chains:
     """Draws from `fast_model(graph)`, whose `point` is the MAP. `options` go to `pm.sample`."""
     if flat := [name for name in graph.point if graph.priors[name] == FLAT]:
         raise InputError(f'A flat prior on {flat[0]} leaves no proper posterior to sample; give a Prior, or use "map".')
@@ -52,12 +59,12 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
     guess = laplace(density)
     may_slow_down = not {"target_accept", "tune"} & asked.keys()
 
-    def run(target: Graph, guess: Curvature, is_dear: bool) -> Chains:
+    def run(target: Graph, guess: Curvature, is_costly: bool) -> Chains:
         # nutpie takes no guess, and would compile again for each stage.
-        is_staged = is_dear and sampler == "pymc" and "draws" not in asked
+        is_staged = is_costly and sampler == "pymc" and "draws" not in asked
         own: Settings = DEFAULTS | FIRST_STAGE | asked if is_staged else settings
         _warn_if_long(target, own | {"draws": 2 * own["draws"]} if is_staged else own)
-        if is_dear:
+        if is_costly:
             with threadpool_limits(1):
                 guess = matched(density, guess, rng)
         centre, root = guess
@@ -71,12 +78,12 @@ def sample(graph: Graph, options: Mapping[str, Any] | None, progress: bool, seed
             chains = _run(target, guess, _limited(own, depth) if is_staged else own, seed)
         return _until_enough(target, guess, own, depth, chains) if is_staged else chains
 
-    if (shortcut := _shortcut(graph, *guess, rng)) is not None:
+    if interpolation and (shortcut := _shortcut(graph, interpolation, *guess, rng)) is not None:
         chains = replace(run(replace(graph, evidence=shortcut), guess, False), interpolated=True)
         known = [(point, graph.evidence(point)[0]) for point in chains.extremes()]
-        if largest_gap(shortcut, known) <= SHORTCUT_TOLERANCE:
+        if _largest_gap(shortcut, known) <= SHORTCUT_TOLERANCE:
             return _vetted(chains)
-    return _vetted(run(graph, guess, not isinstance(graph.evidence, SpectralEvidence)))
+    return _vetted(run(graph, guess, hasattr(graph.evidence, "information")))
 
 
 def _convergence(chains: Chains) -> tuple[float, float]:
@@ -132,23 +139,24 @@ def _vetted(chains: Chains) -> Chains:
     return chains
 
 
-def _shortcut(graph: Graph, mode: Array, root: Array, rng: np.random.Generator) -> InterpolatedEvidence | None:
+def _largest_gap(shortcut: Evidence, exact: Sequence[tuple[Point, float]]) -> float:
+    """The shortcut's worst error, in nats, over points whose exact evidence is known."""
+    return max(abs(shortcut(point)[0] - value) for point, value in exact)
+
+
+def _shortcut(
+    graph: Graph, interpolation: Interpolation, mode: Array, root: Array, rng: np.random.Generator
+) -> InterpolatedEvidence | None:
     """An interpolated evidence that matches the exact one around the mode, if one can be had."""
     exact = graph.evidence
-    if (
-        not isinstance(exact, KernelEvidence)
-        or "relevance" in graph.point
-        or len(exact.Z) < _FEWEST_ROWS_TO_INTERPOLATE
-    ):
-        return None
     trials = [graph.point_at(mode + 1.5 * root @ rng.normal(size=len(mode))) for _ in range(6)]
     known = [(point, exact(point)[0]) for point in trials]
     middle = float(np.log(graph.point["length_scale"]))
     width = float(np.linalg.norm(root[graph.labels.index("length_scale")]))
     for n_nodes in (12, 28):
         # The posterior's long tail is towards long length scales.
-        shortcut = InterpolatedEvidence(exact, Nodes(middle - 4.5 * width, middle + 6.5 * width, n_nodes))
-        if largest_gap(shortcut, known) <= 0.25 * SHORTCUT_TOLERANCE:
+        shortcut = interpolation(middle - 4.5 * width, middle + 6.5 * width, n_nodes).prepared()
+        if _largest_gap(shortcut, known) <= 0.25 * SHORTCUT_TOLERANCE:
             return shortcut
     return None
 

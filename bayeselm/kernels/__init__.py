@@ -1,5 +1,8 @@
 """Kernels: how alike two rows are, given their hidden states. Subclass `Kernel` to write your own."""
 
-from .base import Kernel
+from ..priors import Parameter
+from .base import Kernel, Linear
+from .periodic import Periodic
+from .stationary import RBF, Matern12, Matern32, Matern52
 
-__all__ = ["Kernel"]
+__all__ = ["RBF", "Kernel", "Linear", "Matern12", "Matern32", "Matern52", "Parameter", "Periodic"]

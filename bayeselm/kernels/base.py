@@ -1,5 +1,7 @@
 """What every kernel offers."""
 
+from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,15 +9,33 @@ import numpy as np
 from ..components import Component
 from ..errors import InputError
 from ..linalg.arrays import Array, blocks, matmul, row_norms, squared_distances
+from ..priors import Parameter
 
 PANEL_ROWS = 64
 """Rows of a kernel matrix built at a time, so that the temporaries stay in cache."""
+_MAIN_REACH, _OTHER_REACH = 3.0, 1.5
+"""The length scales' prior medians, in typical distances between two rows."""
+
+
+def called(method: Callable[..., Any], argument: Any, values: dict[str, Any]) -> Any:
+    """A kernel's method, given those of the kernel's parameters that it names."""
+    if not values:
+        return method(argument)
+    named = signature(method).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in named.values())
+    return method(argument, **{name: value for name, value in values.items() if takes_all or name in named})
 
 
 class Kernel(Component):
     """The correlation between two rows, as a function of the distance between their hidden states.
 
-    A subclass states `correlation`. The length scale and the amplitude are learned for it.
+    A subclass states `correlation`. The length scale and the amplitude are learned for it, as are any `parameters`
+    of its own. `correlation` and `embed` each receive those that they name.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
 
     Attributes
     ----------
@@ -34,9 +54,56 @@ class Kernel(Component):
     """
 
     is_linear: ClassVar[bool] = False
-    has_length_scale: ClassVar[bool] = True
+    length_scale_starts: ClassVar[tuple[float, ...]] = (1 / 4, 1 / 16, 1 / 64, 1 / 256)
+    """Other starts, as multiples of the first, since a search from smooth functions takes fast variation for noise."""
+    columns: Sequence[str | int] | None = None
 
-    def correlation(self, q: Any) -> Any:
+    def __init__(self, columns: Sequence[str | int] | None = None) -> None:
+        if columns is not None:
+            self.columns = columns
+
+    def parameters(self) -> dict[str, Parameter]:
+        """Each of its own parameters' start and prior.
+
+        Returns
+        -------
+        dict of Parameter
+            Single numbers, by name. By default there are none.
+        """
+        return {}
+
+    def embed(self, x: Any, *args: Any, **values: Any) -> Sequence[Any]:
+        """Features of its `columns`, between which distances are then measured.
+
+        A kernel that defines this reads the columns themselves, in their own units, and not a hidden layer.
+
+        Parameters
+        ----------
+        x : array of shape (rows, columns)
+            The columns' values. Dates are counted in days.
+        **values : float
+            The kernel's parameters.
+
+        Returns
+        -------
+        list of arrays
+            Each of shape (rows, any number).
+        """
+        return [x]
+
+    @property
+    def reads_columns(self) -> bool:
+        return type(self).embed is not Kernel.embed
+
+    def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
+        """Given the typical distance between two rows' states."""
+        return {"length_scale": Parameter.log_normal((_MAIN_REACH if is_main else _OTHER_REACH) * distance / np.e, 1.0)}
+
+    def starts(self, x: Array, residuals: Array) -> list[dict[str, float]]:
+        """Other values to try for its own parameters, given its states before `embed`, and what a fit left over."""
+        return []
+
+    def correlation(self, q: Any, *args: Any, **values: Any) -> Any:
         """The correlation at a squared distance. It must be 1 at 0, and positive definite in any dimension.
 
         Written with arithmetic, `np.exp` and `np.sqrt`, it also serves in a native PyMC graph.
@@ -45,6 +112,8 @@ class Kernel(Component):
         ----------
         q : array
             (distance / length scale)², for each pair of rows.
+        **values : float
+            The kernel's parameters.
 
         Returns
         -------
@@ -53,13 +122,15 @@ class Kernel(Component):
         """
         raise InputError(f"{type(self).__name__} must define correlation(self, q), of the squared distance q.")
 
-    def with_slope(self, q: Array) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
         """The correlation and its derivative in q. A closed form may replace this difference, and is quicker.
 
         Parameters
         ----------
         q : ndarray
             (distance / length scale)², for each pair of rows.
+        **values : float
+            The kernel's parameters.
 
         Returns
         -------
@@ -67,31 +138,62 @@ class Kernel(Component):
             New arrays in the shape of q.
         """
         step = 1e-4 * q
-        rise = self.correlation(q + step) - self.correlation(q - step)
-        return self.correlation(q), np.divide(rise, 2.0 * step, out=np.zeros_like(q), where=q > 0.0)
+        low, value, high = (called(self.correlation, q + side * step, values) for side in (-1.0, 0.0, 1.0))
+        return value, np.divide(high - low, 2.0 * step, out=np.zeros_like(q), where=q > 0.0)
 
-    def matrix(self, left: Array, right: Array) -> Array:
+    def value(self, q: Array, values: dict[str, Any]) -> Array:
+        """`correlation`, which may overwrite q."""
+        return called(self.correlation, q, values)
+
+    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
         """Between (m, u) and (n, u) states, already divided by the length scale, as (m, n)."""
-        matrix = np.empty((len(left), len(right)))
-        for rows in blocks(len(left), 4 * PANEL_ROWS):
-            distances = squared_distances(left[rows], right)
-            for part in blocks(len(distances), PANEL_ROWS // 4):
-                matrix[rows][part] = self.with_slope(distances[part])[0]
+        matrix = squared_distances(left, right)
+        for rows in blocks(len(left), max(32_768 // max(len(right), 1), 1)):
+            matrix[rows] = self.value(matrix[rows], values or {})
         return matrix
+
+    def check(self, states: Array, values: dict[str, Any]) -> None:
+        """Refuse a correlation that is no covariance of these states, which are divided by their typical distance."""
+        for stretch in (0.1, 0.3, 1.0, 3.0):
+            matrix = self.matrix(states / stretch, states / stretch, values)
+            if not np.isfinite(matrix).all() or np.abs(matrix.diagonal() - 1.0).max() > 1e-6:
+                raise InputError(f"The correlation of the kernel {self.name} must be finite, and 1 at q = 0.")
+            if (least := np.linalg.eigvalsh(matrix)[0]) < -1e-6 * len(matrix):
+                raise InputError(
+                    f"The kernel {self.name} is not positive definite: on these rows its matrix has an eigenvalue of "
+                    f"{least:.2g}. Use a correlation that holds in any dimension, or give it features with embed."
+                )
 
     def diagonal(self, states: Array) -> Array:
         return np.ones(len(states))
 
 
 class Linear(Kernel):
-    """The inner product of the states: Bayesian linear regression on the hidden units."""
+    """The inner product of the states: Bayesian linear regression on the hidden units.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
+
+    Examples
+    --------
+    >>> Linear(columns=["dose"])
+    Linear(columns=['dose'])
+    """
 
     name = "linear"
     is_linear = True
-    has_length_scale = False
+    length_scale_starts = ()
 
-    def matrix(self, left: Array, right: Array) -> Array:
+    def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
+        return {}
+
+    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
         return matmul(left, right.T)
+
+    def check(self, states: Array, values: dict[str, Any]) -> None:
+        pass
 
     def diagonal(self, states: Array) -> Array:
         return row_norms(states)

@@ -16,28 +16,60 @@ def _decay(exponent: Array) -> Array:
     return np.exp(np.negative(value, out=value), out=value)
 
 
-class RBF(Kernel):
-    """The squared exponential, for functions that are smooth throughout."""
+class Stationary(Kernel):
+    """A kernel that is known to be positive definite."""
+
+    def value(self, q: Array, values: dict[str, Any]) -> Array:
+        return self.with_slope(q)[0]
+
+    def check(self, states: Array, values: dict[str, Any]) -> None:
+        pass
+
+
+class RBF(Stationary):
+    """The squared exponential, for functions that are smooth throughout.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
+
+    Examples
+    --------
+    >>> RBF(columns=["east", "north"])
+    RBF(columns=['east', 'north'])
+    """
 
     name = "rbf"
 
     def correlation(self, q: Any) -> Any:
         return np.exp(-0.5 * q)
 
-    def with_slope(self, q: Array) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
         value = _decay(0.5 * q)
         return value, -0.5 * value
 
 
-class Matern52(Kernel):
-    """Matérn 5/2, for functions with two derivatives."""
+class Matern52(Stationary):
+    """Matérn 5/2, for functions with two derivatives.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
+
+    Examples
+    --------
+    >>> Matern52(columns=["east", "north"])
+    Matern52(columns=['east', 'north'])
+    """
 
     name = "matern52"
 
     def correlation(self, q: Any) -> Any:
         return (1.0 + np.sqrt(5.0 * q) + 5.0 * q / 3.0) * np.exp(-np.sqrt(5.0 * q))
 
-    def with_slope(self, q: Array) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
         r = np.sqrt(5.0 * q)
         decay = _decay(r)
         r += 1.0
@@ -49,15 +81,26 @@ class Matern52(Kernel):
         return decay, r
 
 
-class Matern32(Kernel):
-    """Matérn 3/2, for functions with one derivative."""
+class Matern32(Stationary):
+    """Matérn 3/2, for functions with one derivative.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
+
+    Examples
+    --------
+    >>> Matern32(columns=["east", "north"])
+    Matern32(columns=['east', 'north'])
+    """
 
     name = "matern32"
 
     def correlation(self, q: Any) -> Any:
         return (1.0 + np.sqrt(3.0 * q)) * np.exp(-np.sqrt(3.0 * q))
 
-    def with_slope(self, q: Array) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
         r = np.sqrt(3.0 * q)
         decay = _decay(r)
         r += 1.0
@@ -66,15 +109,26 @@ class Matern32(Kernel):
         return r, decay
 
 
-class Matern12(Kernel):
-    """The exponential, for functions that are continuous but rough."""
+class Matern12(Stationary):
+    """The exponential, for functions that are continuous but rough.
+
+    Parameters
+    ----------
+    columns : sequence of str or int, optional
+        The columns of X that it acts on, by name or position. By default, all.
+
+    Examples
+    --------
+    >>> Matern12(columns=["east", "north"])
+    Matern12(columns=['east', 'north'])
+    """
 
     name = "matern12"
 
     def correlation(self, q: Any) -> Any:
         return np.exp(-np.sqrt(q))
 
-    def with_slope(self, q: Array) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
         r = np.sqrt(q)
         value = _decay(r)
         # The slope is infinite at r = 0, but equal rows stay equal under every hyperparameter.

@@ -2,8 +2,8 @@
 
 from ..priors import Parameter
 from .base import Likelihood
-from .continuous import Gaussian, StudentT
 from .counts import NegativeBinomial, Poisson
+from .noise import Gaussian, StudentT
 from .warped import BoxCox, LogitNormal, LogNormal
 
 __all__ = [

@@ -1,44 +1,16 @@
 """What every likelihood offers, and the integrals that follow from its density."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import ndtri
 
 from ..components import Component
 from ..errors import InputError
-from ..linalg.arrays import LOG_TWO_PI, Array, Mask
+from ..linalg.arrays import Array, Mask
 from ..priors import Parameter
-
-_GRID = np.linspace(-7.0, 7.0, 29)
-_MOST_ZOOMS = 12
-
-
-class Tilted(NamedTuple):
-    """log ∫ p(y | f) N(f | mean, variance) df, and its first two derivatives in the mean."""
-
-    log_mass: Array
-    slope: Array
-    curvature: Array
-
-
-class Moments(NamedTuple):
-    mean: Array
-    variance: Array
-    latent_variance: Array
-    """The part of the variance that more training rows would remove."""
-
-
-def normal_nodes(count: int) -> tuple[Array, Array]:
-    """Nodes and weights for the mean over a standard normal. An even grid copes with kinks, unlike Gauss's."""
-    nodes = np.linspace(-5.0, 5.0, count)
-    weights = np.exp(-0.5 * nodes**2)
-    return nodes, weights / weights.sum()
-
-
-def along_nodes(values: dict[str, Any]) -> dict[str, Any]:
-    """Parameters with a last axis added, to broadcast against quadrature nodes."""
-    return {name: np.asarray(value)[..., None] for name, value in values.items()}
+from .quadrature import Moments, Tilted, along_nodes, normal_nodes, tilted_by_quadrature
 
 
 class Likelihood(Component):
@@ -46,7 +18,7 @@ class Likelihood(Component):
 
     A subclass states `distribution` and, if that has any, its `parameters`. Everything else follows by numerical
     integration, and may be overridden by a closed form. Each method receives the parameters by name, as arrays
-    that broadcast against f.
+    that broadcast against f. A parameter that is a vector has its entries on the first axis.
 
     Attributes
     ----------
@@ -57,6 +29,9 @@ class Likelihood(Component):
     scale : str or None
         The parameter that is the width of the noise. It is the one that varies with the inputs, and that a row's
         weight w divides by √w. Without one, a weight is a power on the row's density.
+    columns : sequence of str
+        Numeric columns of X whose values it needs, such as a known error of measurement. Each method receives them
+        beside the parameters, under the columns' names and in their own units.
     requirement : str
         What y must be, for the error that names a row which `is_impossible`.
 
@@ -76,12 +51,15 @@ class Likelihood(Component):
     'Logistic'
     """
 
-    is_discrete: ClassVar[bool] = False
+    is_discrete: bool = False
     scale: ClassVar[str | None] = None
+    columns: Sequence[str] = ()
+    requirement: str = "within the likelihood's support"
     takes_exposure: ClassVar[bool] = False
-    is_exponential: ClassVar[bool] = False
+    has_log_link: ClassVar[bool] = False
     has_quantile: ClassVar[bool] = False
-    requirement: ClassVar[str] = "within the likelihood's support"
+    is_for_classes: ClassVar[bool] = False
+    latents_an_output: ClassVar[int] = 1
 
     def distribution(self, f: Array, *args: Any, **values: Any) -> Any:
         """The distribution of y given f.
@@ -149,9 +127,27 @@ class Likelihood(Component):
         """Which targets it cannot take, now that it holds the constants of earlier ones."""
         return self.is_impossible(y) | (y < self.support[0]) | (y > self.support[1])
 
-    def for_targets(self, y: Array) -> Self:
-        """A copy that holds whatever constants it takes from the training targets."""
+    def for_targets(self, y: Array) -> "Likelihood":
+        """The likelihood that holds whatever constants it takes from the training targets."""
         return self
+
+    def for_rows(self, y: Array, exposure: Array | None) -> "Likelihood":
+        return self.for_targets(y if exposure is None else y / exposure)
+
+    def coded(self, Y: Array) -> Array:
+        """The targets as its methods for training take them, with a column for each latent function."""
+        return Y
+
+    def latent_guess(self, y: Array, exposure: Array | None) -> Array:
+        return self.link(y if exposure is None else y / exposure)
+
+    def rejects(self, y: Array, exposure: Array | None) -> Mask:
+        """`is_impossible`, for rows with these exposures."""
+        return self.is_impossible(y)
+
+    def weighted(self, values: dict[str, Any], precisions: Any) -> dict[str, Any]:
+        """The parameters of rows with these relative precisions. Without a `scale` they are unchanged."""
+        return values if self.scale is None else values | {self.scale: values[self.scale] / precisions**0.5}
 
     def pymc_distribution(self, f: Any, *args: Any, **values: Any) -> Any:
         """The same distribution in PyMC, for `pymc_model(native=True)`.
@@ -174,6 +170,26 @@ class Likelihood(Component):
     def support(self) -> tuple[float, float]:
         return -np.inf, np.inf
 
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        """The values of a continuous y that have a probability of their own."""
+        return ()
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether y is f plus noise, so that the mean of y is that of f."""
+        return False
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether y is f plus normal noise, and recorded exactly."""
+        return False
+
+    @property
+    def takes_rows_at_their_word(self) -> bool:
+        """Whether its tails are normal, so that it bends to a wild row instead of doubting it."""
+        return False
+
     def log_density(self, y: Array, f: Array, **values: Any) -> Array:
         """log p(y | f). By default it asks `distribution`; a closed form is much quicker.
 
@@ -194,11 +210,11 @@ class Likelihood(Component):
         distribution = self.distribution(f, **values)
         return distribution.logpmf(y) if self.is_discrete else distribution.logpdf(y)
 
-    def given(self, f: Array, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, **values: Any) -> tuple[Array, Array]:
         """The mean and the variance of y given f."""
         return self.distribution(f, **values).stats("mv")
 
-    def cdf_given(self, y: Array, f: Array, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, **values: Any) -> Array:
         return self.distribution(f, **values).cdf(y)
 
     def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
@@ -209,56 +225,80 @@ class Likelihood(Component):
         return None
 
     def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+        """The tilted distribution of expectation propagation: the density of y times a normal for f."""
         return self.tempered(y, mean, variance, 1.0, **values)
 
-    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, **values: Any) -> Tilted:
-        """`tilted` for the density raised to a power, on a grid that closes in on the integrand."""
-        y, mean, variance, power = (part[..., None] for part in np.broadcast_arrays(y, mean, variance, power))
-        centre, width, values = mean, np.sqrt(variance), along_nodes(values)
-        for _ in range(_MOST_ZOOMS):
-            f = centre + width * _GRID
-            terms = power * self.log_density(y, f, **values) - 0.5 * (f - mean) ** 2 / variance
-            terms = np.nan_to_num(terms, nan=-1e300, neginf=-1e300)
-            total = logsumexp(terms, axis=-1, keepdims=True)
-            weights = np.exp(terms - total)
-            shift = weights @ _GRID[:, None]
-            spread = np.sqrt((weights * (_GRID - shift) ** 2).sum(axis=-1, keepdims=True))
-            log_mass = total + np.log(width * (_GRID[1] - _GRID[0])) - 0.5 * (np.log(variance) + LOG_TWO_PI)
-            centre, found = centre + width * shift, (width * spread) ** 2
-            if ((np.abs(shift) < 1.5) & (spread > 0.5) & (spread < 1.3)).all():
-                break
-            # Mass at the grid's edge is a sign to look further, not closer.
-            width = width * np.where(np.abs(shift) > 5.0, 2.0, np.maximum(spread, 0.15))
-        slope, curvature = (centre - mean) / variance, (found - variance) / variance**2
-        return Tilted(np.where(total > -1e299, log_mass, -np.inf)[..., 0], slope[..., 0], curvature[..., 0])
+    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Any) -> Tilted:
+        """`tilted` for the density raised to a power."""
+        y, mean, variance, power = np.broadcast_arrays(y, mean, variance, power)
+        values = along_nodes(values)
+        return tilted_by_quadrature(
+            lambda f: power[..., None] * self.log_density(y[..., None], f, **values), mean, variance
+        )
+
+    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+        """`tilted` for a y that is only known to lie between two ends, either of which may be infinite."""
+        values, ends = along_nodes(values), (low[..., None], high[..., None] - self.is_discrete)
+
+        def log_probability(f: Array) -> Array:
+            below, within = (
+                np.where(
+                    np.isfinite(end), self.conditional_cdf(np.nan_to_num(end, posinf=0, neginf=0), f, **values), end > 0
+                )
+                for end in ends
+            )
+            return np.log(np.maximum(within - below, 1e-300))
+
+        return tilted_by_quadrature(log_probability, mean, variance)
 
     def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
         """The log density of a new observation, when f is normal."""
         floor = 1e-16 * (1.0 + mean**2)
         return np.where(self.is_impossible(y), -np.inf, self.tilted(y, mean, variance + floor, **values).log_mass)
 
-    def moments(self, mean: Array, variance: Array, **values: Any) -> Moments:
+    def predictive_moments(self, mean: Array, variance: Array, **values: Any) -> Moments:
         nodes, weights = normal_nodes(21)
         f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
-        expected, noise = np.broadcast_arrays(*self.given(f, **along_nodes(values)))
+        expected, noise = np.broadcast_arrays(*self.conditional_moments(f, **along_nodes(values)))
         latent = (expected - (expected @ weights)[..., None]) ** 2 @ weights
         return Moments(expected @ weights, latent + noise @ weights, latent)
 
     def mean(self, mean: Array, variance: Array, **values: Any) -> Array:
-        return self.moments(mean, variance, **values).mean
+        return self.predictive_moments(mean, variance, **values).mean
 
     def cdf(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
         """On a grid that is the finer, the more of the variance is latent."""
-        ends = (self.given(mean + side * np.sqrt(variance), **values) for side in (-0.5, 0.5))
+        ends = (self.conditional_moments(mean + side * np.sqrt(variance), **values) for side in (-0.5, 0.5))
         (low, low_noise), (high, high_noise) = ends
         sharpness = np.nan_to_num(np.abs(high - low) / np.sqrt(0.5 * (low_noise + high_noise)))
         nodes, weights = normal_nodes(int(np.clip(12 * sharpness.max(initial=0.0), 13, 201)))
         f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
-        return self.cdf_given(np.asarray(y)[..., None], f, **along_nodes(values)) @ weights
+        return self.conditional_cdf(np.asarray(y)[..., None], f, **along_nodes(values)) @ weights
 
     def quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array:
         """A quantile of a new observation, for a likelihood that `has_quantile`. Others invert their `cdf`."""
         raise NotImplementedError
+
+    def normal_scores(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+        """How many deviations each y lies from its prediction, with no heavy tail to excuse it."""
+        below = self.cdf(y, mean, variance, **values)
+        above = 1.0 - self.cdf(y - 1.0 if self.is_discrete else np.nextafter(y, -np.inf), mean, variance, **values)
+        return -ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
+
+    def hidden_variance(self, **values: Any) -> Any:
+        """Of a normal effect on f that is each row's own, and that `pymc_distribution` expects to find in f."""
+        return None
+
+    def shown(self, values: dict[str, Any], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
+        """Hyperparameters as users see them: `amplitude` and `noise` are deviations of y, at this typical row."""
+        if "noise" in values:
+            return values
+        amplitude, step = np.asarray(values["amplitude"]), 0.1 * spread
+        (low, _), (_, variance), (high, _) = (
+            self.conditional_moments(np.full(amplitude.shape, centre + side * step), **row) for side in (-1, 0, 1)
+        )
+        shown = {"amplitude": amplitude * np.abs(high - low) / (2.0 * step), "noise": np.sqrt(variance)}
+        return values | {name: np.asarray(value) for name, value in shown.items()} | {"latent_amplitude": amplitude}
 
     def describe(self, **values: Any) -> str:
         """What the likelihood means, at these parameters, as a clause for a reader."""

@@ -6,27 +6,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..data.targets import contrasts
+from ..data.targets import class_scores
 from ..linalg.arrays import Array, Indices
-from .base import Moments
-from .classes import ClassLikelihood
 from .forecast import Forecast
+from .quadrature import Moments
 
 # Normal priors on the log sharpness, the log damping and each class's offset. They keep the link finite when
 # the classes separate, and keep a class of two rows near its base rate.
 _PRIOR_MEANS = (np.log(5.0), np.log(10.0), 0.0)
 _PRIOR_WIDTHS = (1.0, 1.5, 3.0)
 _RECALIBRATION_WIDTH, _SHARPNESS_WIDTH = 0.3, 0.5
-
-
-def class_scores(Y: Array) -> Array:
-    """From contrasts (..., C − 1) back to one-hot scores (..., C)."""
-    n_classes = Y.shape[-1] + 1
-    return Y @ contrasts(n_classes).T + 1.0 / n_classes
-
-
-def class_codes(Y: Array) -> Indices:
-    return class_scores(Y).argmax(axis=-1)
 
 
 def _sampling_offsets(codes: Indices, counts: Indices) -> Array:
@@ -68,8 +57,8 @@ class ClassLink:
         return Moments(scores, latent + share * forecast.values["noise"] ** 2, latent)
 
     @classmethod
-    def fit(cls, scores: Array, variance: Array, codes: Indices, counts: Indices) -> "ClassLink":
-        """The most probable link given out-of-sample scores (n, C), their classes, and all classes' sizes."""
+    def fit(cls, scores: Array, variance: Array, codes: Indices, counts: Indices, weights: Array) -> "ClassLink":
+        """The most probable link given out-of-sample scores (n, C), their classes and weights, and class sizes."""
         base_rates = (counts + 0.5) / (counts + 0.5).sum()
         truth, favour = np.eye(len(counts))[codes], _sampling_offsets(codes, counts)
         means, widths = (np.repeat(prior, (1, 1, len(counts))) for prior in (_PRIOR_MEANS, _PRIOR_WIDTHS))
@@ -80,11 +69,11 @@ class ClassLink:
         def loss(x: Array) -> tuple[float, Array]:
             link, standard = unpack(x), (x - means) / widths
             log_p = log_softmax(link.of_scores(scores, variance) + favour, axis=-1)
-            error = np.exp(log_p) - truth
+            error = weights * (np.exp(log_p) - truth)
             pull = error * link._signal(scores, variance)
             damped = link.damping * variance / (1.0 + link.damping * variance)
             gradient = np.r_[pull.sum(), -0.5 * (pull * damped).sum(), error.sum(axis=0)]
-            return 0.5 * (standard**2).sum() - (truth * log_p).sum(), gradient + standard / widths
+            return 0.5 * (standard**2).sum() - (weights * truth * log_p).sum(), gradient + standard / widths
 
         bounds = [(-12.0, 12.0)] * 2 + [(None, None)] * len(counts)
         return unpack(minimize(loss, means, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
@@ -102,9 +91,7 @@ class ProbitLink:
     sharpness: float = 1.0
 
     def log_probabilities(self, forecast: Forecast) -> Array:
-        likelihood = forecast.likelihood
-        assert isinstance(likelihood, ClassLikelihood)
-        own = likelihood.log_probabilities(forecast.means, forecast.latent_variances, **forecast.values)
+        own = forecast.class_log_probabilities()
         return log_softmax(self.offsets + self.sharpness * (own + forecast.values.get("tilt", 0.0)), axis=-1)
 
     def given_latent(self, forecast: Forecast) -> Array:
@@ -123,17 +110,19 @@ class ProbitLink:
         return Moments(proba, total, np.minimum(latent + 1e-300, total))
 
     @classmethod
-    def fit(cls, held_out: Forecast, codes: Indices, counts: Indices, has_offsets: bool = True) -> "ProbitLink":
-        """The most probable correction, given each row's forecast from the others."""
+    def fit(
+        cls, held_out: Forecast, codes: Indices, counts: Indices, has_offsets: bool, weights: Array
+    ) -> "ProbitLink":
+        """Temperature scaling, given each row's forecast from the others, and the rows' weights (n, 1)."""
         own, truth = cls(np.zeros(len(counts))).log_probabilities(held_out)[0], np.eye(len(counts))[codes]
         own, favour = np.maximum(own, -50.0), _sampling_offsets(codes, counts) * has_offsets
         widths = np.r_[_SHARPNESS_WIDTH, np.full(len(counts), _RECALIBRATION_WIDTH)]
 
         def loss(x: Array) -> tuple[float, Array]:
             log_p = log_softmax(x[1:] + favour + np.exp(x[0]) * own, axis=-1)
-            error, pull = np.exp(log_p) - truth, x / widths**2
+            error, pull = weights * (np.exp(log_p) - truth), x / widths**2
             gradient = np.r_[np.exp(x[0]) * (error * own).sum(), error.sum(axis=0) * has_offsets]
-            return 0.5 * x @ pull - (truth * log_p).sum(), gradient + pull
+            return 0.5 * x @ pull - (weights * truth * log_p).sum(), gradient + pull
 
         best = minimize(loss, np.zeros(1 + len(counts)), jac=True, method="L-BFGS-B").x
         return cls(best[1:], float(np.exp(best[0])))

@@ -1,25 +1,23 @@
 """Classes, as the interval in which f plus standard normal noise falls: the probit link."""
 
-from copy import copy
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, log_softmax, ndtri
 
-from ..linalg.arrays import Array, Indices
+from ..data.targets import class_codes, contrasts, draw_codes
+from ..linalg.arrays import Array, Indices, Mask
 from ..priors import Parameter, Prior
-from .base import Likelihood, Tilted
-from .intervals import normal_interval
+from .base import Likelihood
+from .quadrature import Tilted, normal_interval
 
 _LATENT_SPREAD = 1.0
 
 
 class ClassLikelihood(Likelihood):
     is_discrete = True
-
-    def coded(self, codes: Indices, n_classes: int) -> Array:
-        """The labels as this likelihood's y, with a column for each latent function."""
-        raise NotImplementedError
+    is_for_classes = True
 
     def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
         """(..., classes), from the latent functions' moments (..., latents)."""
@@ -34,18 +32,33 @@ class ClassLikelihood(Likelihood):
     def log_density(self, y: Array, f: Array, **values: Any) -> Array:
         return self.tilted(y, f, np.zeros(1), **values).log_mass
 
+    def is_beyond(self, y: Array) -> Mask:
+        return np.zeros(y.shape, dtype=bool)
+
+    def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
+        """Labels, as the rows of their contrasts."""
+        proba = np.exp(self.log_probabilities(f, np.zeros(1), **values))
+        return contrasts(proba.shape[-1])[draw_codes(proba, rng)]
+
+    def shown(self, values: dict[str, Any], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
+        return values | {"noise": np.ones_like(values["amplitude"])}
+
 
 class Categorical(ClassLikelihood):
     """Unordered classes. Two share one latent function; of more, each has its own, against the rest."""
 
     name = "categorical"
 
-    def coded(self, codes: Indices, n_classes: int) -> Array:
-        return (codes[:, None] == np.arange(n_classes == 2, n_classes)).astype(float)
+    def coded(self, Y: Array) -> Array:
+        n_classes = Y.shape[1] + 1
+        return (class_codes(Y)[:, None] == np.arange(n_classes == 2, n_classes)).astype(float)
 
     def link(self, y: Array) -> Array:
         share = (y.sum(axis=0) + 0.5) / (len(y) + 1.0)
         return np.sqrt(2.0) * ndtri(share) + _LATENT_SPREAD * np.resize([-1.0, 1.0], len(y))[:, None]
+
+    def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+        return log_ndtr(np.where(y > 0.5, f, -f))
 
     def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
         return np.where(y > 0.5, 0.0, -np.inf), np.where(y > 0.5, np.inf, 0.0)
@@ -57,33 +70,29 @@ class Categorical(ClassLikelihood):
         return log_softmax(log_ndtr(scores), axis=-1)
 
     def pymc_distribution(self, f: Any, **values: Any) -> Any:
-        from .pymc_forms import probit
+        """Through the log odds, since the probability itself rounds to 1 beyond eight deviations."""
+        from .pymc_forms import pm
 
-        return probit(f)
+        below, above = (pm.logcdf(pm.Normal.dist(), side * f) for side in (1.0, -1.0))
+        return pm.Bernoulli.dist(logit_p=below - above)
 
     def describe(self, **values: Any) -> str:
         return "the target is one of several unordered classes"
 
 
+@dataclass(frozen=True, eq=False)
 class Ordinal(ClassLikelihood):
     """Ordered classes, which are consecutive intervals of one latent function. Their widths are learned."""
 
+    ranks: Indices
+    """Each class's place in the order."""
+
     name = "ordinal"
 
-    def __init__(self) -> None:
-        self.ranks: Indices | None = None
-        """Each class's place in the order, if that is not its own position."""
-
-    def coded(self, codes: Indices, n_classes: int) -> Array:
-        return (codes if self.ranks is None else self.ranks[codes]).astype(float)[:, None]
-
-    def for_classes(self, ranks: Indices) -> Self:
-        learned = copy(self)
-        learned.ranks = ranks
-        return learned
+    def coded(self, Y: Array) -> Array:
+        return self.ranks[class_codes(Y)].astype(float)[:, None]
 
     def _marginal_cuts(self, y: Array) -> Array:
-        assert self.ranks is not None
         counts = np.bincount(y.ravel().astype(int), minlength=len(self.ranks)) + 0.5
         return np.sqrt(2.0) * ndtri(counts.cumsum()[:-1] / counts.sum())
 
@@ -110,13 +119,12 @@ class Ordinal(ClassLikelihood):
         return low, high
 
     def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
-        assert self.ranks is not None
         return self.tilted(self.ranks.astype(float), mean, variance, **values).log_mass
 
     def pymc_distribution(self, f: Any, **values: Any) -> Any:
-        from .pymc_forms import ordered_probit
+        from .pymc_forms import pm, pt
 
-        return ordered_probit(f, self.cuts(**values))
+        return pm.OrderedProbit.dist(eta=f, cutpoints=pt.stack(self.cuts(**values)))
 
     def describe(self, **values: Any) -> str:
         return "the target is one of several ordered classes"

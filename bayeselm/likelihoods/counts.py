@@ -1,6 +1,6 @@
 """Counts, whose expected value is an exposure times exp(f)."""
 
-from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +9,36 @@ from scipy import special
 from ..linalg.arrays import Array, Mask
 from ..priors import Parameter, Prior
 from .base import Likelihood
-from .warped import KNEE
+from .transforms import KNEE
 
 
-class Poisson(Likelihood):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LogLink(Likelihood):
+    """A likelihood whose mean is an exposure times exp(f), as far as a knee, and linear in f beyond."""
+
+    log_knee: float = field(default=np.inf, repr=False)
+    offset: float = field(default=0.5, repr=False)
+
+    takes_exposure = has_log_link = True
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    def for_targets(self, y: Array) -> Self:
+        """With an exposure, y here and in `link` is the amount for each unit of it."""
+        offset = 0.3 * float(y.mean()) or 0.5 / y.size
+        return replace(self, offset=offset, log_knee=float(np.log(KNEE * (y.max() + offset))))
+
+    def link(self, y: Array) -> Array:
+        return np.log(0.7 * y + self.offset)
+
+    def rate(self, f: Any, exposure: Any = 1.0, math: Any = np) -> Any:
+        bent = math.minimum(f, self.log_knee)
+        return exposure * math.exp(math.maximum(bent, -700.0)) * (1.0 + f - bent)
+
+
+class Poisson(LogLink):
     """Counts of independent events, whose variance equals their mean. The mean is the exposure times exp(f).
 
     Examples
@@ -28,50 +54,29 @@ class Poisson(Likelihood):
 
     name = "poisson"
     is_discrete = True
-    takes_exposure = is_exponential = True
     requirement = "a whole number, zero or more"
-    log_knee = np.inf
-    offset = 0.5
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return 0.0, np.inf
 
     def is_impossible(self, y: Array) -> Mask:
         return (y < 0.0) | (y % 1.0 != 0.0)
-
-    def for_targets(self, y: Array) -> Self:
-        """With an exposure, y here and in `link` is the count for each unit of it."""
-        learned = copy(self)
-        learned.offset = 0.3 * float(y.mean()) or 0.5 / y.size
-        learned.log_knee = float(np.log(KNEE * (y.max() + learned.offset)))
-        return learned
-
-    def link(self, y: Array) -> Array:
-        return np.log(0.7 * y + self.offset)
-
-    def rate(self, f: Any, exposure: Any = 1.0) -> Any:
-        bent = np.minimum(f, self.log_knee)
-        return exposure * np.exp(np.maximum(bent, -700.0)) * (1.0 + f - bent)
 
     def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
         rate = self.rate(f, exposure)
         return y * np.log(rate) - rate - special.gammaln(y + 1.0)
 
-    def given(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
         rate = self.rate(f, exposure)
         return rate, rate
 
-    def cdf_given(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
         return np.where(y < 0.0, 0.0, special.gammaincc(np.floor(np.maximum(y, 0.0)) + 1.0, self.rate(f, exposure)))
 
     def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
         return rng.poisson(self.rate(f, exposure)).astype(float)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
-        from .pymc_forms import counts
+        from .pymc_forms import pm, pt
 
-        return counts(f, exposure, self.log_knee, values.get("dispersion"))
+        return pm.Poisson.dist(self.rate(f, exposure, pt))
 
     def describe(self, **values: Any) -> str:
         return "the target is a count whose variance equals its mean"
@@ -100,11 +105,11 @@ class NegativeBinomial(Poisson):
         ways = -special.betaln(y + 1.0, shape) - np.log(y + shape)
         return ways + y * np.log(rate / shape) - (y + shape) * np.log1p(rate / shape)
 
-    def given(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
         rate = self.rate(f, exposure)
         return rate, rate + (values["dispersion"] * rate) ** 2
 
-    def cdf_given(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
         shape = values["dispersion"] ** -2.0
         below = special.betainc(shape, np.floor(np.maximum(y, 0.0)) + 1.0, shape / (shape + self.rate(f, exposure)))
         return np.where(y < 0.0, 0.0, below)
@@ -112,6 +117,11 @@ class NegativeBinomial(Poisson):
     def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
         shape = values["dispersion"] ** -2.0
         return rng.poisson(rng.gamma(shape, self.rate(f, exposure) / shape)).astype(float)
+
+    def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
+        from .pymc_forms import pm, pt
+
+        return pm.NegativeBinomial.dist(mu=self.rate(f, exposure, pt), alpha=values["dispersion"] ** -2)
 
     def describe(self, **values: Any) -> str:
         return f"the target is a count that varies more than a Poisson one (dispersion {values['dispersion']:.2f})"

@@ -2,18 +2,64 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import logsumexp
 
-from ..linalg.arrays import Array, blocks
-from .base import Likelihood, Moments
-from .continuous import Gaussian
+from ..linalg.arrays import Array, Indices, blocks
+from .base import Likelihood
+from .noise import Gaussian
+from .quadrature import Moments
+from .quantiles import search_quantile
 
 _BLOCK_CELLS = 20_000
-_MOST_HALVINGS = 44
+
+
+class Distribution(Protocol):
+    """A forecast of one target, or of several that share a model, as S equally weighted components."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(S, rows, outputs)."""
+
+    @property
+    def forecasts(self) -> Sequence["Distribution"]:
+        """Those of the targets that were fitted apart."""
+
+    @property
+    def lead(self) -> "Forecast":
+        """That of the Bayesian model whose latent function correlates the rows."""
+
+    @property
+    def n_latents(self) -> int: ...
+
+    @property
+    def atoms(self) -> Sequence[float]: ...
+
+    @property
+    def is_discrete(self) -> bool: ...
+
+    @property
+    def support(self) -> tuple[float, float]: ...
+
+    def take(self, rows: Any) -> "Distribution": ...
+
+    def components(self, chosen: Any) -> "Distribution": ...
+
+    def mean(self) -> Array: ...
+
+    def each_moments(self) -> Moments: ...
+
+    def log_densities(self, Y: Array) -> Array: ...
+
+    def cdfs(self, Y: Array) -> Array: ...
+
+    def quantile(self, level: float) -> Array: ...
+
+    def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
+        """Of y, or else of its expected value, given standard normal draws (n, rows, latents) of the latent values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +67,14 @@ class Forecast:
     """S equally weighted components, each for one value of the hyperparameters, at m rows and M outputs."""
 
     means: Array
-    """(S, m, M)."""
+    """(S, m, L), for L latent functions."""
     latent_variances: Array
     """(S, m, g)."""
     likelihood: Likelihood
     values: dict[str, Array]
-    """The likelihood's parameters, each with three axes that broadcast against the means."""
+    """The likelihood's parameters, each with three last axes that broadcast against the means."""
+    own_variances: Array | None = None
+    """The part of the latent variances that no two rows share, and that the posterior does not know of."""
 
     @classmethod
     def gaussian(cls, means: Array, latent_variances: Array, noise_variances: Array) -> "Forecast":
@@ -38,7 +86,7 @@ class Forecast:
         means, variances = (
             np.concatenate([vars(part)[name] for part in parts]) for name in ("means", "latent_variances")
         )
-        values = {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values}
+        values = {name: np.concatenate([part.values[name] for part in parts], axis=-3) for name in parts[0].values}
         return cls(means, variances, parts[0].likelihood, values)
 
     @property
@@ -46,16 +94,55 @@ class Forecast:
         return (self,)
 
     @property
+    def lead(self) -> "Forecast":
+        return self
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        return self.means.shape
+        return *self.means.shape[:2], self.n_latents // self.likelihood.latents_an_output
+
+    @property
+    def n_latents(self) -> int:
+        return self.means.shape[2]
+
+    @property
+    def atoms(self) -> Sequence[float]:
+        return self.likelihood.atoms
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.likelihood.is_discrete
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.likelihood.support
 
     def take(self, rows: Any) -> "Forecast":
-        values = {name: value[:, rows] if value.shape[1] > 1 else value for name, value in self.values.items()}
-        return replace(self, means=self.means[:, rows], latent_variances=self.latent_variances[:, rows], values=values)
+        values = {name: value[..., rows, :] if value.shape[-2] > 1 else value for name, value in self.values.items()}
+        return Forecast(self.means[:, rows], self.latent_variances[:, rows], self.likelihood, values)
 
     def components(self, chosen: Any) -> "Forecast":
-        values = {name: value[chosen] for name, value in self.values.items()}
-        return replace(self, means=self.means[chosen], latent_variances=self.latent_variances[chosen], values=values)
+        values = {name: value[..., chosen, :, :] for name, value in self.values.items()}
+        return Forecast(self.means[chosen], self.latent_variances[chosen], self.likelihood, values)
+
+    def widened(self, factor: float) -> "Forecast":
+        """With the latent variance, and that of any noise, multiplied by a factor."""
+        values = {
+            name: np.reshape(value, (1, 1, -1)) if np.ndim(value) < 3 else value
+            for name, value in self.likelihood.weighted(self.values, 1.0 / factor).items()
+        }
+        return replace(self, latent_variances=self.latent_variances * factor, values=values)
+
+    def with_latent_share(self, share: Array) -> "Forecast":
+        """The same distribution, with this share (m, 1) of its normal noise counted as latent."""
+        noise = self.values["noise"]
+        values = self.values | {"noise": noise * np.sqrt(1.0 - share)}
+        return replace(self, latent_variances=self.latent_variances + share * noise**2, values=values)
+
+    def class_log_probabilities(self) -> Array:
+        """Under a likelihood for classes, (S, m, classes)."""
+        likelihood: Any = self.likelihood
+        return likelihood.log_probabilities(self.means, self.latent_variances, **self.values)
 
     def _each(self, method: Callable[..., Any], *targets: Array) -> Array:
         """A method of the likelihood on blocks of rows, since each entry may cost a quadrature."""
@@ -64,7 +151,7 @@ class Forecast:
         for rows in blocks(n_rows, max(_BLOCK_CELLS // (n_components * n_outputs), 1)):
             part = self.take(rows)
             given = (np.broadcast_to(Y, self.shape[1:])[rows] for Y in targets)
-            variances = np.broadcast_to(part.latent_variances, part.shape)
+            variances = np.broadcast_to(part.latent_variances, part.means.shape)
             found.append(np.asarray(method(*given, part.means, variances, **part.values)))
         return np.concatenate(found, axis=-2)
 
@@ -73,7 +160,7 @@ class Forecast:
 
     def each_moments(self) -> Moments:
         """Of each component, (S, m, M)."""
-        return Moments(*self._each(self.likelihood.moments))
+        return Moments(*self._each(self.likelihood.predictive_moments))
 
     def log_densities(self, Y: Array) -> Array:
         """Each component's log density of each entry of Y (m, M), as (S, m, M)."""
@@ -82,58 +169,50 @@ class Forecast:
     def cdfs(self, Y: Array) -> Array:
         return np.clip(self._each(self.likelihood.cdf, Y), 0.0, 1.0)
 
-    def quantile(self, level: float) -> Array:
-        """The least y whose probability reaches the level: in closed form, or else by bisection."""
-        own = None
+    def bracket(self, level: float) -> tuple[Array, Array]:
+        """Two values between which each quantile lies, or very likely does."""
         if self.likelihood.has_quantile:
             own = self._each(partial(self.likelihood.quantile, level))
-        if own is not None and len(own) == 1:
-            return own[0]
-        (least, most), is_whole = self.likelihood.support, self.likelihood.is_discrete
-        low, high = (own.min(axis=0), own.max(axis=0)) if own is not None else self._bracket(level)
-        low, high = np.clip(low, least, most), np.clip(high, least, most)
-        if is_whole:
-            low, high = np.floor(low), np.ceil(high)
-        high = np.where(self.cdfs(low).mean(axis=0) >= level, low, high)
-        close_enough = 1.0 if is_whole else 1e-9 * (high - low)
-        for _ in range(_MOST_HALVINGS):
-            if not len(rows := np.flatnonzero((high - low > close_enough).any(axis=1))):
-                break
-            middle = 0.5 * (low[rows] + high[rows])
-            middle = np.floor(middle) if is_whole else middle
-            below = self.take(rows).cdfs(middle).mean(axis=0) < level
-            low[rows], high[rows] = np.where(below, middle, low[rows]), np.where(below, high[rows], middle)
-        return high
+            return own.min(axis=0), own.max(axis=0)
+        # Cantelli's inequality.
+        mean, variance, _ = self._moments
+        return mean - np.sqrt(variance * (1.0 - level) / level), mean + np.sqrt(variance * level / (1.0 - level))
 
-    def _bracket(self, level: float) -> tuple[Array, Array]:
-        """By Cantelli's inequality, and further where the moments leave out a far tail."""
-        mean, variance, _ = pooled_moments(self.each_moments())
-        below, above = np.sqrt(variance * (1.0 - level) / level), np.sqrt(variance * level / (1.0 - level))
-        for _ in range(8):
-            too_high = (self.cdfs(mean - below).mean(axis=0) >= level) & (mean - below > self.likelihood.support[0])
-            too_low = self.cdfs(mean + above).mean(axis=0) < level
-            if not (too_high.any() or too_low.any()):
-                break
-            below, above = np.where(too_high, 8.0 * below, below), np.where(too_low, 8.0 * above, above)
-        return mean - below, mean + above
+    @cached_property
+    def _moments(self) -> Moments:
+        return pooled_moments(self.each_moments())
 
-    def observed(self, f: Array, rng: np.random.Generator, noise: bool = True) -> Array:
-        """Draws of y, or else its expected values, at latent values f with one for each component."""
-        at = replace(self, means=f)
+    def quantile(self, level: float) -> Array:
+        """The least y whose probability reaches the level."""
+        low, high = self.bracket(level)
+        return low if self.likelihood.has_quantile and self.shape[0] == 1 else search_quantile(self, level, low, high)
+
+    def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
+        picked = self.components(components)
+        f = picked.means + standard[..., : self.n_latents] * np.sqrt(picked.latent_variances)
         if noise:
-            return self.likelihood.sample(f, rng, **self.values)
-        return at._each(lambda mean, _, **values: self.likelihood.given(mean, **values)[0])
+            return self.likelihood.sample(f, rng, **picked.values)
+        return replace(picked, means=f)._each(
+            lambda f, _, **values: self.likelihood.conditional_moments(f, **values)[0]
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class JointForecast:
     """Independent targets side by side, each under its own likelihood."""
 
-    forecasts: tuple[Forecast, ...]
+    forecasts: tuple[Distribution, ...]
 
     @classmethod
-    def pooled(cls, parts: Sequence["JointForecast"]) -> "JointForecast":
-        return cls(tuple(map(Forecast.pooled, zip(*(part.forecasts for part in parts), strict=True))))
+    def of(cls, forecasts: Sequence[Any]) -> "JointForecast":
+        """Components are repeated where the targets have different numbers of them."""
+        count = int(np.lcm.reduce([each.shape[0] for each in forecasts]))
+        return cls(
+            tuple(
+                each if each.shape[0] == count else each.components(np.arange(count) % each.shape[0])
+                for each in forecasts
+            )
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -145,22 +224,22 @@ class JointForecast:
         return np.concatenate(found, axis=-1)
 
     def mean(self) -> Array:
-        return self._joined(Forecast.mean)
+        return self._joined(lambda each: each.mean())
 
     def each_moments(self) -> Moments:
-        return Moments(*self._joined(Forecast.each_moments))
+        return Moments(*self._joined(lambda each: each.each_moments()))
 
     def log_densities(self, Y: Array) -> Array:
-        return self._joined(Forecast.log_densities, Y)
+        return self._joined(lambda each, own: each.log_densities(own), Y)
 
     def cdfs(self, Y: Array) -> Array:
-        return self._joined(Forecast.cdfs, Y)
+        return self._joined(lambda each, own: each.cdfs(own), Y)
 
     def quantile(self, level: float) -> Array:
         return self._joined(lambda each: each.quantile(level))
 
 
-AnyForecast = Forecast | JointForecast
+AnyForecast = Distribution | JointForecast
 
 
 def pooled_moments(each: Moments) -> Moments:

@@ -4,14 +4,15 @@ A site is a pseudo-target with a precision. Expectation propagation (EP) chooses
 function's distribution given all other rows (the cavity), it has the mean and variance that the true likelihood gives.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..linalg.arrays import Array, Indices, Mask
-from ..priors import Point
-from .base import Likelihood, Tilted
+from ..priors import Parameter, Point
+from .base import Likelihood
+from .quadrature import Tilted
 
 _LEAST_GAIN = 1e-5
 """The least share of the cavity's variance that a site removes. A heavy tail would make it negative."""
@@ -25,6 +26,12 @@ class Sites(NamedTuple):
 
     def take(self, rows: Indices | Mask | slice) -> "Sites":
         return Sites(self.targets[rows], self.variances[rows])
+
+    def with_width(self, width: int) -> "Sites":
+        return Sites(self.targets, np.broadcast_to(self.variances, (len(self.targets), width)))
+
+    def followed_by(self, other: "Sites") -> "Sites":
+        return Sites(np.vstack([self.targets, other.targets]), np.vstack([self.variances, other.variances]))
 
 
 class Cavities(NamedTuple):
@@ -50,50 +57,56 @@ class Cavities(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Observations:
     likelihood: Likelihood
-    names: tuple[str, ...]
-    """Of the likelihood's parameters."""
+    parameters: dict[str, Parameter]
+    """The likelihood's."""
     y: Array
     """(n, L)."""
     weights: Array | None = None
     """(n, 1): each row's relative precision."""
-    exposure: Array | None = None
+    data: dict[str, Array] = field(default_factory=dict)
+    """Each row's exposure, and whatever else the likelihood reads of it, as (n, 1)."""
+    censored: Array | None = None
+    """(n, 1): 1 where the true value is above y, -1 where it is below, and 0 where it is y."""
 
-    def take(self, rows: Indices | Mask | slice) -> "Observations":
-        weights, exposure = (None if part is None else part[rows] for part in (self.weights, self.exposure))
-        return replace(self, y=self.y[rows], weights=weights, exposure=exposure)
+    def with_precisions(self, precisions: Array | None) -> "Observations":
+        if precisions is None:
+            return self
+        return replace(self, weights=precisions if self.weights is None else precisions * self.weights)
 
     def values(self, point: Point) -> dict[str, Any]:
-        return row_values(self.likelihood, {name: point[name] for name in self.names}, self.weights, self.exposure)
+        """What the likelihood's methods receive."""
+        values = {name: point[name] for name in self.parameters} | self.data
+        return values if self.weights is None else self.likelihood.weighted(values, self.weights)
 
     def tilted(self, point: Point, cavities: Cavities) -> Tilted:
+        values = self.values(point)
         if self.weights is None or self.likelihood.scale is not None:
-            return self.likelihood.tilted(self.y, *cavities, **self.values(point))
-        return self.likelihood.tempered(self.y, *cavities, self.weights, **self.values(point))
+            found = self.likelihood.tilted(self.y, *cavities, **values)
+        else:
+            found = self.likelihood.tempered(self.y, *cavities, self.weights, **values)
+        if self.censored is None:
+            return found
+        low, high = np.where(self.censored > 0, self.y, -np.inf), np.where(self.censored < 0, self.y, np.inf)
+        return found.where(self.censored == 0, self.likelihood.tilted_interval(low, high, *cavities, **values))
 
     def exact_sites(self, point: Point) -> Sites | None:
-        found = self.likelihood.exact_sites(self.y, **self.values(point))
-        if found is None:
+        if self.censored is not None and self.censored.any():
             return None
-        # Only one-hot targets have several columns here, and they share their noise.
-        return Sites(found[0], np.broadcast_to(found[1], self.y.shape)[:, :1])
+        if (found := self.likelihood.exact_sites(self.y, **self.values(point))) is None:
+            return None
+        return Sites(found[0], found[1] * np.ones((len(self.y), 1)))
 
     def sites(self, point: Point, cavities: Cavities) -> Sites:
         return self.exact_sites(point) or cavities.sites(self.tilted(point, cavities))
 
     def scores(self, point: Point, cavities: Cavities, log_mass: Array) -> dict[str, Array]:
-        """The derivative of each row's log mass, (n,), in each of the likelihood's parameters."""
+        """The derivative of each row's log mass in each of the likelihood's parameters, with the rows last."""
         scores = {}
-        for name in self.names:
-            step = 1e-6 * (abs(float(point[name])) + 1e-3 * (name != self.likelihood.scale))
-            moved = self.tilted(point | {name: point[name] + step}, cavities).log_mass
-            scores[name] = (moved - log_mass).sum(axis=1) / step
+        for name in self.parameters:
+            value, scores[name] = point[name], np.empty((*point[name].shape, len(self.y)))
+            for index in np.ndindex(value.shape):
+                step = np.zeros(value.shape)
+                step[index] = 1e-6 * (abs(value[index]) + (0.0 if self.parameters[name].is_positive else 1e-3))
+                moved = self.tilted(point | {name: value + step}, cavities).log_mass
+                scores[name][index] = (moved - log_mass).sum(axis=1) / step[index]
         return scores
-
-
-def row_values(
-    likelihood: Likelihood, values: dict[str, Any], weights: Array | None, exposure: Array | None
-) -> dict[str, Any]:
-    """What the likelihood's methods receive for rows with these weights and exposures."""
-    if weights is not None and likelihood.scale is not None:
-        values = values | {likelihood.scale: values[likelihood.scale] / np.sqrt(weights)}
-    return values if exposure is None else values | {"exposure": exposure}

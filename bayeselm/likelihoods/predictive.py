@@ -1,23 +1,23 @@
 """The predictive distributions that estimators return."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg
 from scipy.special import ndtri
 
+from ..data.targets import draw_codes
 from ..errors import InputError
-from ..linalg.arrays import Array, Indices, Mask, blocks, matmul
-from .base import Moments
+from ..linalg.arrays import Array, Indices, Mask, blocks
 from .class_link import Link
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
+from .joint import Covariance, latent_normals
+from .quadrature import Moments
 
 __all__ = ["ClassPredictive", "Predictive"]
 
-MAX_JOINT_ROWS = 5_000
 _INTERVAL_DRAWS = 200
 
 RandomState = int | np.random.Generator | None
@@ -63,8 +63,9 @@ class Predictive(_Distribution):
 
     _forecast: AnyForecast
     _flat: bool
-    _covariance: Callable[[int, int], Array]
-    """The latent covariance of the rows, for a component and an output."""
+    _covariances: Sequence[Covariance]
+    """For each of the forecast's targets."""
+    _groups: Indices | None
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._flat else values
@@ -169,41 +170,18 @@ class Predictive(_Distribution):
         noise : bool, default=True
             False draws the expected value instead of an observation.
         joint : bool, default=True
-            Whether to keep the correlation between rows, which a total over rows needs. It costs O(rows³), and is
-            limited to 5,000 rows.
+            Whether to keep the correlation between rows, which a total over rows needs.
 
         Returns
         -------
         ndarray
         """
-        rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
-        joint = joint and any(each.latent_variances.any() for each in self._forecast.forecasts)
-        if joint and n_rows > MAX_JOINT_ROWS:
-            raise InputError(f"Joint draws are limited to {MAX_JOINT_ROWS:,} rows; pass joint=False.")
-        components, draws = rng.integers(n_components, size=n), []
-        for first, forecast in enumerate(self._forecast.forecasts):
-            picked = forecast.components(components)
-            standard = rng.normal(size=picked.shape)
-            if joint:
-                correlate(standard, components, self._covariance, first)
-            draws.append(picked.observed(picked.means + standard * np.sqrt(picked.latent_variances), rng, noise))
+        rng, draws = np.random.default_rng(random_state), []
+        components = rng.integers(self._forecast.shape[0], size=n)
+        for forecast, covariance in zip(self._forecast.forecasts, self._covariances, strict=True):
+            standard = latent_normals(forecast, components, rng, covariance if joint else None, self._groups)
+            draws.append(forecast.draws(components, standard, rng, noise))
         return self._shaped(np.concatenate(draws, axis=-1))
-
-
-def correlate(standard: Array, components: Indices, covariance: Callable[[int, int], Array], first: int = 0) -> None:
-    """Give independent normal draws (n, rows, outputs) the rows' correlation, in place."""
-    for component in np.unique(components):
-        chosen = components == component
-        for output in range(standard.shape[2]):
-            root = _root(covariance(component, first + output))
-            standard[chosen, :, output] = matmul(standard[chosen, :, output], root.T)
-
-
-def _root(covariance: Array) -> Array:
-    """A root of the correlation matrix. Unlike Cholesky, eigenvectors cope with repeated rows."""
-    eigenvalues, vectors = linalg.eigh(covariance, driver="evd")
-    root = vectors * np.sqrt(np.maximum(eigenvalues, 0.0))
-    return root / np.maximum(linalg.norm(root, axis=1, keepdims=True), 1e-300)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -240,7 +218,8 @@ class ClassPredictive(_Distribution):
     classes: NDArray[np.generic]
     _forecast: Forecast
     _link: Link
-    _covariance: Callable[[int, int], Array]
+    _covariance: Covariance
+    _groups: Indices | None
 
     @cached_property
     def proba(self) -> Array:
@@ -307,20 +286,16 @@ class ClassPredictive(_Distribution):
         random_state : int, Generator or None, default=None
             Seeds the draws.
         joint : bool, default=False
-            Whether to keep the correlation between rows. It costs O(rows³), and is limited to 5,000 rows.
+            Whether to keep the correlation between rows.
 
         Returns
         -------
         ndarray of shape (n, rows, classes)
         """
-        rng, (n_components, n_rows, _) = np.random.default_rng(random_state), self._forecast.shape
-        if joint and n_rows > MAX_JOINT_ROWS:
-            raise InputError(f"Joint draws are limited to {MAX_JOINT_ROWS:,} rows; pass joint=False.")
-        picked = self._forecast.components(components := rng.integers(n_components, size=n))
-        standard = rng.normal(size=picked.shape)
-        if joint and picked.latent_variances.any():
-            correlate(standard, components, self._covariance)
-        return self._proba_at(picked, standard)
+        rng = np.random.default_rng(random_state)
+        components = rng.integers(self._forecast.shape[0], size=n)
+        standard = latent_normals(self._forecast, components, rng, self._covariance if joint else None, self._groups)
+        return self._proba_at(self._forecast.components(components), standard)
 
     def proba_interval(self, prob: float = 0.9) -> tuple[Array, Array]:
         """The central credible interval of each probability.
@@ -354,9 +329,3 @@ class ClassPredictive(_Distribution):
     def _proba_at(self, forecast: Forecast, standard: Array) -> Array:
         f = forecast.means + np.sqrt(forecast.latent_variances) * standard
         return np.exp(self._link.given_latent(replace(forecast, means=f)))
-
-
-def draw_codes(proba: Array, random_state: RandomState) -> NDArray[np.intp]:
-    """One class code for each vector of probabilities on the last axis."""
-    levels = np.random.default_rng(random_state).random((*proba.shape[:-1], 1))
-    return (proba.cumsum(axis=-1)[..., :-1] < levels).sum(axis=-1)

@@ -16,6 +16,14 @@ def robust_deviation(values: Array, origin: float = 0.0) -> float:
     return deviation if deviation > 1e-13 * size else 1e-6 * (size or 1.0)
 
 
+def target_spread(variances: Array, means: Array, are_classes: bool) -> Array:
+    """Each output's deviation, or one for all the contrasts of some classes. Never zero."""
+    if are_classes:
+        variances, means = variances.mean(keepdims=True), np.abs(means).max(keepdims=True)
+    deviation, size = np.sqrt(variances), np.where(means == 0.0, 1.0, np.abs(means))
+    return np.where(deviation > 1e-13 * np.abs(means), deviation, 1e-6 * size)
+
+
 def step_of(y: Array) -> float:
     """The step that y was rounded to, if that is coarse enough to tie most rows with a neighbour; else 0."""
     distinct = np.unique(y)

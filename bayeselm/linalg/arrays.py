@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from .threads import in_block_thread
 
@@ -44,10 +44,34 @@ def matmul(left: Array, right: Array) -> Array:
 
 def gram(rows: Array) -> Array:
     """`rows.T @ rows` for (n, p) rows, in n·p² operations: half those of a general product."""
-    if in_block_thread():
+    if not rows.size or in_block_thread():
         return rows.T @ rows
-    upper = blas.dsyrk(1.0, rows.T)
+    upper = blas.dsyrk(1.0, rows, trans=True) if rows.flags.f_contiguous else blas.dsyrk(1.0, rows.T)
     return upper + np.triu(upper, 1).T
+
+
+def cholesky(matrix: Array, ridge: float | Array = 0.0) -> Array:
+    """The lower factor of `matrix` + diag(ridge), in place, from the upper triangle of a C array."""
+    matrix.flat[:: len(matrix) + 1] += ridge
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the covariance is not positive definite")
+    return factor
+
+
+def inverted(factor: Array) -> tuple[Array, float]:
+    """A lower Cholesky factor's inverse, in place, and the log determinant of its matrix."""
+    log_determinant = 2.0 * float(np.log(factor.diagonal()).sum())
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0], log_determinant
+
+
+def lower_times(triangle: Array, columns: Array, transposed: bool = False) -> Array:
+    """A lower triangle, or its transpose, times (n, k) columns, in half the operations of a general product."""
+    if not columns.size or in_block_thread():
+        return (triangle.T if transposed else triangle) @ columns
+    if columns.flags.f_contiguous:
+        return blas.dtrmm(1.0, triangle, columns, lower=True, trans_a=transposed)
+    return blas.dtrmm(1.0, triangle, columns.T, side=True, lower=True, trans_a=not transposed).T
 
 
 def row_norms(rows: Array) -> Array:

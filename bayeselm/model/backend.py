@@ -18,12 +18,14 @@ with without_import_notices():
     from pymc.pytensorf import compile as compile_graph
     from pymc.step_methods.hmc.quadpotential import QuadPotentialFullAdapt
     from pytensor.graph import Apply, Op
+    from pytensor.ifelse import ifelse
 
 __all__ = [
     "Apply",
     "Op",
     "QuadPotentialFullAdapt",
     "compile_graph",
+    "ifelse",
     "interpreted",
     "pm",
     "pt",

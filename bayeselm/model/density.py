@@ -12,12 +12,14 @@ import numpy as np
 from scipy import linalg
 
 from ..linalg.arrays import Array
+from ..linalg.roots import inverse_root
 from ..priors import Parameter
 from .backend import compile_graph, interpreted, pm, pt, pytensor
 from .fast import add_prior, evaluated
 from .graph import Graph
 
 _STEP = 1e-3
+_LEAST_CURVATURE = 0.3
 
 
 class Evaluation(NamedTuple):
@@ -89,17 +91,21 @@ class Density:
             gradient += slopes * np.where(self.graph.is_positive, values, 1.0)
         return Evaluation(log_prior + evidence, evidence, gradient)
 
-    def covariance_root(self, free: Array) -> Array:
-        """R with RRᵀ the inverse curvature.
+    def covariance_root(self, free: Array) -> Any:
+        """R with RRᵀ the inverse curvature, as a matrix or a linear operator.
 
         That comes from the evidence's own estimate of its information or else from differences of the gradient,
         at one evaluation a parameter. Flat or wrongly curved directions get a width of about one.
         """
         if (information := getattr(self.graph.evidence, "information", None)) is not None:
-            hessian = np.nan_to_num(information(self.graph.point_at(free)) + np.diag(self.prior_curvature(free)))
-        else:
-            gradient = self(free).gradient
-            moves = free + _STEP * np.eye(len(free))
-            hessian = np.nan_to_num([(gradient - self(moved).gradient) / _STEP for moved in moves])
+            return self.root_given(free, information(self.graph.point_at(free)))
+        gradient = self(free).gradient
+        moves = free + _STEP * np.eye(len(free))
+        hessian = np.nan_to_num([(gradient - self(moved).gradient) / _STEP for moved in moves])
         curvatures, directions = linalg.eigh(0.5 * (hessian + hessian.T))
         return directions / np.sqrt(np.maximum(np.abs(curvatures), 0.5))
+
+    def root_given(self, free: Array, information: Array) -> Any:
+        """`covariance_root`, where the evidence's curvature is JᵀJ for this J."""
+        diagonal = np.fmax(self.prior_curvature(free), _LEAST_CURVATURE)
+        return inverse_root(diagonal, np.nan_to_num(information, posinf=0.0, neginf=0.0))

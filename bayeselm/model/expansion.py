@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from ..data.rows import Inputs
 from ..linalg.arrays import Array, Indices, blocks, gram, matmul, squared_distances
-from ..solvers.covariance import Covariance, Term
+from ..solvers.covariance import Covariance, States, Term
 
 _ORDERS = np.arange(12)
 _NODES = (_ORDERS + 0.5) / len(_ORDERS)
@@ -40,7 +41,7 @@ class BasisBlock:
     terms: dict[str, Term]
     """By the name of their part."""
     columns: Indices
-    anchors: list[Array]
+    anchors: States
     """The landmarks' states, for each term."""
     coefficients: Array
     earlier: tuple["BasisBlock", ...]
@@ -58,7 +59,7 @@ class BasisBlock:
         """What the `earlier` blocks can already express is removed first, or their weights would trade off."""
         rows, shares = _landmarks(Z[:, columns], int(np.clip(10 * rank, 200, max(1_000, 2 * rank))))
         covariance, root = Covariance(tuple(terms.values())), np.sqrt(shares)[:, None]
-        anchors = covariance.states(Z[rows][:, columns])
+        anchors = covariance.states(Inputs(Z[rows][:, columns]))
         known = _known(earlier, Z[rows])
         # The ridge leaves in place whatever the rows are too few to pin down.
         ridge = np.diag(np.r_[0.0, np.full(known.shape[1] - 1, known.shape[1] / len(Z))])
@@ -71,11 +72,11 @@ class BasisBlock:
         coefficients = directions / values[kept]
         spectra = {
             name: _spectrum(term, states, directions, values[kept].sum())
-            for (name, term), states in zip(terms.items(), anchors, strict=True)
+            for (name, term), states in zip(terms.items(), anchors.terms, strict=True)
         }
         sizes = [
-            term.share * (directions * (term.kernel.matrix(states, states) @ directions)).sum()
-            for term, states in zip(terms.values(), anchors, strict=True)
+            term.share * (directions * (term.matrix(states, states) @ directions)).sum()
+            for term, states in zip(terms.values(), anchors.terms, strict=True)
         ]
         overlap = matmul(fit, K) @ coefficients
         return cls(terms, columns, anchors, coefficients, tuple(earlier), overlap, spectra, np.array(sizes))
@@ -86,7 +87,7 @@ class BasisBlock:
 
     def __call__(self, Z: Array) -> Array:
         covariance = Covariance(tuple(self.terms.values()))
-        cross = covariance.matrix(covariance.states(Z[:, self.columns]), self.anchors)
+        cross = covariance.matrix(covariance.states(Inputs(Z[:, self.columns])), self.anchors)
         return cross @ self.coefficients - _known(self.earlier, Z) @ self.overlap
 
 
@@ -96,11 +97,11 @@ def _known(earlier: Sequence[BasisBlock], Z: Array) -> Array:
 
 def _spectrum(term: Term, states: Array, directions: Array, total: float) -> Array:
     """Each stretch has the same total, so a length scale shapes the function and leaves its size to the amplitude."""
-    if term.kernel.has_length_scale:
+    if not term.kernel.is_linear:
         squares = squared_distances(states, states)
-        matrices = (term.kernel.with_slope(squares / stretch**2)[0] for stretch in _NODES / (1.0 - _NODES))
+        matrices = (term.kernel.value(squares / stretch**2, term.values) for stretch in _NODES / (1.0 - _NODES))
     else:
-        matrices = (term.kernel.matrix(states, states) for _ in range(1))
+        matrices = (term.matrix(states, states) for _ in range(1))
     variances = np.array([np.maximum((directions * (K @ directions)).sum(axis=0), 0.0) for K in matrices])
     variances += 1e-3 * _NEGLIGIBLE * total
     logs = np.log(variances / variances.sum(axis=1, keepdims=True) + _NEGLIGIBLE)

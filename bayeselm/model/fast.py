@@ -7,8 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..linalg.arrays import Array
-from ..priors import Parameter, Point
-from ..solvers.hyperparameters import Evidence, flatten, unflatten
+from ..priors import Evidence, Parameter, Point, flatten, unflatten
 from .backend import Apply, Op, pm, pt
 from .graph import Graph
 

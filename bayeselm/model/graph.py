@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..linalg.arrays import Array, Mask
-from ..priors import Parameter, Point, Prior
-from ..solvers.hyperparameters import Evidence, flatten, unflatten
+from ..priors import Evidence, Parameter, Point, Prior, flatten, unflatten
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,39 +4,28 @@ Each function adds to the model in context. `dim` names that model's dimension f
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data.rows import EncodedRows
-from ..hidden.units import HiddenMap
-from ..kernels.base import Kernel
-from ..likelihoods.base import Likelihood
-from ..linalg.arrays import Array
-from ..solvers.covariance import SumOfParts
-from ..solvers.hyperparameters import JITTER, Spread
-from .backend import pm, pt
-from .native_process import SymbolicTerm, correlation, process
+from ..solvers.covariance import JITTER, Process
+from .backend import ifelse, pm, pt
+from .bayesian import BayesianModel
+from .native_process import diagonal, matrix, whitened
 
 Variables = dict[str, Any]
 Dim = Callable[[str], str]
 
 
 def add_data(values: dict[str, np.ndarray], dim: Dim) -> Variables:
-    """A `pm.Data` for each, whose first axis is the rows."""
+    """A `pm.Data` for each, whose first axis, if it has any, is the rows."""
     second = {"inputs": "column", "targets": "output"}
     pm.modelcontext(None).add_coord(dim("column"), np.arange(values["inputs"].shape[1]))
     return {
-        name: pm.Data(name, value, dims=(dim("row"), dim(second.get(name, "")))[: value.ndim])
+        name: pm.Data(name, value, dims=(dim("row"), dim(second.get(name, "")))[: value.ndim] or None)
         for name, value in values.items()
     }
-
-
-def _states(hidden: HiddenMap, relevance: Any, reference: Array, length: Any, Z: Any) -> Any:
-    scales = np.ones(len(hidden.owners)) if relevance is None else relevance[hidden.owners]
-    H, centred_on = (hidden.units.symbolic_states(pt.as_tensor(rows), scales, pt) for rows in (Z, reference))
-    return (H - centred_on.mean(axis=0)) / length
 
 
 def _outputs(data: Variables, dim: Dim) -> tuple[str, ...]:
@@ -48,114 +37,150 @@ def _coord(name: str, labels: Any) -> str:
     return name
 
 
+def _by_row(values: Any, like: Any) -> Any:
+    return values[(slice(None), *[None] * (like.ndim - 1))]
+
+
 def _remainder(variance: Any, dims: tuple[str, ...]) -> Any:
     """What the training rows do not settle about a row. It only matters once the data are set to new rows.
 
     Its draws are used in turn, so that `pm.set_data` changes the shape of no free variable.
     """
     standard = pm.Normal("f_remainder", dims=dims)
-    return (standard[pt.arange(variance.shape[0]) % standard.shape[0]].T * pt.sqrt(variance)).T
+    return standard[pt.arange(variance.shape[0]) % standard.shape[0]] * _by_row(pt.sqrt(variance), standard)
 
 
-def _named_mean(value: Any, dims: tuple[str, ...]) -> Any:
-    """A linear readout's `mean`. The product keeps it apart from `f`, or `pm.do` would drop one of the two names."""
-    return 1.0 * pm.Deterministic("mean", value, dims=dims)
-
-
-def add_sum_of_parts(model: SumOfParts, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> Any:
-    """The latent function `f`."""
-    shares = pt.special.softmax(2.0 * point["part_weight"], axis=0) if len(model.parts) > 1 else np.ones(1)
-    terms, lengths = [], []
-    for index, part in enumerate(model.parts):
-        relevance = point.get("relevance")
-        if "part_relevance" in point:
-            relevance = relevance * pt.exp(point["part_relevance"][index])
-        length = point[name] if (name := model.length_name(index)) else model.length({}, index)
-        lengths.append(length)
-        states = partial(_states, part.hidden, relevance, model.reference, length)
-        terms.append(SymbolicTerm(states, part.kernel, point["amplitude"] ** 2 * shares[index]))
-    outputs, centre, left = _outputs(data, dim), model.centre.squeeze(), None
-    if model.is_linear:
-        sizes = [part.hidden.units.size for part in model.parts]
-        units = (_coord(dim("unit"), np.arange(sum(sizes))), *outputs)
-        widths = pt.sqrt(pt.stack([term.variance for term in terms])) / np.array(lengths)
-        widths = widths[np.repeat(np.arange(len(sizes)), sizes)]
-        weights = pm.Deterministic("weights", (pm.Normal("standard_weights", dims=units).T * widths).T, dims=units)
-        H = pt.concatenate([term.states(data["inputs"]) * each for term, each in zip(terms, lengths, strict=True)], 1)
-        level = pm.Normal("intercept", centre, model.spread, dims=outputs)
-        f = _named_mean(level + H @ weights, (dim("row"), *outputs))
+def _linear_readout(
+    model: BayesianModel,
+    process: Process,
+    amplitude: Any,
+    data: Variables,
+    dim: Dim,
+    latents: tuple[str, ...],
+    is_papers: bool,
+) -> Any:
+    terms = process.covariance.shared.terms
+    sizes = [term.hidden.units.size for term in terms]
+    units = (_coord(dim("unit"), np.arange(sum(sizes))), *latents)
+    if is_papers:
+        weights = pm.Normal("weights", 0.0, amplitude, dims=units)
     else:
-        anchors = _coord(dim("anchor"), rows.positions)
-        f, left = process(terms, model.spread**2, rows.Z, data["inputs"], (anchors, *outputs))
-        f += centre
-    if "groups" in data:
-        # A row of a new group has the code -1, and an effect of its own.
-        deviation, is_new = point["group_deviation"], data["groups"] < 0
-        labels = _coord(dim("group"), np.arange(data["groups"].get_value().max() + 1))
-        effects = deviation * pm.Normal("standard_group_effects", dims=(labels, *outputs))
-        f += (effects[data["groups"]].T * ~is_new).T
-        left = (0.0 if left is None else left) + deviation**2 * (is_new + JITTER)
+        widths = pt.stack([pt.sqrt(term.share) / term.length_scale for term in terms])[
+            np.repeat(np.arange(len(sizes)), sizes)
+        ]
+        standard = pm.Normal("standard_weights", dims=units)
+        weights = pm.Deterministic("weights", amplitude * standard * _by_row(widths, standard), dims=units)
+    H = pt.concatenate([term.states(data["inputs"], pt) * term.length_scale for term in terms], axis=1)
+    level = pm.Normal("intercept", process.centre.squeeze(), model.prior.spread, dims=latents)
+    # The product keeps `mean` apart from `f`, or `pm.do` would drop one of the two names.
+    return 1.0 * pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *latents))
+
+
+def _group_effects(
+    process: Process, rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]
+) -> tuple[Any, Any]:
+    """At unit amplitude, with the variance that they leave. A row of a new group has the code -1."""
+    *curves, constant = (term for term in process.covariance.terms if term.is_within_groups)
+    codes, is_new = np.unique(np.asarray(rows.groups), return_inverse=True)[1], data["groups"] < 0
+    effects = pt.sqrt(constant.share) * pm.Normal(
+        "standard_group_effects", dims=(_coord(dim("group"), np.arange(codes.max() + 1)), *latents)
+    )
+    f, left = effects[data["groups"]] * _by_row(~is_new, effects), constant.share * (is_new + JITTER)
+    if not curves:
+        return f, left
+    known, cross = (
+        matrix(curves, rows.Z, rows.Z) * (codes[:, None] == codes),
+        matrix(curves, rows.Z, data["inputs"]) * pt.eq(codes[:, None], data["groups"]),
+    )
+    own, rest = whitened(
+        "groups_whitened",
+        known,
+        cross,
+        diagonal(curves, data["inputs"]),
+        (_coord(dim("anchor"), rows.positions), *latents),
+    )
+    return f + own, left + rest
+
+
+def add_latent(
+    model: BayesianModel, point: Variables, rows: EncodedRows, data: Variables, dim: Dim, is_papers: bool
+) -> Any:
+    """The latent function `f`."""
+    prior, amplitude, inputs = model.prior, point["amplitude"], data["inputs"]
+    process, latents, left = prior.process(point, pt), _outputs(data, dim), None
+    if model.likelihood.latents_an_output > 1:
+        latents = (_coord(dim("latent"), np.arange(len(prior.centre))),)
+    if prior.is_linear:
+        f = _linear_readout(model, process, amplitude, data, dim, latents, is_papers)
+    else:
+        terms, level = process.covariance.shared.terms, (prior.spread / amplitude) ** 2 if prior.has_level else 0.0
+        blocks = matrix(terms, rows.Z, rows.Z), matrix(terms, rows.Z, inputs), diagonal(terms, inputs)
+        f, left = whitened(
+            "f_whitened", *(each + level for each in blocks), (_coord(dim("anchor"), rows.positions), *latents)
+        )
+        f = prior.centre.squeeze() + amplitude * f
+    if process.trend is not None:
+        f += _by_row(process.trend.states(inputs, pt) @ process.trend_weights, f)
+    if prior.has_groups:
+        effects, rest = _group_effects(process, rows, data, dim, latents)
+        f, left = f + amplitude * effects, rest if left is None else left + rest
+    if (hidden := model.likelihood.hidden_variance(**point)) is not None:
+        left = (pt.zeros(inputs.shape[0]) if left is None else left) + hidden / amplitude**2
     if left is not None:
-        f += _remainder(left, (_coord(dim("anchor"), rows.positions), *outputs))
-    return pm.Deterministic("f", f, dims=(dim("row"), *outputs))
+        f += amplitude * _remainder(left, (_coord(dim("anchor"), rows.positions), *latents))
+    return pm.Deterministic("f", f, dims=(dim("row"), *latents))
 
 
-def add_observations(likelihood: Likelihood, values: Variables, f: Any, data: Variables, dim: Dim) -> None:
-    """The observed variable `y`. A row's precision narrows its noise, or else is a power on its density."""
-    by_row = (slice(None), *[None] * (f.ndim - 1))
+def _likelihood_values(model: BayesianModel, point: Variables, data: Variables, is_papers: bool) -> Variables:
+    likelihood: Any = model.likelihood
+    values = {name: point[name] for name in model.likelihood_names}
+    if is_papers:
+        values["least_noise"] = pt.sqrt(likelihood.least_noise**2 + JITTER * point["amplitude"] ** 2)
     if "exposure" in data:
-        values = values | {"exposure": data["exposure"][by_row]}
-    if "precisions" in data and likelihood.scale is not None:
-        values = values | {likelihood.scale: values[likelihood.scale] / pt.sqrt(data["precisions"][by_row])}
-    distribution = likelihood.pymc_distribution(f, **values)
+        values["exposure"] = data["exposure"]
+    if model.columns is not None:
+        columns = model.columns.values(data["inputs"], pt)
+        values |= {str(name): columns[:, j] for j, name in enumerate(likelihood.columns)}
+    return likelihood.weighted(values, _by_row(data["precisions"], data["targets"])) if "precisions" in data else values
+
+
+def add_observations(
+    model: BayesianModel, point: Variables, f: Any, data: Variables, dim: Dim, is_papers: bool
+) -> None:
+    """The observed variable `y`. A row's precision narrows its noise, or else is a power on its density."""
+    likelihood, values, y = model.likelihood, _likelihood_values(model, point, data, is_papers), data["targets"]
+    # `pm.Data` would hold whole numbers in 32 bits, so they are held as floats.
+    y = pt.cast(y, "int64") if likelihood.is_discrete else y
+    terms = pm.logp(likelihood.pymc_distribution(f, **values), y)
     if "precisions" in data and likelihood.scale is None:
-        terms = pm.logp(likelihood.pymc_distribution(f, **values), data["targets"])
-        pm.Potential("row_weights", (data["precisions"][by_row] - 1.0) * terms)
+        extra = (_by_row(data["precisions"], y) - 1.0) * terms
+        pm.Potential("row_weights", pt.switch(pt.eq(data["censored"], 0), extra, 0.0) if "censored" in data else extra)
+    if "censored" in data:
+        # A censored row's density gives way to the probability of the side that it lies on.
+        side = data["censored"]
+        below = pm.logcdf(likelihood.pymc_distribution(f, **values), y - (side < 0) * likelihood.is_discrete)
+        above = pt.log1mexp(pt.switch(side > 0, below, -1.0))
+        pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
     pm.modelcontext(None).register_rv(
-        distribution, "y", observed=data["targets"], dims=(dim("row"), *_outputs(data, dim))
+        likelihood.pymc_distribution(f, **values), "y", observed=y, dims=(dim("row"), *_outputs(data, dim))
     )
 
 
-class _Correlation(pm.gp.cov.Stationary):
-    """One of our kernels, as a covariance function of `pm.gp`."""
+def add_marginal(model: BayesianModel, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> None:
+    """The papers' kernel machine with f integrated out, as in `pm.gp.Marginal`.
 
-    def __init__(self, kernel: Kernel, width: int) -> None:
-        super().__init__(width, ls=1.0)
-        self.kernel = kernel
-
-    def full(self, X: Any, Xs: Any = None) -> Any:
-        return correlation(self.kernel, self.square_dist(X, Xs))
-
-
-def add_papers_model(
-    hidden: HiddenMap,
-    kernel: Kernel,
-    spread: Spread,
-    point: Variables,
-    rows: EncodedRows,
-    data: Variables,
-    dim: Dim,
-    is_marginal: bool,
-) -> None:
-    """One part under Gaussian noise. A kernel's latent function is integrated out if `is_marginal`."""
-    states = partial(_states, hidden, point.get("relevance"), rows.Z, point.get("length_scale", 1.0))
-    amplitude, centre, outputs = point["amplitude"], rows.Y.mean(axis=0), _outputs(data, dim)
-    sigma = pt.sqrt(point["noise"] ** 2 + spread.floor.squeeze() ** 2 + JITTER * amplitude**2)
-    dims, units = (dim("row"), *outputs), _coord(dim("unit"), np.arange(hidden.units.size))
-    if kernel.is_linear:
-        weights = pm.Normal("weights", 0.0, amplitude, dims=(units, *outputs))
-        intercept = pm.Normal("intercept", centre.squeeze(), spread.deviation.squeeze(), dims=outputs)
-        f = _named_mean(intercept + states(data["inputs"]) @ weights, dims)
-    elif not is_marginal:
-        anchors = _coord(dim("anchor"), rows.positions)
-        f, left = process([SymbolicTerm(states, kernel, 1.0)], 0.0, rows.Z, data["inputs"], (anchors, *outputs))
-        f = centre.squeeze() + amplitude * (f + _remainder(left, (anchors, *outputs)))
-    else:
-        for m, level in enumerate(centre):
-            own_amplitude, own_sigma = (value[m] if value.ndim else value for value in (amplitude, sigma))
-            covariance = own_amplitude**2 * _Correlation(kernel, hidden.units.size)
-            gp = pm.gp.Marginal(mean_func=pm.gp.mean.Constant(level), cov_func=covariance)
-            name, y = (f"y_{m}", data["targets"][:, m]) if outputs else ("y", data["targets"])
-            gp.marginal_likelihood(name, X=states(data["inputs"]), y=y, sigma=own_sigma, jitter=0.0, dims=dim("row"))
-        return
-    pm.Normal("y", pm.Deterministic("f", f, dims=dims), sigma, observed=data["targets"], shape=f.shape, dims=dims)
+    Once `pm.set_data` has moved it to new rows, `y` is conditioned on the training targets, and so predicts.
+    """
+    likelihood: Any = model.likelihood
+    terms, inputs = model.prior.process(point, pt).covariance.terms, data["inputs"]
+    noises = likelihood.variance(**_likelihood_values(model, point, data, is_papers=True))
+    for m, centre in enumerate(model.prior.centre):
+        signal, noise = (each[m] if each.ndim else each for each in (point["amplitude"] ** 2, noises))
+        prior = signal * matrix(terms, inputs, inputs) + noise * pt.eye(inputs.shape[0])
+        factor = pt.linalg.cholesky(signal * matrix(terms, rows.Z, rows.Z) + noise * np.eye(len(rows)))
+        loadings = pt.linalg.solve_triangular(factor, signal * matrix(terms, rows.Z, inputs), lower=True, b_ndim=2)
+        shift = loadings.T @ pt.linalg.solve_triangular(factor, rows.Y[:, m] - centre, lower=True, b_ndim=1)
+        mean = centre + ifelse(data["is_new"], shift, pt.zeros(inputs.shape[0]))
+        covariance = ifelse(data["is_new"], prior - loadings.T @ loadings, prior)
+        name, y = (f"y_{m}", data["targets"][:, m]) if _outputs(data, dim) else ("y", data["targets"])
+        pm.MvNormal(name, mean, covariance, observed=y, dims=dim("row"))

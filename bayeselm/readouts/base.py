@@ -1,62 +1,128 @@
 """What every fitted readout offers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..data.rows import EncodedRows
+from ..data.encoding import TableEncoder
+from ..data.rows import EncodedRows, Inputs
 from ..inference.chains import Chains
-from ..likelihoods.forecast import AnyForecast
-from ..linalg.arrays import Array, Cached, Indices, blocks
+from ..likelihoods.forecast import Forecast
+from ..likelihoods.joint import Covariance
+from ..linalg.arrays import Array, Cached, Indices
 from ..priors import Point, Prior
-
-CHUNK_ROWS = 2_048
+from . import unknowns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Readout(Cached):
-    """A posterior at the best hyperparameters and, if they were sampled, the draws to average over."""
+    """From encoded rows to the distribution of their targets."""
+
+    notes: tuple[str, ...] = ()
+    outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    """The positions of the training rows whose targets it doubts."""
+
+    @property
+    def lead(self) -> Any:
+        """What the hyperparameters, the graph and the draws describe: of a stack, its Bayesian member of most weight."""
+        return self
+
+    @property
+    def by_target(self) -> Sequence["Readout"]:
+        """The readouts that were fitted apart."""
+        return (self,)
+
+    @property
+    def member_weights(self) -> dict[str, float]:
+        raise NotImplementedError
+
+    @property
+    def takes_exposure(self) -> bool:
+        return False
+
+    def forecast(self, rows: Inputs) -> Any:
+        raise NotImplementedError
+
+    def mean(self, rows: Inputs) -> Array:
+        return self.forecast(rows).mean()
+
+    def covariance(self, rows: Inputs) -> Covariance:
+        """Of the latent function at these rows, computed on demand."""
+        raise NotImplementedError
+
+    def held_out(self, rows: EncodedRows) -> Any:
+        """Some training rows, as if each had been new: without it or its group, even in the hyperparameters."""
+        return self.leave_one_out(rows)
+
+    def leave_one_out(self, rows: EncodedRows) -> Any:
+        """Some training rows, each predicted from the rest in closed form, at the hyperparameters that all gave."""
+        raise NotImplementedError
+
+    def given_training(self, rows: EncodedRows) -> Self:
+        """Reminded of its training rows, for a model that was saved without those of its graph."""
+        return self
+
+    def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
+        """Knowing how much doubt a blank cell adds."""
+        return self
+
+    def with_doubt(self) -> Self:
+        """With a latent variance to rank rows by, even if it claims none."""
+        return self
+
+    def can_take(self, rows: EncodedRows) -> bool:
+        """Whether its likelihood allows the targets of further rows."""
+        return True
+
+    def extended(self, rows: EncodedRows, first: Any = None) -> Self:
+        """Given further rows, at the same hyperparameters.
+
+        A stream passes its `first` readout. The result then does not depend on how the rows are cut into chunks, and
+        does not grow with them.
+        """
+        return self
+
+    def known_rows(self) -> EncodedRows | None:
+        """The training rows, if it keeps them all."""
+        return None
+
+    def check(self, Z: Array) -> None:
+        """Fail if the parts of a loaded readout do not fit together."""
+        self.forecast(Inputs(Z))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LatentReadout(Readout):
+    """One model with a latent function: its best hyperparameters and, if they were sampled, their draws."""
 
     point: Point
-    kernel: str = "linear"
+    gap_variances: Array | None = None
+    """See `unknowns.fit_gap_variances`."""
     approximation: str = "exact"
-    priors: dict[str, Prior] = field(default_factory=dict)
-    """Of the hyperparameters in the last graph; a relevance learned before it, on fewer rows, is not among them."""
     log_evidence: float | None = None
-    graph_rows: int = 0
-    """How many rows that graph was given, before exact copies were dropped."""
     widening: Array = field(default_factory=lambda: np.ones(1))
-    """(g,): multiplies every predictive variance."""
+    """Multiplies every predictive variance: one factor, or one for each output."""
     chains: Chains | None = None
-    n_components: int = 100
-    """How many of the draws a prediction averages over."""
-    notes: tuple[str, ...] = ()
-    positions: Indices | None = None
-    """Of the rows that the posterior knows one by one, in order, unless those are all the table's rows."""
 
     @property
     def likelihood_name(self) -> Any:
         return "gaussian"
 
     @property
-    def members(self) -> tuple["Readout", ...]:
-        """The readouts that were fitted independently."""
-        return (self,)
+    def kernel(self) -> str:
+        return "linear"
 
     @property
-    def outliers(self) -> Indices:
-        return np.zeros(0, dtype=np.intp)
+    def priors(self) -> dict[str, Prior]:
+        """Of the hyperparameters in its graph."""
+        return {}
 
     @property
     def part_shares(self) -> dict[str, float]:
         """The share of the fitted function's variance that each part gives, if there are several."""
         return {}
-
-    @property
-    def takes_exposure(self) -> bool:
-        return False
 
     @property
     def deviation(self) -> Array:
@@ -73,64 +139,33 @@ class Readout(Cached):
         """The labels of any axes beyond the inputs and outputs."""
         return {}
 
-    def is_positive(self, name: str) -> bool:
-        """Whether a hyperparameter is sampled as its logarithm."""
+    @property
+    def is_additive(self) -> bool:
         return True
 
     def shown(self, values: Point) -> Point:
         """Hyperparameters as users see them. They may have leading axes of draws."""
         return values
 
-    def forecast(self, Z: Array, exposure: Array | None = None) -> AnyForecast:
+    def plain_forecast(self, rows: Inputs) -> Forecast:
+        """As if every cell held what it was encoded as."""
         raise NotImplementedError
 
-    def mean(self, Z: Array, exposure: Array | None = None) -> Array:
-        return self.forecast(Z, exposure).mean()
+    def plain_mean(self, rows: Inputs) -> Array:
+        return self.plain_forecast(rows).mean()
 
-    def check(self, Z: Array) -> None:
-        """Fail if the parts of a loaded readout do not fit together."""
-        raise NotImplementedError
+    def with_unknowns(self, forecast: Forecast, rows: Inputs) -> Forecast:
+        return unknowns.widened(forecast, self.plain_forecast, rows, self.gap_variances)
 
-    def held_out(self, rows: EncodedRows, points: Sequence[Point] | None = None) -> AnyForecast:
-        """Some training rows, each predicted from the rest: at the best hyperparameters, or at each of `points`."""
-        raise NotImplementedError
+    def forecast(self, rows: Inputs) -> Forecast:
+        return self.with_unknowns(self.plain_forecast(rows), rows)
 
-    def covariance(self, Z: Array, component: int, output: int) -> Array:
-        """Of the latent function."""
-        raise NotImplementedError
+    def mean(self, rows: Inputs) -> Array:
+        mean = self.plain_mean(rows)
+        if (moved := unknowns.rows_whose_mean_moves(rows, self.gap_variances, self.is_additive)).any():
+            mean[moved] = self.forecast(rows[moved]).mean()
+        return mean
 
-    def group_variance(self, Z: Array, component: int) -> Array:
-        """The part of each row's latent variance that is its new group's own effect."""
-        return np.zeros(len(Z))
-
-    def can_take(self, rows: EncodedRows) -> bool:
-        """Whether its likelihood allows the targets of further rows."""
-        return True
-
-    def extended(self, rows: EncodedRows, guide: Any = None) -> Self:
-        """Given further rows, at the same hyperparameters.
-
-        A stream passes its first readout as `guide`. The result then does not depend on how the rows are cut into
-        chunks, and does not grow with them.
-        """
-        raise NotImplementedError
-
-    def known_rows(self) -> EncodedRows | None:
-        """The training rows, if it keeps them all."""
-        raise NotImplementedError
-
-    def _places(self, rows: EncodedRows) -> tuple[EncodedRows, np.ndarray]:
-        """The rows with their places in the posterior as positions, and which of them it knows."""
-        if self.positions is None:
-            return rows, np.ones(len(rows), dtype=bool)
-        places = np.minimum(np.searchsorted(self.positions, rows.positions), len(self.positions) - 1)
-        return replace(rows, positions=places), self.positions[places] == rows.positions
-
-
-def by_chunks(moments: Callable[[Array], Iterable[Array]], Z: Array) -> tuple[Array, ...]:
-    return in_chunks(lambda rows: moments(Z[rows]), len(Z))
-
-
-def in_chunks(moments: Callable[[slice], Iterable[Array]], n_rows: int) -> tuple[Array, ...]:
-    chunks = [moments(rows) for rows in blocks(n_rows, CHUNK_ROWS)]
-    return tuple(np.concatenate(parts) for parts in zip(*chunks, strict=True))
+    def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
+        held_out: Callable[[EncodedRows], Forecast] | None = None if are_classes else self.held_out
+        return replace(self, gap_variances=unknowns.fit_gap_variances(held_out, rows.without(self.outliers), encoder))

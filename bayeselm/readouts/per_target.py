@@ -1,17 +1,19 @@
 """Several targets, each with a readout of its own: its own likelihood, scales and rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..data.rows import EncodedRows
+from ..data.encoding import TableEncoder
+from ..data.rows import EncodedRows, Inputs
 from ..inference.chains import Chains
-from ..likelihoods.forecast import Forecast, JointForecast
-from ..linalg.arrays import Array, Indices
-from ..priors import Point
-from .base import Readout
+from ..likelihoods.forecast import JointForecast
+from ..linalg.arrays import Array
+from ..priors import Point, Prior
+from .base import LatentReadout, Readout
 
 _BY_OUTPUT, _SHARED = ("amplitude", "noise", "ridge"), ("length_scale", "relevance")
 
@@ -31,89 +33,75 @@ class PerTarget(Readout):
 
     @classmethod
     def of(cls, readouts: Sequence[Readout], names: Sequence[str]) -> "PerTarget":
-        first, chains = readouts[0], None
-        if first.chains is not None:
-            runs = [each.chains for each in readouts if each.chains is not None]
-            values = merged([each.shown(run.values) for each, run in zip(readouts, runs, strict=True)])
-            # The worst of the independent runs, draw by draw; but an energy is only meaningful as a sum.
-            statistics = {
-                name: (np.sum if name in ("energy", "lp") else np.max)([run.statistics[name] for run in runs], axis=0)
-                for name in first.chains.statistics
-            }
-            chains = Chains(values, statistics, first.chains.seed)
-        evidences = [each.log_evidence for each in readouts if each.log_evidence is not None]
-        shared = [note for note in first.notes if all(note in each.notes for each in readouts)]
+        shared = [note for note in readouts[0].notes if all(note in each.notes for each in readouts)]
         own = [
             f"{name!r}: {note}"
             for name, each in zip(names, readouts, strict=True)
             for note in each.notes
             if note not in shared
         ]
-        return cls(
-            readouts=tuple(readouts),
-            point=merged([each.shown(each.point) for each in readouts]),
-            kernel=first.kernel,
-            approximation=first.approximation,
-            priors=first.priors,
-            log_evidence=sum(evidences) if evidences else None,
-            graph_rows=max(each.graph_rows for each in readouts),
-            widening=np.concatenate([each.widening for each in readouts]),
-            chains=chains,
-            notes=(*shared, *own),
-        )
+        outliers = np.unique(np.concatenate([each.outliers for each in readouts]))
+        return cls(readouts=tuple(readouts), notes=(*shared, *own), outliers=outliers)
 
     @property
-    def likelihood_name(self) -> Any:
-        """One name if they agree, and otherwise a list."""
-        names = [each.likelihood_name for each in self.readouts]
-        return names[0] if len(set(names)) == 1 else names
+    def lead(self) -> "Leads":
+        return Leads(readouts=tuple(each.lead for each in self.readouts), notes=self.notes, outliers=self.outliers)
 
     @property
-    def members(self) -> tuple[Readout, ...]:
+    def by_target(self) -> Sequence[Any]:
         return self.readouts
 
     @property
-    def outliers(self) -> Indices:
-        return np.unique(np.concatenate([each.outliers for each in self.readouts]))
+    def member_weights(self) -> dict[str, float]:
+        """Averaged over the targets."""
+        totals: Any = Counter()
+        for each in self.readouts:
+            totals.update(each.member_weights)
+        return {name: total / len(self.readouts) for name, total in totals.most_common()}
 
     @property
     def takes_exposure(self) -> bool:
         return self.readouts[0].takes_exposure
 
-    @property
-    def deviation(self) -> Array:
-        return np.concatenate([each.deviation for each in self.readouts])
+    def _with_rows(self, rows: EncodedRows) -> list[tuple[Any, EncodedRows]]:
+        return [(each, replace(rows, Y=rows.Y[:, m : m + 1])) for m, each in enumerate(self.readouts)]
 
-    def forecast(self, Z: Array, exposure: Array | None = None) -> JointForecast:
-        return _side_by_side([each.forecast(Z, exposure) for each in self.readouts])
+    def forecast(self, rows: Inputs) -> JointForecast:
+        return JointForecast.of([each.forecast(rows) for each in self.readouts])
 
-    def mean(self, Z: Array, exposure: Array | None = None) -> Array:
-        return np.hstack([each.mean(Z, exposure) for each in self.readouts])
+    def mean(self, rows: Inputs) -> Array:
+        return np.hstack([each.mean(rows) for each in self.readouts])
+
+    def held_out(self, rows: EncodedRows) -> JointForecast:
+        return JointForecast.of([each.held_out(own) for each, own in self._with_rows(rows)])
+
+    def leave_one_out(self, rows: EncodedRows) -> JointForecast:
+        return JointForecast.of([each.leave_one_out(own) for each, own in self._with_rows(rows)])
+
+    def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
+        found = (
+            each.with_gap_variances(rows.of_output(m), encoder, are_classes) for m, each in enumerate(self.readouts)
+        )
+        return replace(self, readouts=tuple(found))
+
+    def given_training(self, rows: EncodedRows) -> Self:
+        return replace(
+            self, readouts=tuple(each.given_training(rows.of_output(m)) for m, each in enumerate(self.readouts))
+        )
+
+    def with_doubt(self) -> Self:
+        return replace(self, readouts=tuple(each.with_doubt() for each in self.readouts))
 
     def check(self, Z: Array) -> None:
         for each in self.readouts:
             each.check(Z)
 
-    def held_out(self, rows: EncodedRows, points: Sequence[Point] | None = None) -> JointForecast:
-        """Given any `points`, each target is taken at all its own draws."""
-        return _side_by_side(
-            [
-                each.held_out(
-                    replace(rows, Y=rows.Y[:, m : m + 1]), each.chains.points() if points and each.chains else None
-                )
-                for m, each in enumerate(self.readouts)
-            ]
-        )
-
-    def covariance(self, Z: Array, component: int, output: int) -> Array:
-        return self.readouts[output].covariance(Z, component, 0)
-
     def can_take(self, rows: EncodedRows) -> bool:
         return all(each.can_take(rows.of_output(m)) for m, each in enumerate(self.readouts))
 
-    def extended(self, rows: EncodedRows, guide: "PerTarget | None" = None) -> "PerTarget":
+    def extended(self, rows: EncodedRows, first: "PerTarget | None" = None) -> Self:
         grown = (
-            each.extended(own, guide and guide.readouts[m]) if len(own := rows.of_output(m)) else each
+            each.extended(own, first and first.readouts[m]) if len(own := rows.of_output(m)) else each
             for m, each in enumerate(self.readouts)
         )
         return replace(self, readouts=tuple(grown))
@@ -127,8 +115,62 @@ class PerTarget(Readout):
         return replace(known[0], Y=np.hstack([rows.Y for rows in known]))
 
 
-def _side_by_side(forecasts: Sequence[Any]) -> JointForecast:
-    """Components are repeated where the targets have different numbers of them."""
-    count = int(np.lcm.reduce([each.shape[0] for each in forecasts]))
-    repeated: list[Forecast] = [each.components(np.arange(count) % each.shape[0]) for each in forecasts]
-    return JointForecast(tuple(repeated))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Leads(PerTarget):
+    """The targets' single models, described as one."""
+
+    readouts: tuple[LatentReadout, ...]
+
+    @property
+    def point(self) -> Point:
+        return merged([each.shown(each.point) for each in self.readouts])
+
+    @property
+    def chains(self) -> Chains | None:
+        if not (runs := [each.chains for each in self.readouts if each.chains is not None]):
+            return None
+        values = merged([each.shown(run.values) for each, run in zip(self.readouts, runs, strict=True)])
+        # The worst of the independent runs, draw by draw; but an energy is only meaningful as a sum.
+        statistics = {
+            name: (np.sum if name in ("energy", "lp") else np.max)([run.statistics[name] for run in runs], axis=0)
+            for name in runs[0].statistics
+        }
+        return Chains(values, statistics, runs[0].seed)
+
+    @property
+    def likelihood_name(self) -> Any:
+        """One name if they agree, and otherwise a list."""
+        names = [each.likelihood_name for each in self.readouts]
+        return names[0] if len(set(names)) == 1 else names
+
+    @property
+    def kernel(self) -> str:
+        return self.readouts[0].kernel
+
+    @property
+    def approximation(self) -> str:
+        return self.readouts[0].approximation
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        return self.readouts[0].priors
+
+    @property
+    def log_evidence(self) -> float | None:
+        evidences = [each.log_evidence for each in self.readouts if each.log_evidence is not None]
+        return sum(evidences) if evidences else None
+
+    @property
+    def widening(self) -> Array:
+        return np.concatenate([each.widening for each in self.readouts])
+
+    @property
+    def deviation(self) -> Array:
+        return np.concatenate([each.deviation for each in self.readouts])
+
+    dims, coords, part_shares, shown = (
+        LatentReadout.dims,
+        LatentReadout.coords,
+        LatentReadout.part_shares,
+        LatentReadout.shown,
+    )

@@ -1,1 +1,1 @@
-"""Every "auto" rule: from training rows to a fitted readout."""
+"""From training rows to a fitted readout: propose, fit, hold out, weigh and calibrate."""

@@ -1,173 +1,207 @@
-"""Conditioning on a whole table, at hyperparameters that were learned on some of its rows."""
+"""Conditioning on a whole table, at given hyperparameters."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows
-from ..likelihoods.class_link import class_codes
-from ..likelihoods.observations import Sites
-from ..linalg.arrays import blocks
+from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows, Inputs
+from ..data.targets import class_codes
+from ..errors import InputError
+from ..inference.optimise import best_start, maximise
+from ..likelihoods.observations import Cavities, Sites
+from ..linalg.arrays import blocks, row_norms
 from ..linalg.threads import threaded
-from ..readouts.base import CHUNK_ROWS
-from ..readouts.latent import LatentReadout, prior_at
-from ..solvers.basis import Basis, BasisPosterior, WeightedSums, weighted_sums
-from ..solvers.exact import ExactPosterior
-from ..solvers.latent_evidence import LatentEvidence
+from ..readouts.bayesian import BayesianReadout
+from ..solvers.basis import Basis, Sums
+from ..solvers.covariance import latents_by_factor
+from ..solvers.memory import require_room_for_exact_fit
 from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.posterior import KernelPrior
-from ..stages import stage
-from .approximations import DEFAULT_SIZES, FEWEST_ROWS_TO_CALIBRATE, approximation_notes, validation_rows
-from .training import LEARNING_ROWS, Training
-from .widening import Validation
+from ..solvers.partition import Partition
+from ..solvers.posterior import Posterior
+from ..solvers.propagation import propagate
+from .training import LEARNING_ROWS, Options, Training
 
-_MOST_JUDGES, _ROUGH_BASIS, _ROWS_A_GUIDE_SERVES = 2_500, 500, 5
+MOST_EXACT_ROWS, MOST_LOCAL_ROWS = 5_000, 60_000
+BLOCK_ROWS, POINTS_BESIDE_BLOCKS, POINTS_ALONE, NEIGHBOURS = 1_500, 1_000, 2_000, 64
+_MOST_FACTOR_CELLS = 150_000_000
+_ROUGH_POINTS, _CHUNK_ROWS, _SWEEPS = 500, 2_048, 2
 _NEGLIGIBLE_DETAIL = 0.02
 """As a share of a row's noise: inducing points stop being added when they leave less than this unexplained."""
-_NOTABLE_CHANGE = 1.4
-"""In the noise: beyond this the table is conditioned on again."""
 
 
-class Route(NamedTuple):
-    """How a table is to be conditioned on."""
-
-    methods: tuple[str, ...]
-    """The best of these is kept."""
-    was_chosen: bool
-    needs_more_rows: bool = True
-    """Whether the hyperparameters would gain from more rows than the pilot's."""
-
-
-def conditioned(guide: LatentReadout, training: Training, size: int | None, route: Route) -> LatentReadout:
-    """`guide` is the posterior given the rows that the hyperparameters were learned on."""
-    if guide.graph_rows >= training.count and route.methods[0] in ("exact", "weights"):
-        return guide
-    unseen = training.sample[~np.isin(training.sample.positions, guide.rows.positions)]
-    unseen = unseen.at_most(min(validation_rows(training.count), _MOST_JUDGES))
-    has_judges = len(unseen) >= FEWEST_ROWS_TO_CALIBRATE
-    can_calibrate = has_judges and training.sample.groups is None and not training.are_classes
-    judges = unseen if has_judges else training.subset(LEARNING_ROWS)
-    candidates = _candidates(guide, training, route.methods, size)
-    if not can_calibrate and len(route.methods) == 1:
-        best = next(candidates)
-    else:
-        validation = min((Validation(each, judges) for each in candidates), key=lambda each: each.least_loss)
-        if can_calibrate and (noise := validation.noise_factor()) > _NOTABLE_CHANGE:
-            # A subset holds few close pairs of rows, so its evidence can put the noise too near zero.
-            scale = str(guide.likelihood.scale)
-            guide = replace(guide, point=guide.point | {scale: np.asarray(guide.point[scale] * noise)})
-            method = "weights" if guide.model.is_linear else validation.readout.approximation
-            validation = Validation(given_all(guide, training, method, size), judges)
-        best = validation.calibrated if can_calibrate else validation.readout
-    posterior = best.posterior
-    detail = posterior.size if isinstance(posterior, NeighbourPosterior) else 0
-    if isinstance(posterior, BasisPosterior) and posterior.basis.inducing is not None:
-        detail = len(posterior.basis.inducing)
-    notes = approximation_notes(best.approximation, detail, guide.graph_rows, training.count, route.was_chosen)
-    return replace(best, notes=best.notes + notes)
-
-
-def _candidates(
-    guide: LatentReadout, training: Training, tried: tuple[str, ...], size: int | None
-) -> Iterator[LatentReadout]:
-    """Inducing points go first: if fewer of them explain everything, neighbours have nothing to add."""
-    for method in sorted(tried):
-        stage(f"Conditioning on all {training.count:,} rows")
-        yield (found := given_all(guide, training, method, size))
-        if isinstance(found.posterior, BasisPosterior) and len(found.posterior.weights) < DEFAULT_SIZES["inducing"]:
-            return
-
-
-def given_all(guide: LatentReadout, training: Training, method: str, size: int | None) -> LatentReadout:
-    prior = prior_at(guide.model, guide.point)
-    if method in ("weights", "inducing"):
-        basis = rough = Basis(prior.covariance)
-        if method == "inducing":
-            noise = np.quantile(guide.sites.variances, 0.1) / prior.signal_variance[0]
-            enough, size = 0.0 if size else _NEGLIGIBLE_DETAIL * noise, size or DEFAULT_SIZES[method]
-            basis = Basis.through_points(prior.covariance, training.subset(3 * size // 2).Z, size, enough)
-            rough = basis.first(_ROUGH_BASIS)
-        if _needs_guide(guide):
-            guide = _cheaper(guide, training, prior, rough)
-        return replace(
-            _through_basis(guide, training, prior, basis), approximation="exact" if method == "weights" else method
+def check_approximation(training: Training, approximation: str, n_factors: int) -> None:
+    if training.everything is None and approximation in ("exact", "neighbors"):
+        raise InputError(
+            f'approximation="{approximation}" keeps every row in memory; for a table that is streamed or on '
+            'a cluster, use "inducing".'
         )
-    assert training.everything is not None
-    rows = training.everything()
-    if method == "exact":
-        cavities = guide.cavities(rows)
-        observations = guide.observations(rows, cavities.mean)
-        evidence = LatentEvidence(guide.model, rows.Z, observations, rows.groups, 1e-3 * len(rows), cavities)
-        sites = observations.exact_sites(guide.point) or evidence.approximation(guide.point).sites
-        del evidence
-        posterior: ExactPosterior | NeighbourPosterior = ExactPosterior.of(prior, rows.Z, *sites, rows.groups)
-    else:
-        placer = guide
-        if _needs_guide(guide) and len(guide.rows) > 2 * _ROUGH_BASIS and len(rows) > 10 * len(guide.rows):
-            placer = _cheaper(
-                guide, training, prior, Basis.through_points(prior.covariance, guide.rows.Z, _ROUGH_BASIS)
-            )
-        sites = _sites(placer, _group_sizes(training), rows)
-        posterior = NeighbourPosterior(prior, rows.Z, sites.targets, size or DEFAULT_SIZES[method], sites.variances)
-    return replace(
-        guide, posterior=posterior, sites=sites, positions=rows.positions, is_whole=False, approximation=method
+    if approximation == "exact":
+        require_room_for_exact_fit(training.count, n_factors)
+
+
+def local_rows(training: Training) -> EncodedRows:
+    """Those that are known one by one. The others only enter sums."""
+    if training.everything is None or len(training.sample) == training.count:
+        return training.sample
+    return training.everything() if training.count <= MOST_LOCAL_ROWS else training.sample
+
+
+def conditioned(guide: BayesianReadout, training: Training, options: Options) -> BayesianReadout:
+    """`guide` is the posterior given some of the rows."""
+    process, count, size = guide.posterior.process, training.count, options.approximation_size
+    is_linear, method = process.covariance.is_linear, options.approximation
+    n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
+    local = local_rows(training)
+    if is_linear and local.groups is None:
+        return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
+    if method == "neighbors" and training.everything is not None and not is_linear:
+        rows, size = training.everything(), size or NEIGHBOURS
+        posterior = NeighbourPosterior(
+            process, rows.Z, rows.positions, _sites(guide, _group_noise(guide, training), rows), size
+        )
+        return _changed(
+            guide, posterior, method, f"Each prediction is conditioned on its {size:,} nearest training rows."
+        )
+    if method == "exact" or (method == "auto" and count <= MOST_EXACT_ROWS / np.sqrt(n_factors)):
+        rows = local if training.everything is None else training.everything()
+        return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")
+    # Each class has factors of its own, so many classes get smaller ones.
+    scale = min(n_factors**-0.33, _MOST_FACTOR_CELLS / (len(local) * n_factors * (BLOCK_ROWS + POINTS_BESIDE_BLOCKS)))
+    basis, most = (
+        Basis(process.covariance.shared),
+        size or int(scale * (POINTS_ALONE if method == "inducing" or len(local) < count else POINTS_BESIDE_BLOCKS)) + 1,
     )
+    if not is_linear:
+        enough = (
+            0.0
+            if size
+            else _NEGLIGIBLE_DETAIL * np.quantile(guide.posterior.sites.variances, 0.1) / process.amplitude.max() ** 2
+        )
+        basis = Basis.through_points(process.covariance.shared, training.subset(3 * most // 2).Z, most, enough)
+    n_points = 0 if basis.inducing is None else len(basis.inducing)
+    if n_points and (method == "inducing" or (n_points < most and local.groups is None)):
+        return _changed(
+            guide,
+            _summed(guide, training, basis),
+            "inducing",
+            f"All rows are summarised by {n_points:,} inducing points.",
+        )
+    rest = _summed(guide, training, basis, local.positions).sums if len(local) < count else None
+    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * BLOCK_ROWS) + 1, rest)
+    shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
+    note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours, and {shared} link all the rows."
+    return _changed(guide, posterior, "blocks", note)
 
 
-def _needs_guide(guide: LatentReadout) -> bool:
-    """Whether a row's site depends on the latent function."""
-    return guide.noise is not None or guide.evidence().observations.exact_sites(guide.point) is None
+def _changed(guide: BayesianReadout, posterior: Any, approximation: str, *notes: str) -> BayesianReadout:
+    return replace(guide, posterior=posterior, is_whole=False, approximation=approximation, notes=guide.notes + notes)
 
 
-def _cheaper(guide: LatentReadout, training: Training, prior: KernelPrior, basis: Basis) -> LatentReadout:
+class _Swept(NamedTuple):
+    posterior: Posterior
+    cavities: Cavities
+
+
+def _in_blocks(
+    guide: BayesianReadout, rows: EncodedRows, basis: Basis, size: int, rest: Sums | None = None
+) -> Posterior:
+    process, inputs = guide.posterior.process, Inputs(rows.Z, groups=rows.groups)
+    partition, members = Partition.of(process.covariance, inputs, size)
+    level = guide.posterior.mean(inputs)
+    observations = guide.observations(rows, level)
+    start = Cavities(level, np.broadcast_to(guide.cavities(guide.rows).variance.mean(axis=0), level.shape))
+    first = Posterior(
+        process, basis, rows.positions, observations.sites(guide.point, start), rest, partition, inputs, members
+    )
+    if observations.exact_sites(guide.point) is not None:
+        return first
+
+    def solve(sites: Sites) -> _Swept:
+        return _Swept(posterior := first.with_sites(sites), posterior.held_out(rows))
+
+    swept = propagate(solve, observations, guide.point, start, 0.0, _SWEEPS)[0]
+    return first.with_sites(observations.sites(guide.point, swept.cavities))
+
+
+def _summed(guide: BayesianReadout, training: Training, basis: Basis, skipped: np.ndarray | None = None) -> Posterior:
+    """One pass over the table, wherever it lies. What the basis misses, and the groups' effects, count as noise."""
+    process, known = guide.posterior.process, training.subset(3 * LEARNING_ROWS)
+    added = _group_noise(guide, training)
+    if basis.inducing is not None:
+        states = process.covariance.shared.states(Inputs(training.sample.Z[-500:]))
+        missed = process.covariance.shared.diagonal(states) - row_norms(basis.features(states)[:, :-1])
+        added += max(float(missed.mean()), 0.0) * process.amplitude.min() ** 2
+    if guide.model.observations(known).exact_sites(guide.point) is None or guide.noise is not None:
+        guide = _narrower(guide, training, basis, added)
+    sums = (training if skipped is None else training.without(skipped)).reduce(
+        partial(_chunk_sums, guide, added, basis), Sums.merge
+    )
+    return Posterior(process, basis, known.positions, _sites(guide, added, known), sums)
+
+
+def _narrower(guide: BayesianReadout, training: Training, basis: Basis, added: float) -> BayesianReadout:
     """A guide for a long pass. Sites are best placed against a narrow posterior, which a first pass provides."""
-    if training.count <= _ROWS_A_GUIDE_SERVES * len(guide.rows):
+    if training.count <= len(guide.rows):
         return guide
-    guide = replace(guide, posterior=BasisPosterior.of(prior, basis, guide.rows.Z, *guide.sites))
-    sample = training.sample
-    # The sample holds a rare class too often, but is true to any other table.
-    if not training.are_classes or np.bincount(class_codes(sample.Y)).min() > ROWS_OF_EACH_CLASS:
-        training = Training.of_rows(training.layers, sample, training.are_classes, training.coords)
-    return _through_basis(guide, training, prior, basis)
-
-
-def _through_basis(guide: LatentReadout, training: Training, prior: KernelPrior, basis: Basis) -> LatentReadout:
-    sizes = _group_sizes(training)
-    if len(training.sample) == training.count:
-        sites = _sites(guide, sizes, training.sample)
-        sums = weighted_sums(prior, basis, training.sample.Z, *sites)
-        known = training.sample
-    else:
-        known = training.subset(3 * LEARNING_ROWS)
-        sums, sites = (
-            training.reduce(partial(_chunk_sums, guide, sizes, prior, basis), WeightedSums.merge),
-            _sites(guide, sizes, known),
-        )
-    return replace(
-        guide, posterior=BasisPosterior(prior, basis, sums), sites=sites, positions=known.positions, is_whole=False
+    process, sample = guide.posterior.process, training.sample
+    if basis.inducing is not None and basis.factor is not None:
+        basis = Basis(basis.covariance, basis.inducing[:_ROUGH_POINTS], basis.factor[:_ROUGH_POINTS, :_ROUGH_POINTS])
+    sites = guide.posterior.sites
+    guide = replace(
+        guide,
+        posterior=Posterior(process, basis, guide.rows.positions, sites, Sums.of(process, basis, guide.rows.Z, sites)),
     )
+    sites = _sites(guide, added, sample)
+    # The sample holds a rare class too often, but is true to any other table.
+    if (
+        training.are_classes
+        and np.bincount(class_codes(sample.Y)).min() <= ROWS_OF_EACH_CLASS
+        and len(sample) < training.count
+    ):
+        sums = training.reduce(partial(_chunk_sums, guide, added, basis), Sums.merge)
+    else:
+        sums = Sums.of(process, basis, sample.Z, sites)
+    return replace(guide, posterior=Posterior(process, basis, sample.positions, sites, sums))
 
 
-def _chunk_sums(
-    guide: LatentReadout, group_size: float, prior: KernelPrior, basis: Basis, rows: EncodedRows
-) -> WeightedSums:
-    return weighted_sums(prior, basis, rows.Z, *_sites(guide, group_size, rows))
+def _chunk_sums(guide: BayesianReadout, added: float, basis: Basis, rows: EncodedRows) -> Sums:
+    return Sums.of(guide.posterior.process, basis, rows.Z, _sites(guide, added, rows))
 
 
-def _sites(guide: LatentReadout, group_size: float, rows: EncodedRows) -> Sites:
-    """A solver that cannot hold the groups' effects counts each row for less instead (Kish's design effect)."""
-    found = threaded(lambda part: guide.sites_for(rows[part]), blocks(len(rows), CHUNK_ROWS))
+def _sites(guide: BayesianReadout, added: float, rows: EncodedRows) -> Sites:
+    found = threaded(lambda part: guide.sites_for(replace(rows[part], groups=None)), blocks(len(rows), _CHUNK_ROWS))
     targets, variances = map(np.concatenate, zip(*found, strict=True))
-    variances = np.broadcast_to(variances, (len(rows), guide.sites.variances.shape[1]))
-    return Sites(targets, variances + group_size * float(guide.point.get("group_deviation", 0.0)) ** 2)
+    return Sites(targets, variances + added).with_width(guide.posterior.sites.variances.shape[1])
 
 
-def _group_sizes(training: Training) -> float:
-    """The size of a typical row's group in the whole table."""
-    if training.sample.groups is None:
+def _group_noise(guide: BayesianReadout, training: Training) -> float:
+    """Where the groups' effects cannot be held, each row counts for less instead (Kish's design effect)."""
+    if (groups := training.sample.groups) is None:
         return 0.0
-    counts = np.unique(training.sample.groups, return_counts=True)[1]
-    return 1.0 + float((counts * (counts - 1)).sum()) * training.count / len(training.sample) ** 2
+    process, counts = guide.posterior.process, np.unique(groups, return_counts=True)[1]
+    size = 1.0 + float((counts * (counts - 1)).sum()) * training.count / len(groups) ** 2
+    states = process.covariance.states(guide.rows.inputs)
+    own = process.covariance.diagonal(states) - process.covariance.shared.diagonal(states)
+    return size * float(own.mean() * process.amplitude[0] ** 2)
+
+
+def can_be_summed(readout: BayesianReadout) -> bool:
+    """Whether sums of the rows hold all that the amplitude and the noise need."""
+    is_plain = readout.model.has_plain_noise and readout.noise is None and readout.rows.censored is None
+    return is_plain and readout.model.prior.is_linear and readout.posterior.sums.count > 0
+
+
+def rescaled_to_sums(readout: BayesianReadout) -> BayesianReadout:
+    """With the amplitude and the noise that every row gives, at O(units) a try, however many rows there are."""
+    readout = replace(readout, is_summed=True)
+    graph, start = readout.graph({"output": [str(m) for m in range(readout.point["noise"].size)]}), readout.graph_point
+    starts = [
+        {"amplitude": np.asarray(start["amplitude"] * 10.0**up), "noise": np.asarray(start["noise"] / 10.0**down)}
+        for up in range(-1, 4)
+        for down in range(3)
+    ]
+    optimum = maximise(best_start(graph, starts), 1e-6)
+    point = readout.point | optimum.point
+    return replace(readout, point=point, posterior=readout.posterior_at(point), log_evidence=optimum.log_evidence)

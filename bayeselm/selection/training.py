@@ -7,14 +7,14 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from ..data.encoding import TableEncoder
+from ..data.frames import listing
 from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
+from ..data.targets import class_codes
+from ..errors import InputError
 from ..hidden.units import HiddenMap
-from ..likelihoods.class_link import class_codes
-from ..linalg.arrays import Indices
-from ..linalg.sums import RowSums
+from ..linalg.arrays import Indices, Mask
 from ..priors import Priors
-from ..solvers.covariance import Features
-from ..solvers.weight_space import NystromFeatures
 
 T = TypeVar("T")
 
@@ -39,6 +39,7 @@ def representative(rows: EncodedRows, size: int, are_classes: bool) -> EncodedRo
 class Training:
     layers: tuple[HiddenMap, ...]
     """The main one first."""
+    encoder: TableEncoder
     sample: EncodedRows
     """A random sample of the rows, with more of any rare class; all of them, unless the table is large."""
     count: int
@@ -50,24 +51,29 @@ class Training:
     extremes: EncodedRows | None = None
     """Rows that show each target's range in the whole table, and whether it has fractions."""
     class_ranks: Indices | None = None
-    """Each class's place in their order, if y declares one."""
-    has_gaps: bool = False
-    """Whether some positions are missing, as those of rows with zero weight are."""
+    """Each class's place in their order: as y declares it, or that of their numbers."""
+    is_ordered: bool = False
+    """Whether y declares that order."""
 
     @classmethod
     def of_rows(
-        cls, layers: tuple[HiddenMap, ...], rows: EncodedRows, are_classes: bool, coords: dict[str, list[str]]
+        cls,
+        layers: tuple[HiddenMap, ...],
+        encoder: TableEncoder,
+        rows: EncodedRows,
+        are_classes: bool,
+        coords: dict[str, list[str]],
     ) -> "Training":
         """A table that is wholly in memory."""
         return cls(
             layers,
+            encoder,
             rows,
             len(rows),
             are_classes,
             coords,
             lambda summarise, merge: summarise(rows),
             lambda: rows,
-            has_gaps=bool(rows.positions[-1] >= len(rows)),
         )
 
     @property
@@ -77,35 +83,49 @@ class Training:
     def subset(self, size: int) -> EncodedRows:
         return representative(self.sample, size, self.are_classes)
 
-    def sums(self, features: Features | NystromFeatures, factored: bool = False) -> RowSums:
-        """Of [features Y] over every training row."""
-        return self.reduce(partial(_sums, features, factored), RowSums.merge)
+    @property
+    def evident_rows(self) -> EncodedRows:
+        """The sample, and the rows that show the whole table's range."""
+        if self.extremes is None:
+            return self.sample
+        return self.sample.followed_by(self.extremes.without(self.sample.positions))
 
-    def of_output(self, output: int) -> "Training":
-        """One target, on the rows where it was measured."""
-        sample, everything = self.sample.of_output(output), self.everything
+    def mapped(self, change: Callable[[EncodedRows], EncodedRows]) -> "Training":
+        """With each chunk of rows changed, or some of its rows left out. The count is then an estimate."""
+        sample, everything = change(self.sample), self.everything
 
         def reduce(summarise: Callable[[EncodedRows], T], merge: Callable[[T, T], T]) -> Any:
-            return self.reduce(partial(_of_output, summarise, output), partial(_merge_any, merge))
+            return self.reduce(partial(_changed, summarise, change), partial(_merge_any, merge))
 
         return replace(
             self,
             sample=sample,
-            has_gaps=self.has_gaps or len(sample) < len(self.sample),
             count=round(self.count * len(sample) / len(self.sample)),
-            coords=self.coords | {"output": [self.coords["output"][output]]},
             reduce=reduce,
-            everything=everything and (lambda: everything().of_output(output)),
-            extremes=self.extremes and self.extremes.of_output(output),
+            everything=everything and (lambda: change(everything())),
+            extremes=self.extremes and change(self.extremes),
         )
 
+    def keeping(self, is_kept: Callable[[EncodedRows], Mask]) -> "Training":
+        return self.mapped(partial(_kept, is_kept))
 
-def _sums(features: Features | NystromFeatures, factored: bool, rows: EncodedRows) -> RowSums:
-    return RowSums.through(features, features.width, rows.Z, rows.Y, factored, rows.weights)
+    def without(self, positions: Indices) -> "Training":
+        return self.mapped(partial(EncodedRows.without, positions=positions)) if len(positions) else self
+
+    def of_output(self, output: int) -> "Training":
+        """One target, on the rows where it was measured."""
+        own = self.mapped(partial(EncodedRows.of_output, output=output))
+        return replace(own, coords=self.coords | {"output": [self.coords["output"][output]]})
 
 
-def _of_output(summarise: Callable[[EncodedRows], T], output: int, rows: EncodedRows) -> T | None:
-    return summarise(own) if len(own := rows.of_output(output)) else None
+def _kept(is_kept: Callable[[EncodedRows], Mask], rows: EncodedRows) -> EncodedRows:
+    return rows if (kept := is_kept(rows)).all() else rows[kept]
+
+
+def _changed(
+    summarise: Callable[[EncodedRows], T], change: Callable[[EncodedRows], EncodedRows], rows: EncodedRows
+) -> T | None:
+    return summarise(own) if len(own := change(rows)) else None
 
 
 def _merge_any(merge: Callable[[T, T], T], first: T | None, second: T | None) -> T | None:
@@ -126,3 +146,20 @@ class Options:
     varying_noise: bool | str = "auto"
     approximation: str = "auto"
     approximation_size: int | None = None
+
+    def checked(self) -> "Options":
+        if self.inference not in ("map", "nuts"):
+            raise InputError(f'inference must be "map" or "nuts"; got {self.inference!r}.')
+        if not isinstance(self.sampler_kwargs, dict | None):
+            raise InputError(f"sampler_kwargs must be a dict or None; got {self.sampler_kwargs!r}.")
+        if self.approximation not in (known := ("auto", "exact", "neighbors", "inducing")):
+            raise InputError(f"approximation must be one of {listing(known)}; got {self.approximation!r}.")
+        if self.approximation_size is not None and self.approximation in ("auto", "exact"):
+            raise InputError('approximation_size needs approximation="neighbors" or "inducing".')
+        switches: dict[str, Any] = {}
+        for name in ("relevance", "varying_noise"):
+            if isinstance(value := getattr(self, name), bool | np.bool_):
+                switches[name] = bool(value)
+            elif not (isinstance(value, str) and value == "auto"):
+                raise InputError(f'{name} must be "auto", True or False; got {value!r}.')
+        return replace(self, **switches)

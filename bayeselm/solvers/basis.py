@@ -1,35 +1,33 @@
-"""A posterior over the weights of a finite basis, from rows that each have their own precision.
+"""A finite basis for the structure that all rows share, and the sums through which rows inform its weights.
 
-The basis is the stacked hidden layers for BELM, and comes from inducing points for the kernel machine. Rows enter
-only through sums, so a table may be of any size and lie anywhere.
+The basis is the stacked hidden layers for BELM, and comes from inducing points for the kernel machine. Sums merge,
+so a table may be of any size and lie anywhere.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
-from ..data.rows import EncodedRows
-from ..linalg.arrays import Array, Cached, blocks, gram, matmul, row_norms
+from ..data.rows import Inputs
+from ..likelihoods.observations import Sites
+from ..linalg.arrays import Array, Cached, blocks, gram, inverted, lower_times, matmul
 from ..linalg.threads import threaded
-from .covariance import Covariance
-from .hyperparameters import output_groups
-from .kernel_evidence import factorise
-from .posterior import KernelPrior
+from .covariance import JITTER, Covariance, Process, States, latents_by_factor
 
 _CHUNK_ROWS = 2_048
 
 
 @dataclass(frozen=True, eq=False)
 class Basis(Cached):
-    """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if all its parts are linear, or else close to it.
+    """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if all its terms are linear, or else below it.
 
-    In that case φ(z) = L⁻¹k(U, z), for inducing rows U whose covariance is LLᵀ (the Nyström method).
+    In that case φ(z) = L⁻¹k(U, z), for inducing rows U whose covariance is LLᵀ (the Nyström method). With neither a
+    covariance nor inducing rows it is empty. A last feature, which is 1, carries the level.
     """
 
-    covariance: Covariance
+    covariance: Covariance | None = None
     inducing: Array | None = None
     factor: Array | None = None
 
@@ -39,134 +37,97 @@ class Basis(Cached):
 
         It stops early once no candidate has more than the variance `enough` unexplained.
         """
-        states = covariance.states(candidates)
+        states = covariance.states(Inputs(candidates))
         factor, pivots, rank, _ = lapack.dpstrf(covariance.matrix(states, states).T, lower=True, tol=max(enough, 1e-12))
         rank = min(max(rank, 1), size)
         return cls(covariance, candidates[pivots[:rank] - 1], np.asfortranarray(np.tril(factor[:rank, :rank])))
 
-    def first(self, size: int) -> "Basis":
-        assert self.inducing is not None and self.factor is not None
-        return Basis(self.covariance, self.inducing[:size], np.asfortranarray(self.factor[:size, :size]))
+    def _inducing_states(self) -> States:
+        assert self.covariance is not None and self.inducing is not None
+        return self.covariance.states(Inputs(self.inducing))
 
     @cached_property
-    def _inducing_states(self) -> list[Array]:
-        assert self.inducing is not None
-        return self.covariance.states(self.inducing)
+    def _inducing(self) -> tuple[States, Array]:
+        return self._inducing_states(), inverted(np.array(self.factor, order="F"))[0]
 
-    def cross(self, states: list[Array]) -> Array:
-        return self.covariance.matrix(states, self._inducing_states)
-
-    def features(self, states: list[Array]) -> Array:
-        if self.inducing is None:
-            scaled = [H * np.sqrt(term.share) for term, H in zip(self.covariance.terms, states, strict=True)]
-            return np.column_stack([*scaled, np.full(len(states[0]), np.sqrt(self.covariance.constant))])
-        return solve_triangular(self.factor, self.cross(states).T, lower=True, overwrite_b=True, check_finite=False).T
-
-    def __call__(self, Z: Array) -> Array:
-        return self.features(self.covariance.states(Z))
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedSums:
-    """ΦᵀWΦ for each group of outputs, (g, u, u), and ΦᵀWY, (u, M), where W holds the rows' precisions."""
-
-    scatter: Array
-    cross: Array
-
-    @classmethod
-    def of(cls, features: Array, centred: Array, precisions: Array) -> "WeightedSums":
-        scatter = np.array([gram(features * np.sqrt(column)[:, None]) for column in precisions.T])
-        return cls(scatter, matmul(features.T, centred * precisions))
-
-    def merge(self, other: "WeightedSums") -> "WeightedSums":
-        return WeightedSums(self.scatter + other.scatter, self.cross + other.cross)
-
-
-def weighted_sums(prior: KernelPrior, basis: Basis, Z: Array, Y: Array, variances: Array | None) -> WeightedSums:
-    """Many rows are summed first and whitened once, which halves the work, if the factor is safe to apply twice."""
-    precisions, factor = 1.0 / prior.ridges(variances, len(Z)), basis.factor
-    is_deferred = factor is not None and len(Z) > 3 * len(factor) and factor[-1, -1] ** 2 > 1e-6 * len(factor)
-
-    def sums(rows: slice) -> WeightedSums:
-        states = basis.covariance.states(Z[rows])
-        features = basis.cross(states) if is_deferred else basis.features(states)
-        return WeightedSums.of(features, Y[rows] - prior.centre, precisions[rows])
-
-    total = reduce(WeightedSums.merge, threaded(sums, blocks(len(Z), _CHUNK_ROWS)))
-    if not is_deferred:
-        return total
-    whiten = partial(solve_triangular, factor, lower=True, check_finite=False)
-    return WeightedSums(np.array([whiten(whiten(scatter).T) for scatter in total.scatter]), whiten(total.cross))
-
-
-@dataclass(frozen=True, eq=False)
-class BasisPosterior(Cached):
-    """Standard normal weights, in units of the amplitude. What the basis misses joins the latent variance."""
-
-    prior: KernelPrior
-    basis: Basis
-    sums: WeightedSums
-
-    @classmethod
-    def of(cls, prior: KernelPrior, basis: Basis, Z: Array, Y: Array, variances: Array) -> "BasisPosterior":
-        return cls(prior, basis, weighted_sums(prior, basis, Z, Y, variances))
-
-    def extended(self, Z: Array, Y: Array, variances: Array | None = None) -> "BasisPosterior":
-        return replace(self, sums=self.sums.merge(weighted_sums(self.prior, self.basis, Z, Y, variances)))
-
-    @cached_property
-    def _factors(self) -> list[Array]:
-        # The second term covers the rounding of the sums, which matters only where there is almost no noise.
-        return [factorise(scatter.copy(), 1.0 + 1e-15 * scatter.trace()) for scatter in self.sums.scatter]
-
-    @cached_property
-    def weights(self) -> Array:
-        pairs = zip(self._factors, output_groups(len(self._factors)), strict=True)
+    def unwhitened(self, states: States) -> Array:
+        """The features before L⁻¹, and without the last."""
+        if self.covariance is None:
+            return np.empty((len(states), 0))
+        if self.inducing is not None:
+            return self.covariance.matrix(states, self._inducing[0])
         return np.hstack(
-            [lapack.dpotrs(factor, self.sums.cross[:, outputs], lower=True)[0] for factor, outputs in pairs]
+            [H * np.sqrt(term.share) for term, H in zip(self.covariance.terms, states.terms, strict=False)]
         )
 
-    def _whiten(self, features: Array, group: int) -> Array:
-        return solve_triangular(self._factors[group], features.T, lower=True, check_finite=False).T
+    def whiten(self, columns: Array, transposed: bool = False) -> Array:
+        return columns if self.inducing is None else lower_times(self._inducing[1], columns, transposed)
 
-    def mean(self, Z: Array) -> Array:
-        return matmul(self.basis(Z), self.weights) + self.prior.centre
+    def features(self, states: States) -> Array:
+        return np.column_stack([self.whiten(self.unwhitened(states).T).T, np.ones(len(states))])
 
-    def mean_function(self) -> Callable[[Array], Array]:
-        """`mean`, holding no square matrix of its own, so that one can be kept for each draw."""
-        basis, weights, centre = self.basis, self.weights, self.prior.centre
-        return lambda Z: matmul(basis(Z), weights) + centre
+    def times(self, states: States, weights: Array) -> Array:
+        """`features` times some weights, with no triangular product for each row."""
+        return matmul(self.unwhitened(states), self.whiten(weights[:-1], transposed=True)) + weights[-1]
 
-    def _moments(self, Z: Array) -> tuple[Array, Array, Array]:
-        """The mean, the variance within the basis, and the variance beyond it, in units of the squared amplitude."""
-        states = self.prior.covariance.states(Z)
-        features = self.basis.features(states)
-        within = np.column_stack([row_norms(self._whiten(features, g)) for g in range(len(self._factors))])
-        missed = np.maximum(self.prior.covariance.diagonal(states) - row_norms(features), 0.0)
-        return matmul(features, self.weights) + self.prior.centre, within, missed[:, None]
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether L⁻¹ is safe to apply to both sides of a sum."""
+        return self.factor is None or self.factor[-1, -1] ** 2 > 1e-6 * len(self.factor)
 
-    def moments(self, Z: Array) -> tuple[Array, Array]:
-        mean, within, missed = self._moments(Z)
-        return mean, (within + missed) * self.prior.signal_variance + self.prior.group_variance
 
-    def covariance(self, Z: Array, group: int) -> Array:
-        prior, states = self.prior, self.prior.covariance.states(Z)
-        features = self.basis.features(states)
-        root = self._whiten(features, group % len(self._factors))
-        covariance = matmul(root, root.T)
-        if self.basis.inducing is not None:
-            covariance += prior.covariance.matrix(states, states) - matmul(features, features.T)
-        return covariance * prior.signal_variance[0] + prior.group_variance * np.eye(len(Z))
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Of some rows, where W holds their precisions, and Y their pseudo-targets less the prior mean."""
 
-    def leave_one_out(self, rows: EncodedRows, variances: Array | None = None) -> tuple[Array, Array]:
-        mean, within, missed = self._moments(rows.Z)
-        freedom = np.maximum(1.0 - within / self.prior.ridges(variances, len(rows)), 1e-12)
-        latent = (within / freedom + missed) * self.prior.signal_variance + self.prior.group_variance
-        return rows.Y - (rows.Y - mean) / freedom, latent
+    count: int
+    scatter: Array
+    """ΦᵀWΦ for each factorisation, (g, k, k)."""
+    cross: Array
+    """ΦᵀWY, (k, L)."""
+    squares: Array
+    """The diagonal of YᵀWY, (L,)."""
+    log_precisions: Array
+    """Σ log W, (g,)."""
 
-    def draw_weights(self, rng: np.random.Generator) -> Array:
-        """One exact draw, (u, M)."""
-        standard = rng.normal(size=self.weights.shape) * np.sqrt(self.prior.signal_variance)
-        pairs = zip(self._factors, output_groups(len(self._factors)), strict=True)
-        spread = [solve_triangular(factor, standard[:, outputs], lower=True, trans=1) for factor, outputs in pairs]
-        return self.weights + np.hstack(spread)
+    @classmethod
+    def of(cls, process: Process, basis: Basis, Z: Array, sites: Sites) -> "Sums":
+        """Many rows are summed first and whitened once, which halves the work."""
+        amplitudes = np.resize(process.amplitude, len(latents_by_factor(process, sites.variances)))
+        precisions = 1.0 / (sites.variances + JITTER * amplitudes**2)
+        is_deferred = basis.factor is not None and len(Z) > 3 * len(basis.factor) and basis.is_well_conditioned
+
+        def sums(rows: slice) -> Sums:
+            states, own = process.covariance.shared.states(Inputs(Z[rows])), precisions[rows]
+            F = (
+                np.column_stack([basis.unwhitened(states), np.ones(len(own))])
+                if is_deferred
+                else basis.features(states)
+            )
+            Y = sites.targets[rows] - process.mean(Z[rows])
+            cross, is_even = matmul(F.T, Y * own), not np.ptp(own, axis=0).any()
+            scatter = (
+                gram(F) * own[0, :, None, None]
+                if is_even
+                else np.array([gram(F * np.sqrt(each)[:, None]) for each in own.T])
+            )
+            return cls(len(Y), scatter, cross, (Y**2 * own).sum(axis=0), np.log(own).sum(axis=0))
+
+        total = reduce(cls.merge, threaded(sums, blocks(len(Z), _CHUNK_ROWS)))
+        if is_deferred:
+            total.cross[:-1] = basis.whiten(total.cross[:-1])
+            for scatter in total.scatter:
+                scatter[:-1] = basis.whiten(scatter[:-1])
+                scatter[:, :-1] = basis.whiten(scatter[:, :-1].T).T
+        return total
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
+
+    def scaled(self, factors: Array) -> "Sums":
+        """With every row's precision multiplied by one factor, or by one for each latent function."""
+        scatter, log_precisions = (
+            self.scatter * factors[:, None, None],
+            self.log_precisions + self.count * np.log(factors),
+        )
+        return Sums(self.count, scatter, self.cross * factors, self.squares * factors, log_precisions)

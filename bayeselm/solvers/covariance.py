@@ -1,215 +1,152 @@
-"""A sum of kernels over hidden layers: its hyperparameters, and the covariance that they give."""
+"""A Gaussian process at fixed hyperparameters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
+from ..data.rows import Inputs
 from ..hidden.units import HiddenMap
-from ..kernels.base import Kernel
-from ..linalg.arrays import Array, Mask, matmul
-from ..priors import Parameter, Point, Prior
-from .hyperparameters import JITTER
+from ..kernels.base import Kernel, called
+from ..linalg.arrays import Array, Indices, matmul
 
-RELEVANCE_WIDTH, PART_RELEVANCE_WIDTH, PART_WEIGHT_WIDTH = 0.8, 0.5, 1.0
-"""The priors' standard deviations, on a logarithmic scale."""
-_MAIN_REACH, _OTHER_REACH = 3.0, 1.5
-"""The length scales' prior medians, in typical distances between two rows."""
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """Hidden states at a fixed relevance, shifted and divided by a length scale."""
-
-    hidden: HiddenMap
-    relevance: Array | None = None
-    origin: Array | float = 0.0
-    length_scale: float = 1.0
-
-    @property
-    def width(self) -> int:
-        return self.hidden.units.size
-
-    def __call__(self, Z: Array) -> Array:
-        H = self.hidden.states(Z, self.relevance)
-        if self.length_scale == 1.0 and not np.any(self.origin):
-            return H
-        return (H - self.origin) / self.length_scale
+JITTER = 1e-9
+"""Times the squared amplitude, added to each row's noise so that every covariance factorises."""
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One part at fixed hyperparameters."""
+    """One kernel over one layer's states. Its numbers may be tensors, in a native graph."""
 
-    states: Features
+    hidden: HiddenMap
     kernel: Kernel
-    share: float = 1.0
+    relevance: Any = None
+    origin: Any = 0.0
+    length_scale: Any = 1.0
+    share: Any = 1.0
+    values: dict[str, Any] = field(default_factory=dict)
+    """Of the kernel's own parameters."""
+    is_within_groups: bool = False
+    """Whether each group has a function of its own."""
+
+    def hidden_states(self, Z: Any, math: Any = np) -> Any:
+        units, scales = self.hidden.units, self.hidden.scales(self.relevance)
+        H = units.states(Z, scales) if math is np else units.symbolic_states(math.as_tensor(Z), scales, math)
+        return math.concatenate(called(self.kernel.embed, H, self.values), axis=1) if self.kernel.reads_columns else H
+
+    def states(self, Z: Any, math: Any = np) -> Any:
+        """Centred, and divided by the length scale."""
+        H = self.hidden_states(Z, math)
+        H -= self.origin
+        H /= self.length_scale
+        return H
+
+    def matrix(self, left: Array, right: Array) -> Array:
+        return self.kernel.matrix(left, right, self.values)
+
+
+class States(NamedTuple):
+    """Some rows, as each term of a covariance sees them."""
+
+    terms: list[Array]
+    groups: Indices | None
+    is_average_group: bool = False
+
+    def __len__(self) -> int:
+        return len(self.terms[0])
+
+    def take(self, rows: Any) -> "States":
+        return States(
+            [H[rows] for H in self.terms], None if self.groups is None else self.groups[rows], self.is_average_group
+        )
+
+
+def same_group(left: States, right: States) -> np.ndarray | None:
+    """Which pairs of rows share a group, or None if none can."""
+    if left.is_average_group or right.is_average_group:
+        return None
+    if left.groups is not None and right.groups is not None:
+        return left.groups[:, None] == right.groups
+    return np.eye(len(left), dtype=bool) if left is right else None
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """Σ share·kernel(states) + constant, in units of the squared amplitude."""
+    """Σ share·kernel(states), in units of the squared amplitude. Terms within groups come last."""
 
     terms: tuple[Term, ...]
-    constant: float = 0.0
 
-    def states(self, Z: Array) -> list[Array]:
-        return [term.states(Z) for term in self.terms]
-
-    def matrix(self, left: list[Array], right: list[Array]) -> Array:
-        total = None
-        for term, first, second in zip(self.terms, left, right, strict=True):
-            block = term.kernel.matrix(first, second)
-            if term.share != 1.0:
-                block *= term.share
-            total = block if total is None else np.add(total, block, out=total)
-        assert total is not None
-        return np.add(total, self.constant, out=total) if self.constant else total
-
-    def times(self, left: list[Array], right: list[Array], columns: Array) -> Array:
-        """`matrix` times some columns. A linear part needs no matrix for it."""
-        total = self.constant * columns.sum(axis=0)
-        for term, first, second in zip(self.terms, left, right, strict=True):
-            if term.kernel.is_linear:
-                total = total + term.share * matmul(first, matmul(second.T, columns))
-            else:
-                total = total + term.share * matmul(term.kernel.matrix(first, second), columns)
-        return total
-
-    def diagonal(self, states: list[Array]) -> Array:
-        parts = (term.share * term.kernel.diagonal(H) for term, H in zip(self.terms, states, strict=True))
-        return np.add.reduce(list(parts)) + self.constant
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """A kernel over one layer's states."""
-
-    name: str
-    hidden: HiddenMap
-    kernel: Kernel
-    distance: float = 1.0
-    """The root mean square distance between two training rows' states, with every input at relevance 1."""
-
-    def measured(self, Z: Array) -> "Part":
-        return replace(self, distance=float(np.sqrt(2.0 * self.hidden.states(Z).var(axis=0).sum())) or 1.0)
-
-
-@dataclass(frozen=True)
-class Design:
-    """The parts that an estimator's arguments ask for."""
-
-    parts: tuple[Part, ...]
-    rival_kernels: tuple[tuple[Kernel, ...], ...] = ()
-    """Paths of other kernels to try for the main part."""
-    smoothest_kernel: Kernel | None = None
-    """For the main part, in a second search where there is little noise."""
-    roughest_kernel: Kernel | None = None
-    """For the main part, where a large table's rows lie close enough to show such detail."""
-    may_drop_parts: bool = False
-    may_add_forest: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class SumOfParts:
-    """f = centre + level + amplitude·Σ √shareₚ·fₚ, where each fₚ is a Gaussian process of about unit variance.
-
-    The shares are the softmax of twice `part_weight`. Input j's scale in part p is relevanceⱼ·exp(part_relevanceₚⱼ),
-    so the parts' scales are shrunk towards a shared one. The level is normal, with deviation `spread`.
-    """
-
-    parts: tuple[Part, ...]
-    centre: Array
-    """(L,)."""
-    spread: float
-    """The rough size of f, which the priors are relative to."""
-    learns_relevance: bool
-    reference: Array
-    """Some encoded training rows, on which the states are centred."""
-    has_groups: bool = False
-    """Whether the rows of a group also share a normal effect, with deviation `group_deviation`."""
-
-    jitter = JITTER
+    @property
+    def shared(self) -> "Covariance":
+        """Without the groups' own terms. It takes the same states."""
+        return Covariance(tuple(term for term in self.terms if not term.is_within_groups))
 
     @property
     def is_linear(self) -> bool:
-        return all(part.kernel.is_linear for part in self.parts)
+        return all(term.kernel.is_linear for term in self.terms)
 
-    @property
-    def names(self) -> list[str]:
-        return [part.name for part in self.parts]
+    def states(self, rows: Inputs) -> States:
+        return States([term.states(rows.Z) for term in self.terms], rows.groups, rows.is_average_group)
 
-    @property
-    def n_inputs(self) -> int:
-        return self.parts[0].hidden.n_inputs
+    def matrix(self, left: States, right: States) -> Array:
+        is_shared = same_group(left, right) if self.terms[-1].is_within_groups else None
+        total = None
+        for term, first, second in zip(self.terms, left.terms, right.terms, strict=False):
+            if term.is_within_groups and is_shared is None:
+                continue
+            block = term.matrix(first, second)
+            block *= term.share * is_shared if term.is_within_groups else term.share
+            total = block if total is None else np.add(total, block, out=total)
+        assert total is not None
+        return total
 
-    def length_name(self, index: int) -> str | None:
-        """The first part is the model's main one, and its length scale has the plain name."""
-        if not self.parts[index].kernel.has_length_scale:
-            return None
-        return "length_scale" if index == 0 else f"{self.parts[index].name}_length_scale"
+    def times(self, left: States, right: States, columns: Array) -> Array:
+        """`matrix` times some columns. A linear term needs no matrix for it."""
+        if self.terms[-1].is_within_groups:
+            return matmul(self.matrix(left, right), columns)
+        total = np.zeros((len(left), columns.shape[1]))
+        for term, first, second in zip(self.terms, left.terms, right.terms, strict=False):
+            if term.kernel.is_linear:
+                total += term.share * matmul(first, matmul(second.T, columns))
+            else:
+                total += term.share * matmul(term.matrix(first, second), columns)
+        return total
 
-    def parameters(self) -> dict[str, Parameter]:
-        shape = len(self.parts), self.n_inputs
-        # Weights grow large where nearly collinear units must cancel, so a linear readout needs more room.
-        room = 1.5 if self.parts[0].kernel.is_linear else 1.0
-        found = {"amplitude": Parameter.log_normal(self.spread, room)}
-        for index, part in enumerate(self.parts):
-            if name := self.length_name(index):
-                found[name] = Parameter.log_normal((_OTHER_REACH if index else _MAIN_REACH) * part.distance / np.e, 1.0)
-        if len(self.parts) > 1:
-            found["part_weight"] = _normal(shape[:1], PART_WEIGHT_WIDTH * room, "part")
-        if self.learns_relevance:
-            found["relevance"] = Parameter.log_normal(np.ones(self.n_inputs), RELEVANCE_WIDTH, ("input",))
-        if self.learns_relevance and len(self.parts) > 1:
-            found["part_relevance"] = _normal(shape, PART_RELEVANCE_WIDTH, "part", "input")
-        if self.has_groups:
-            found["group_deviation"] = Parameter(0.5 * self.spread, Prior("Gamma", alpha=2.0, beta=2.0 / self.spread))
-        return found
-
-    def shares(self, point: Point) -> Array:
-        return softmax(2.0 * point["part_weight"]) if len(self.parts) > 1 else np.ones(1)
-
-    def relevance(self, point: Point, index: int) -> Array | None:
-        if "part_relevance" in point:
-            return point["relevance"] * np.exp(point["part_relevance"][index])
-        return point.get("relevance")
-
-    def length(self, point: Point, index: int) -> float:
-        """What a part's states are divided by. A linear kernel then has unit variance at relevance 1."""
-        part, name = self.parts[index], self.length_name(index)
-        return float(point[name]) if name else part.distance / np.sqrt(2.0) if part.kernel.is_linear else 1.0
-
-    def covariance(self, point: Point) -> Covariance:
-        terms = []
-        for index, (part, share) in enumerate(zip(self.parts, self.shares(point), strict=True)):
-            relevance = self.relevance(point, index)
-            origin = part.hidden.states(self.reference, relevance).mean(axis=0)
-            states = Features(part.hidden, relevance, origin, self.length(point, index))
-            terms.append(Term(states, part.kernel, float(share)))
-        return Covariance(tuple(terms), float(self.spread / point["amplitude"]) ** 2)
-
-    def chained(self, point: Point, sizes: Array, scales: Array) -> Point:
-        """Derivatives in the free coordinates, from those in each part's log amplitude (P, ...) and log scales.
-
-        `scales` is (P, 1 + inputs, ...): the length scale, then each input's.
-        """
-        found = {"amplitude": sizes.sum(axis=0)}
-        found |= {name: scales[index, 0] for index in range(len(self.parts)) if (name := self.length_name(index))}
-        found["part_weight"] = sizes - np.multiply.outer(self.shares(point), sizes.sum(axis=0))
-        return found | {"relevance": scales[:, 1:].sum(axis=0), "part_relevance": scales[:, 1:]}
-
-    def keeping(self, kept: Mask, point: Point) -> tuple["SumOfParts", Point]:
-        """Fewer parts, and the point at which each of them is unchanged."""
-        fewer = replace(self, parts=tuple(part for part, keep in zip(self.parts, kept, strict=True) if keep))
-        moved = point | {"amplitude": point["amplitude"] * np.sqrt(self.shares(point)[kept].sum())}
-        moved["part_weight"] = point["part_weight"][kept] - point["part_weight"][kept].mean()
-        if "part_relevance" in point:
-            moved["part_relevance"] = own = point["part_relevance"][kept]
-            moved["relevance"] = point["relevance"] * np.exp(own[0] * (len(own) == 1))
-        gone = self.parameters().keys() - fewer.parameters().keys()
-        return fewer, {name: np.asarray(value) for name, value in moved.items() if name not in gone}
+    def diagonal(self, states: States) -> Array:
+        terms = self.shared.terms if states.is_average_group else self.terms
+        return np.add.reduce(
+            [term.share * term.kernel.diagonal(H) for term, H in zip(terms, states.terms, strict=False)]
+        )
 
 
-def _normal(shape: tuple[int, ...], width: float, *dims: str) -> Parameter:
-    return Parameter(np.zeros(shape), Prior("Normal", mu=0.0, sigma=width), is_positive=False, dims=dims)
+@dataclass(frozen=True, eq=False)
+class Process:
+    """Each latent function is centre + trend + level + amplitude·g, where g has the covariance, and the level is normal.
+
+    `amplitude` and `level`, its deviation, have one entry, or else one for each latent function.
+    """
+
+    covariance: Covariance
+    centre: Array
+    amplitude: Array
+    level: Array
+    trend: Term | None = None
+    trend_weights: Array | None = None
+
+    def mean(self, Z: Array) -> Array:
+        if self.trend is None or self.trend_weights is None:
+            return self.centre[None]
+        return self.centre + matmul(self.trend.states(Z), self.trend_weights[:, None])
+
+    def scales(self, factor: int) -> tuple[float, float]:
+        """The amplitude and the level's deviation that go with one factorisation."""
+        return float(self.amplitude[factor % len(self.amplitude)]), float(self.level[factor % len(self.level)])
+
+    def with_amplitude(self, amplitude: Array) -> "Process":
+        return replace(self, amplitude=np.atleast_1d(amplitude))
+
+
+def latents_by_factor(process: Process, variances: Array) -> list[slice]:
+    """The latent functions that share their amplitude and each row's noise, and so one factorisation."""
+    count = max(len(process.amplitude), variances.shape[1])
+    return [slice(None)] if count == 1 else [slice(m, m + 1) for m in range(count)]

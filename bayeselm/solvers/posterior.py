@@ -1,83 +1,360 @@
-"""What every posterior over the latent function offers, at fixed hyperparameters.
+"""The posterior of the latent function at fixed hyperparameters, for a table of any size.
 
-Means are (m, M). Variances are (m, g), where g is 1 when the outputs share their noise and M otherwise.
+f = Φw + r. The basis Φ carries what all rows share, and r is what it leaves of the covariance. r is kept in full
+within blocks of neighbouring rows, and is independent between them (the PIC of Snelson and Ghahramani). With one block
+this is the exact Gaussian process. With no blocks it is BELM, or an approximation by inducing points.
+
+In a block, D = cov(r) + noise. The weights have precision A = I + Σ ΦᵀD⁻¹Φ, and β = D⁻¹(y − Φw).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data.rows import EncodedRows
-from ..hidden.units import HiddenMap
-from ..kernels.base import Kernel
-from ..linalg.arrays import Array, Indices
-from .covariance import Covariance, Features, Term
-from .hyperparameters import Point, Spread, noise_variance, signal_variance
+from ..data.rows import EncodedRows, Inputs
+from ..likelihoods.observations import Cavities, Sites
+from ..linalg.arrays import Array, Cached, Indices, blocks, cholesky, gram, inverted, lower_times, matmul, row_norms
+from ..stages import advance
+from .basis import Basis, Sums
+from .covariance import JITTER, Process, States, latents_by_factor
+from .partition import Partition
+
+_CHUNK_ROWS = 1_024
 
 
-class Posterior(Protocol):
-    def extended(self, Z: Array, Y: Array, variances: Array | None = None) -> "Posterior":
-        """The posterior given further rows, at the same hyperparameters. `variances` are the rows' own noise."""
+class LatentCovariance(NamedTuple):
+    matrix: Array
+    shared_root: Array
+    """R, with the same columns for any rows, such that the matrix less RRᵀ has mostly short-range correlations."""
 
-    def mean(self, Z: Array) -> Array:
-        """The mean alone, which is cheaper than `moments`."""
 
-    def moments(self, Z: Array) -> tuple[Array, Array]:
-        """The mean and the latent variance."""
+class _Block(NamedTuple):
+    """A block's prior, which does not depend on the sites."""
 
-    def covariance(self, Z: Array, group: int) -> Array:
-        """The latent covariance (m, m) of one group of outputs."""
+    members: Indices
+    states: States
+    features: Array
 
-    def leave_one_out(self, rows: EncodedRows, variances: Array | None = None) -> tuple[Array, Array]:
-        """The mean and latent variance of some training rows, each predicted from all the others.
 
-        Their positions count the rows that the posterior was given, and their targets and noise are as given.
-        """
+class _Factor(NamedTuple):
+    inverse: Array
+    """Of the Cholesky factor of D."""
+    features: Array
+    """Whitened by it, and at the weights' prior deviations."""
+    targets: Array
+
+
+class _Solved(NamedTuple):
+    """For the latent functions of one factorisation."""
+
+    latents: slice
+    deviations: Array
+    """Of the weights' prior."""
+    blocks: list[_Factor]
+    root: Array
+    """The inverse of the Cholesky factor of A."""
+    weights: Array
+    """In units of their deviations."""
+    betas: list[Array]
 
 
 @dataclass(frozen=True, eq=False)
-class KernelPrior:
-    """Outputs are independent, each N(centre, a²k + σ²I). A row may add a noise of its own."""
-
-    covariance: Covariance
-    centre: Array
-    signal_variance: Array
-    noise_variance: Array
-    group_variance: float = 0.0
-    """Of an effect that the rows of one group share. A predicted row is of a new group."""
+class Posterior(Cached):
+    process: Process
+    basis: Basis
+    positions: Indices
+    """In order, of the rows that it knows one by one: those in blocks or, if it has none, some of those in the sums."""
+    sites: Sites
+    sums: Sums | None = None
+    """Of every row that is not in a block."""
+    partition: Partition | None = None
+    rows: Inputs | None = None
+    blocks: Indices | None = None
 
     @classmethod
-    def of(cls, hidden: HiddenMap, kernel: Kernel, point: Point, spread: Spread, rows: EncodedRows) -> "KernelPrior":
-        """One part, centred on `rows`. Centring the states too keeps their distances accurate."""
-        origin = hidden.states(rows.Z, point.get("relevance")).mean(axis=0)
-        covariance = Covariance((Term(Features(hidden, origin=origin), kernel),))
-        return cls(covariance, rows.Y.mean(axis=0), np.ones(1), np.ones(1)).at(point, spread)
+    def exact(cls, process: Process, rows: EncodedRows, sites: Sites) -> "Posterior":
+        """Through the weights if every term is linear and shared, and otherwise as one block."""
+        if process.covariance.is_linear and rows.groups is None:
+            basis = Basis(process.covariance)
+            return cls(process, basis, rows.positions, sites, Sums.of(process, basis, rows.Z, sites))
+        one = np.zeros(len(rows), dtype=np.intp)
+        return cls(
+            process, Basis(), rows.positions, sites, None, Partition.whole(), Inputs(rows.Z, groups=rows.groups), one
+        )
 
-    def at(self, point: Point, spread: Spread) -> "KernelPrior":
-        """A prior of one part, at other hyperparameters."""
-        (term,) = self.covariance.terms
-        states = replace(term.states, relevance=point.get("relevance"), length_scale=float(point["length_scale"]))
-        covariance = Covariance((Term(states, term.kernel),))
-        return KernelPrior(covariance, self.centre, signal_variance(point), noise_variance(point, spread))
+    def with_sites(self, sites: Sites) -> "Posterior":
+        """For the rows in blocks."""
+        moved = replace(self, sites=sites)
+        vars(moved)["_blocks"] = self._blocks
+        return moved
 
-    @property
-    def ridge(self) -> Array:
-        return self.noise_variance / self.signal_variance
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        if self.rows is None or self.blocks is None:
+            return []
+        found = []
+        for block in range(self.blocks.max() + 1):
+            states = self.process.covariance.states(self.rows[members := np.flatnonzero(self.blocks == block)])
+            found.append(_Block(members, states, self.basis.features(states)))
+        return found
 
-    def ridges(self, variances: Array | None, n_rows: int) -> Array:
-        """Each row's noise in units of the squared amplitude, (n, g)."""
-        own = np.zeros((n_rows, 1)) if variances is None else variances
-        return (self.noise_variance + own) / self.signal_variance
+    def _factor(self, block: _Block, residual: Array, g: int, latents: slice, deviations: Array) -> _Factor:
+        assert self.rows is not None
+        amplitude, sites = self.process.scales(g)[0], self.sites.take(block.members)
+        noise, jitter = sites.variances[:, g % sites.variances.shape[1]], JITTER
+        while True:
+            try:
+                inverse = inverted(cholesky(residual * amplitude**2, noise + jitter * amplitude**2))[0]
+                break
+            except np.linalg.LinAlgError:
+                # Hyperparameters that were learned on other rows may leave too little noise for these.
+                if (jitter := 100.0 * jitter) > 1.0:
+                    raise
+        centred = (sites.targets - self.process.mean(self.rows.Z[block.members]))[:, latents]
+        return _Factor(inverse, lower_times(inverse, block.features * deviations), lower_times(inverse, centred))
+
+    @cached_property
+    def _solved(self) -> list[_Solved]:
+        latents = latents_by_factor(self.process, self.sites.variances)
+        size = self._blocks[0].features.shape[1] if self.sums is None else len(self.sums.cross)
+        deviations = [np.repeat(self.process.scales(g), [size - 1, 1]) for g in range(len(latents))]
+        factors: list[list[_Factor]] = [[] for _ in latents]
+        for block in self._blocks:
+            residual = self.process.covariance.matrix(block.states, block.states)
+            if size > 1:
+                residual -= gram(block.features[:, :-1].T)
+            for g, own in enumerate(factors):
+                own.append(self._factor(block, residual, g, latents[g], deviations[g]))
+            advance(len(block.members))
+        return [self._with_weights(g, *each) for g, each in enumerate(zip(latents, deviations, factors, strict=True))]
+
+    def _with_weights(self, g: int, latents: slice, deviations: Array, factors: list[_Factor]) -> _Solved:
+        scatter, cross = (
+            np.zeros((len(deviations),) * 2),
+            sum(matmul(each.features.T, each.targets) for each in factors),
+        )
+        for each in factors:
+            scatter += gram(each.features)
+        if self.sums is not None:
+            scatter += self.sums.scatter[g] * np.outer(deviations, deviations)
+            cross = cross + self.sums.cross[:, latents] * deviations[:, None]
+        # The second term covers the rounding of the sums, which matters only where there is almost no noise.
+        root = inverted(cholesky(scatter, 1.0 + 1e-15 * scatter[:-1, :-1].trace()))[0]
+        weights = lower_times(root, lower_times(root, np.asarray(cross)), transposed=True)
+        betas = [
+            lower_times(each.inverse, each.targets - matmul(each.features, weights), transposed=True)
+            for each in factors
+        ]
+        return _Solved(latents, deviations, factors, root, weights, betas)
+
+    @cached_property
+    def _mean_terms(self) -> list[tuple[Array, Array | None]]:
+        """For each block, or for none: the weights of the features, and those of the covariances with its rows."""
+        weights = np.hstack([each.deviations[:, None] * each.weights for each in self._solved])
+        found: list[tuple[Array, Array | None]] = []
+        for b, block in enumerate(self._blocks):
+            beta = np.hstack([each.betas[b] for each in self._solved]) * self.process.amplitude**2
+            found.append((np.vstack([weights[:-1] - matmul(block.features[:, :-1].T, beta), weights[-1]]), beta))
+        return found or [(weights, None)]
+
+    def without_factors(self) -> "Posterior":
+        """A copy that gives means as quickly, and holds no square matrix."""
+        bare = replace(self)
+        vars(bare).update(_blocks=self._blocks, _mean_terms=self._mean_terms)
+        return bare
+
+    def _routed(self, rows: Inputs, size: int = _CHUNK_ROWS) -> Iterator[tuple[int, Indices]]:
+        """The rows by their block, a chunk at a time. A row of a known group goes where that group lies."""
+        found = np.zeros(len(rows), dtype=np.intp)
+        if (
+            self.partition is not None
+            and self.rows is not None
+            and self.blocks is not None
+            and len(self.partition.cuts)
+        ):
+            found = self.partition.blocks_of(self.process.covariance, rows.Z)
+            if rows.groups is not None and self.rows.groups is not None:
+                labels, first = np.unique(self.rows.groups, return_index=True)
+                places = np.minimum(np.searchsorted(labels, rows.groups), len(labels) - 1)
+                is_there = np.isin(
+                    places * len(self.blocks) + found,
+                    np.searchsorted(labels, self.rows.groups) * len(self.blocks) + self.blocks,
+                )
+                found = np.where((labels[places] == rows.groups) & ~is_there, self.blocks[first[places]], found)
+        for block in np.unique(found):
+            members = np.flatnonzero(found == block)
+            for chunk in blocks(len(members), size):
+                yield int(block), members[chunk]
+
+    def mean(self, rows: Inputs) -> Array:
+        mean, covariance = np.empty((len(rows), self.sites.targets.shape[1])), self.process.covariance
+        for b, members in self._routed(rows):
+            (weights, beta), states = self._mean_terms[b], covariance.states(rows[members])
+            local = 0.0 if beta is None else covariance.times(states, self._blocks[b].states, beta)
+            mean[members] = self.basis.times(states, weights) + local
+        return mean + self.process.mean(rows.Z)
+
+    def _loadings(self, states: States, b: int) -> Iterator[tuple[_Solved, Array, Array, Array, Array]]:
+        """For each factorisation: the rows' means, their scaled features, and two roots.
+
+        The posterior covariance is the prior's, less the features' and the first root's squares, plus the second's.
+        """
+        features = self.basis.features(states)
+        cross = None
+        if self._blocks:
+            cross = self.process.covariance.matrix(states, self._blocks[b].states)
+            if features.shape[1] > 1:
+                cross -= matmul(features[:, :-1], self._blocks[b].features[:, :-1].T)
+        for solved in self._solved:
+            scaled, amplitude = features * solved.deviations, self._amplitude(solved)
+            mean, local, left = matmul(scaled, solved.weights), np.empty((len(states), 0)), scaled
+            if cross is not None:
+                mean += amplitude**2 * matmul(cross, solved.betas[b])
+                local = lower_times(solved.blocks[b].inverse, cross.T).T
+                local *= amplitude**2
+                left = scaled - matmul(local, solved.blocks[b].features)
+            yield solved, mean, scaled[:, :-1], local, lower_times(solved.root, left.T).T
+
+    def _amplitude(self, solved: _Solved) -> float:
+        return self.process.scales(solved.latents.start or 0)[0]
+
+    def moments(self, rows: Inputs) -> Cavities:
+        mean, variance = np.empty((2, len(rows), self.sites.targets.shape[1]))
+        for b, members in self._routed(rows):
+            states = self.process.covariance.states(rows[members])
+            prior = self.process.covariance.diagonal(states)
+            for solved, own, features, local, shared in self._loadings(states, b):
+                signal = self._amplitude(solved) ** 2
+                left = np.maximum(signal * prior - row_norms(features) - row_norms(local), 1e-16 * signal)
+                mean[members, solved.latents], variance[members, solved.latents] = (
+                    own,
+                    (left + row_norms(shared))[:, None],
+                )
+        return Cavities(mean + self.process.mean(rows.Z), variance)
+
+    def covariance(self, rows: Inputs, latent: int) -> LatentCovariance:
+        matrix, roots, g = np.zeros((len(rows), len(rows))), [], latent % len(self._solved)
+        for b, members in self._routed(rows, len(rows)):
+            states = self.process.covariance.states(rows[members])
+            solved, _, features, local, shared = next(
+                each for k, each in enumerate(self._loadings(states, b)) if k == g
+            )
+            prior = self._amplitude(solved) ** 2 * self.process.covariance.matrix(states, states)
+            matrix[np.ix_(members, members)] = prior - gram(features.T) - gram(local.T)
+            roots.append((members, shared))
+        root = np.vstack([each for _, each in roots])[np.argsort(np.concatenate([each for each, _ in roots]))]
+        matrix += gram(root.T)
+        if len(self._blocks) == 1:
+            # The training rows' noise reaches every prediction, however far apart.
+            noise = self.sites.variances[:, g % self.sites.variances.shape[1]]
+            root = np.hstack([root, lower_times(solved.blocks[0].inverse, local.T, transposed=True).T * np.sqrt(noise)])
+        return LatentCovariance(matrix, root)
+
+    def held_out(self, rows: EncodedRows, folds: Indices | None = None) -> Cavities:
+        """Training rows, each without its own site or those of its fold. Other rows are predicted as new ones.
+
+        With P the inverse covariance of the pseudo-targets, a fold f has mean y − P_ff⁻¹β and covariance P_ff⁻¹.
+        """
+        places = np.minimum(np.searchsorted(self.positions, rows.positions), len(self.positions) - 1)
+        is_known = self.positions[places] == rows.positions
+        mean, variance = np.empty((2, len(rows), self.sites.targets.shape[1]))
+        if not is_known.all():
+            new = rows[~is_known].inputs
+            mean[~is_known], variance[~is_known] = self.moments(new if folds is None else replace(new, groups=None))
+        found = np.where(is_known, 0 if self.blocks is None else self.blocks[places], -1)
+        for b in np.unique(found[is_known]):
+            members = np.flatnonzero(found == b)
+            sites = self.sites.take(places[members])
+            for g, (solved, beta, root, loadings, missed) in enumerate(
+                self._precisions(b, places[members], rows.Z[members])
+            ):
+                errors, totals = _left_out(beta, root, loadings, None if folds is None else folds[members])
+                noise = sites.variances[:, g % sites.variances.shape[1]]
+                mean[members, solved.latents] = sites.targets[:, solved.latents] - errors
+                variance[members, solved.latents] = (np.maximum(totals - noise, 1e-12 * totals) + missed)[:, None]
+        return Cavities(mean, variance)
+
+    def _precisions(
+        self, b: int, places: Indices, Z: Array
+    ) -> Iterator[tuple[_Solved, Array, Array, Array, Array | float]]:
+        """For some known rows of a block: β, then C and U with P = CᵀC − UUᵀ, and any variance that it leaves out.
+
+        C is a vector where it would be diagonal.
+        """
+        if self._blocks:
+            own = np.searchsorted(self._blocks[b].members, places)
+            for solved in self._solved:
+                inverse, features, _ = solved.blocks[b]
+                loadings = lower_times(solved.root, lower_times(inverse, features, transposed=True)[own].T).T
+                yield (
+                    solved,
+                    solved.betas[b][own],
+                    inverse if len(own) == len(inverse) and (np.diff(own) > 0).all() else inverse[:, own],
+                    loadings,
+                    0.0,
+                )
+            return
+        states, sites = self.process.covariance.states(Inputs(Z)), self.sites.take(places)
+        features, centred = self.basis.features(states), sites.targets - self.process.mean(Z)
+        missed = np.maximum(self.process.covariance.diagonal(states) - row_norms(features[:, :-1]), 0.0)
+        for g, solved in enumerate(self._solved):
+            signal, scaled = self._amplitude(solved) ** 2, features * solved.deviations
+            noise = sites.variances[:, g % sites.variances.shape[1], None] + JITTER * signal
+            beta = (centred[:, solved.latents] - matmul(scaled, solved.weights)) / noise
+            yield solved, beta, noise[:, 0] ** -0.5, lower_times(solved.root, (scaled / noise).T).T, signal * missed
+
+    def extended(self, rows: EncodedRows, sites: Sites, keep: bool = True) -> "Posterior":
+        """Rows join their blocks, or else the sums, where it need not `keep` them one by one."""
+        sites = sites.with_width(self.sites.variances.shape[1])
+        known = {"positions": np.r_[self.positions, rows.positions], "sites": self.sites.followed_by(sites)}
+        if self.rows is None or self.blocks is None or self.partition is None:
+            assert self.sums is not None
+            return replace(
+                self, sums=self.sums.merge(Sums.of(self.process, self.basis, rows.Z, sites)), **known if keep else {}
+            )
+        groups = (
+            None
+            if self.rows.groups is None
+            else np.r_[self.rows.groups, -1 - rows.positions if rows.groups is None else rows.groups]
+        )
+        found = np.r_[self.blocks, self.partition.blocks_of(self.process.covariance, rows.Z)]
+        return replace(self, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found, **known)
+
+    def check(self, Z: Array) -> None:
+        self.basis.features(self.process.covariance.states(Inputs(Z)))
+        self.process.covariance.states(Inputs(Z if self.rows is None else self.rows.Z[:1]))
+        if len(self.sites.targets) != len(self.positions) or (
+            self.rows is not None and len(self.rows) != len(self.positions)
+        ):
+            raise ValueError("The sites do not match the rows.")
+
+    def draw_weights(self, rng: np.random.Generator) -> Array:
+        """One exact draw of the basis's weights, (k, L). The last is the level."""
+        draws = [
+            each.deviations[:, None]
+            * (each.weights + lower_times(each.root, rng.normal(size=each.weights.shape), transposed=True))
+            for each in self._solved
+        ]
+        return np.hstack(draws)
 
 
-def same_group(groups: Indices) -> Array:
-    return (groups[:, None] == groups).astype(float)
-
-
-def stacked(old: Array | None, new: Array | None) -> Array | None:
-    """The noise of old rows and of new ones, either of which may be shared by the outputs."""
-    if old is None or new is None:
-        return None
-    width = max(old.shape[1], new.shape[1])
-    return np.vstack([np.broadcast_to(part, (len(part), width)) for part in (old, new)])
+def _left_out(beta: Array, root: Array, loadings: Array, folds: Indices | None) -> tuple[Array, Array]:
+    """The errors of pseudo-targets that are left out, and their variances."""
+    own = root**2 if root.ndim == 1 else row_norms(root.T)
+    variances = 1.0 / np.maximum(own - row_norms(loadings), 1e-14 * own)
+    errors = beta * variances[:, None]
+    if folds is not None:
+        order = np.argsort(folds, kind="stable")
+        for members in np.split(order, 1 + np.flatnonzero(np.diff(folds[order]))):
+            if len(members) > 1:
+                precision = (np.diag(own[members]) if root.ndim == 1 else gram(root[:, members])) - gram(
+                    loadings[members].T
+                )
+                # Rows that the likelihood all but ignores have vast noise, so the diagonal is scaled to one.
+                scales = np.outer(*[own[members] ** -0.5] * 2)
+                covariance = np.linalg.inv(precision * scales + 1e-14 * np.eye(len(members))) * scales
+                errors[members], variances[members] = covariance @ beta[members], np.abs(covariance.diagonal())
+    return errors, variances

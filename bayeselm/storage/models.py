@@ -1,80 +1,60 @@
-"""Saving and loading estimators, as records of the kinds in `schema`."""
+"""Writing and reading fitted models, as records of the kinds in `schema`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ..components import Component
 from ..errors import InputError, warn
-from ..estimators.base import Estimator
-from ..hidden.base import describe_inputs
+from ..fitted import Fitted
+from ..hidden.base import HiddenLayer, describe_inputs
 from ..priors import Prior
 from .archive import damaged, read_archive, write_archive
 from .format1 import upgraded
-from .schema import ESTIMATORS, LAYERS, OPTIONAL_FIELDS, RECORDS
+from .format2 import CONVERTERS
+from .schema import LAYERS, RECORDS
 
 _KINDS = {cls: kind for kind, (cls, _) in (RECORDS | LAYERS).items()}
+_DERIVED = ("n_units_", "n_features_in_", "feature_names_in_")
 
 
-def save(model: Estimator, path: str | PathLike[str], inputs: Sequence[str | Path] = ()) -> None:
+class Saved(NamedTuple):
+    estimator: str
+    settings: dict[str, Any]
+    """Its constructor's arguments."""
+    fitted: Fitted
+
+
+def write(saved: Saved, path: str | PathLike[str], inputs: Sequence[str | Path] = ()) -> None:
     """`inputs` are files that must not be overwritten."""
     writer = _Writer()
     document = {
         "written_by": f"bayeselm {version('bayeselm')}",
-        "estimator": next(kind for kind, cls in ESTIMATORS.items() if isinstance(model, cls)),
-        "fit": writer.value(model._fitted),
-        "settings": writer.settings(model),
+        "estimator": saved.estimator,
+        "fit": writer.value(saved.fitted),
+        "settings": writer.settings(saved.settings),
     }
-    if reading := getattr(model.hidden_, "_reading", None):
+    if reading := getattr(saved.fitted.layer, "_reading", None):
         document["reading"] = reading
     write_archive(Path(path), document, writer.arrays, inputs)
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Open a model written by `save` or `bayeselm fit`. No code in the file is run, and PyMC is not imported.
-
-    Parameters
-    ----------
-    path : str or Path
-        A file from this release or an earlier one.
-
-    Returns
-    -------
-    estimator
-        Fitted, and predicting as it did when it was saved.
-
-    Raises
-    ------
-    InputError
-        If the file is damaged or too new, or uses a likelihood or kernel of yours that is not yet defined.
-
-    Examples
-    --------
-    >>> import bayeselm as be
-    >>> from tempfile import TemporaryDirectory
-    >>> model = be.ELMRegressor(random_state=0).fit([[1.0], [2.0], [3.0]], [2.0, 4.0, 6.0])
-    >>> with TemporaryDirectory() as folder:
-    ...     model.save(f"{folder}/model.belm")
-    ...     loaded = be.load(f"{folder}/model.belm")
-    >>> bool(loaded.predict([[2.5]]) == model.predict([[2.5]]))
-    True
-    """
+def read(path: str | PathLike[str]) -> Saved:
     document, arrays = read_archive(Path(path))
-    reader = _Reader(arrays)
     try:
         if document["version"] == 1:
             document |= {name: upgraded(document[name]) for name in ("settings", "fit")}
-        model = ESTIMATORS[document["estimator"]](**reader.value(document["settings"]))
-        fitted = reader.value(document["fit"])
+        reader = _Reader(arrays, CONVERTERS if document["version"] < 3 else {})
+        saved = Saved(str(document["estimator"]), reader.value(document["settings"]), reader.value(document["fit"]))
         # Parts that do not fit together show here, and not in the middle of someone's predictions.
-        fitted.readout.check(np.zeros((1, len(fitted.layer._encoder.owners))))
-        model._adopt(fitted).hidden_._reading = document.get("reading")
-        return model
+        saved.fitted.readout.check(np.zeros((1, len(saved.fitted.layer._encoder.owners))))
+        saved.fitted.layer._reading = document.get("reading")
+        return saved
     except InputError:
         raise
     except Exception as error:
@@ -96,22 +76,22 @@ class _Writer:
             return self._array(value)
         if isinstance(value, Prior):
             return {"kind": "prior", "distribution": value.distribution, "parameters": value.parameters}
+        if isinstance(value, HiddenLayer):
+            return self._layer(value)
         if isinstance(value, Component):
             return {"kind": "component", "class": value.saved_name(), "state": self.value(vars(value))}
         if isinstance(value, FrozenEstimator):
             return self.value(value.estimator)
-        if (kind := _KINDS.get(type(value))) in LAYERS:
-            return self._layer(kind, value)
-        if kind in RECORDS:
+        if (kind := _KINDS.get(type(value))) in RECORDS:
             return {"kind": kind} | {field: self.value(getattr(value, field)) for field in RECORDS[kind][1].split()}
         if isinstance(value, Mapping):
             return {"kind": "mapping", "items": {str(key): self.value(item) for key, item in value.items()}}
         raise InputError(f"Only numbers and text can be saved, not {value!r}; if it is a label, fit on y.astype(str).")
 
-    def settings(self, estimator: Any) -> Any:
+    def settings(self, settings: dict[str, Any]) -> Any:
         """Constructor arguments. They matter only to a later fit, so an odd one does not stop a save."""
         items = {}
-        for name, value in estimator.get_params(deep=False).items():
+        for name, value in settings.items():
             try:
                 items[name] = self.value(value)
             except InputError:
@@ -127,11 +107,20 @@ class _Writer:
         self.arrays[name] = array
         return {"kind": "array", "file": name}
 
-    def _layer(self, kind: str, layer: Any) -> dict[str, Any]:
-        record = {"kind": kind, "settings": self.settings(layer)}
+    def _layer(self, layer: Any) -> dict[str, Any]:
+        """A user's layer is saved under its class's name, with the attributes that it has learned."""
+        record = {"kind": _KINDS.get(type(layer), "own layer"), "settings": self.settings(layer.get_params(deep=False))}
+        if record["kind"] == "own layer":
+            learned = {
+                name: value for name, value in vars(layer).items() if name.endswith("_") and name not in _DERIVED
+            }
+            record |= {"class": layer.saved_name(), "learned": self.value(learned)}
         if hasattr(layer, "n_units_"):
             record |= {"encoding": self.value(layer._encoder), "units": self.value(layer._units)}
-            record |= {name: self.value(getattr(layer, f"{name}_")) for name in LAYERS[kind][1].split()}
+            record |= {
+                name: self.value(getattr(layer, f"{name}_"))
+                for name in LAYERS.get(record["kind"], (None, ""))[1].split()
+            }
         if (tree := getattr(layer, "_draws", None)) is not None:
             record["draws"] = {name: self._group(group) for name, group in tree.children.items()}
         return record
@@ -141,8 +130,9 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
-        self.arrays = arrays
+    def __init__(self, arrays: dict[str, np.ndarray], converters: Mapping[str, Callable[..., Any]]) -> None:
+        """A converter builds today's object from the fields of an earlier format's record."""
+        self.arrays, self.converters = arrays, converters
 
     def value(self, record: Any) -> Any:
         if isinstance(record, list):
@@ -160,9 +150,18 @@ class _Reader:
                 return Component.restored(record["class"], self.value(record["state"]))
             case "prior":
                 return Prior(record["distribution"], **record["parameters"])
+            case "own layer":
+                layer = self._layer(record, Component.named(record["class"], HiddenLayer), "")
+                for name, value in self.value(record["learned"]).items():
+                    setattr(layer, name, value)
+                return layer
+        if kind in self.converters:
+            return self.converters[kind](
+                **{name: self.value(value) for name, value in record.items() if name != "kind"}
+            )
         if kind in LAYERS:
             return self._layer(record, *LAYERS[kind])
-        (cls, fields), record = RECORDS[kind], OPTIONAL_FIELDS.get(kind, {}) | record
+        cls, fields = RECORDS[kind]
         return cls(**{field: self.value(record[field]) for field in fields.split()})
 
     def _layer(self, record: dict[str, Any], cls: type, learned: str) -> Any:

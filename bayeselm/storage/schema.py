@@ -6,40 +6,34 @@ The names here are the file format. Classes may move or change only if this tabl
 from ..data.columns import NumericColumn, TextColumn, UnusedColumn
 from ..data.encoding import Ellipsoid, TableEncoder
 from ..data.fillings import Donors
-from ..data.rows import EncodedRows
+from ..data.rows import EncodedRows, Inputs
 from ..data.targets import ClassTargets, RealTargets
-from ..estimators import models
-from ..estimators.fitted import Fitted
+from ..fitted import Fitted
 from ..hidden.context import ContextRBF
-from ..hidden.forest import Forest, Trees
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer, RandomLayer
 from ..hidden.steps import StepLayer
 from ..hidden.units import HiddenMap
 from ..inference.chains import Chains
 from ..likelihoods.class_link import ClassLink, ProbitLink
+from ..likelihoods.heteroscedastic import NoiseFunction
+from ..likelihoods.histogram import TargetCells
 from ..likelihoods.observations import Sites
-from ..likelihoods.varying_noise import NoiseFunction
 from ..linalg.sums import Spectrum
-from ..readouts.gaussian import GaussianReadout
-from ..readouts.latent import LatentReadout
+from ..model.bayesian import BayesianModel
+from ..priors import Parameter
+from ..readouts.bayesian import BayesianReadout
 from ..readouts.per_target import PerTarget
-from ..solvers.basis import Basis, BasisPosterior, WeightedSums
-from ..solvers.covariance import Covariance, Features, Part, SumOfParts, Term
-from ..solvers.exact import ExactPosterior
-from ..solvers.hyperparameters import Spread
+from ..readouts.ridge import RidgeReadout
+from ..readouts.stack import Stack
+from ..readouts.trees import BoostedReadout, ForestReadout, Trees
+from ..solvers.basis import Basis, Sums
+from ..solvers.covariance import Covariance, Process, Term
 from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.posterior import KernelPrior
-from ..solvers.weight_space import LinearPosterior, NystromFeatures
-
-ESTIMATORS: dict[str, type] = {
-    "elm regressor": models.ELMRegressor,
-    "elm classifier": models.ELMClassifier,
-    "belm regressor": models.BayesianELMRegressor,
-    "belm classifier": models.BayesianELMClassifier,
-    "kernel machine regressor": models.KernelMachineRegressor,
-    "kernel machine classifier": models.KernelMachineClassifier,
-}
+from ..solvers.partition import Partition
+from ..solvers.parts import Part, SumOfParts
+from ..solvers.posterior import Posterior
+from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers
 
 LAYERS: dict[str, tuple[type, str]] = {
     "random layer": (RandomLayer, ""),
@@ -54,13 +48,14 @@ LAYERS: dict[str, tuple[type, str]] = {
 }
 """With the attributes that each learns, which end in "_" on the class."""
 
-_READOUT = "point kernel approximation priors log_evidence graph_rows widening chains n_components notes positions"
-
+_READOUT = "notes outliers"
+_LATENT = f"{_READOUT} point gap_variances approximation log_evidence widening chains"
+_BAYESIAN = f"{_LATENT} model posterior rows is_whole is_summed noise precisions leverage shares n_components"
+_FOREST = f"{_READOUT} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
-        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out "
-        "gap_variances",
+        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out",
     ),
     "table encoding": (TableEncoder, "columns named hull donors"),
     "donors": (Donors, "Z is_blank gap_counts"),
@@ -75,36 +70,38 @@ RECORDS: dict[str, tuple[type, str]] = {
     "class targets": (ClassTargets, "name classes counts"),
     "class link": (ClassLink, "base_rates offsets sharpness damping"),
     "probit link": (ProbitLink, "offsets sharpness"),
-    "hidden map": (HiddenMap, "units owners"),
-    "states": (Features, "hidden relevance origin length_scale"),
-    "inducing features": (NystromFeatures, "states kernel inducing factor"),
-    "gaussian readout": (GaussianReadout, f"{_READOUT} posterior spread"),
-    "latent readout": (
-        LatentReadout,
-        f"{_READOUT} model likelihood names posterior sites rows given_weights is_whole noise doubted shares averaged "
-        "highest forest group_spread",
+    "hidden map": (HiddenMap, "units owners is_read"),
+    "ridge readout": (RidgeReadout, f"{_LATENT} hidden spectrum spread has_leverage"),
+    "bayesian readout": (BayesianReadout, _BAYESIAN),
+    "forest": (ForestReadout, _FOREST),
+    "boosted trees": (
+        BoostedReadout,
+        f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds likelihood noise_deviation noise",
     ),
+    "stack": (Stack, f"{_READOUT} names bayesian trees weights"),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
-    "forest": (Forest, "trees positions out_of_bag weight sharpness"),
-    "trees": (Trees, "roots inputs thresholds children shares"),
-    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups"),
-    "part": (Part, "name hidden kernel distance"),
-    "covariance": (Covariance, "terms constant"),
-    "term": (Term, "states kernel share"),
+    "earlier general readout": (EarlierGeneral, f"{_BAYESIAN} averaged highest group_spread"),
+    "earlier papers readout": (EarlierPapers, f"{_BAYESIAN} graph_rows graph_names"),
+    "earlier basis": (EarlierBasis, "covariance inducing factor"),
+    "earlier forest": (EarlierForest, f"{_FOREST} out_of_bag"),
+    "trees": (Trees, "roots inputs thresholds children"),
+    "target cells": (TargetCells, "lows means highs"),
+    "model": (BayesianModel, "prior likelihood parameters likelihood_names columns"),
+    "parameter": (Parameter, "start prior is_positive dims"),
+    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups has_level trend"),
+    "part": (Part, "name hidden kernel distance is_within_groups"),
+    "process": (Process, "covariance centre amplitude level trend trend_weights"),
+    "covariance": (Covariance, "terms"),
+    "term": (Term, "hidden kernel relevance origin length_scale share values is_within_groups"),
     "sites": (Sites, "targets variances"),
     "noise function": (NoiseFunction, "knots coefficients intercept limits"),
     "basis": (Basis, "covariance inducing factor"),
-    "weighted sums": (WeightedSums, "scatter cross"),
-    "basis posterior": (BasisPosterior, "prior basis sums"),
-    "spread": (Spread, "deviation floor"),
-    "linear posterior": (LinearPosterior, "features spectrum ridge noise_variance intercept_share deterministic rows"),
+    "sums": (Sums, "count scatter cross squares log_precisions"),
+    "partition": (Partition, "axes normals cuts children"),
+    "posterior": (Posterior, "process basis positions sites sums partition rows blocks"),
+    "neighbour posterior": (NeighbourPosterior, "process Z positions sites size"),
     "spectrum": (Spectrum, "count state_origin target_origin basis eigenvalues coordinates residual"),
-    "kernel prior": (KernelPrior, "covariance centre signal_variance noise_variance group_variance"),
-    "exact posterior": (ExactPosterior, "prior Z Y coefficients variances groups"),
-    "neighbour posterior": (NeighbourPosterior, "prior Z Y size variances"),
     "chains": (Chains, "values statistics seed interpolated"),
-    "rows": (EncodedRows, "Z Y positions weights exposure groups"),
+    "rows": (EncodedRows, "Z Y positions weights exposure groups censored"),
+    "inputs": (Inputs, "Z exposure groups gaps encoder is_average_group"),
 }
-
-OPTIONAL_FIELDS: dict[str, dict[str, None]] = {"fit": {"gap_variances": None}}
-"""What a record may leave out, with the value that it then has."""

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bayeselm.readouts.latent import small_posterior
+from bayeselm.selection.groups import held_out_by_group
 from scipy.special import expit
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 import bayeselm as be
-from bayeselm.readouts.latent import small_posterior
-from bayeselm.selection.groups import held_out_by_group
 
 
 def linear(**options):

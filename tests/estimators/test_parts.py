@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from bayeselm.selection.stacking import _as_arrays
 from samples import each_bayesian_regressor, waves
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 import bayeselm as be
-from bayeselm.selection.stacking import _as_arrays
 
 
 def shares(model):

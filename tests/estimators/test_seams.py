@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 import sklearn
+from bayeselm.readouts.gaussian import GaussianReadout
+from bayeselm.selection.kernel import _notes
+from bayeselm.solvers.exact import ExactPosterior
+from bayeselm.solvers.hyperparameters import Spread
 from samples import each_classifier, each_regressor, waves
 
 import bayeselm as be
 from bayeselm.data.rows import EncodedRows
 from bayeselm.hidden.units import HiddenMap, IdentityUnits
 from bayeselm.kernels.stationary import RBF
-from bayeselm.readouts.gaussian import GaussianReadout
-from bayeselm.selection.kernel import _notes
-from bayeselm.solvers.exact import ExactPosterior
-from bayeselm.solvers.hyperparameters import Spread
 from bayeselm.solvers.posterior import KernelPrior
 
 

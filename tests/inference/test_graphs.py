@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from bayeselm.solvers.kernel_evidence import KernelEvidence
 from samples import each_bayesian_regressor, labelled, waves
 from sklearn.exceptions import ConvergenceWarning
 
 import bayeselm as be
 from bayeselm.inference import optimise
 from bayeselm.model.backend import interpreted, pm, pytensor
-from bayeselm.solvers.kernel_evidence import KernelEvidence
 
 X, Y = waves(25)
 TARGETS = {"one": Y, "two": np.column_stack([Y, 50 * X[:, 0] + 9 * np.cos(9 * Y)]), "classes": labelled(Y)}

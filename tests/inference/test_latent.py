@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bayeselm.readouts.latent import prior_at
 from samples import messy, waves
 from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
 
 import bayeselm as be
 from bayeselm.model.backend import interpreted, pm, pytensor
-from bayeselm.readouts.latent import prior_at
 from bayeselm.stacks import as_tree
 
 X, Y = waves(60)

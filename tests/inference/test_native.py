@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bayeselm.readouts.latent import observed, prior_at
 from numpy.linalg import cholesky
 from pymc.model.transform.optimization import freeze_dims_and_data
 from samples import labelled, waves
@@ -13,7 +14,6 @@ import bayeselm as be
 from bayeselm.inference.laplace import Curvature
 from bayeselm.inference.nuts import run_nuts
 from bayeselm.model.backend import interpreted, pm, pytensor
-from bayeselm.readouts.latent import observed, prior_at
 from bayeselm.stacks import as_tree, to_user_format
 
 X, F = waves(24, noise=0.3)

@@ -6,6 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from bayeselm.solvers.hyperparameters import Spread
+from bayeselm.solvers.kernel_evidence import KernelEvidence
+from bayeselm.solvers.linear_evidence import SpectralEvidence
 from samples import SHORT_RUN, answers, labelled, waves
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
@@ -18,9 +21,6 @@ from bayeselm.kernels.stationary import KERNELS
 from bayeselm.linalg.sums import RowSums, Spectrum
 from bayeselm.model.graph import Graph
 from bayeselm.priors import Parameter
-from bayeselm.solvers.hyperparameters import Spread
-from bayeselm.solvers.kernel_evidence import KernelEvidence
-from bayeselm.solvers.linear_evidence import SpectralEvidence
 from bayeselm.stacks import without_import_notices
 
 with without_import_notices():

@@ -2,6 +2,10 @@
 
 import numpy as np
 import pytest
+from bayeselm.solvers.hyperparameters import Spread, flatten, noise_variance, unflatten
+from bayeselm.solvers.kernel_evidence import KernelEvidence
+from bayeselm.solvers.linear_evidence import RelevanceEvidence, SpectralEvidence
+from bayeselm.solvers.surrogate import InterpolatedEvidence, Nodes
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
@@ -11,10 +15,6 @@ from bayeselm.hidden.units import ACTIVATIONS, EllipsoidUnits, HiddenMap, Identi
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.linalg.sums import RowSums, Spectrum
 from bayeselm.solvers import kernel_evidence
-from bayeselm.solvers.hyperparameters import Spread, flatten, noise_variance, unflatten
-from bayeselm.solvers.kernel_evidence import KernelEvidence
-from bayeselm.solvers.linear_evidence import RelevanceEvidence, SpectralEvidence
-from bayeselm.solvers.surrogate import InterpolatedEvidence, Nodes
 
 ORACLES = {"rbf": RBF(), "matern52": Matern(nu=2.5), "matern32": Matern(nu=1.5), "matern12": Matern(nu=0.5)}
 UNITS = [*ACTIVATIONS, "radial", "ellipsoid", "identity"]

@@ -6,6 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from bayeselm.readouts.latent import prior_at
+from bayeselm.solvers.exact import ExactPosterior
+from bayeselm.solvers.hyperparameters import flatten, unflatten
+from bayeselm.solvers.latent_evidence import LatentEvidence
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm, poisson
 from threadpoolctl import threadpool_limits
@@ -17,12 +21,8 @@ from bayeselm.hidden.units import HiddenMap, IdentityUnits, ProjectionUnits
 from bayeselm.likelihoods import BoxCox, Gaussian, NegativeBinomial, Poisson
 from bayeselm.likelihoods.classes import Categorical
 from bayeselm.likelihoods.observations import Observations
-from bayeselm.readouts.latent import prior_at
 from bayeselm.solvers.basis import Basis, BasisPosterior, weighted_sums
 from bayeselm.solvers.covariance import SumOfParts
-from bayeselm.solvers.exact import ExactPosterior
-from bayeselm.solvers.hyperparameters import flatten, unflatten
-from bayeselm.solvers.latent_evidence import LatentEvidence
 from bayeselm.solvers.neighbours import NeighbourPosterior
 
 

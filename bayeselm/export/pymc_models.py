@@ -1,0 +1,135 @@
+"""A fitted readout's last graph, rebuilt on demand: a `pm.Model` cannot be kept or pickled."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data.rows import EncodedRows
+from ..errors import InputError
+from ..model import native as natively
+from ..model.backend import pm
+from ..model.fast import add_priors, fast_model
+from ..readouts.bayesian import BayesianReadout
+from ..selection.proposals import ImpossibleTarget, require_possible
+from ..solvers.basis import Sums
+
+Coords = dict[str, list[str]]
+
+
+def pymc_model(readout: Any, rows: EncodedRows, coords: Coords, native: bool | str, is_training: bool) -> Any:
+    """The model in context, or a new one, with the graph added. Several targets each get a named model inside it."""
+    if not isinstance(native, bool | np.bool_) and native != "latent":
+        raise InputError(f'native must be True, False or "latent"; got {native!r}.')
+    model = pm.Model.get_context(error_if_none=False) or pm.Model()
+    for m, (name, member) in enumerate(_named(readout, coords)):
+        own = rows.of_output(m) if name else rows
+        with model, pm.Model(name) if name else model as inner:
+            if inner.name_for("amplitude") in inner.named_vars:
+                raise InputError('The enclosing model has an "amplitude" already; add this inside pm.Model("a name").')
+            _add(member.given_training(own) if is_training else _on(member, own), coords, native, inner.prefix)
+    return model
+
+
+def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianReadout]]:
+    if len(readout.by_target) == 1:
+        yield "", readout
+        return
+    # netCDF forbids a slash, and PyMC parts nested names by colons.
+    names = [name.replace("/", "_").replace(":", "_") or "y" for name in coords["output"]]
+    for m, (name, member) in enumerate(zip(names, readout.by_target, strict=True)):
+        yield f"{name}_{m}" if names.count(name) > 1 else name, member
+
+
+def _is_papers(readout: BayesianReadout) -> bool:
+    """Whether it is one part under normal noise of one width."""
+    rows, model = readout.rows, readout.model
+    is_uniform = rows.weights is None and rows.censored is None and readout.noise is None
+    return is_uniform and model.has_plain_noise and len(model.prior.parts) == 1
+
+
+def _can_be_marginal(readout: BayesianReadout) -> bool:
+    return _is_papers(readout) and not readout.model.prior.has_level
+
+
+def _add(readout: BayesianReadout, coords: Coords, native: bool | str, prefix: str) -> None:
+    def dim(name: str) -> str:
+        """PyMC prefixes a named model's variables, but not its dimensions."""
+        return f"{prefix}::{name}" if prefix else name
+
+    graph, rows, model = readout.graph(coords), readout.rows, readout.model
+    values, labels = _values(readout, rows, readout.precisions, is_new=False), graph.coords
+    if values["targets"].ndim == 2 and values["targets"].shape[1] != len(labels["output"]):
+        labels = labels | {"output": [f"class {m}" for m in range(values["targets"].shape[1])]}
+    parameters = {name: replace(each, dims=tuple(map(dim, each.dims))) for name, each in graph.parameters.items()}
+    graph = replace(graph, parameters=parameters, coords={dim(name): each for name, each in labels.items()})
+    if not native:
+        fast_model(graph, pm.modelcontext(None))
+        return
+    pm.modelcontext(None).add_coord(dim("row"), rows.positions)
+    point, data = readout.point | add_priors(graph), natively.add_data(values, dim)
+    if native != "latent" and _can_be_marginal(readout):
+        natively.add_marginal(model, point, rows, data, dim)
+    else:
+        f = natively.add_latent(model, point, rows, data, dim, _is_papers(readout))
+        natively.add_observations(model, point, f, data, dim, _is_papers(readout))
+
+
+def _on(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
+    """The same priors and likelihood, for the graph on other rows."""
+    for name in ("exposure", "groups"):
+        if (getattr(readout.rows, name) is None) != (getattr(rows, name) is None):
+            had = "with" if getattr(rows, name) is None else "without"
+            raise InputError(f"This model was fitted {had} {name}, so its graph for other rows must be too.")
+    try:
+        require_possible(readout.likelihood, rows)
+    except ImpossibleTarget as error:
+        raise error.naming(str(error.position)) from None
+    posterior = readout.posterior
+    if readout.is_summed and rows.censored is None:
+        posterior = replace(
+            posterior, sums=Sums.of(posterior.process, posterior.basis, rows.Z, readout.sites_for(rows))
+        )
+    is_summed = readout.is_summed and rows.censored is None
+    return replace(readout, rows=rows, precisions=_precisions(readout, rows), posterior=posterior, is_summed=is_summed)
+
+
+def _precisions(readout: BayesianReadout, rows: EncodedRows) -> np.ndarray | None:
+    return None if readout.noise is None else readout.noise_precisions(rows.Z, readout.posterior.mean(rows.inputs))
+
+
+def _values(
+    readout: BayesianReadout, rows: EncodedRows, precisions: np.ndarray | None, is_new: bool
+) -> dict[str, np.ndarray]:
+    """What a native graph holds in `pm.Data`."""
+    observations = readout.model.observations(rows).with_precisions(precisions)
+    y = observations.y[:, :: readout.likelihood.latents_an_output]
+    values: dict[str, np.ndarray] = {"inputs": rows.Z, "targets": y[:, 0] if y.shape[1] == 1 else y}
+    by_row = {"precisions": observations.weights, "exposure": rows.exposure, "censored": rows.censored}
+    values |= {name: each[:, 0] for name, each in by_row.items() if each is not None}
+    if readout.rows.groups is not None:
+        labels = np.unique(readout.rows.groups)
+        given = np.full(len(rows), -1) if rows.groups is None else rows.groups
+        values["groups"] = np.where(np.isin(given, labels), np.searchsorted(labels, given), -1)
+    if _can_be_marginal(readout):
+        values["is_new"] = np.array(int(is_new))
+    return values
+
+
+def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[str, Any]]:
+    """The arguments of `pm.set_data` that move a native graph to uncensored rows of average weight."""
+    data: dict[str, Any] = {}
+    labels = {}
+    for m, (name, member) in enumerate(_named(readout, coords)):
+        own, prefix = (replace(rows, Y=rows.Y[:, m : m + 1]), f"{name}::") if name else (rows, "")
+        weights, censored = (
+            None if given is None else np.full((len(own), 1), value)
+            for given, value in ((member.rows.weights, 1.0), (member.rows.censored, 0.0))
+        )
+        values = _values(
+            member, replace(own, weights=weights, censored=censored), _precisions(member, own), is_new=True
+        )
+        data |= {prefix + key: value for key, value in values.items()}
+        labels[f"{prefix}row"] = rows.positions
+    return {"new_data": data, "coords": labels}

@@ -1,0 +1,132 @@
+"""Units that are linear in the table's own columns, with no logarithm or clipping between."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ..data.columns import TAIL_START, NumericColumn
+from ..data.encoding import TableEncoder
+from ..linalg.arrays import Array, Indices, matmul
+from ..priors import Parameter
+from .units import Units
+
+_MOST_COMPONENTS = 60
+_RULES = ("soft_tails", "scale", "centre", "bend", "anchor", "unit", "median")
+
+
+@dataclass(frozen=True, eq=False)
+class RawUnits(Units):
+    """H = (x − origin)/deviation·s, where x are the values that some encoded inputs had in the table."""
+
+    positions: Indices
+    rules: Array
+    """For each of `_RULES`, a row with each input's. Those of an indicator leave it as it is."""
+    origin: Array
+    deviation: Array
+
+    @classmethod
+    def of(cls, encoder: TableEncoder, positions: Indices) -> "RawUnits":
+        """In the columns' own units."""
+        rules = np.tile([[0.0], [1.0], [0.0], [0.0], [0.0], [1.0], [0.0]], len(encoder.owners))
+        for column, start in zip(encoder.used, encoder.starts, strict=True):
+            if isinstance(column, NumericColumn):
+                rules[:, start] = [getattr(column, name) for name in _RULES]
+        return cls(positions, rules[:, positions], np.zeros(len(positions)), np.ones(len(positions)))
+
+    @classmethod
+    def standardised(cls, encoder: TableEncoder, Z: Array) -> "RawUnits":
+        """Every input, with the mean 0 and the deviation that it has in Z."""
+        raw = cls.of(encoder, np.arange(Z.shape[1]))
+        x = raw.values(Z)
+        spread = Z.std(axis=0)
+        return replace(
+            raw,
+            origin=x.mean(axis=0),
+            deviation=np.where(spread > 0.0, x.std(axis=0), 1.0) / np.where(spread > 0.0, spread, 1.0),
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.positions)
+
+    @property
+    def sources(self) -> Indices:
+        return self.positions
+
+    def values(self, Z: Any, math: Any = np) -> Any:
+        """The inverse of `NumericColumn.encode`."""
+        soft_tails, scale, centre, bend, anchor, unit, median = self.rules
+        z = Z[:, self.positions]
+        excess = math.maximum(abs(z) - TAIL_START, 0.0) * soft_tails
+        bent = (z + math.sign(z) * (math.expm1(excess) - excess)) * scale + centre
+        distance = bent * np.sign(bend)
+        unbent = anchor + bend * (math.expm1(math.maximum(distance, 0.0)) + math.minimum(distance, 0.0))
+        return math.where(bend == 0.0, bent, unbent) * unit + median
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        return self.symbolic_states(Z, scales, np)
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return (self.values(Z, math) - self.origin) / self.deviation * scales[self.positions]
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalUnits(Units):
+    """The raw inputs' principal components, whitened as far as a learned `ridge`.
+
+    Where inputs are nearly collinear, as in a spectrum, the signal often lies in components of little variance.
+    """
+
+    raw: RawUnits
+    axes: Array
+    variances: Array
+    """Along each axis, as a share of the first's."""
+    ridge: Any = 1.0
+
+    takes_relevance = False
+
+    @classmethod
+    def of(cls, raw: RawUnits, Z: Array, scales: Array) -> "PrincipalUnits":
+        _, singular, axes = linalg.svd(raw.states(Z, scales), full_matrices=False, lapack_driver="gesvd")
+        kept = np.flatnonzero(singular >= 1e-7 * singular[0])[:_MOST_COMPONENTS]
+        first = singular[0] or 1.0
+        return cls(raw, axes[kept].T * np.sqrt(len(Z)) / first, (singular[kept] / first) ** 2)
+
+    @property
+    def size(self) -> int:
+        return len(self.variances)
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"ridge": Parameter.log_normal(0.01, 4.0)}
+
+    def at(self, **values: Any) -> "PrincipalUnits":
+        return replace(self, ridge=values["ridge"])
+
+    def _weights(self) -> Any:
+        """The states' total variance is 1 at any ridge."""
+        gains = 1.0 / (self.variances + self.ridge)
+        return self.axes * (gains / (gains * self.variances + 1e-300).sum()) ** 0.5
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        return matmul(self.raw.states(Z, scales), self._weights())
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return self.raw.symbolic_states(Z, scales, math) @ self._weights()
+
+
+class ConstantUnit(Units):
+    """One unit that is 1 at every row."""
+
+    takes_relevance = False
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        return np.ones((len(Z), 1))
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return math.ones_like(Z[:, :1])

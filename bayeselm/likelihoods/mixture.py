@@ -1,0 +1,123 @@
+"""A stack's forecast of a number: at each row, a weighted mixture of its members' distributions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..linalg.arrays import Array, Indices
+from .forecast import Forecast
+from .quadrature import Moments
+from .quantiles import search_quantile
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """If any member is for whole numbers, the others are rounded to them, so that all give probabilities."""
+
+    members: tuple[Any, ...]
+    """The first is Bayesian. Each has one component."""
+    weights: Array
+    are_trees: tuple[bool, ...]
+    """Trees have no posterior, so they take from the first member the share of each row's variance that is latent."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.lead.shape
+
+    @property
+    def forecasts(self) -> tuple["Mixture", ...]:
+        return (self,)
+
+    @property
+    def lead(self) -> Forecast:
+        return self.members[0]
+
+    @property
+    def n_latents(self) -> int:
+        return max(each.n_latents for each in self.members)
+
+    @property
+    def atoms(self) -> Sequence[float]:
+        return [atom for each in self.members for atom in each.atoms]
+
+    @property
+    def is_discrete(self) -> bool:
+        return any(each.is_discrete for each in self.members)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return min(each.support[0] for each in self.members), max(each.support[1] for each in self.members)
+
+    def take(self, rows: Any) -> "Mixture":
+        return replace(self, members=tuple(each.take(rows) for each in self.members))
+
+    def components(self, chosen: Any) -> "Mixture":
+        return self
+
+    def _mixed(self, values: Sequence[Array]) -> Array:
+        return np.tensordot(self.weights, values, axes=1)
+
+    @cached_property
+    def _sharing(self) -> list[Any]:
+        """The members, each with a latent variance."""
+        if not any(self.are_trees):
+            return list(self.members)
+        _, variance, latent = self.lead.each_moments()
+        share = np.clip(latent[0] / (variance[0] + 1e-300), 0.0, 1.0)
+        return [
+            each.with_latent_share(share) if is_trees else each
+            for each, is_trees in zip(self.members, self.are_trees, strict=True)
+        ]
+
+    def mean(self) -> Array:
+        return self._mixed([each.mean() for each in self.members])
+
+    def each_moments(self) -> Moments:
+        """The members learned from the same rows, so their latent errors are taken to move together."""
+        means, variances, latent = map(np.array, zip(*(each.each_moments() for each in self._sharing), strict=True))
+        mean = self._mixed(means)
+        return Moments(mean, self._mixed(variances + (means - mean) ** 2), self._mixed(np.sqrt(latent)) ** 2)
+
+    def _rounded(self, member: Any) -> bool:
+        return self.is_discrete and not member.is_discrete
+
+    def cdfs(self, Y: Array) -> Array:
+        return self._mixed([each.cdfs(np.floor(Y) + 0.5 if self._rounded(each) else Y) for each in self.members])
+
+    def member_log_densities(self, Y: Array) -> Array:
+        """(members, 1, m, 1). At a value to which some member gives a probability, every member's is one."""
+        found, is_atom = [], np.isin(Y, self.atoms)
+        for each in self.members:
+            own = each.log_densities(Y)
+            if self._rounded(each):
+                mass = each.cdfs(Y + 0.5) - each.cdfs(Y - 0.5)
+                # Far in a tail, a difference of two probabilities is mostly rounding.
+                own = np.where(
+                    Y % 1.0 == 0.0,
+                    np.where(mass > 1e-11, np.log(np.maximum(mass, 1e-11)), np.minimum(own, -25.0)),
+                    -np.inf,
+                )
+            elif not self.is_discrete:
+                own = np.where(is_atom & ~np.isin(Y, each.atoms), -np.inf, own)
+            found.append(own)
+        return np.array(found)
+
+    def log_densities(self, Y: Array) -> Array:
+        return logsumexp(self.member_log_densities(Y), axis=0, b=self.weights[:, None, None, None])
+
+    def quantile(self, level: float) -> Array:
+        lows, highs = zip(*(each.bracket(level) for each in self.members), strict=True)
+        return search_quantile(self, level, np.min(lows, axis=0), np.max(highs, axis=0))
+
+    def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
+        if not noise:
+            return self._mixed([each.draws(0 * components, standard, rng, noise) for each in self._sharing])
+        picks = np.searchsorted(self.weights.cumsum()[:-1], rng.random((*standard.shape[:2], 1)))
+        found = np.empty(picks.shape)
+        for k, each in enumerate(self._sharing):
+            found = np.where(picks == k, each.draws(0 * components, standard, rng), found)
+        return np.round(found) + 0.0 if self.is_discrete else found

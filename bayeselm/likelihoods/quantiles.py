@@ -1,0 +1,88 @@
+"""Quantiles of a distribution that only has a distribution function, which may jump."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..linalg.arrays import Array, Indices
+
+_MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 12, 60, 1e-7
+
+
+def search_quantile(forecast: Any, level: float, low: Array, high: Array) -> Array:
+    """The least y (rows, outputs) whose probability reaches the level, from a bracket that very likely holds it."""
+    found = np.empty(low.shape)
+    for output in range(low.shape[1]):
+
+        def excess(rows: Indices, y: Array, output: int = output) -> Array:
+            """On the scale of normal scores, where a distribution function is nearly straight."""
+            own = forecast if len(rows) == len(low) else forecast.take(rows)
+            return ndtri(np.clip(own.cdfs(y[:, None]).mean(axis=0)[:, output], 1e-15, 1.0 - 1e-15)) - ndtri(level)
+
+        bracket = _Bracket(excess, *(np.clip(end[:, output], *forecast.support) for end in (low, high)))
+        found[:, output] = bracket.whole_number() if forecast.is_discrete else bracket.root(np.unique(forecast.atoms))
+    return found
+
+
+class _Bracket:
+    """For each row, an end whose excess is below zero and one whose excess is not. NaN marks one yet to be tried."""
+
+    def __init__(self, excess: Callable[[Indices, Array], Array], low: Array, high: Array) -> None:
+        self.excess, self.ends, self.values = excess, np.array([low, high]), np.full((2, len(low)), np.nan)
+
+    def _probe(self, rows: Indices, y: Array) -> Indices:
+        """Move one end of each row's bracket to y, and say which."""
+        values = self.excess(rows, y) if len(rows) else y
+        sides = (values >= 0.0).astype(np.intp)
+        self.ends[sides, rows], self.values[sides, rows] = y, values
+        return sides
+
+    def _secure(self, least_step: Array | float) -> None:
+        """Try the ends that no probe has replaced, and go further where one proves to be on the wrong side."""
+        step = np.maximum(self.ends[1] - self.ends[0], least_step)
+        for side in (0, 1):
+            y = self.ends[side].copy()
+            for widening in range(_MOST_WIDENINGS):
+                if len(rows := np.flatnonzero(np.isnan(self.values[side]))):
+                    self._probe(rows, y[rows])
+                    y += (2 * side - 1) * step * 8.0**widening
+
+    def whole_number(self) -> Array:
+        self.ends = np.array([np.ceil(self.ends[0]) - 1.0, np.ceil(self.ends[1])])
+        for is_secure in (False, True):
+            while len(
+                rows := np.flatnonzero(self.ends[1] - self.ends[0] > np.maximum(1.0, 1e-15 * np.abs(self.ends[1])))
+            ):
+                self._probe(rows, np.floor(self.ends[:, rows].mean(axis=0)))
+            if not is_secure:
+                self._secure(1.0)
+        return self.ends[1]
+
+    def root(self, atoms: Array) -> Array:
+        """The atoms are tried first, by bisection. Between two of them, regula falsi (the Illinois rule) takes over."""
+        margin = 1e-9 * (self.ends[1] - self.ends[0]) + 1e-14 * np.abs(self.ends).max(axis=0) + 1e-300
+        self.ends += [-margin, margin]
+        self._secure(1e3 * margin)
+        while True:
+            first, last = np.searchsorted(atoms, self.ends[0], "right"), np.searchsorted(atoms, self.ends[1], "left")
+            if not len(rows := np.flatnonzero(first < last)):
+                break
+            self._probe(rows, atoms[(first[rows] + last[rows]) // 2])
+        found, is_open = self.ends[1].copy(), np.ones(len(margin), dtype=bool)
+        rows = np.flatnonzero(np.isin(found, atoms))
+        is_open[rows] = self._probe(rows, np.nextafter(found[rows], -np.inf)) == 1
+        rows, last_sides = np.flatnonzero(is_open), np.full(len(margin), -1)
+        for step in range(_MOST_STEPS):
+            (low, high), (below, above) = self.ends[:, rows], self.values[:, rows]
+            # A halving now and then bounds the steps where the function is flat.
+            share = 0.5 if step % 5 == 4 else np.nan_to_num(below / np.minimum(below - above, -1e-300), nan=0.5)
+            found[rows] = y = low + share * (high - low)
+            sides = self._probe(rows, y)
+            is_far = (np.abs(self.values[sides, rows]) > _CLOSE_ENOUGH) & (high - low > margin[rows])
+            self.values[1 - sides, rows] *= np.where(sides == last_sides[rows], 0.5, 1.0)
+            last_sides[rows] = sides
+            if not len(rows := rows[is_far]):
+                break
+        return found

@@ -1,0 +1,124 @@
+"""Increasing transforms of a target, each with slope 1 at a typical value."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import special
+
+from ..components import Component
+from ..linalg.arrays import Array
+from ..priors import Parameter, Prior
+
+KNEE = 2.0
+"""Times the largest training target: beyond it a logarithmic scale goes on as a straight line.
+
+Otherwise a far row, or a heavy tail, would be exponentiated into an absurd mean.
+"""
+
+
+class Transform(Component):
+    """In `forward` and `log_slope`, `math` is NumPy or `pytensor.tensor`."""
+
+    limits: ClassVar[tuple[float, float]]
+
+    def for_targets(self, y: Array) -> Self:
+        raise NotImplementedError
+
+    def parameters(self, y: Array) -> dict[str, Parameter]:
+        """A target at a limit asks for a shift, which keeps it finite."""
+        raise NotImplementedError
+
+    def forward(self, y: Any, math: Any, **values: Any) -> Any:
+        raise NotImplementedError
+
+    def inverse(self, z: Array, **values: Any) -> Array:
+        raise NotImplementedError
+
+    def log_slope(self, y: Any, math: Any, **values: Any) -> Any:
+        raise NotImplementedError
+
+    def describe(self, **values: Any) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Power(Transform):
+    """Box and Cox's family. Its power is learned, or else is 0, which gives the logarithm."""
+
+    is_learned: bool
+    typical: float = 1.0
+    knee: float = 1e30
+
+    limits = 0.0, np.inf
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "box-cox" if self.is_learned else "lognormal"
+
+    def for_targets(self, y: Array) -> Self:
+        typical = float(np.median(y[y > 0.0])) if y.any() else 1.0
+        return replace(self, typical=typical, knee=KNEE * max(float(y.max()), typical))
+
+    def parameters(self, y: Array) -> dict[str, Parameter]:
+        if not self.is_learned:
+            return {}
+        parameters = {"power": Parameter(0.5, Prior("Normal", mu=0.5, sigma=0.4), is_positive=False)}
+        if y.min() == 0.0:
+            prior = Prior("LogNormal", mu=np.log(self.typical), sigma=1.2)
+            parameters["shift"] = Parameter(0.25 * self.typical, prior)
+        return parameters
+
+    def forward(self, y: Any, math: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+        unit, bent = self.typical + shift, math.minimum(y, self.knee)
+        curve = math.log((bent + shift) / unit)
+        if self.is_learned:
+            power = math.where(abs(power) < 1e-9, 1e-9, power)
+            curve = math.expm1(power * curve) / power
+        return self.typical + unit * curve + (y - bent) * math.exp(self.log_slope(self.knee, math, power, shift))
+
+    def inverse(self, z: Array, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Array:
+        unit, bent = self.typical + shift, np.minimum(z, self.forward(self.knee, np, power, shift))
+        logarithm = (bent - self.typical) / unit
+        if self.is_learned:
+            power = np.where(np.abs(power) < 1e-9, 1e-9, power)
+            logarithm = np.log1p(np.maximum(power * logarithm, -1.0 + 1e-16)) / power
+        beyond = (z - bent) * np.exp(-self.log_slope(self.knee, np, power, shift))
+        return np.maximum(unit * np.exp(logarithm) - shift, 0.0) + beyond
+
+    def log_slope(self, y: Any, math: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+        return (power - 1.0) * math.log((math.minimum(y, np.float64(self.knee)) + shift) / (self.typical + shift))
+
+    def describe(self, **values: Any) -> str:
+        return f"the target to the power {values['power']:.2f}" if self.is_learned else "the target's logarithm"
+
+
+@dataclass(frozen=True, eq=False)
+class Logit(Transform):
+    typical: float = 0.5
+
+    name = "logit-normal"
+    limits = 0.0, 1.0
+
+    def for_targets(self, y: Array) -> Self:
+        return replace(self, typical=float(np.clip(np.median(y), 0.02, 0.98)))
+
+    def parameters(self, y: Array) -> dict[str, Parameter]:
+        if y.min() > 0.0 and y.max() < 1.0:
+            return {}
+        return {"shift": Parameter(0.02, Prior("LogNormal", mu=np.log(0.05), sigma=1.2))}
+
+    def _unit(self, shift: Any) -> Any:
+        return (self.typical + shift) * (1.0 - self.typical + shift) / (1.0 + 2.0 * shift)
+
+    def forward(self, y: Any, math: Any, shift: Any = 0.0, **values: Any) -> Any:
+        return self._unit(shift) * (math.log(y + shift) - math.log(1.0 - y + shift))
+
+    def inverse(self, z: Array, shift: Any = 0.0, **values: Any) -> Array:
+        return np.clip((1.0 + 2.0 * shift) * special.expit(z / self._unit(shift)) - shift, 0.0, 1.0)
+
+    def log_slope(self, y: Any, math: Any, shift: Any = 0.0, **values: Any) -> Any:
+        return math.log(self._unit(shift) * (1.0 + 2.0 * shift) / ((y + shift) * (1.0 - y + shift)))
+
+    def describe(self, **values: Any) -> str:
+        return "the target's log odds"

@@ -1,0 +1,94 @@
+"""A stack: several readouts of one target, whose predictive distributions are mixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..data.encoding import TableEncoder
+from ..data.rows import EncodedRows, Inputs
+from ..likelihoods.forecast import Forecast
+from ..likelihoods.joint import Covariance
+from ..likelihoods.mixture import Mixture
+from ..linalg.arrays import Array
+from .base import Readout
+from .bayesian import BayesianReadout
+from .trees import TreeReadout
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stack(Readout):
+    names: tuple[str, ...]
+    bayesian: tuple[BayesianReadout, ...]
+    """The one of greatest weight first."""
+    trees: tuple[TreeReadout, ...]
+    weights: Array
+    """Of the Bayesian members, and then of the trees."""
+
+    @property
+    def members(self) -> tuple[Readout, ...]:
+        return *self.bayesian, *self.trees
+
+    @property
+    def lead(self) -> BayesianReadout:
+        return replace(self.bayesian[0], notes=self.notes, outliers=self.outliers)
+
+    @property
+    def member_weights(self) -> dict[str, float]:
+        return dict(sorted(zip(self.names, map(float, self.weights), strict=True), key=lambda pair: -pair[1]))
+
+    @property
+    def takes_exposure(self) -> bool:
+        return self.bayesian[0].takes_exposure
+
+    def mixed(self, forecasts: Sequence[Any]) -> Forecast | Mixture:
+        """For classes, the first member's forecast with a `tilt` on each log probability, so its draws keep their spread."""
+        first = forecasts[0]
+        if not first.likelihood.is_for_classes:
+            return Mixture(tuple(forecasts), self.weights, (False,) * len(self.bayesian) + (True,) * len(self.trees))
+        each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
+        tilt = logsumexp(each, axis=0, b=self.weights[:, None, None, None]) - each[0]
+        return replace(first, values=first.values | {"tilt": tilt})
+
+    def forecast(self, rows: Inputs) -> Forecast | Mixture:
+        first, others = self.bayesian[0], [each.forecast(rows) for each in self.members[1:]]
+        if not first.likelihood.is_for_classes:
+            return self.mixed([first.forecast(rows), *others])
+        return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others]).lead, rows)
+
+    def mean(self, rows: Inputs) -> Array:
+        return np.tensordot(self.weights, [each.mean(rows) for each in self.members], axes=1)
+
+    def covariance(self, rows: Inputs) -> Covariance:
+        return self.bayesian[0].covariance(rows)
+
+    def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
+        return self.mixed([each.held_out(rows) for each in self.members])
+
+    def leave_one_out(self, rows: EncodedRows) -> Forecast | Mixture:
+        return self.mixed([each.leave_one_out(rows) for each in self.members])
+
+    def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
+        rows = rows.without(self.outliers)
+        return replace(
+            self, bayesian=tuple(each.with_gap_variances(rows, encoder, are_classes) for each in self.bayesian)
+        )
+
+    def can_take(self, rows: EncodedRows) -> bool:
+        return all(each.can_take(rows) for each in self.bayesian)
+
+    def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
+        """The trees and the weights stay as they are."""
+        grown = (each.extended(rows, first and first.bayesian[k]) for k, each in enumerate(self.bayesian))
+        return replace(self, bayesian=tuple(grown))
+
+    def known_rows(self) -> EncodedRows | None:
+        return max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
+
+    def check(self, Z: Array) -> None:
+        if len(self.weights) != len(self.members):
+            raise ValueError("The weights do not match the members.")
+        for each in self.members:
+            each.check(Z)

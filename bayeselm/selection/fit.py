@@ -1,0 +1,256 @@
+"""One Bayesian fit: propose some models, fit each, hold rows out, then weigh and calibrate."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data.rows import EncodedRows
+from ..errors import InputError
+from ..likelihoods.base import Likelihood
+from ..likelihoods.interval import Interval
+from ..likelihoods.noise import Gaussian
+from ..linalg.arrays import Array
+from ..priors import FLAT, speak_of_the_gaussian
+from ..readouts.base import Readout
+from ..readouts.bayesian import BayesianReadout
+from ..readouts.stack import Stack
+from ..readouts.trees import TreeReadout
+from ..stages import end_stages, stage
+from .calibration import best_widening
+from .conditioning import MOST_LOCAL_ROWS, can_be_summed, check_approximation, local_rows, rescaled_to_sums
+from .design import Design
+from .ensembles import N_TREES, grow_boosted, grow_forest
+from .members import PILOT_ROWS, Member, learning_rows, pilot_rows
+from .outliers import incredible_rows, isolated_rows
+from .proposals import Proposal, named_likelihood, other_proposals, require_possible, robust_proposal
+from .search import CLEAR_GAIN
+from .targets import for_each_target
+from .training import LEARNING_ROWS, Options, Training
+from .weights import best_weights, stacking_loss
+
+_NEGLIGIBLE_WEIGHT = 0.03
+_MOST_HELD_OUT_ROWS, _FEWEST_ROWS_FOR_TREES = 10_000, 20
+_NEAR_ZERO = 0.003
+
+
+def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
+    options, rows = options.checked(), training.evident_rows
+    named = named_likelihood(options.likelihood, training)
+    if named is None and speak_of_the_gaussian(options.priors):
+        named = Gaussian()
+    is_papers = named is not None and named.is_gaussian and len(design.parts) == 1
+    if is_papers and options.varying_noise is not True:
+        options = replace(options, varying_noise=False)
+    if rows.Y.shape[1] > 1 and not training.are_classes:
+        is_plain = rows.groups is None and design.trend is None and not np.isnan(rows.Y).any()
+        if not (is_papers and is_plain and options.varying_noise is False):
+            return for_each_target(training, lambda own: fit_bayesian(own, design, options))
+    if rows.censored is not None and rows.censored.all():
+        raise InputError(
+            "Every row is censored, so none shows where the true values lie; check that censored marks the right rows."
+        )
+    if not design.parts[0].kernel.is_linear:
+        check_approximation(training, options.approximation, 1)
+    stage("Fitting a pilot", 0.15)
+    if named is not None:
+        require_possible(named, rows)
+        member = Member.piloted(design, Proposal(named), pilot_rows(training, options), training, options)
+        readout = _single(member, training, options)
+        return readout if training.are_classes else replace(readout, outliers=incredible_rows(readout, rows))
+    members, doubted = propose(training, design, options)
+    training = training.without(doubted)
+    if design.is_default and options.inference == "map":
+        found: Readout = _stacked(members, training, design, options)
+    else:
+        found = _single(_best_alone(members, training), training, options, was_chosen=not training.are_classes)
+    return replace(found, outliers=doubted)
+
+
+def propose(training: Training, design: Design, options: Options) -> tuple[list[Member], np.ndarray]:
+    """The members, fitted to a pilot without the isolated rows that the most forgiving one doubts; and those rows."""
+    proposal, pilot = robust_proposal(training), pilot_rows(training, options)
+    first, doubted = Member.piloted(design, proposal, pilot, training, options), np.zeros(0, dtype=np.intp)
+    if not training.are_classes:
+        rows = training.evident_rows
+        doubted = isolated_rows(first.trial.readout(), rows, ~proposal.takes(rows))
+    if len(doubted):
+        training, pilot = training.without(doubted), pilot.without(doubted)
+        first = Member.piloted(design, proposal := robust_proposal(training), pilot, training, options, first)
+    proposals = [
+        each
+        for each in other_proposals(training, proposal)
+        if options.varying_noise is not True or each.likelihood.for_targets(pilot.Y).scale
+    ]
+    design = replace(
+        design, parts=first.trial.model.prior.parts if design.other_kernels else design.parts, other_kernels=()
+    )
+    members = [first, *(Member.piloted(design, each, pilot, training, options, first) for each in proposals)]
+    members = list({each.name: each for each in (member.simplified(training, options) for member in members)}.values())
+    if design.is_default and options.inference == "map":
+        for name, parts in (design.simpler_parts or {}).items():
+            plain = proposal if training.are_classes or pilot.exposure is not None else Proposal(Gaussian())
+            members.append(
+                replace(Member.piloted(replace(design, parts=parts), plain, pilot, training, options), name=name)
+            )
+    return members, doubted
+
+
+def _stopping_at_zero(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
+    """For targets that are never negative. New rows reach further than these, and their intervals must stop too."""
+    likelihood: Any = readout.likelihood
+    if rows.Y.min() < 0.0 or likelihood.is_for_classes or likelihood.support[0] >= 0.0:
+        return readout
+    if not readout.leave_one_out(rows).cdfs(np.zeros(1)).max() > _NEAR_ZERO:
+        return readout
+    return replace(readout, model=replace(readout.model, likelihood=Interval(likelihood, floor=0.0)), is_summed=False)
+
+
+def _on_pilot(members: list[Member], training: Training) -> tuple[Any, EncodedRows]:
+    """The loss of any mixture of the members, on the pilot."""
+    rows = max((each.trial.rows for each in members), key=len)
+    readouts = [
+        _stopping_at_zero(replace(each.trial.readout(), leverage=each.trial.leverage()), rows) for each in members
+    ]
+    return stacking_loss([each.held_out(rows) for each in readouts], rows, training.are_classes), rows
+
+
+def _best_alone(members: list[Member], training: Training) -> Member:
+    """Plain normal noise is kept unless another is clearly better."""
+    if len(members) == 1:
+        return members[0]
+    loss = _on_pilot(members, training)[0]
+    losses = [
+        loss(alone)[0] - CLEAR_GAIN * (each.name == "gaussian")
+        for each, alone in zip(members, np.eye(len(members)), strict=True)
+    ]
+    return members[int(np.argmin(losses))]
+
+
+def _held_out_rows(training: Training, options: Options, readouts: list[BayesianReadout]) -> EncodedRows:
+    """Rows that every member knows one by one, as far as there are any."""
+    if len(rows := learning_rows(training, options)) == training.count:
+        return rows.distinct(training.are_classes)
+    if min(len(each.posterior.positions) for each in readouts) < 0.9 * len(training.sample):
+        return training.subset(3 * LEARNING_ROWS)
+    return training.sample.whole_groups(_MOST_HELD_OUT_ROWS)
+
+
+def _single(member: Member, training: Training, options: Options, was_chosen: bool = False) -> BayesianReadout:
+    readout = member.readout(training, options)
+    if options.inference == "nuts":
+        readout = sampled(readout, training, options)
+    elif not training.are_classes and any(prior != FLAT for prior in readout.priors.values()):
+        rows = _held_out_rows(training, options, [readout]).at_most(LEARNING_ROWS)
+        widening = best_widening(readout.held_out(rows), rows, 1.0 if readout.approximation == "exact" else 0.25)
+        readout = replace(readout, widening=np.array([widening]))
+    if was_chosen:
+        readout = _stopping_at_zero(readout, readout.rows)
+    return replace(readout, notes=readout.notes + _notes(readout, "was chosen" * was_chosen))
+
+
+def after_stream(readout: Any, training: Training, options: Options) -> Readout:
+    """A stream keeps its hyperparameters, but the papers' BELM learns its amplitude and noise again from the sums."""
+    if readout is not readout.lead or len(readout.model.prior.parts) > 1 or not can_be_summed(readout):
+        return readout
+    readout = rescaled_to_sums(replace(readout, chains=None, widening=np.ones(1)))
+    return sampled(readout, training, options) if options.inference == "nuts" else readout
+
+
+def sampled(readout: BayesianReadout, training: Training, options: Options) -> BayesianReadout:
+    from ..inference.sampling import sample
+
+    end_stages()
+    interpolation = readout.interpolation if readout.can_interpolate else None
+    chains = sample(
+        readout.graph(training.coords), options.sampler_kwargs, options.progress, options.seed, interpolation
+    )
+    is_exact = readout.model.observations(readout.rows).exact_sites(readout.point) is not None
+    notes = []
+    if not is_exact:
+        notes.append(
+            "NUTS sampled the hyperparameters, with the latent function integrated out approximately, by expectation "
+            "propagation. pymc_model(native=True) has no such approximation."
+        )
+    if readout.noise is not None:
+        notes.append("The way in which the noise varies was held at its best fit while sampling.")
+    if not (readout.is_whole or readout.is_summed):
+        notes.append("Predictions use the best hyperparameters, since each draw would need a pass over the table.")
+    return replace(readout, chains=chains, n_components=100 if is_exact else 40, notes=(*readout.notes, *notes))
+
+
+def _notes(readout: BayesianReadout, role: str) -> tuple[str, ...]:
+    likelihood: Likelihood = readout.likelihood
+    notes = []
+    if role and not likelihood.is_gaussian:
+        meaning = likelihood.describe(**{name: readout.point[name] for name in readout.model.likelihood_names})
+        notes.append(f"The likelihood {likelihood.name!r} {role}: {meaning}.")
+    if readout.noise is not None:
+        ratio = np.exp(readout.noise.limits[1] - readout.noise.limits[0])
+        notes.append(f"The noise varies from row to row: the widest is {ratio:.1f} times the narrowest.")
+    return tuple(notes)
+
+
+def _survivors(members: list[Member], training: Training) -> list[Member]:
+    """Those worth fitting to the whole table, by their weights on the pilot. The larger the table, the fewer."""
+    if len(members) == 1 or training.count <= 1.3 * PILOT_ROWS:
+        return members
+    weights = best_weights(_on_pilot(members, training)[0], len(members))
+    most = 3 if training.count <= LEARNING_ROWS else 2 if training.count <= MOST_LOCAL_ROWS else 1
+    return [members[k] for k in np.argsort(-weights)[:most] if weights[k] >= 0.4 * weights.max()]
+
+
+def _trees(training: Training, design: Design, options: Options) -> tuple[dict[str, TreeReadout], tuple[str, ...]]:
+    """The tree ensembles by name, or else a note of why there are none."""
+    rows = local_rows(training).distinct(training.are_classes)
+    if not design.has_trees or len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y == rows.Y[0]).all():
+        return {}, ()
+    for what, given in (
+        ("an exposure", rows.exposure),
+        ("censoring", rows.censored),
+        ("a known direction", design.trend),
+    ):
+        if given is not None:
+            return {}, (f"The trees were left out of the stack, since they cannot honour {what}.",)
+    stage("Growing trees", 0.97, 2 * N_TREES)
+    found = {"forest": grow_forest(rows, training.are_classes, options.seed)}
+    boosted = grow_boosted(rows, training.are_classes, options.seed) if len(rows) > PILOT_ROWS else None
+    return found | ({} if boosted is None else {"boosted trees": boosted}), ()
+
+
+def _stacked(members: list[Member], training: Training, design: Design, options: Options) -> Readout:
+    members = _survivors(members, training)
+    bayesian = [each.readout(training, options, 0.15 + 0.65 * (k + 1) / len(members)) for k, each in enumerate(members)]
+    trees, notes = _trees(training, design, options)
+    stage("Weighing the members")
+    rows = _held_out_rows(training, options, bayesian)
+    bayesian = [_stopping_at_zero(each, rows) for each in bayesian]
+    forecasts = [each.held_out(rows) for each in (*bayesian, *trees.values())]
+    if HOOK:
+        HOOK(members, bayesian, trees, rows, training, options, design)
+    for k, each in enumerate(bayesian if not training.are_classes else ()):
+        widening = best_widening(forecasts[k], rows, 1.0 if each.approximation == "exact" else 0.25)
+        bayesian[k], forecasts[k] = replace(each, widening=np.array([widening])), forecasts[k].widened(widening)
+    weights = _weights(stacking_loss(forecasts, rows, training.are_classes), len(forecasts), len(bayesian))
+    order = [k for k in np.argsort(-weights[: len(bayesian)], kind="stable") if weights[k]]
+    kept = [(k, each) for k, each in enumerate(trees.values(), len(bayesian)) if weights[k]]
+    names, places = [each.name for each in members] + list(trees), order + [k for k, _ in kept]
+    lead = bayesian[order[0]]
+    stack = Stack(
+        names=tuple(names[k] for k in places),
+        bayesian=tuple(bayesian[k] for k in order),
+        trees=tuple(each for _, each in kept),
+        weights=weights[places],
+        notes=lead.notes + _notes(lead, "" if training.are_classes else "has the greatest weight") + notes,
+    )
+    return replace(lead, notes=stack.notes) if len(places) == 1 else stack
+
+
+HOOK = None
+
+
+def _weights(loss: Any, n_members: int, n_bayesian: int) -> Array:
+    """Members of negligible weight are dropped, but the best Bayesian one always stays."""
+    weights = best_weights(loss, n_members)
+    is_kept = (weights >= _NEGLIGIBLE_WEIGHT) | (np.arange(n_members) == weights[:n_bayesian].argmax())
+    return weights if is_kept.all() else best_weights(loss, n_members, is_kept)

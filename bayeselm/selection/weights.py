@@ -1,0 +1,97 @@
+"""A stack's weights, from its members' predictions of rows that they have not seen."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from ..data.rows import EncodedRows
+from ..data.targets import class_codes
+from ..linalg.arrays import Array
+
+Loss = Callable[[Array], tuple[float, Array]]
+"""From weights to a loss in nats, summed over the rows, and its gradient."""
+
+_DRAWS_IN_ALL, _FEWEST_DRAWS = 40_000, 16
+BIAS_WEIGHT = 20.0
+"""On the squared mean error, beside the mean squared error. With less, totals of skewed targets fall short."""
+PRIOR_ROWS = 1.0
+"""Of a Dirichlet prior that pulls the weights towards equal shares."""
+
+
+def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
+    if are_classes:
+        chances = [each.class_log_probabilities()[0, np.arange(len(rows)), class_codes(rows.Y)] for each in forecasts]
+        return _log_loss(np.array(chances), weights)
+    if rows.censored is not None and rows.censored.any():
+        return _log_loss(np.array([_censored_log_scores(each, rows) for each in forecasts]), weights)
+    return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
+
+
+def _log_loss(log_scores: Array, weights: Array) -> Loss:
+    log_scores = np.fmax(log_scores, -700.0)
+
+    def loss(shares: Array) -> tuple[float, Array]:
+        mixed = logsumexp(log_scores, axis=0, b=shares[:, None])
+        return -float(weights @ mixed), -np.exp(log_scores - mixed) @ weights
+
+    return loss
+
+
+def _censored_log_scores(forecast: Any, rows: EncodedRows) -> Array:
+    """A censored row is scored by its probability. Its error is not known, so neither is a CRPS or an RMSE."""
+    assert rows.censored is not None
+    below = forecast.cdfs(rows.Y - forecast.is_discrete * (rows.censored < 0))[0]
+    tail = np.log(np.maximum(np.where(rows.censored > 0, 1.0 - below, below), 1e-12))
+    return np.where(rows.censored == 0, forecast.log_densities(rows.Y)[0], tail)[:, 0]
+
+
+def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
+    """The mean of their logarithms, for each row. The log score would hardly care about the mean.
+
+    The CRPS of a mixture is E|X − y| − E|X − X′|/2, which is quadratic in the weights, and is estimated from draws.
+    """
+    n_draws, scale = max(_DRAWS_IN_ALL // len(y), _FEWEST_DRAWS), np.ptp(y) or 1.0
+    standard = np.random.default_rng(0).normal(size=(n_draws, len(y), 2))
+    draws = [
+        (each.draws(np.zeros(n_draws, dtype=np.intp), standard, np.random.default_rng(1))[..., 0] - y) / scale
+        for each in forecasts
+    ]
+    # A far draw adds as much to the first term as it takes from the second, but not in a finite sample.
+    draws = [np.clip(each, -2.0, 2.0) for each in draws]
+    shares = weights / weights.sum()
+    to_target = np.array([np.abs(each).mean(axis=0) @ shares for each in draws])
+    between = np.array(
+        [[np.abs(first - np.roll(second, 1, axis=0)).mean(axis=0) @ shares for second in draws] for first in draws]
+    )
+    between = (between + between.T) / 2.0
+    errors = np.array([(each.mean()[:, 0] - y) / scale for each in forecasts])
+    squares = (errors * shares) @ errors.T + BIAS_WEIGHT * np.outer(errors @ shares, errors @ shares)
+
+    def loss(w: Array) -> tuple[float, Array]:
+        crps, square = max(w @ to_target - 0.5 * w @ between @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
+        gradient = 0.5 * (to_target - between @ w) / crps + 0.5 * squares @ w / square
+        return len(y) * (0.5 * np.log(crps) + 0.25 * np.log(square)), len(y) * gradient
+
+    return loss
+
+
+def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = None) -> Array:
+    """The most probable, among the members that are allowed."""
+    allowed = np.arange(n_members) if is_allowed is None else np.flatnonzero(is_allowed)
+
+    def weights_at(logs: Array) -> Array:
+        return np.bincount(allowed, softmax(logs), n_members)
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        (value, gradient), w, prior = loss(weights_at(logs)), softmax(logs), PRIOR_ROWS / len(allowed)
+        gradient = w * gradient[allowed] - prior
+        return value - prior * np.log(w + 1e-300).sum(), gradient - w * gradient.sum()
+
+    start = np.zeros(len(allowed))
+    return weights_at(
+        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-25.0, 25.0)] * len(start), tol=1e-12).x
+    )

@@ -1,0 +1,280 @@
+"""The converters from format 2, whose papers' models had an engine of their own, and whose likelihoods were fused.
+
+Each takes the fields of one kind of record, already converted. A record that today has no counterpart stays a plain
+namespace until the readout that holds it is converted. No number changes, beyond rounding.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace as Record
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..data.rows import EncodedRows, Inputs
+from ..fitted import Fitted
+from ..hidden.linear import ConstantUnit
+from ..hidden.units import HiddenMap
+from ..kernels.base import Linear
+from ..likelihoods.base import Likelihood
+from ..likelihoods.interval import Interval
+from ..likelihoods.noise import Gaussian, StudentT
+from ..likelihoods.observations import Sites
+from ..likelihoods.transforms import Logit, Power
+from ..likelihoods.warped import Warped
+from ..linalg.arrays import Array
+from ..model.bayesian import BayesianModel
+from ..priors import FLAT, Parameter, with_priors
+from ..readouts.base import Readout
+from ..readouts.per_target import PerTarget
+from ..readouts.ridge import RidgeReadout
+from ..readouts.stack import Stack
+from ..readouts.trees import Trees
+from ..readouts.unknowns import ROWS_THAT_TEACH_A_GAP
+from ..solvers.basis import Basis, Sums
+from ..solvers.covariance import JITTER, Covariance, Process, Term
+from ..solvers.neighbours import NeighbourPosterior
+from ..solvers.partition import Partition
+from ..solvers.parts import Part, SumOfParts
+from ..solvers.posterior import Posterior
+from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers
+
+_EXPONENTIAL = ("BoxCox", "LogNormal", "Poisson", "NegativeBinomial")
+
+
+def _kept(kind: str) -> Callable[..., Record]:
+    return lambda **fields: Record(kind=kind, **fields)
+
+
+def _term(states: Record, kernel: Any, share: float = 1.0) -> Term:
+    return Term(states.hidden, kernel, states.relevance, states.origin, states.length_scale, share)
+
+
+def _constant(like: Term, share: float, is_within_groups: bool = False) -> Term:
+    return Term(HiddenMap(ConstantUnit(), like.hidden.owners), Linear(), share=share, is_within_groups=is_within_groups)
+
+
+def _process(prior: Record, is_level_in_basis: bool = False) -> Process:
+    """The level was a constant in the covariance, and inducing points carried it with the rest."""
+    terms, amplitude, constant = prior.covariance.terms, np.sqrt(prior.signal_variance), prior.covariance.constant
+    if is_level_in_basis:
+        terms, constant = (*terms, _constant(terms[0], constant)), 0.0
+    if prior.group_variance:
+        terms = (*terms, _constant(terms[0], prior.group_variance / prior.signal_variance[0], True))
+    return Process(Covariance(terms), prior.centre, amplitude, amplitude * np.sqrt(constant))
+
+
+def _row_posterior(old: Record, positions: Array | None) -> Posterior | NeighbourPosterior:
+    """An exact posterior, or one of neighbours."""
+    prior, positions = old.prior, np.arange(len(old.Z)) if positions is None else positions
+    own = np.zeros((len(old.Z), 1)) if old.variances is None else old.variances
+    process, sites = _process(prior), Sites(old.Y, own + prior.noise_variance - JITTER * prior.signal_variance)
+    if old.kind == "neighbours":
+        return NeighbourPosterior(process, old.Z, positions, sites, old.size)
+    one = np.zeros(len(old.Z), dtype=np.intp)
+    return Posterior(process, Basis(), positions, sites, None, Partition.whole(), Inputs(old.Z, groups=old.groups), one)
+
+
+def _basis_posterior(old: Record, positions: Array, sites: Sites) -> Posterior:
+    """The sums were in units of the amplitude. They lacked the targets' squares, which only a new evidence needs."""
+    has_points = old.basis.inducing is not None
+    process, signal = _process(old.prior, has_points), old.prior.signal_variance[0]
+    scatter, cross = old.sums.scatter / signal, old.sums.cross / signal
+    if has_points:
+        scatter, cross = np.pad(scatter, ((0, 0), (0, 1), (0, 1))), np.pad(cross, ((0, 1), (0, 0)))
+    else:
+        scales = np.r_[np.ones(len(cross) - 1), old.prior.covariance.constant**-0.5]
+        scatter, cross = scatter * np.outer(scales, scales), cross * scales[:, None]
+    sums = Sums(0, scatter, cross, np.full(cross.shape[1], np.nan), np.zeros(len(scatter)))
+    return Posterior(
+        process, Basis(process.covariance.shared, old.basis.inducing, old.basis.factor), positions, sites, sums
+    )
+
+
+def _likelihood(old: Any) -> Likelihood:
+    """One class fused a transform, a noise, rounding and floors."""
+    state, name = vars(old), old.saved_name()
+    if name not in ("Gaussian", "StudentT", "BoxCox", "LogNormal", "LogitNormal"):
+        return old
+    found: Any = (StudentT if state["heavy_tails"] else Gaussian)(least_noise=state["least_noise"])
+    if name == "LogitNormal":
+        found = Warped(found, Logit(state["typical"]))
+    elif name in _EXPONENTIAL:
+        found = Warped(found, Power(name == "BoxCox", state["typical"], state["knee"]))
+    ties = state.get("step", 0.0), state.get("floor", -np.inf), state.get("ceiling", np.inf)
+    return found if ties == (0.0, -np.inf, np.inf) else Interval(found, *ties)
+
+
+def _common(old: Record) -> dict[str, Any]:
+    return {name: vars(old)[name] for name in ("notes", "point", "approximation", "log_evidence", "widening", "chains")}
+
+
+def _general(old: Record, gap_variances: Array | None) -> Readout:
+    likelihood, rows = _likelihood(old.likelihood), old.rows
+    own = {name: Parameter(old.point[name], FLAT, is_positive=name != "power") for name in old.names}
+    if old.likelihood.saved_name().startswith("user's"):
+        own = likelihood.parameters(rows.Y)
+    model = BayesianModel(
+        old.model, likelihood, with_priors(old.model.parameters() | own, old.priors), tuple(old.names)
+    )
+    is_basis = old.posterior.kind == "basis"
+    given = np.ones((len(rows), 1)) if old.given_weights is None else old.given_weights
+    readout = EarlierGeneral(
+        **_common(old),
+        outliers=old.doubted,
+        gap_variances=gap_variances,
+        model=model,
+        posterior=_basis_posterior(old.posterior, old.positions, old.sites)
+        if is_basis
+        else _row_posterior(old.posterior, old.positions),
+        rows=replace(rows, weights=old.given_weights),
+        is_whole=old.is_whole,
+        noise=old.noise,
+        precisions=None if old.noise is None else rows.weights / given,
+        shares={name: share / sum(own_shares.values()) for name, share in own_shares.items()}
+        if (own_shares := {name: share for name, share in old.shares.items() if name != "forest"})
+        else {},
+        n_components=old.n_components,
+        averaged=old.averaged,
+        highest=old.highest if old.likelihood.saved_name() in _EXPONENTIAL else np.inf,
+        group_spread=old.group_spread,
+    )
+    if (forest := old.forest) is None:
+        return readout
+    trees, shares = forest.trees, sparse.csr_array(forest.trees.shares)
+    member = EarlierForest(
+        trees=Trees(trees.roots, trees.inputs, trees.thresholds, trees.children),
+        positions=forest.positions,
+        leaf_starts=shares.indptr,
+        leaf_cells=shares.indices,
+        leaf_shares=shares.data,
+        n_cells=shares.shape[1],
+        in_bag=np.zeros((0, 0), dtype=np.uint8),
+        power=forest.sharpness,
+        out_of_bag=forest.out_of_bag,
+    )
+    weights = np.array([1.0 - forest.weight, forest.weight])
+    return Stack(
+        notes=old.notes, names=(likelihood.name, "forest"), bayesian=(readout,), trees=(member,), weights=weights
+    )
+
+
+def _spectral_posterior(old: Record, amplitude: Array, deviation: Array, rows: EncodedRows) -> Posterior:
+    """From the spectrum of the rows' sums. It knows no row singly until it is reminded of them."""
+    spectrum, features, noise = old.spectrum, old.features, old.noise_variance
+    is_readout, root = features.kind == "states", spectrum.basis * np.sqrt(spectrum.eigenvalues)
+    if is_readout:
+        covariance = Covariance((Term(features.hidden, Linear(), features.relevance, spectrum.state_origin),))
+        basis = Basis(covariance)
+    else:
+        covariance = Covariance((_term(features.states, features.kernel),))
+        basis = EarlierBasis(covariance, features.inducing, features.factor)
+    scatter, cross = np.pad(root @ root.T, (0, 1)), np.pad(root @ spectrum.coordinates, ((0, 1), (0, 0)))
+    scatter[-1, -1] = spectrum.count
+    unit = Sums(int(spectrum.count), scatter[None], cross, spectrum.target_variance * spectrum.count, np.zeros(1))
+    sites = Sites(rows.Y[:1], (noise - JITTER * amplitude**2)[None])
+    process = Process(covariance, spectrum.target_origin, amplitude, deviation * is_readout)
+    return Posterior(process, basis, np.array([-1]), sites, unit.scaled(1.0 / noise))
+
+
+def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
+    former, spread, point = old.posterior, old.spread, old.point
+    if former.kind == "linear" and former.deterministic:
+        return RidgeReadout(
+            **_common(old),
+            gap_variances=gap_variances,
+            hidden=former.features.hidden,
+            spectrum=former.spectrum,
+            spread=spread.deviation,
+        )
+    posterior: Any
+    if former.kind == "linear":
+        known = former.rows or fit.reservoir
+        rows = known or EncodedRows(
+            np.zeros((1, len(fit.layer._encoder.owners))), former.spectrum.target_origin[None], np.array([-1])
+        )
+        posterior = _spectral_posterior(former, np.atleast_1d(point["amplitude"]), spread.deviation, rows)
+    else:
+        posterior = _row_posterior(former, old.positions)
+        known = rows = EncodedRows(former.Z, former.Y, posterior.positions)
+    term, deviation = posterior.process.covariance.terms[0], spread.deviation.squeeze()
+    part = Part("main", term.hidden, term.kernel, np.sqrt(2.0))
+    prior = SumOfParts(
+        (part,),
+        posterior.process.centre,
+        deviation,
+        "relevance" in point,
+        rows.Z if term.kernel.is_linear else rows.Z[:200],
+        has_level=term.kernel.is_linear,
+    )
+    noise = Parameter(point["noise"], FLAT, dims=("output",) * deviation.ndim)
+    likelihood = Gaussian(least_noise=spread.floor if deviation.ndim else float(spread.floor[0]))
+    is_summed = term.kernel.is_linear and "relevance" not in old.priors
+    readout = EarlierPapers(
+        **_common(old),
+        gap_variances=gap_variances,
+        model=BayesianModel(
+            prior, likelihood, with_priors(prior.parameters() | {"noise": noise}, old.priors), ("noise",)
+        ),
+        posterior=posterior,
+        rows=rows,
+        is_whole=old.approximation == "exact" and known is not None and len(rows) == fit.count <= old.graph_rows,
+        is_summed=is_summed,
+        n_components=old.n_components,
+        graph_rows=old.graph_rows,
+        graph_names=tuple(name for name in point if name in old.priors),
+    )
+    return readout if known is None else readout.given_training(known)
+
+
+def _readout(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
+    if old.kind == "general":
+        return _general(old, gap_variances)
+    if old.kind == "papers":
+        return _papers(old, gap_variances, fit)
+    readouts = [
+        _readout(each, None if gap_variances is None else gap_variances[:, :, [m]], fit)
+        for m, each in enumerate(old.readouts)
+    ]
+    return PerTarget(
+        readouts=tuple(readouts),
+        notes=old.notes,
+        outliers=np.unique(np.concatenate([each.outliers for each in readouts])),
+    )
+
+
+def _fit(readout: Record, gap_variances: Array | None = None, **fields: Any) -> Fitted:
+    if fields["link"] is not None and (donors := fields["layer"]._encoder.donors) is not None:
+        gap_variances = np.where(donors.gap_counts >= ROWS_THAT_TEACH_A_GAP, 0.0, np.nan)[:, :, None]
+    return Fitted(readout=_readout(readout, gap_variances, Record(**fields)), **fields)
+
+
+CONVERTERS: dict[str, Callable[..., Any]] = {
+    "fit": _fit,
+    "hidden map": HiddenMap,
+    "rows": EncodedRows,
+    "part": Part,
+    "term": _term,
+    "sum of parts": lambda spread, **fields: SumOfParts(spread=np.asarray(spread), **fields),
+    "gaussian readout": _kept("papers"),
+    "latent readout": _kept("general"),
+    "linear posterior": _kept("linear"),
+    "basis posterior": _kept("basis"),
+    "neighbour posterior": _kept("neighbours"),
+} | {
+    kind: _kept(kind)
+    for kind in (
+        "states",
+        "inducing features",
+        "readout for each target",
+        "forest",
+        "trees",
+        "covariance",
+        "basis",
+        "weighted sums",
+        "spread",
+        "kernel prior",
+        "exact posterior",
+    )
+}
