@@ -9,13 +9,36 @@ _YEAR_FIRST = rf"^(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}"
 ANY_ORDER = rf"^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d){_TIME}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _NAMED_MONTH = rf"(?i)^(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d){_TIME}"
+# Without a day, only a likely year and a possible month tell a date from a code or a fraction.
+_YEAR, _MONTH_NUMBER = r"((?:1[7-9]|2[01])\d\d)", r"(0?[1-9]|1[0-2])"
+_WHOLE_MONTHS = {
+    rf"^{_YEAR}[-/M]{_MONTH_NUMBER}$": r"\1-\2-01",
+    rf"^{_MONTH_NUMBER}[-/]{_YEAR}$": r"\2-\1-01",
+    rf"(?i)^({_MONTH})(?:[-/ ]|, ){_YEAR}$": r"1 \1 \2",
+    rf"(?i)^{_YEAR}[-/ ]({_MONTH})$": r"1 \2 \1",
+}
 _VERSION = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
 ORDERS = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
 
 
 def look_like_dates(cells: pa.Array) -> pa.Array:
+    if not _are_seasons(cells):
+        cells = _with_first_days(cells)
     shaped = pc.match_substring_regex(cells, f"{_YEAR_FIRST}|{ANY_ORDER}|{_NAMED_MONTH}")
     return pc.and_not(shaped, pc.match_substring_regex(cells, _VERSION))
+
+
+def _are_seasons(cells: pa.Array) -> bool:
+    """Whether all the cells that are shaped like 2010-11 name two years in a row."""
+    pairs = cells.filter(pc.match_substring_regex(cells, r"^\d{4}[-/]\d\d$")).unique().to_pylist()
+    return bool(pairs) and all((int(pair[:4]) + 1) % 100 == int(pair[5:]) for pair in pairs)
+
+
+def _with_first_days(cells: pa.Array) -> pa.Array:
+    """With each month that has no day, such as 03/2019, written as its first day."""
+    for pattern, first_day in _WHOLE_MONTHS.items():
+        cells = pc.replace_substring_regex(cells, pattern, first_day)
+    return cells
 
 
 def likely_readings(cells: pa.Array) -> dict[str, pa.Array]:
@@ -35,8 +58,8 @@ def likely_readings(cells: pa.Array) -> dict[str, pa.Array]:
 
 
 def parse_dates(cells: pa.Array, order: str | None = None) -> pa.Array:
-    """Times in UTC, with null for each cell that is no date. Without an `order`, only ISO 8601 and named months."""
-    text = cells
+    """Times in UTC, with null for each cell that is no date. Without an `order`, only those that need none."""
+    text = cells = _with_first_days(cells)
     if order:
         text = pc.replace_substring_regex(pc.if_else(look_like_dates(cells), cells, None), ANY_ORDER, ORDERS[order])
         # Two-digit years run from 1969 to 2068, as in POSIX.

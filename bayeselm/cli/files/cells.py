@@ -27,6 +27,10 @@ class Cells:
 
     def __init__(self, name: str, column: pa.ChunkedArray, rows: Indices, options: ReadOptions) -> None:
         self.name, self.rows, self.options = name, rows, options
+        trained = options.trained.kinds.get(name)
+        # A model that learned from the serial numbers of periods goes on getting them.
+        if _is_period(column) and not (trained and trained.holds == "numbers"):
+            column = _first_days(name, column)
         self.stored = _numbers_or_text(name, column)
         self.is_text = self.stored.type == pa.string()
         # A character takes at least a byte, and bytes are quicker to count.
@@ -120,6 +124,17 @@ class Cells:
 def each_distinct(text: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
     encoded = text.dictionary_encode()
     return parse(encoded.dictionary).take(encoded.indices)
+
+
+def _is_period(column: pa.ChunkedArray) -> bool:
+    return isinstance(column.type, pa.ExtensionType) and column.type.extension_name == "pandas.period"
+
+
+def _first_days(name: str, periods: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return pa.chunked_array([pa.array(periods.to_pandas().dt.start_time)])
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"Column {name!r} holds periods that are no dates ({error}); pass --drop {name!r}.") from error
 
 
 def _numbers_or_text(name: str, column: pa.ChunkedArray) -> pa.Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas.core.arrays.arrow.extension_types  # noqa: F401 - without it, Arrow reads periods as integers.
 import pyarrow as pa
 import pyarrow.parquet as pq
 
