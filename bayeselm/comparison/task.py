@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
-from ..data.frames import column_names, group_codes
+from ..data.dates import parse_dates
+from ..data.frames import as_pandas, column_names, group_codes
 from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
@@ -59,7 +61,7 @@ class Task:
             None if time is None else time_ranks(_for_each_row("time", time, index)),
             None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
             None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
-            None if groups is None else pd.Series(groups).to_numpy(dtype=object),
+            None if groups is None else pd.Series(as_pandas(groups)).to_numpy(dtype=object),
         )
 
     def __len__(self) -> int:
@@ -106,6 +108,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
 
 
 def _for_each_row(name: str, values: Any, index: pd.Index) -> pd.Series:
+    values = as_pandas(values)
     if np.ndim(values) != 1:
         raise InputError(f"{name} must hold one value for each row, such as a column of the table.")
     if len(values) != len(index):
@@ -132,7 +135,7 @@ def time_ranks(column: pd.Series) -> Indices:
         cells = column.astype(object)
         column = pd.to_numeric(cells, errors="coerce")
         if column.isna().any():
-            column = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
+            column = parse_dates(pa.array([str(cell).strip() for cell in cells])).to_pandas()
         if (wrong := column.isna().to_numpy()).any():
             raise InputError(
                 f"time must hold numbers or dates, but row {cells.index[wrong][0]} holds {cells[wrong].iloc[0]!r}; "

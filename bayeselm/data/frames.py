@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -14,12 +15,43 @@ from ..linalg.arrays import Array
 from .limits import MAX_COLUMNS, MAX_SPARSE_CELLS
 
 
+def as_pandas(values: Any) -> Any:
+    """A table or column of pandas, Polars or Arrow, in pandas' own types. Anything else is returned as it is.
+
+    Every table and column comes in through here, so no later code meets Arrow's text, dictionaries or dates.
+    """
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        values = pd.Series(values).rename(None)
+    if isinstance(values, pd.Series) and _needs_converting(values.dtype):
+        return pd.Series(_converted(values), values.index, name=values.name)
+    if isinstance(values, pd.DataFrame) and any(map(_needs_converting, dtypes := values.dtypes)):
+        values = values.copy(deep=False)
+        for position in np.flatnonzero([*map(_needs_converting, dtypes)]):
+            values.isetitem(position, _converted(values.iloc[:, position]))
+    return values
+
+
+def _needs_converting(dtype: Any) -> bool:
+    """Arrow's integers and booleans behave as pandas' nullable ones do, and NumPy's could not hold an empty cell."""
+    return isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "biu"
+
+
+def _converted(column: pd.Series) -> Any:
+    cells = column.array.__arrow_array__()
+    if not pa.types.is_dictionary(cells.type):
+        return cells.to_pandas(date_as_object=False).array
+    # Unlike pandas' categories, a dictionary's values may repeat or be null.
+    cells = cells.combine_chunks()
+    codes, levels = pd.factorize(cells.dictionary.to_pandas())
+    positions = cells.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    return pd.Categorical.from_codes(np.append(codes, -1)[positions], levels, ordered=cells.type.ordered)
+
+
 def as_frame(X: Any) -> pd.DataFrame:
-    """X as a DataFrame, with its cells untouched. An array gets the default integer column labels."""
-    if sparse.issparse(X):
-        X = _dense(X)
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+    """X as a DataFrame, with its values untouched. An array gets the default integer column labels."""
+    X = _dense(X) if sparse.issparse(X) else as_pandas(X)
     if not isinstance(X, pd.DataFrame):
         # An array of the default dtype would turn the numbers of a mixed list into text.
         cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
@@ -57,10 +89,9 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
     """y as a DataFrame with a column for each output. Of several outputs, a row may lack some but not all."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    if hasattr(y, "to_pandas"):
-        y = y.to_pandas()
-        if y.ndim == 1 and y.name == "":  # How Polars spells "no name".
-            y = y.rename(None)
+    y = as_pandas(y)
+    if isinstance(y, pd.Series) and y.name == "":  # How Polars spells "no name".
+        y = y.rename(None)
     if not isinstance(y, pd.Series | pd.DataFrame):
         y = np.asarray(y)
         if y.ndim not in (1, 2):
@@ -94,7 +125,7 @@ def numeric_targets(y: pd.DataFrame, allow_gaps: bool = False) -> Array:
 def row_amounts(name: str, values: Any, index: pd.Index) -> Array:
     """One finite number, zero or more, for each row."""
     try:
-        amounts = np.array(values.to_pandas() if hasattr(values, "to_pandas") else values, dtype=float)
+        amounts = np.array(as_pandas(values), dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers ({error}).") from error
     amounts = np.full(len(index), amounts) if amounts.ndim == 0 else amounts
@@ -117,7 +148,7 @@ def label_of(value: object) -> str:
 
 def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
     """A number for each row's group, which is the same in every chunk of a table."""
-    labels = np.asarray(groups.to_pandas() if hasattr(groups, "to_pandas") else groups, dtype=object)
+    labels = np.asarray(as_pandas(groups), dtype=object)
     if labels.shape != (len(index),):
         raise InputError(
             f"groups must have one entry for each of the {len(index):,} rows; its shape is {labels.shape}."
