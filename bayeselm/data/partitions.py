@@ -1,7 +1,7 @@
 """Dask arrays and DataFrames: tree reductions for fitting, and lazy maps for predicting."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..errors import DataWarning, InputError, warn
 from .chunks import Chunk
+from .frames import as_pandas, row_amounts
 
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ class Partitioned:
     """Only summaries leave the workers, and a lost worker's share is simply recomputed."""
 
     parts: list[tuple[Any, int]]
-    """For each partition that has rows: its X, y and further columns by name, delayed, and its first row's position."""
+    """For each partition with a row that counts: its columns by name, delayed, and its first row's position."""
     flat: bool
 
     @classmethod
@@ -97,12 +98,15 @@ class Partitioned:
 
         given = {name: column for name, column in extras.items() if column is not None}
         tables, is_shuffled = _side_by_side(X, {"y": y} | given)
-        sizes = dask.compute(*(dask.delayed(len)(table["y"]) for table in tables))
+        counts = dask.compute(*(dask.delayed(_count_rows)(table["y"], table.get("sample_weight")) for table in tables))
+        sizes, n_weighted = np.transpose(counts)
         starts = np.cumsum([0, *sizes])
         if not starts[-1]:
             raise InputError("The table has no rows to learn from.")
+        if not n_weighted.any():
+            raise InputError("sample_weight is zero in every row, which leaves nothing to learn from.")
         join = partial(_in_fixed_order, getattr(X, "known_divisions", False)) if is_shuffled else dict
-        return cls([(dask.delayed(join)(tables[i]), int(starts[i])) for i in np.flatnonzero(sizes)], y.ndim == 1)
+        return cls([(dask.delayed(join)(tables[i]), int(starts[i])) for i in np.flatnonzero(n_weighted)], y.ndim == 1)
 
     def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         import dask
@@ -122,6 +126,13 @@ class Opaque:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+def _count_rows(y: Any, weights: Any) -> tuple[int, int]:
+    """A partition's rows, and those of them with a weight above zero."""
+    if weights is None:
+        return len(y), len(y)
+    return len(y), int(np.count_nonzero(row_amounts("sample_weight", weights, pd.DataFrame(y).index)))
 
 
 def _in_fixed_order(is_indexed: bool, table: dict[str, Any]) -> dict[str, Any]:
@@ -172,18 +183,26 @@ def _apply(shared: Opaque, X: Any, like: np.ndarray) -> np.ndarray:
     return shared.value(X) if len(X) else like
 
 
-def map_beside(function: Callable[[Any], np.ndarray], X: Any, **columns: Any) -> dict[str, np.ndarray]:
-    """`function` of X, under the name "X", and the named columns: all in memory, with their rows in one order."""
+def map_beside(
+    function: Callable[..., np.ndarray], X: Any, keywords: Collection[str] = (), **columns: Any
+) -> dict[str, np.ndarray]:
+    """`function` of X, under the name "X", and the named columns: all in memory, with their rows in one order.
+
+    The function also gets its rows of the columns that `keywords` names.
+    """
     import dask
 
     shared = dask.delayed(Opaque(function), traverse=False)
     tables, _ = _side_by_side(X, columns)
     with sending_large_objects():
-        found = dask.compute(*(dask.delayed(_apply_beside)(shared, table) for table in tables))
+        found = dask.compute(*(dask.delayed(_apply_beside)(shared, table, tuple(keywords)) for table in tables))
     if not (found := [table for table in found if table]):
         raise InputError("The table has no rows.")
     return {name: np.concatenate([table[name] for table in found]) for name in found[0]}
 
 
-def _apply_beside(shared: Opaque, table: dict[str, Any]) -> dict[str, Any]:
-    return table | {"X": shared.value(table["X"])} if len(table["X"]) else {}
+def _apply_beside(shared: Opaque, table: dict[str, Any], keywords: tuple[str, ...]) -> dict[str, Any]:
+    if not len(table["X"]):
+        return {}
+    table = {name: as_pandas(column) for name, column in table.items()}
+    return table | {"X": shared.value(table["X"], **{name: table[name] for name in keywords})}

@@ -1,11 +1,15 @@
 """scikit-learn's `score`, for Dask collections too."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
+from ..data.frames import as_pandas
 from ..data.partitions import is_partitioned, map_beside
+from ..errors import InputError
 
 
 class Scoring:
@@ -13,7 +17,7 @@ class Scoring:
 
     predict: Any
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
         """The accuracy of a classifier, or the R² of a regressor.
 
         Parameters
@@ -24,16 +28,24 @@ class Scoring:
             The true targets.
         sample_weight : array, optional
             Each row's weight in the score.
+        exposure : float or array, optional
+            Needed if `fit` was given one. For a Dask collection, one number or a Dask column.
 
         Returns
         -------
         float
             1 is perfect.
         """
-        if is_partitioned(X) and is_partitioned(y):
-            weights = {"sample_weight": sample_weight} if is_partitioned(sample_weight) else {}
-            rows = map_beside(self.predict, X, y=y, **weights)
-            predicted, y, sample_weight = rows["X"], rows["y"], rows.get("sample_weight", sample_weight)
+        if exposure is not None and is_classifier(self):
+            raise InputError("exposure is for counts, and a classifier cannot take it.")
+        predict = self.predict if exposure is None else partial(self.predict, exposure=exposure)
+        rows = {"y": y, "sample_weight": sample_weight}
+        lazy = {name: column for name, column in rows.items() if is_partitioned(column)}
+        if is_partitioned(X) and np.ndim(exposure):
+            rows |= map_beside(self.predict, X, ["exposure"], exposure=exposure, **lazy | {"y": y})
+        elif is_partitioned(X) and is_partitioned(y):
+            rows |= map_beside(predict, X, **lazy)
         else:
-            predicted = self.predict(X)
-        return (accuracy_score if is_classifier(self) else r2_score)(y, predicted, sample_weight=sample_weight)
+            rows["X"] = predict(X)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return metric(as_pandas(rows["y"]), rows["X"], sample_weight=as_pandas(rows["sample_weight"]))
