@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from .data.encoding import TableEncoder
-from .data.frames import as_frame, listing
-from .errors import InputError
+from .data.frames import as_frame, is_named, listing
+from .errors import DataWarning, InputError, warn
 from .estimators.base import Hidden
 from .estimators.families import Bayesian
 from .estimators.latent_designs import LatentDesign, fitted_design, new_design
@@ -18,7 +19,7 @@ from .kernels.base import Kernel
 from .linalg.arrays import Array
 from .model.backend import pm, pt, pytensor
 from .model.expansion import Expansion
-from .model.latent_prior import BasisOf, add_weights, scale_variable, typical_size
+from .model.latent_prior import BasisOf, add_dimension, add_weights, scale_variable, typical_size
 
 _SCALES = ("amplitude", "length_scale", "part_weight", "relevance", "curvature")
 Dims = str | Sequence[str | None] | None
@@ -29,6 +30,8 @@ class _Function:
     model: Any
     design: LatentDesign
     weights: Any
+    is_in_container: bool
+    """Whether its rows came as a pm.Data."""
 
 
 class Latent:
@@ -141,7 +144,8 @@ class Latent:
         name : str
             Of the function. Its weights and scales are named `name`_weights, `name`_amplitude and so on.
         X : DataFrame, array or pm.Data
-            The inputs: numbers, text, dates and empty cells.
+            The inputs: numbers, text, dates and empty cells. The columns of a pm.Data are named by the coordinates
+            of its second dimension.
         dims : str or pair of str, optional
             The model's dimension for the rows, and a second for several outputs.
         n_outputs : int, optional
@@ -149,7 +153,8 @@ class Latent:
         noise : float or variable, optional
             Roughly how far one observation scatters about the function, on its scale. This changes how the sampler
             sees the weights, and never the model. It is taken to be 1, or the typical amplitude if that is more.
-            For precise measurements, pass their standard deviation.
+            For precise measurements, pass their standard deviation. A variable stands for its median under the
+            prior, so the function does not depend on it.
 
         Returns
         -------
@@ -158,29 +163,34 @@ class Latent:
         model = _model_in_context("prior")
         if self._function is not None and self._function.model is model.root:
             raise InputError("This Latent is in the model already; make another be.Latent for a second function.")
-        table = as_frame(_values(X))
+        table = as_frame(_values(model, X))
         outputs = _outputs(model, name, _dims(dims), n_outputs)
         if self._guide is None:
             design = new_design(self.hidden, self.kernel, table, self.rank, self.random_state)
         else:
             design = fitted_design(self._guide, table, self.rank)
+            if isinstance(X, pt.TensorVariable) and design.encoder.named:
+                _warn_if_matched_by_position(design.encoder, table)
         basis = _basis(design.encoder, design.expansion, table)
         _check_rows(model, _dims(dims), len(basis))
         scales = self._scales(name, design, outputs)
         if noise is None:
             noise = max(1.0, typical_size(scales["amplitude"])) if "amplitude" in self.priors else design.noise
-        elif not isinstance(noise, pt.TensorVariable) and not (isinstance(noise, int | float) and noise > 0):
+        elif isinstance(noise, pt.TensorVariable):
+            # As part of the graph, it would rescale the sampled weights whenever pm.do or pm.set_data changed it.
+            noise = typical_size(noise)
+        if not (isinstance(noise, int | float) and noise > 0):
             raise InputError(f"noise must be a positive number or a PyMC variable; got {noise!r}.")
         by_output = (slice(None), *[None] * len(outputs))
-        model.add_coord(f"{name}_basis", np.arange(basis.shape[1]))
         weights = add_weights(
             f"{name}_weights",
             design.variances(scales, pt)[by_output] * scales["amplitude"] ** 2,
             design.expansion.information(basis)[by_output] / noise**2,
             (basis.shape[1], *outputs.values()),
-            (f"{name}_basis", *outputs),
+            (add_dimension(f"{name}_basis", range(basis.shape[1])), *outputs),
         )
-        self._function, self.notes_ = _Function(model.root, design, weights), design.encoder.notes
+        self._function = _Function(model.root, design, weights, isinstance(X, pt.TensorVariable))
+        self.notes_ = design.encoder.notes
         return self._at(name, X, basis, _dims(dims))
 
     def conditional(self, name: str, X_new: Any, dims: Dims = None) -> Any:
@@ -202,8 +212,13 @@ class Latent:
         model = _model_in_context("conditional")
         if self._function is None or self._function.model is not model.root:
             raise InputError("conditional extends the function that prior added; call prior first, in this model.")
-        design = self._function.design
-        basis = _basis(design.encoder, design.expansion, _values(X_new))
+        design, table = self._function.design, _values(model, X_new)
+        basis = _basis(design.encoder, design.expansion, table)
+        may_have_lost_names = (
+            isinstance(X_new, pt.TensorVariable) if design.encoder.named else self._function.is_in_container
+        )
+        if may_have_lost_names:
+            _warn_if_matched_by_position(design.encoder, as_frame(table))
         _check_rows(model, _dims(dims), len(basis))
         return self._at(name, X_new, basis, _dims(dims))
 
@@ -224,7 +239,8 @@ class Latent:
         assert self._function is not None
         design, weights = self._function.design, self._function.weights
         if isinstance(X, pt.TensorVariable):
-            basis = BasisOf(partial(_basis, design.encoder, design.expansion), basis.shape[1])(X)
+            names = _column_names(pm.modelcontext(None), X)
+            basis = BasisOf(partial(_basis_of_cells, design.encoder, design.expansion, names), basis.shape[1])(X)
         if len(dims) > weights.ndim:
             raise InputError(f"{name} has {weights.ndim} dimension(s), but dims names {len(dims)}.")
         padded = (*dims, *[None] * (weights.ndim - len(dims)))
@@ -237,9 +253,33 @@ def _model_in_context(method: str) -> Any:
     return model
 
 
-def _values(X: Any) -> Any:
+def _column_names(model: Any, X: Any) -> list[str] | None:
+    """A pm.Data keeps only the cells of a DataFrame, so its columns' names are in the model's coordinates."""
+    dims = model.root.named_vars_to_dims.get(X.name, ())
+    labels = model.coords.get(dims[1]) if len(dims) == 2 else None
+    if labels is None or not all(isinstance(label, str) for label in labels):
+        return None
+    if len(labels) != (n_columns := X.get_value(borrow=True).shape[1]):
+        raise InputError(f"{X.name} has {n_columns:,} columns, but the dimension {dims[1]!r} has {len(labels):,}.")
+    return list(labels)
+
+
+def _with_names(cells: Array, names: list[str] | None) -> Any:
+    return cells if names is None else pd.DataFrame(cells, columns=names)
+
+
+def _warn_if_matched_by_position(encoder: TableEncoder, table: pd.DataFrame) -> None:
+    if encoder.named != is_named(table) and table.shape[1] > 1:
+        warn(
+            "pm.Data drops the names of columns, so they were matched by position. To match them by name, give it "
+            'dims=(None, "column"), and the model coords={"column": list(X)}.',
+            DataWarning,
+        )
+
+
+def _values(model: Any, X: Any) -> Any:
     if isinstance(X, pytensor.compile.SharedVariable):
-        return X.get_value()
+        return _with_names(X.get_value(), _column_names(model, X))
     if isinstance(X, pt.TensorVariable):
         raise InputError("X must be a table or a pm.Data, since the basis is fixed; got a variable of the model.")
     return X
@@ -247,6 +287,10 @@ def _values(X: Any) -> Any:
 
 def _basis(encoder: TableEncoder, expansion: Expansion, X: Any) -> Array:
     return expansion(encoder.encode(X, "Latent").announced().Z)
+
+
+def _basis_of_cells(encoder: TableEncoder, expansion: Expansion, names: list[str] | None, cells: Array) -> Array:
+    return _basis(encoder, expansion, _with_names(cells, names))
 
 
 def _dims(dims: Dims) -> tuple[str | None, ...]:
@@ -275,5 +319,4 @@ def _outputs(model: Any, name: str, dims: tuple[str | None, ...], n_outputs: int
         return {dims[1]: length}
     if n_outputs is None:
         return {}
-    model.add_coord(f"{name}_output", np.arange(positive_integer("n_outputs", n_outputs)))
-    return {f"{name}_output": n_outputs}
+    return {add_dimension(f"{name}_output", range(positive_integer("n_outputs", n_outputs))): n_outputs}

@@ -1,6 +1,7 @@
 """The PyMC variables that make a random function of an `Expansion`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, count
 from numbers import Real
 from typing import Any
 
@@ -13,13 +14,25 @@ from .backend import Apply, Op, interpreted, pm, pt
 from .fast import add_prior
 
 
+def add_dimension(name: str, labels: Iterable[Any]) -> str:
+    """Add a dimension to the model in context, under another name if this one stands for other labels already.
+
+    PyMC prefixes a submodel's variables but not its dimensions, so functions of one name may meet here.
+    """
+    model, labels = pm.modelcontext(None), tuple(labels)
+    names = chain([name, model.name_for(name)], (f"{name}_{number}" for number in count(2)))
+    free = next(each for each in names if model.coords.get(each, labels) == labels)
+    model.add_coord(free, labels)
+    return free
+
+
 def scale_variable(name: str, parameter: Parameter, given: Any, coords: Mapping[str, Any]) -> Any:
     """A new variable with the default prior or a `Prior`; or else the user's own number or variable."""
     shape = parameter.start.shape
     if given is None or isinstance(given, Prior):
-        pm.modelcontext(None).add_coords({dim: coords[dim] for dim in parameter.dims if dim in coords})
+        dims = tuple(add_dimension(dim, coords[dim]) if dim in coords else dim for dim in parameter.dims)
         chosen = Parameter(parameter.start, given or parameter.prior, parameter.is_positive)
-        return add_prior(name, chosen, parameter.dims)
+        return add_prior(name, chosen, dims)
     if not isinstance(given, pt.TensorVariable):
         if not all(isinstance(each, Real) and np.isfinite(float(each)) for each in np.ravel(np.array(given, object))):
             raise InputError(f"The prior of {name} must be a Prior, a number or a PyMC variable; got {given!r}.")
