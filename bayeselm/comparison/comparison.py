@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from importlib import import_module
 from typing import Any
@@ -19,17 +19,19 @@ from ..estimators.families import Bayesian
 from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
 from ..progress import Step, progress_bar
-from .cross_validation import CrossValidation, cross_validate
-from .fitting import fitted_on, keyword_for, likelihood_of
+from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
+from .fitting import fitted_on, keyword_for, likelihood_of, takes_exposure
 from .folds import FoldPlan, plan_folds
 from .psis import leave_one_out_scores
 from .ranking import ranking
 from .residuals import learn_warps
-from .scores import IMPOSSIBLE, Scores
+from .scores import Scores
 from .separation import auc
+from .strays import least_scores
 from .suite import DEFAULT_SUITE, suite
 from .task import Task
 from .warps import NoWarp, Warp
+from .wrappers import learner
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,14 +169,14 @@ def count_fits(models: dict[str, Any], plan: FoldPlan, method: str) -> int:
 def run_comparison(
     models: dict[str, Any], task: Task, plan: FoldPlan, method: str, step: Step, keep_fits: bool = False
 ) -> Comparison:
-    if any(isinstance(model, Bayesian) for model in models.values()):
+    if any(isinstance(learner(model), Bayesian) for model in models.values()):
         import_module("..model.backend", __package__)  # Or the first model's time would include importing PyMC.
     entries: dict[str, Entry] = {}
     runs: dict[str, CrossValidation] = {}
     likelihoods: list[list[str]] = []
     warps = None
     # The Bayesian models go first, since their choice of likelihood decides what the others are offered.
-    for name, model in sorted(models.items(), key=lambda item: not isinstance(item[1], Bayesian)):
+    for name, model in sorted(models.items(), key=lambda item: not is_scored_as_bayesian(item[1], task)):
         step(name, 0)
         try:
             if not _is_refitted(model, method):
@@ -182,7 +184,7 @@ def run_comparison(
                 likelihoods += [[chosen] * len(plan.folds)] if chosen else []
                 step(name, 1)
                 continue
-            if warps is None and not isinstance(model, Bayesian) and not task.has_classes:
+            if warps is None and not is_scored_as_bayesian(model, task) and not task.has_classes:
                 warps = _offered_warps(task, plan, likelihoods)
             runs[name] = cross_validate(model, task, plan, partial(step, name, 1), warps, keep_fits)
             entries[name] = _refitted(model, task, runs[name])
@@ -216,7 +218,11 @@ def _refitted(model: Any, task: Task, run: CrossValidation) -> Entry:
         )
     if task.weights is not None and keyword_for(model, "sample_weight") is None:
         notes.append("its fit takes no weights, so they count only in its score.")
-    kind = "k-fold" if isinstance(model, Bayesian) else "k-fold, from residuals"
+    if task.exposure is not None and isinstance(learner(model), Bayesian) and not takes_exposure(model):
+        notes.append(
+            "fitted to the rate, since an exposure needs a likelihood for counts and a search's default scoring."
+        )
+    kind = "k-fold" if is_scored_as_bayesian(model, task) else "k-fold, from residuals"
     return Entry(run.scores, float(np.median(run.seconds)), kind, notes)
 
 
@@ -237,16 +243,20 @@ def _tabulated(entries: dict[str, Entry], runs: dict[str, CrossValidation], task
     common = reduce(np.intersect1d, (entry.scores.positions for entry in entries.values()))
     scores = {name: entry.scores[np.isin(entry.scores.positions, common)] for name, entry in entries.items()}
     scores = {name: each.weighted(task.weights, plan.blocks(task, each.positions)) for name, each in scores.items()}
+    notes = [f"{name}: {note}" for name, entry in entries.items() for note in entry.notes]
+    for name, each in scores.items():
+        least = least_scores(task, each.positions)
+        scores[name] = replace(each, log_density=np.fmax(each.log_density, least))
+        if len(strays := np.flatnonzero(scores[name].log_density <= least)):
+            n_rows, first = len(np.unique(each.positions[strays])), strays[0]
+            notes.append(
+                f"{name}: the outcome was all but impossible in {n_rows:,} row{'s' * (n_rows > 1)} "
+                f"(first: row {task.inputs().index[each.positions[first]]}); such a row counts as a stray value, "
+                f"{least[first]:.1f} in any model's ELPD."
+            )
     table = ranking(scores).join(
         pd.DataFrame({name: _measures(scores[name], entries[name], task) for name in entries}).T.infer_objects()
     )
-    notes = [f"{name}: {note}" for name, entry in entries.items() for note in entry.notes]
-    for name, each in scores.items():
-        if len(ruled_out := np.unique(each.positions[each.log_density <= IMPOSSIBLE])):
-            notes.append(
-                f"{name}: the outcome was all but impossible in {len(ruled_out):,} row{'s' * (len(ruled_out) > 1)} "
-                f"(first: row {task.inputs().index[ruled_out[0]]}); each counts as {IMPOSSIBLE:.0f} in its ELPD."
-            )
     table.attrs["notes"] = notes + _notes_on_rows(task, plan, len(np.unique(common))) + _cautions(entries)
     return Comparison(table, scores, runs)
 

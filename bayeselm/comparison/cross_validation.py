@@ -18,6 +18,7 @@ from .residuals import PointPredictions, rates, scored, unwarped, warped
 from .scores import Scores
 from .task import Task
 from .warps import NoWarp, Warp, own_warp, transforms_target
+from .wrappers import learner, learner_inputs
 
 _KEPT_TEST_ROWS = 2_000
 """Kernel machines are large, so those of the folds are kept only until they have this many held-out rows."""
@@ -57,9 +58,9 @@ def cross_validate(
         fitted = _fit(model, task, train, used := warps[k] if warps and not has_own else None)
         run.seconds.append(time.perf_counter() - began)
         parts.append(score_fitted(fitted, task, test) if has_own else _predict(fitted, task, (train, test), used))
-        if isinstance(fitted, Bayesian):
-            run.likelihoods.append(likelihood_of(fitted))
-            run.notes = _approximation_notes(fitted)
+        if has_own and isinstance(inner := learner(fitted), Bayesian):
+            run.likelihoods.append(likelihood_of(inner))
+            run.notes = _approximation_notes(inner)
         if not has_own and parts[-1].are_medians:
             run.transforms += [warp.name for warp in parts[-1].warps if warp.name]
         most_kept = _KEPT_TEST_ROWS * (1 if isinstance(model, KernelMachine) else 5)
@@ -71,14 +72,19 @@ def cross_validate(
 
 
 def has_own_distribution(model: Any, task: Task) -> bool:
-    return isinstance(model, Estimator if task.has_classes else Bayesian)
+    return isinstance(model, Estimator) if task.has_classes else is_scored_as_bayesian(model, task)
+
+
+def is_scored_as_bayesian(model: Any, task: Task) -> bool:
+    """A pipeline or search is too, if it hands the exposure to a count model."""
+    return isinstance(model, Bayesian) or (task.exposure is not None and takes_exposure(model))
 
 
 def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
     """One of our fitted models, by its own predictive distribution."""
     given = {} if task.exposure is None or not takes_exposure(model) else {"exposure": task.exposure[rows]}
     with quiet_repairs():
-        predictive = model.predictive(as_given(task.inputs(rows)), **given)
+        predictive = learner(model).predictive(learner_inputs(model, as_given(task.inputs(rows))), **given)
     if task.has_classes:
         proba = for_every_class(predictive.proba, model, task)
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)

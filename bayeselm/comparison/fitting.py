@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from ..data.frames import is_named
@@ -22,20 +24,30 @@ from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
 from ..readouts.latent import LatentReadout
 from .task import Rows, Task
+from .wrappers import clone_with_requests, is_search, learner, learner_inputs, nested
+
+_FOR_COUNTS = ("auto", "poisson", "negative-binomial")
 
 
 def as_given(X: pd.DataFrame) -> Any:
     return X if is_named(X) else X.to_numpy()
 
 
+def _is_routed(model: Any) -> bool:
+    return get_config()["enable_metadata_routing"] and not isinstance(model, Estimator)
+
+
 def keyword_for(model: Any, name: str) -> str | None:
     """The keyword by which `model.fit` hands `name` to the estimator that does the learning, if that takes it."""
+    if _is_routed(model):
+        routing = get_routing_for_object(clone_with_requests(model))
+        return name if has_fit_parameter(model, name) or routing.consumes("fit", [name]) else None
     if isinstance(model, Pipeline):
         step, last = model.steps[-1]
         return (inner := keyword_for(last, name)) and f"{step}__{inner}"
     if isinstance(model, TransformedTargetRegressor):
         return keyword_for(model.regressor, name) if model.regressor is not None else None
-    if hasattr(model, "cv") and hasattr(model, "refit"):
+    if is_search(model):
         # A search keeps the groups for its own splitter.
         return name if name == "groups" and hasattr(model.cv, "split") else keyword_for(model.estimator, name)
     return name if has_fit_parameter(model, name) else None
@@ -43,7 +55,12 @@ def keyword_for(model: Any, name: str) -> str | None:
 
 def takes_exposure(model: Any) -> bool:
     """Every other model learns the count per unit of exposure."""
-    return isinstance(model, Bayesian)
+    *wrappers, inner = nested(model)
+    if not wrappers or not isinstance(inner, Bayesian):
+        return isinstance(inner, Bayesian)
+    is_for_counts = inner.likelihood in _FOR_COUNTS or getattr(inner.likelihood, "takes_exposure", False)
+    # scikit-learn's scorers call `predict` with X alone.
+    return is_for_counts and all(each.scoring is None for each in wrappers if is_search(each))
 
 
 def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
@@ -58,12 +75,15 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
     given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
     if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
         given["groups"] = task.group_labels[rows]
-    options = {key: value for name, value in given.items() if value is not None and (key := keyword_for(model, name))}
-    if exposure is not None:
-        options["exposure"] = exposure
-    with warnings.catch_warnings():
+    # Only metadata routing takes an exposure to a search's scorer.
+    is_routing = _is_routed(model) or (exposure is not None and any(map(is_search, nested(model))))
+    with warnings.catch_warnings(), config_context(enable_metadata_routing=is_routing):
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        return clone(model).fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
+        options = {key: each for name, each in given.items() if each is not None and (key := keyword_for(model, name))}
+        if exposure is not None:
+            options[keyword_for(model, "exposure") or "exposure"] = exposure
+        fresh = clone_with_requests(model) if options and _is_routed(model) else clone(model)
+        return fresh.fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
 
 
 def is_fitted_on(model: Any, task: Task) -> bool:
@@ -108,8 +128,10 @@ def unit_exposure(model: Any) -> dict[str, float]:
 def expected(model: Any, X: pd.DataFrame) -> Array:
     """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes."""
     with quiet_repairs():
+        if per_unit := unit_exposure(inner := learner(model)):
+            return inner.predict(learner_inputs(model, as_given(X)), **per_unit).reshape(len(X), -1)
         if not hasattr(model, "classes_"):
-            return np.asarray(model.predict(as_given(X), **unit_exposure(model)), dtype=float).reshape(len(X), -1)
+            return np.asarray(model.predict(as_given(X)), dtype=float).reshape(len(X), -1)
         if hasattr(model, "predict_proba"):
             return np.asarray(model.predict_proba(as_given(X)))
         return (np.asarray(model.predict(as_given(X)))[:, None] == model.classes_).astype(float)

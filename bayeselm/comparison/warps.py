@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import boxcox, expit, inv_boxcox, logit
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 
 from ..linalg.arrays import Array
+from .wrappers import learner
 
 _POWERS = {0.0: "the logarithm", 0.25: "the fourth root", 0.5: "the square root", 0.75: "the power 0.75"}
 
@@ -93,11 +93,7 @@ def _box_cox(y: Array, power: float, shift: float) -> Warp:
 
 def transforms_target(model: Any) -> TransformedTargetRegressor | None:
     """The `TransformedTargetRegressor` that this model is, ends in, or searches over."""
-    if isinstance(model, Pipeline):
-        return transforms_target(model[-1])
-    if hasattr(model, "cv") and hasattr(model, "refit"):
-        return transforms_target(getattr(model, "best_estimator_", model.estimator))
-    return model if isinstance(model, TransformedTargetRegressor) else None
+    return inner if isinstance(inner := learner(model), TransformedTargetRegressor) else None
 
 
 def own_warp(regressor: TransformedTargetRegressor, Y: Array, output: int) -> Warp:
