@@ -131,7 +131,8 @@ class ActiveLearner:
         bounds : dict or None
             For new rows, by the name or position of an input: a (low, high) pair, a list of categories, or one fixed
             value. Other inputs keep to their training range or categories. An input that has held only whole numbers
-            gets whole numbers, unless its bounds are floats.
+            gets whole numbers, unless its bounds are floats. New rows keep to any linear relation that all the
+            training rows obey, such as shares that add up to 100.
 
         Returns
         -------

@@ -1,7 +1,7 @@
 """The settings that an experiment may take, as a map from the unit cube to rows of a table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,8 +12,9 @@ from scipy.stats import qmc
 from ..data.columns import NumericColumn, TextColumn, UnusedColumn, labels
 from ..data.encoding import TableEncoder
 from ..data.frames import listing
-from ..errors import InputError
+from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array
+from .relations import Relations
 
 _N_SPREAD, _N_KEPT, _N_NEAR = 1_000, 8, 200
 _RADII = (0.2, 0.06, 0.02, 0.005)
@@ -28,11 +29,18 @@ class _Range:
     is_whole: bool = False
     is_date: bool = False
 
-    def __call__(self, shares: Array) -> Any:
+    def numbers(self, shares: Array) -> Array:
         if self.is_whole:
-            values = np.minimum(np.floor(self.low + shares * (self.high - self.low + 1.0)), self.high)
-        else:
-            values = np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+            return np.minimum(np.floor(self.low + shares * (self.high - self.low + 1.0)), self.high)
+        return np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+
+    def shares(self, numbers: Array) -> Array:
+        if self.is_whole:
+            return (numbers - self.low + 0.5) / (self.high - self.low + 1.0)
+        return (numbers - self.low) / (self.high - self.low or 1.0)
+
+    def __call__(self, shares: Array) -> Any:
+        values = self.numbers(shares)
         if self.is_date:
             return pd.to_datetime(values, unit="D").round("s")
         return values.astype(np.int64) if self.is_whole else values
@@ -52,10 +60,12 @@ class Space:
     axes: dict[Any, _Range | _Choice]
     unused: tuple[int, ...] = ()
     """The positions of the columns that the model ignores, where it finds its columns by position."""
+    relations: Relations | None = None
+    """Among the axes that are ranges."""
 
     @classmethod
     def of(cls, encoder: TableEncoder, bounds: Bounds | None) -> "Space":
-        """The training ranges and categories, except where `bounds` gives others."""
+        """The training ranges and categories, except where `bounds` gives others, and the training relations."""
         given, columns = {}, {column.name: column for column in encoder.columns}
         for key, value in _checked(bounds).items():
             name = f"x{key}" if not encoder.named and isinstance(key, Integral) else str(key)
@@ -69,7 +79,17 @@ class Space:
             for position, column in enumerate(encoder.columns)
             if not isinstance(column, UnusedColumn)
         }
-        return cls(axes, () if encoder.named else tuple(j for j in range(len(columns)) if j not in axes))
+        unused = () if encoder.named else tuple(j for j in range(len(columns)) if j not in axes)
+        space = cls(axes, unused, relations := Relations.among(_training_numbers(encoder)))
+        if relations is None or len(space.spread(_N_SPREAD, np.random.RandomState(0))):
+            return space
+        names = np.array([column.name for column in encoder.used if isinstance(column, NumericColumn)])
+        warn(
+            f"Every experiment so far obeys a linear relation among {listing(list(names[relations.involved]))}, such "
+            "as a fixed total. No row within the bounds does, so the suggestions break it; widen the bounds to keep it.",
+            DataWarning,
+        )
+        return replace(space, relations=None)
 
     @classmethod
     def given(cls, bounds: Bounds | None) -> "Space":
@@ -91,20 +111,43 @@ class Space:
         return frame.sort_index(axis=1) if self.unused else frame
 
     def spread(self, count: int, rng: np.random.RandomState) -> Array:
-        """Points that cover each axis evenly."""
-        return qmc.LatinHypercube(len(self.axes), seed=rng.randint(2**31)).random(count)
+        """Points that cover each axis evenly, as far as the relations allow."""
+        return self._allowed(qmc.LatinHypercube(len(self.axes), seed=rng.randint(2**31)).random(count))
+
+    def _allowed(self, points: Array) -> Array:
+        """The points moved onto the relations, without those that could not be."""
+        if self.relations is None:
+            return points
+        ranges = {j: axis for j, axis in enumerate(self.axes.values()) if isinstance(axis, _Range)}
+        low, high, is_whole = map(np.array, zip(*((r.low, r.high, r.is_whole) for r in ranges.values()), strict=True))
+        values = np.column_stack([axis.numbers(points[:, j]) for j, axis in ranges.items()])
+        values, obeys = self.relations.nearest(values, low, high, is_whole)
+        moved = points.copy()
+        for (j, axis), column in zip(ranges.items(), values.T, strict=True):
+            moved[:, j] = axis.shares(column)
+        return moved[obeys]
 
     def searched(self, worth: Callable[[pd.DataFrame], Array], count: int, rng: np.random.RandomState) -> pd.DataFrame:
-        """At least `count` rows: a spread over the whole space, and ever closer ones round the most promising."""
+        """A spread of at least `count` rows over the whole space, and ever closer ones round the most promising."""
         points = self.spread(max(_N_SPREAD, count), rng)
         found = worth(self.rows(points))
         for radius in _RADII:
             near = points[np.argsort(-found)[:_N_KEPT]].repeat(_N_NEAR // _N_KEPT, axis=0)
             # Moving only a few axes at a time finds gains among many inputs, and clipping reaches the bounds.
             moves = rng.random(near.shape) < max(4.0 / near.shape[1], 0.1)
-            near = np.clip(near + radius * moves * rng.standard_t(3, near.shape), 0.0, 1.0)
-            points, found = np.vstack([points, near]), np.r_[found, worth(self.rows(near))]
+            near = self._allowed(np.clip(near + radius * moves * rng.standard_t(3, near.shape), 0.0, 1.0))
+            if len(near):
+                points, found = np.vstack([points, near]), np.r_[found, worth(self.rows(near))]
         return self.rows(points)
+
+
+def _training_numbers(encoder: TableEncoder) -> Array:
+    """The numeric inputs of a sample of the training rows that have them all."""
+    numeric = {j: column for j, column in enumerate(encoder.used) if isinstance(column, NumericColumn)}
+    if encoder.donors is None or not numeric:
+        return np.zeros((0, 0))
+    Z = encoder.donors.Z[~encoder.donors.is_blank[:, list(numeric)].any(axis=1)]
+    return np.column_stack([column.decode(Z[:, np.searchsorted(encoder.owners, j)]) for j, column in numeric.items()])
 
 
 def _checked(bounds: Any) -> Bounds:

@@ -137,6 +137,16 @@ class NumericColumn:
             surprise=not self.flags_missing,
         )
 
+    def decode(self, z: Array) -> Array:
+        """The numbers behind the first column of `encode`'s values."""
+        if self.soft_tails:
+            z = np.clip(z, -_TAIL_START, _TAIL_START) + np.sign(z) * np.expm1(np.maximum(np.abs(z) - _TAIL_START, 0.0))
+        x = z * self.scale + self.centre
+        if self.bend:
+            bent = np.sign(self.bend) * x
+            x = self.anchor + self.bend * (np.expm1(np.maximum(bent, 0.0)) + np.minimum(bent, 0.0))
+        return self.median + self.unit * x
+
     def gaps_behind(self, values: Array) -> np.ndarray:
         return np.where(values[:, -1] * self.flags_missing > 0.0, Gap.BLANK, Gap.NONE)
 
