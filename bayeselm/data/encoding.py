@@ -104,13 +104,16 @@ class TableEncoder:
 
     @property
     def notes(self) -> list[str]:
-        """What is done to each column, beyond rescaling."""
+        """What is done to each column, beyond rescaling. What is done to many is said once."""
         plain = [c for c in self.columns if isinstance(c, TextColumn) and not c.pools_rare and "" not in c.levels]
-        if len(plain) <= _MOST_NAMED:
-            return [note for column in self.columns if (note := column.describe())]
-        counts = ", ".join(f"{column.name!r} ({len(column.levels)})" for column in plain)
-        others = [note for column in self.columns if column not in plain and (note := column.describe())]
-        return [*others, f"Treated as categories, with the number of each: {counts}."]
+        counted = {column.name: len(column.levels) for column in plain} if len(plain) > _MOST_NAMED else {}
+        owners: dict[str, list[str]] = {}
+        for column in self.columns:
+            if column.name not in counted and (note := column.describe()):
+                owners.setdefault(note.removeprefix(f"{column.name!r}: "), []).append(column.name)
+        notes = [f"{listing(names, 2 * _MOST_NAMED)}: {note}" for note, names in owners.items()]
+        counts = ", ".join(f"{name!r} ({count})" for name, count in counted.items())
+        return notes + [f"Treated as categories, with the number of each: {counts}."] * bool(counted)
 
     def select(self, X: Any, owner: str = "the model") -> list[pd.Series]:
         """The cells of each used column: by name where both tables have names, else by position."""
