@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         KernelMachineClassifier,
         KernelMachineRegressor,
     )
+    from .explanation.contrasts import contrast
     from .explanation.contributions import explain
     from .explanation.effects import effects
     from .explanation.importance import importance
@@ -51,6 +52,7 @@ _HOMES = {
     "SamplingWarning": "errors",
     "StepLayer": "hidden.steps",
     "compare": "comparison.comparison",
+    "contrast": "explanation.contrasts",
     "effects": "explanation.effects",
     "explain": "explanation.contributions",
     "importance": "explanation.importance",
@@ -79,6 +81,7 @@ __all__ = [
     "SamplingWarning",
     "StepLayer",
     "compare",
+    "contrast",
     "effects",
     "explain",
     "importance",

@@ -2,6 +2,7 @@
 
 from .comparison import plot_comparison, plot_learning_curves
 from .contexts import plot_contexts
+from .contrasts import plot_contrast
 from .inputs import plot_effects, plot_importance, plot_relevance
 from .predictions import plot_calibration, plot_confusion, plot_predictions
 
@@ -10,6 +11,7 @@ __all__ = [
     "plot_comparison",
     "plot_confusion",
     "plot_contexts",
+    "plot_contrast",
     "plot_effects",
     "plot_importance",
     "plot_learning_curves",
