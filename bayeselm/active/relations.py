@@ -55,7 +55,7 @@ class Relations:
         step = width[dependent, None] * linalg.pinv((self.normals * width)[:, dependent], atol=_EXACT)
         values[:, dependent] -= self._errors(values) @ step.T
         values = np.clip(np.where(is_whole, values.round(), values), low, high)
-        return values, (np.abs(self._errors(values)) <= self.slack).all(axis=1)
+        return values, (np.abs(self._errors(values)) - self.slack).max(axis=1) <= 0.0
 
     def _errors(self, values: Array) -> Array:
         return (values - self.centre) @ self.normals.T

@@ -86,7 +86,7 @@ class Space:
         names = np.array([column.name for column in encoder.used if isinstance(column, NumericColumn)])
         warn(
             f"Every experiment so far obeys a linear relation among {listing(list(names[relations.involved]))}, such "
-            "as a fixed total. No row within the bounds does, so the suggestions break it; widen the bounds to keep it.",
+            "as a fixed total. No row within the bounds does, so the suggestions break it; widen them to keep it.",
             DataWarning,
         )
         return replace(space, relations=None)

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from scipy import linalg
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
@@ -36,7 +37,9 @@ def propensities(Z: Array, has_value: Mask, units: Indices) -> Array:
         bumps = Nystroem(gamma=0.5 / Z.shape[1], n_components=min(_N_CURVED_FEATURES, len(Z)), random_state=0)
         folds = fold_numbers(units, has_value)
         for features in (Z, np.hstack([Z, Z**2 / 2.0, 3.0 * bumps.fit_transform(Z)])):
-            candidates += _logistic_path(features, has_value, folds)
+            # On a small table, checking the arguments would take longer than the fits.
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                candidates += _logistic_path(features, has_value, folds)
     chances = np.clip(candidates, 1e-6, 1.0 - 1e-6)
     return chances[np.log(np.where(has_value, chances, 1.0 - chances)).sum(axis=1).argmax()]
 
@@ -49,9 +52,10 @@ def _logistic_path(features: Array, labels: Mask, folds: Indices) -> list[Array]
         if labels[~test].all() or not labels[~test].any():
             continue
         for chances, penalty in zip(found, _PENALTIES, strict=True):
+            model.C = 1.0 / penalty
             # A fit that stops short is judged on the held-out rows like any other.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.set_params(C=1.0 / penalty).fit(features[~test], labels[~test])
+                model.fit(features[~test], labels[~test])
             chances[test] = expit(features[test] @ model.coef_[0] + model.intercept_)
     return list(found)
 

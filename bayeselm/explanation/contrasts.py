@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from ..comparison.task import Task
 from ..data.columns import UnusedColumn, learn_column
+from ..data.frames import is_named
 from ..data.targets import ClassTargets
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask
@@ -140,14 +141,16 @@ def estimate_contrast(
     model: Any, task: Task, input: Any, values: Any = None, by: Any = None, prob: float = 0.9
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table, and sentences on why it may not be trusted."""
-    by_name, by_cells = _by_column(task.inputs(), by)
-    name = named_column(task.inputs(), input, "to contrast")[1]
-    if is_ours_and_fitted(model):
+    given = task.inputs()
+    probe = Probe.of(model, given) if is_ours_and_fitted(model) else None
+    if probe is not None and not is_named(given):
+        given = given.set_axis(probe.frame.columns, axis=1)
+    by_name, by_cells = _by_column(given, by)
+    position, name = named_column(given, input, "to contrast")
+    if probe is not None:
         # Columns that the model ignores, which may include the outcome, must not enter the propensities.
-        probe = Probe.of(model, task.inputs())
-        task, position = replace(task, table=task.table._replace(X=probe.frame)), probe.position(name)
-    else:
-        position = named_column(task.inputs(), input, "to contrast")[0]
+        task = replace(task, table=task.table._replace(X=probe.frame))
+        position = probe.position(name if is_named(probe.frame) else f"x{position}")
     if by_name == name:
         raise InputError(f"by must be another column than {name!r}, whose values are being compared.")
     asked = Counterfactuals.of(model, task)

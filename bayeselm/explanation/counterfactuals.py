@@ -69,7 +69,7 @@ class Counterfactuals:
             table.isetitem(position, side.cells)
         if self.held_out is not None:
             return observed - self.held_out, np.array([_expected(self.model, table, task) for table in tables])
-        folds = np.zeros(len(task), dtype=np.intp)
+        folds: Indices = np.zeros(len(task), dtype=np.intp)
         if self.needs_refit:
             folds = fold_numbers(self.units, task.truth() if task.has_classes else sides[0].rows)
         found = np.empty((1 + len(sides), *observed.shape))

@@ -28,9 +28,9 @@ class Side:
 
 
 def named_column(frame: pd.DataFrame, name: Any, role: str) -> tuple[int, str]:
-    """The position and the name of a column. Those of an array go by number, or as "x0"."""
+    """The position and the name of a column. It may be given by either; an array's are named "x0" and so on."""
     names = column_names(frame)
-    for known in (names, [str(label) for label in frame.columns]):
+    for known in (names, [str(label) for label in frame.columns], [str(j) for j in range(len(names))]):
         if str(name) in known:
             return (position := known.index(str(name))), names[position]
     raise InputError(f"There is no input {name!r} {role}; the inputs are {listing(names, 12)}.")

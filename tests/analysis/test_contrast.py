@@ -60,7 +60,22 @@ def test_new_rows_part_of_the_training_rows_and_arrays():
     part, refitted = (be.contrast(each, X[:200], y[:200], "treated") for each in (model, line()))
     pd.testing.assert_frame_equal(part, refitted)
     bare = be.contrast(line().fit(X.to_numpy(), y), X.to_numpy(), y, 3)
+    np.testing.assert_allclose(bare[ENDS], be.contrast(model, X.to_numpy(), y, "treated")[ENDS])
     np.testing.assert_allclose(bare[ENDS], be.contrast(model, X.assign(y=y), y, "treated")[ENDS])
+
+
+def test_dates_blanks_ordered_categories_and_several_outputs():
+    X, y, rng = study(200)
+    X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 100, 200), unit="D")
+    X["size"] = pd.Categorical(rng.choice(["small", "large", None], 200), ["small", "large"])
+    X.index = X.index[::-1]
+    Y = pd.DataFrame({"up": y.to_numpy() + 0.1 * X["day"].dt.dayofyear, "down": -2.0 * (X["size"] == "large")})
+    Y["down"] += rng.normal(size=200)
+    model = line().fit(X, Y)
+    assert is_near(be.contrast(model, X, Y, "day", ["2024-01-21", "2024-03-01"]), [4, 0])
+    found = be.contrast(model, X, Y, "size")
+    assert list(found["output"]) == ["up", "down"] and found["baseline"][0] == "small" and is_near(found, [0, -2])
+    assert len(be.plots.plot_contrast(be.contrast(model, X, Y, "treated", by="day")).axes[0].get_yticks()) == 8
 
 
 def test_categories_by_another_column_and_their_plot():
