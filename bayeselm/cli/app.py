@@ -148,6 +148,9 @@ def report(
     weight: Weight = None,
     exposure: Exposure = None,
     order: Order = None,
+    contrast: Annotated[
+        str | None, typer.Option(help="An input, such as a treatment, whose effect to estimate.")
+    ] = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -160,7 +163,7 @@ def report(
 
     roles = Roles(target, task, group, time, weight, exposure, order or (), settings.get("likelihood"))
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
-    run_report(options, Choices(seed, progress=not quiet, **settings), output, title)
+    run_report(options, Choices(seed, progress=not quiet, **settings), output, title, contrast)
 
 
 @app.command()

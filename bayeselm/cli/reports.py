@@ -14,9 +14,11 @@ from ..atomic import check_output
 from ..comparison.comparison import compare
 from ..errors import InputError
 from ..reporting.document import Report, Settings, build_report
+from ..reporting.naming import called
 from ..reporting.sections import comparison_table, merged_notes
 from .console import aligned, inform, show
 from .files.dataset import Dataset
+from .files.names import find_column
 from .files.reading import ReadOptions, is_large, read_table
 from .files.writing import write_table
 from .modelling import Choices, announce
@@ -66,7 +68,9 @@ def _flags(name: str, value: Any) -> list[str]:
     return [word for each in values for word in (f"--{name}", "tab" if each == "\t" else str(each))]
 
 
-def run_report(options: ComparisonOptions, choices: Choices, output: Path, title: str | None) -> None:
+def run_report(
+    options: ComparisonOptions, choices: Choices, output: Path, title: str | None, contrast: str | None
+) -> None:
     check_output(output, [options.data])
     data, by_row, task_note = options.dataset()
     models = choices.suite(options.models, data.task)
@@ -80,11 +84,14 @@ def run_report(options: ComparisonOptions, choices: Choices, output: Path, title
         (task_note, *data.notes),
         "" if options.data == "-" else Path(options.data).name,
         partial(options.fit_command, choices, models),
+        None if contrast is None else find_column(contrast, data.X.columns, "--contrast"),
     )
     report = build_report(models, data.X, data.y, settings)
     report.write(output, [options.data])
     _show_report(report, output)
-    show("", f"To fit {report.recommended} on all rows:", *report.recipe.splitlines())
+    if report.recipe:
+        despite = ", despite the failed check" * report.has_failed
+        show("", f"To fit {called(report.recommended)} on all rows{despite}:", *report.recipe.splitlines())
 
 
 def run_compare(options: ComparisonOptions, choices: Choices, output: Path | None) -> None:

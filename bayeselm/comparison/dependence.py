@@ -1,4 +1,4 @@
-"""Noticing that rows follow one another in time or repeat a subject, and testing whether that matters."""
+"""Noticing that rows follow one another in time, repeat a subject or lie on a map, and testing whether it matters."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from ..data.columns import NumericColumn, learn_column
@@ -20,12 +21,15 @@ from .folds import Fold, plan_folds
 from .scores import Scores
 from .task import Task
 
-Kind = Literal["subject", "time"]
+Kind = Literal["subject", "time", "place"]
 
 _CALENDAR_WORDS = {"date", "timestamp", "datetime", "year", "yr", "quarter", "month", "week"}
 _TIME_WORDS = _CALENDAR_WORDS | {"t", "time", "day", "period"}
 _SUBJECT_WORDS = {"id", "subject", "subj", "patient", "participant", "person", "user", "customer", "animal", "batch"}
 _FILLERS = {"no", "nr", "num", "number", "index", "code", "name", "of", "calendar", "fiscal"}
+_AXIS_WORDS = (({"lon", "long", "lng", "longitude"}, {"lat", "latitude"}), ({"easting"}, {"northing"}), ({"x"}, {"y"}))
+_MAP_WORDS = {"coord", "coordinate", "utm"}
+N_REGIONS = 20
 _FEWEST_TIMES, _FEWEST_SUBJECTS, _MANY_LEVELS = 15, 8, 30
 _MOST_CANDIDATES = 3
 _PROBE_ROWS = 1_500
@@ -43,6 +47,8 @@ class Dependence:
     model: str
     shuffled: Scores
     respected: Scores
+    second_column: str = ""
+    """Of a place, the other coordinate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +56,14 @@ class _Candidate:
     kind: Kind
     position: int
     codes: Indices
+    second_column: str = ""
 
     def applied_to(self, task: Task) -> Task:
         """The task as `groups=` or `time=` would set it. A new subject's label says nothing, so it is no input."""
         if self.kind == "time":
             return replace(task, time=self.codes)
+        if self.kind == "place":
+            return replace(task, groups=self.codes)
         X = task.table.X
         others = X.iloc[:, np.arange(X.shape[1]) != self.position] if X.shape[1] > 1 else X
         return replace(task, table=task.table._replace(X=others), groups=self.codes)
@@ -67,8 +76,8 @@ def find_dependence(
 
     Quick trees screen the candidates, and the models themselves are refitted only for one that they find suspect.
     """
-    found, candidates = [], _candidates(task)
-    for kind in ("subject", "time"):
+    found, candidates = [], [*_candidates(task), *_places(task)]
+    for kind in ("subject", "time", "place"):
         ratios = {each: _screen(each, task) for each in [c for c in candidates if c.kind == kind][:_MOST_CANDIDATES]}
         if not ratios or max(ratios.values()) < _SCREENING_RATIO:
             continue
@@ -80,9 +89,8 @@ def find_dependence(
             except (ValueError, TypeError, KeyError):  # Such as a pipeline that needs the column, or folds too small.
                 continue
             if _is_clearly_worse(respected, shuffled[name], suspect, task):
-                found.append(
-                    Dependence(suspect.kind, column, name, shuffled[name], respected.weighted(task.weights, None))
-                )
+                respected = respected.weighted(task.weights, None)
+                found.append(Dependence(suspect.kind, column, name, shuffled[name], respected, suspect.second_column))
                 break
     return found
 
@@ -107,6 +115,28 @@ def _candidates(task: Task) -> list[_Candidate]:
             signs = _signs_of_subjects(position, codes, words, is_text=not isinstance(column, NumericColumn))
             found += [(signs, _Candidate("subject", position, codes[position]))] if signs else []
     return [candidate for _, candidate in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _places(task: Task) -> list[_Candidate]:
+    """Each pair of coordinates, with the map cut into compact regions."""
+    X, found = task.table.X, []
+    names = column_names(X)
+    numeric = {j: _words(name) - _MAP_WORDS for j, name in enumerate(names) if X.dtypes.iloc[j].kind in "iuf"}
+    for east, north in _AXIS_WORDS:
+        # Beside a z, or with further words, an x and a y are more likely sizes or readings.
+        if east == {"x"} and {"z"} in numeric.values():
+            continue
+        seconds = {frozenset(words - north): j for j, words in numeric.items() if words & north}
+        for first, words in numeric.items():
+            second = seconds.get(frozenset(words - east))
+            if not words & east or second is None or second == first or (east == {"x"} and words != east):
+                continue
+            points = X.iloc[:, [first, second]].astype(float).replace([-np.inf, np.inf], np.nan)
+            points = points.fillna(points.median()).fillna(0.0)
+            if (n_places := len(points.drop_duplicates())) >= _FEWEST_SUBJECTS:
+                regions = KMeans(min(N_REGIONS, n_places), random_state=0).fit_predict(points.to_numpy())
+                found.append(_Candidate("place", first, pd.factorize(regions)[0], names[second]))
+    return found
 
 
 def _words(name: str) -> set[str]:
@@ -182,7 +212,7 @@ def _losses(predicted: Array, truth: np.ndarray, task: Task) -> Array:
 
 
 def _is_clearly_worse(respected: Scores, shuffled: Scores, candidate: _Candidate, task: Task) -> bool:
-    """Whether errors grow by a quarter, and do so throughout the subjects or the periods."""
+    """Whether errors grow by a quarter, and do so throughout the subjects, periods or regions."""
     strict, loose = (_losses(each.mean, each.truth, task) for each in (respected, shuffled))
     rows, in_strict, in_loose = np.intersect1d(respected.positions, shuffled.positions, return_indices=True)
     ranks = np.unique(candidate.codes[rows], return_inverse=True)[1]

@@ -16,6 +16,7 @@ from ..comparison.comparison import Comparison, common_task, count_fits, models_
 from ..comparison.dependence import find_dependence
 from ..comparison.fitting import fitted_on
 from ..comparison.folds import FoldPlan
+from ..comparison.leakage import find_leaks
 from ..comparison.ranking import are_close_to_best
 from ..comparison.task import Task
 from ..data.targets import ClassTargets
@@ -24,7 +25,9 @@ from ..estimators.base import Estimator
 from ..progress import Step, progress_bar
 from . import sections, summary, verdicts
 from .blocks import Section, Verdict
+from .contrasts import check_contrast, contrast_section
 from .inputs import importance_for, input_section
+from .naming import called, subject
 from .predictions import doubted_section, prediction_sections
 from .recommendation import python_recipe, recommended
 
@@ -35,6 +38,8 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_MOST_SUSPECTS = 10
+"""Of the most important inputs, which are tried for giving the answer away."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Settings:
     source: str = ""
     command: Callable[[str], str] | None = None
     """The shell command that fits and saves the model of this name, if the table came from a file."""
+    contrast: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +67,10 @@ class Report:
     sections: list[Section]
     comparison: Comparison
     recommended: str
+    """The model that the page describes."""
     recipe: str
-    """The command, or the Python, that fits the recommended model."""
+    """The command, or the Python, that fits it. There is none for a model that does not beat a guess."""
+    has_failed: bool
 
     def write(self, path: str | PathLike[str], inputs: Sequence[str | Path] = ()) -> None:
         page = _TEMPLATES.get_template("report.html").render(report=self, version=version("bayeselm"))
@@ -85,6 +93,7 @@ def report(
     time: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
+    contrast: Any = None,
 ) -> Path:
     """Compare models on a table, and write one self-contained HTML page that recommends and explains one of them.
 
@@ -103,7 +112,9 @@ def report(
         By default, it names the target.
     method, folds, groups, random_state, progress, time, sample_weight, exposure
         As for `compare`. With plain random folds, the report also looks for a column of times or of repeated
-        subjects, and leads with a caution if that changes the answer.
+        subjects, or for coordinates, and leads with a caution if that changes the answer.
+    contrast : name or None
+        An input, such as a treatment. The page gains a section on the average difference that it makes.
 
     Returns
     -------
@@ -122,7 +133,8 @@ def report(
     """
     check_output(Path(path))
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
-    build_report(models, X, y, Settings(title, method, folds, by_row, random_state, progress)).write(path)
+    settings = Settings(title, method, folds, by_row, random_state, progress, contrast=contrast)
+    build_report(models, X, y, settings).write(path)
     return Path(path)
 
 
@@ -131,6 +143,8 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     task = common_task(named, X, y, **settings.by_row)
     if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
+    if settings.contrast is not None:
+        check_contrast(task, settings.contrast)
     plan = plan_for(named, task, settings.method, settings.folds, settings.seed).shortened(task)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.
@@ -143,26 +157,41 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         comparison = run_comparison(compared, task, plan, settings.method, step, keep_fits=True)
         if sampled and settings.method == "kfold":
             comparison.table.attrs["notes"].append(
-                f"Within the folds, {' and '.join(sampled)} used the MAP instead of sampling."
+                f"Within the folds, {' and '.join(map(called, sampled))} used the MAP instead of sampling."
             )
-        name = recommended(named, comparison, task)
+        failed = summary.failures(comparison, task, plan)
+        name = recommended(named, comparison, task, failed)
         scores = comparison.scores[name]
 
-        step("Looking for time and repeated subjects", 0)
+        step("Looking for times, places and repeated subjects", 0)
         # A rival that is clearly ahead may owe its lead to near copies, which the recommended model cannot exploit.
         rivals = [] if are_close_to_best(comparison.table)[name] else [comparison.table.index[0]]
         suspects = {each: at_map[each] for each in (name, *rivals)}
         found = find_dependence(suspects, comparison.scores, task, settings.seed) if plan.is_random else []
         step("", 1)
 
+        diagnosed = {each: _diagnosed(each, fitted, task, step) for each, fitted in sampled.items()}
+        sampling = {each: _summary_of(each, diagnosis) for each, diagnosis in diagnosed.items()}
+        has_failed = name in failed or any(each.status == "fail" for each in sampling.get(name, []))
+        record, *standing = summary.recommendation(name, named, comparison, task, plan, has_failed)
+        beats_a_guess = record.status != "fail"
+
         step(f"Explaining {name}", 0)
         model = fitted_on((named | sampled)[name], task)[0]
         is_command = settings.command is not None and isinstance(model, Estimator)
         recipe = settings.command(name) if settings.command and is_command else python_recipe(model, task)
+        recipe = recipe if beats_a_guess else ""
         importance = importance_for(name, at_map[name], comparison, task, plan, settings.seed)
+        # A time or a subject that tells the answer has its own caution.
+        leading = [each for each in importance.index[:_MOST_SUSPECTS] if all(each != one.column for one in found)]
+        leaks = find_leaks(task, leading) if beats_a_guess else []
+        contrasted = []
+        if settings.contrast is not None:
+            contrasted = [contrast_section(model, task, settings.contrast, bool(found) or task.time is not None)]
         doubted = doubted_section(model, scores, task)
         body = [
-            sections.recipe_section(name, model, recipe, is_command),
+            *contrasted,
+            *([sections.recipe_section(name, model, recipe, is_command, has_failed)] if recipe else []),
             *prediction_sections(name, comparison, task),
             input_section(name, model, importance, comparison, task),
             *doubted,
@@ -170,29 +199,31 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         ]
         step("", 1)
 
-        record, *standing = summary.recommendation(name, named, comparison, task, plan)
         opening = [
             record,
-            verdicts.calibration(scores),
+            *verdicts.checks(scores, task.targets.outputs),
             *summary.drift(scores, plan),
             *(section.verdict for section in doubted if section.verdict),
             *standing,
             *(summary.closer_rival(name, comparison) if name == comparison.table.index[0] else []),
         ]
-        cautions = [summary.dependence(each, settings.command is not None) for each in found]
-        opening = cautions + [summary.qualified(each, found) for each in opening]
+        opening = [
+            *summary.leakage(leaks, settings.command is not None),
+            *(summary.dependence(each, settings.command is not None) for each in found),
+            *(section.verdict for section in contrasted if section.verdict),
+            *(summary.qualified(each, found, leaks) for each in opening),
+        ]
         if isinstance(model, Estimator):
             step("Trying another seed", 0)
             body += sections.robustness_sections(name, at_map[name], comparison, task, plan)
             body.append(sections.model_section(name, model))
         step("", 1)
-        for each, fitted in sampled.items():
-            diagnosed = _diagnosed(each, fitted, task, step)
-            opening += _summary_of(each, diagnosed)
-            body += diagnosed
+    for each in sampled:
+        opening += sampling[each]
+        body += diagnosed[each]
     body.append(sections.data_section(list(settings.notes), model))
     title = settings.title or _title(task)
-    return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe)
+    return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe, has_failed)
 
 
 def _diagnosed(name: str, model: Estimator, task: Task, step: Step) -> list[Section]:
@@ -209,7 +240,9 @@ def _summary_of(name: str, diagnosed: list[Section]) -> list[Verdict]:
     """Convergence always, and any other check that failed."""
     found = [section.verdict for section in diagnosed if section.verdict]
     return [
-        Verdict(each.status, f"{name}: {each.headline[0].lower()}{each.headline[1:]}", each.detail, each.remedy)
+        Verdict(
+            each.status, f"{subject(name)}: {each.headline[0].lower()}{each.headline[1:]}", each.detail, each.remedy
+        )
         for each in found
         if each is found[0] or each.status == "fail"
     ]

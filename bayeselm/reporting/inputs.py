@@ -19,6 +19,7 @@ from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
 from ..selection.training import LEARNING_ROWS
 from .blocks import Picture, Section, in_words
+from .naming import called
 from .recommendation import parts_sentence
 
 _PREDICTIONS, _PREDICTIONS_OF_A_LARGE_MODEL, _POINTS_FOR_CURVE = 25_000, 10_000, 1_000
@@ -52,7 +53,7 @@ def input_section(name: str, model: Any, table: pd.DataFrame, comparison: Compar
     if isinstance(getattr(model, "hidden_", None), ContextRBF):
         figure = plot_contexts(model, task.inputs(), task.outcomes())
         pictures.append(Picture.of(figure, "The contexts, and the clusters within them."))
-    return Section(f"What {name} relies on", None, text, pictures=pictures, notes=_alike_notes(table))
+    return Section(f"What {called(name)} relies on", None, text, pictures=pictures, notes=_alike_notes(table))
 
 
 def _which_help(helpful: list[str], n_inputs: int) -> str:
@@ -87,6 +88,8 @@ def _alike_notes(table: pd.DataFrame) -> list[str]:
     said: set[str] = set()
     for name, others in table["alike"].iloc[:MOST_BARS].items():
         if others and name not in said:
+            said.update(alike := others.split(", "))
+            if len(alike) > _MOST_NAMED:
+                others = f"{', '.join(alike[:_MOST_NAMED])} and {len(alike) - _MOST_NAMED} more"
             notes.append(f"{name} is too like {others} to be told apart; how they share the credit means little.")
-            said.update(others.split(", "))
     return notes[:_MOST_NAMED]

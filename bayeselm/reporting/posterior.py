@@ -9,6 +9,7 @@ from ..plots import sampler
 from ..plots.predictions import draw_calibration
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, number
+from .naming import called
 
 MOST_R_HAT, LEAST_ESS, LEAST_BFMI, MOST_SENSITIVITY = 1.01, 400, 0.3, 0.05
 _MOST_PANELS, _MOST_PAIRS = 6, 4
@@ -50,7 +51,7 @@ def posterior_sections(name: str, found: Diagnostics) -> list[Section]:
         f"Sensitivity by power-scaling. Above {MOST_SENSITIVITY} is noticeable.",
     )
     return [
-        Section(f"Sampling of {name}", convergence(found), tables=[Table(header, rows)], pictures=pictures),
+        Section(f"Sampling of {called(name)}", convergence(found), tables=[Table(header, rows)], pictures=pictures),
         Section(
             "Priors",
             priors(found),

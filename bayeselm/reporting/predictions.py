@@ -15,6 +15,7 @@ from ..plots.predictions import draw_calibration, draw_confusion, draw_predictio
 from ..plots.risk import draw_risks, draw_separation
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, class_names, in_words, number, percent
+from .naming import called
 
 _MOST_OUTPUTS, _MOST_CLASSES, _MOST_DOUBTED, _RISKS_SHOWN = 4, 20, 20, 50
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
@@ -33,12 +34,13 @@ def prediction_sections(name: str, comparison: Comparison, task: Task) -> list[S
         pictures = [
             Picture.of(
                 draw_predictions(scores, outputs),
-                f"{name}'s predictions. At most about one outcome in ten should fall outside its interval.",
+                f"The predictions of {called(name)}. About one outcome in ten should fall outside its interval.",
             ),
             Picture.of(draw_calibration(ranked), caption),
         ]
         tables = [_quarters(scores, m, output, task) for m, output in enumerate(outputs)]
-        return [Section("Predictions on unseen rows", verdicts.calibration(scores), "", tables, pictures)]
+        worst = max(reversed(verdicts.checks(scores, targets.outputs)), key=verdicts.severity)
+        return [Section("Predictions on unseen rows", worst, "", tables, pictures)]
     classes = class_names(targets)
     pictures = [Picture.of(draw_calibration(ranked, second=f"“{classes[-1]}”"), caption)]
     if len(classes) == 2:
@@ -54,7 +56,7 @@ def _quarters(scores: Scores, output: int, name: str, task: Task) -> Table:
     for label, part in zip(_QUARTERS, scores.quarters(output), strict=False):
         predicted, observed = part.average(part.mean)[output], part.average(part.truth)[output]
         rows.append([label, *map(number, (predicted, observed, part.rmse[output])), percent(part.coverage()[output])])
-    caption = f"Unseen rows, grouped by the prediction of {name}. Intervals should hold in every quarter."
+    caption = f"Unseen rows, grouped by the prediction of {name}. In each, the means should agree and 90% be inside."
     if task.bins.step[output] > 0.1 * scores.rmse[output] or np.isfinite([task.bins.floor, task.bins.ceiling]).any():
         caption += " An outcome tied with the end of its interval counts as inside only in part."
     return Table(["Prediction", "Mean predicted", "Mean observed", "RMSE", "Inside the 90% interval"], rows, caption)
@@ -119,7 +121,7 @@ def _class_section(name: str, scores: Scores, classes: list[str]) -> Section:
         "AUC is how often a row of the class gets a higher probability of it than another row; chance gives 0.5.",
     )
     picture = Picture.of(
-        draw_confusion(scores, classes), f"{name}'s predictions, shaded by share of the observed class."
+        draw_confusion(scores, classes), f"The predictions of {called(name)}, shaded by share of the observed class."
     )
     return Section("Telling the classes apart", tables=[table], pictures=[picture])
 

@@ -1,6 +1,7 @@
 """Choosing the one model that a report recommends, and saying in plain words what each model is."""
 
 import sys
+from collections.abc import Collection
 from typing import Any
 
 from ..comparison.comparison import Comparison
@@ -41,14 +42,17 @@ _PARTS = {
 }
 
 
-def recommended(models: dict[str, Any], comparison: Comparison, task: Task) -> str:
+def recommended(models: dict[str, Any], comparison: Comparison, task: Task, failed: Collection[str] = ()) -> str:
     """The best of the models that can be had just as they were scored, unless one as good is easier to trust.
 
-    The linear baseline is preferred within one standard error, and a Bayesian model within two.
+    The linear baseline is preferred within one standard error, and a Bayesian model within two. One that `failed` a
+    check gives way to any within two that did not.
     """
     ranked = list(comparison.table.index)
     candidates = [name for name in ranked if not why_unavailable(name, models[name], comparison, task)] or ranked
     gaps = {name: gap_between(comparison, candidates[0], name) for name in candidates}
+    if sound := {name: gap for name, gap in gaps.items() if name not in failed and is_within_noise(*gap)}:
+        candidates, gaps = list(sound), sound
     simple = [name for name, (gap, error) in gaps.items() if name in BASELINES and is_within_noise(gap, error / 2)]
     bayesian = [name for name in candidates if isinstance(models[name], Bayesian) and is_within_noise(*gaps[name])]
     return [*simple, *bayesian, *candidates][0]

@@ -25,6 +25,7 @@ from ..plots import plot_comparison
 from ..selection.training import LEARNING_ROWS
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, in_words, number
+from .naming import called, subject
 from .recommendation import description, likelihood_sentence
 
 _ROWS_FOR_SEEDS = 800
@@ -87,12 +88,13 @@ def merged_notes(table: pd.DataFrame) -> list[str]:
     return [f"{in_words(names)}: {note}" if names else note for note, names in owners.items()]
 
 
-def recipe_section(name: str, model: Any, recipe: str, is_command: bool) -> Section:
+def recipe_section(name: str, model: Any, recipe: str, is_command: bool, has_failed: bool) -> Section:
     if is_command:
         how = "This command fits it on all rows and saves it, ready for “bayeselm predict”:"
     else:
         how = "Given the same X and y, this code fits it on all rows:"
-    return Section(f"Using {name}", text=f"{likelihood_sentence(model)} {how}".strip(), code=recipe)
+    title = f"Fitting {called(name)} despite the failed check" if has_failed else f"Using {called(name)}"
+    return Section(title, text=f"{likelihood_sentence(model)} {how}".strip(), code=recipe)
 
 
 def robustness_sections(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan) -> list[Section]:
@@ -101,7 +103,7 @@ def robustness_sections(name: str, model: Any, comparison: Comparison, task: Tas
     scores = comparison.scores[name]
     return [
         Section("Extrapolation", verdicts.extrapolation(scores, task.inputs().index)),
-        Section(f"The seed of {name}", seed_verdict(model, task, *comparison.runs[name].fits[0], scores)),
+        Section(f"The seed of {called(name)}", seed_verdict(model, task, *comparison.runs[name].fits[0], scores)),
     ]
 
 
@@ -146,7 +148,9 @@ def model_section(name: str, model: Estimator) -> Section:
     # Doubted rows have a section of their own.
     notes = [note for note in model._fitted.readout.notes if "`outliers_`" not in note]
     text = "The technical record, for whoever maintains the model."
-    return Section(f"{name}, fitted on all rows", text=text, tables=[Table([], rows, is_numeric=False)], notes=notes)
+    return Section(
+        f"{subject(name)}, fitted on all rows", text=text, tables=[Table([], rows, is_numeric=False)], notes=notes
+    )
 
 
 def data_section(notes: list[str], model: Any) -> Section:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..comparison.comparison import Comparison
-from ..comparison.dependence import Dependence
+from ..comparison.dependence import N_REGIONS, Dependence
 from ..comparison.folds import FoldPlan
+from ..comparison.leakage import Leak
 from ..comparison.ranking import are_close_to_best, is_within_noise
 from ..comparison.scores import Scores
 from ..comparison.separation import auc, event_class, flagging, gain, shares
@@ -18,8 +19,9 @@ from ..comparison.task import Task
 from ..data.targets import ClassTargets
 from ..linalg.arrays import Array
 from .blocks import Verdict, class_names, in_words, number, percent
+from .naming import called, subject
 from .recommendation import description, gap_between, why_unavailable
-from .verdicts import calibration
+from .verdicts import calibration, checks
 
 _SCORE = "ELPD (a score for accuracy and honest uncertainty)"
 _SIGMAS = 2.0
@@ -27,33 +29,58 @@ _SIGMAS = 2.0
 
 
 def dependence(found: Dependence, is_command_line: bool) -> Verdict:
-    column, is_time = found.column, found.kind == "time"
+    column = found.column
     loose, strict = _error(found.shuffled), _error(found.respected)
-    if is_time:
+    if found.kind == "time":
         headline = f"The rows follow one another in “{column}”, so the figures below are too good for a forecast."
         questions = "a row that lies between known ones", "later rows from earlier ones alone"
-        wish = "To judge forecasts"
+        wish, flag = "To judge forecasts", f"--time {shlex.quote(column)}"
+        argument = f"pass time=X[{column!r}] (--time on the command line)"
+    elif found.kind == "place":
+        pair = [column, found.second_column]
+        headline = f"“{pair[0]}” and “{pair[1]}” make a map, so the figures below are too good for a new area."
+        questions = "a place among known ones", "whole regions that it has not seen"
+        wish, flag = "To judge predictions for a new area", "--group and a column that names each row's region"
+        argument = f"pass each row's region as groups=, such as KMeans({N_REGIONS}).fit_predict(X[{pair!r}])"
     else:
         headline = f"Rows repeat each “{column}”, so the figures below are too good for a new one."
         questions = f"another row of a known “{column}”", f"a new “{column}”"
-        wish = f"To judge predictions for a new “{column}”"
-    if is_command_line:
-        option = f"run again with {'--time' if is_time else '--group'} {shlex.quote(column)}"
-    elif is_time:
-        option = f"pass time=X[{column!r}] (--time on the command line)"
-    else:
-        option = "take the column out of X and pass it as groups= (--group on the command line)"
-    detail = f"Predicting {questions[0]}, {found.model} has {loose}. Predicting {questions[1]}, it has {strict}"
+        wish, flag = f"To judge predictions for a new “{column}”", f"--group {shlex.quote(column)}"
+        argument = "take the column out of X and pass it as groups= (--group on the command line)"
+    option = f"run again with {flag}" if is_command_line else argument
+    detail = f"Predicting {questions[0]}, {called(found.model)} has {loose}. Predicting {questions[1]}, it has {strict}"
     if not found.respected.are_classes:
         detail += f", and its 90% intervals hold {found.respected.coverage().min():.0%} of the outcomes"
     return Verdict("caution", headline, f"{detail}.", f"{wish}, {option}.")
 
 
-def qualified(verdict: Verdict, found: list[Dependence]) -> Verdict:
-    """Good news from folds that may answer the wrong question is not shown as good."""
-    if not found or verdict.status != "pass":
+def leakage(leaks: list[Leak], is_command_line: bool) -> list[Verdict]:
+    if not leaks:
+        return []
+    names, it = in_words([f"“{leak.column}”" for leak in leaks]), "it" if len(leaks) == 1 else "them"
+    flags = " ".join(f"--drop {shlex.quote(leak.column)}" for leak in leaks)
+    return [
+        Verdict(
+            "caution",
+            f"{names} may give the answer away.",
+            f"{'That column' if len(leaks) == 1 else 'Each of them'} alone removes "
+            f"{percent(min(leak.skill for leak in leaks))} of the error of a guess. A column that is recorded after "
+            "the outcome, or worked out from it, makes the figures below too good (target leakage).",
+            f"Unless you will know {it} when you predict, "
+            + (f"run again with {flags}." if is_command_line else f"take {it} out of X."),
+        )
+    ]
+
+
+def qualified(verdict: Verdict, found: list[Dependence], leaks: list[Leak]) -> Verdict:
+    """Good news that may answer the wrong question is not shown as good."""
+    if not (found or leaks) or verdict.status != "pass":
         return verdict
-    scope = "Between known times" if found[0].kind == "time" else f"For a known “{found[0].column}”"
+    if leaks:
+        scope = f"If “{leaks[0].column}” is known in time"
+    else:
+        scopes = {"time": "Between known times", "place": "Among known places"}
+        scope = scopes.get(found[0].kind, f"For a known “{found[0].column}”")
     return replace(verdict, status="info", headline=f"{scope}: {verdict.headline}")
 
 
@@ -63,44 +90,57 @@ def _error(scores: Scores) -> str:
     return f"a typical error (RMSE) of {in_words([number(each) for each in scores.rmse])}"
 
 
+def failures(comparison: Comparison, task: Task, plan: FoldPlan) -> list[str]:
+    """The models that do not beat a guess, or whose means or uncertainty are plainly wrong."""
+    return [
+        name
+        for name, scores in comparison.scores.items()
+        if not _record(scores, task, plan)[0] or any(v.status == "fail" for v in checks(scores, task.targets.outputs))
+    ]
+
+
 def recommendation(
-    name: str, models: dict[str, Any], comparison: Comparison, task: Task, plan: FoldPlan
+    name: str, models: dict[str, Any], comparison: Comparison, task: Task, plan: FoldPlan, has_failed: bool
 ) -> list[Verdict]:
     """The model to use and its record, and then how it stands against the others."""
     table = comparison.table
     beats_a_guess, record = _record(comparison.scores[name], task, plan)
-    what, best = f"{name} is {description(models[name])}.", table.index[0]
+    what, best = f"It is {description(models[name])}.", table.index[0]
     if not beats_a_guess:
         if better := [other for other in table.index if _record(comparison.scores[other], task, plan)[0]]:
-            headline = f"{name} does not predict clearly better than a guess."
+            headline = f"{subject(name)} does not predict clearly better than a guess."
             why = why_unavailable(better[0], models[better[0]], comparison, task)
-            remedy = f"{better[0]} does, with {_error(comparison.scores[better[0]])}{f', but {why}' * bool(why)}."
+            error_of_better = _error(comparison.scores[better[0]])
+            remedy = f"{subject(better[0])} does, with {error_of_better}{f', but {why}' * bool(why)}."
         else:
-            subject = f"{name} does not predict" if len(table) == 1 else "No model predicts"
-            headline = f"{subject} clearly better than a guess."
+            who = f"{subject(name)} does not predict" if len(table) == 1 else "No model predicts"
+            headline = f"{who} clearly better than a guess."
+            what = what if len(table) == 1 else f"This page describes {called(name)}."
             remedy = "The inputs say little about the target, or there are too few independent rows to tell."
         return [Verdict("fail", headline, f"{what} It {record}.", remedy)]
     gap, error = gap_between(comparison, best, name)
-    if len(table) == 1:
-        headline = f"{name} predicts better than a guess."
+    if has_failed:
+        standing = "best" if name == best and len(table) > 1 else "better than a guess"
+        headline = f"{subject(name)} predicts {standing}, but fails a check below."
+    elif len(table) == 1:
+        headline = f"{subject(name)} predicts better than a guess."
     elif name == best:
-        headline = f"{name} predicts best, so use it."
+        headline = f"{subject(name)} predicts best, so use it."
     elif is_within_noise(gap, error):
-        headline = (
-            f"Use {name}: it is {'the simplest' if name in BASELINES else 'one'} of the group that predicts best."
-        )
+        which = "the simplest" if name in BASELINES else "one"
+        headline = f"Use {called(name)}: it is {which} of the group that predicts best."
     else:
-        headline = f"Use {name}: no model that can be saved predicts clearly better."
-    found = [Verdict("pass", headline, f"{what} It {record}.")]
+        headline = f"Use {called(name)}: no model that can be saved predicts clearly better."
+    found = [Verdict("caution" if has_failed else "pass", headline, f"{what} It {record}.")]
     if name == best:
-        return [*found, lead(table, description(models[table.index[1]]))] if len(table) > 1 else found
-    rival = f"{best}, {description(models[best])},"
+        return [*found, lead(table)] if len(table) > 1 else found
+    rival = subject(best)
     ahead = f"is ahead by {gap:,.1f} in {_SCORE}, with a standard error of {error:,.1f}."
     if is_within_noise(gap, error):
         return [*found, Verdict("info", "No other model is clearly better.", f"{rival} {ahead}")]
     why = why_unavailable(best, models[best], comparison, task)
     detail = f"{rival} {ahead} It has {_error(comparison.scores[best])}{f', but {why}' * bool(why)}."
-    return [*found, Verdict("caution", f"{best} predicts best on this table.", detail)]
+    return [*found, Verdict("caution", f"{rival} predicts best on this table.", detail)]
 
 
 def _record(scores: Scores, task: Task, plan: FoldPlan) -> tuple[bool, str]:
@@ -177,9 +217,9 @@ def closer_rival(name: str, comparison: Comparison) -> list[Verdict]:
     return [
         Verdict(
             "info",
-            f"{rival} misses by less on average.",
+            f"{subject(rival)} misses by less on average.",
             f"It has {_error(shared[rival])}. The ranking also counts how well a model knows its own uncertainty.",
-            f"If you need only one number for each row, consider {rival}.",
+            f"If you need only one number for each row, consider {called(rival)}.",
         )
     ]
 
@@ -198,15 +238,17 @@ def drift(scores: Scores, plan: FoldPlan) -> list[Verdict]:
     ]
 
 
-def lead(table: pd.DataFrame, runner_up_is: str = "") -> Verdict:
+def lead(table: pd.DataFrame) -> Verdict:
     rest = table.iloc[1:]
     is_close, runner_up = are_close_to_best(rest), rest.iloc[0]
     detail = (
-        f"The runner-up is {rest.index[0]}{', ' * bool(runner_up_is)}{runner_up_is}. It trails by "
+        f"The runner-up is {called(rest.index[0])}. It trails by "
         f"{abs(runner_up['elpd_diff']):,.1f} in {_SCORE}, with a standard error of {runner_up['dse']:,.1f}."
     )
     for baseline in rest.index.intersection(BASELINES)[:1]:
         detail += f" The {baseline.lower()} baseline is {'not ' * bool(is_close[baseline])}clearly behind."
     if not is_close.any():
         return Verdict("pass", "Its lead exceeds the noise.", detail)
-    return Verdict("caution", f"Its lead over {in_words(list(rest.index[is_close]))} is within the noise.", detail)
+    return Verdict(
+        "caution", f"Its lead over {in_words([*map(called, rest.index[is_close])])} is within the noise.", detail
+    )

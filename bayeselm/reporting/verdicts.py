@@ -1,15 +1,20 @@
-"""Plain words on whether a model's uncertainty holds, and on what it depends."""
+"""Plain words on whether a model's means and uncertainty hold, and on what it depends."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.separation import shares
-from .blocks import Status, Verdict, in_words
+from .blocks import Status, Verdict, in_words, number
 
 _FEWEST_ROWS = 30
 _MOST_ROWS_NAMED = 10
 _QUARTER_SLACK = 0.07
+_QUARTERS = ("lowest", "second", "third", "highest")
+_SLIGHT_BIAS, _GROSS_BIAS = 0.1, 0.5
+"""As shares of the outcomes' size."""
 
 
 def row_list(labels: pd.Index) -> str:
@@ -23,6 +28,44 @@ def calibration(scores: Scores) -> Verdict:
     if verdict.status == "pass" and scores.effective_rows < _FEWEST_ROWS:
         return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
     return verdict
+
+
+def checks(scores: Scores, outputs: Sequence[str]) -> list[Verdict]:
+    """On the uncertainty always, and on the means if they are off. Intervals can hold while the means do not."""
+    if scores.are_classes:
+        return [calibration(scores)]
+    found = [
+        verdict
+        for m, name in enumerate(outputs)
+        for where, part in [("", scores), *zip(_QUARTERS, scores.quarters(m), strict=False)]
+        if (verdict := _bias(part, scores, m, name, where))
+    ]
+    return [calibration(scores), *sorted(found, key=severity, reverse=True)[:1]]
+
+
+def severity(verdict: Verdict) -> int:
+    return ("pass", "info", "caution", "fail").index(verdict.status)
+
+
+def _bias(part: Scores, scores: Scores, output: int, name: str, quarter: str) -> Verdict | None:
+    """`part` is all of `scores`, or one quarter of them."""
+    truth, mean, everything = part.truth[:, output], part.mean[:, output], scores.truth[:, output]
+    predicted, observed = float(part.average(mean)), float(part.average(truth))
+    gap, size = abs(predicted - observed), max(float(scores.average(np.abs(everything))), abs(observed))
+    # A few wild predictions swell the errors' own standard error, and must not excuse the gap that they cause.
+    error = min(part.total(truth - mean)[1], part.total(truth)[1]) / part.counts.sum()
+    is_clear = len(part) >= _FEWEST_ROWS / 4 and gap > max(3.0 * error, _SLIGHT_BIAS * min(size, everything.std()))
+    is_gross = everything.min() >= 0.0 and gap > _GROSS_BIAS * max(min(predicted, observed), everything.mean() / 2)
+    if not is_clear and not (is_gross and quarter in ("", "highest")):
+        return None
+    where = f" in the {quarter} quarter" * bool(quarter)
+    return Verdict(
+        "fail" if is_clear and is_gross else "caution",
+        f"Its predictions {'run' if is_clear else 'may run'} too {'high' if predicted > observed else 'low'}{where}.",
+        f"On unseen rows, its predictions of {name}{where} average {number(predicted)}, against {number(observed)} "
+        f"observed.{' A few large outcomes could account for that.' * (not is_clear)}",
+        "Do not rely on totals or averages of these predictions. Another likelihood may help.",
+    )
 
 
 def _intervals(scores: Scores) -> Verdict:
@@ -61,11 +104,10 @@ def _intervals(scores: Scores) -> Verdict:
 
 def _uneven_quarter(scores: Scores) -> str:
     """A sentence on the quarter of the predictions whose intervals fall shortest, if beyond chance."""
-    words = ("lowest", "second", "third", "highest")
     coverage, rows, word = min(
         (part.coverage()[output], part.effective_rows, word)
         for output in range(scores.truth.shape[1])
-        for word, part in zip(words, scores.quarters(output), strict=False)
+        for word, part in zip(_QUARTERS, scores.quarters(output), strict=False)
     )
     is_short = LEVEL - coverage > max(3.0 * np.sqrt(LEVEL * (1.0 - LEVEL) / rows), _QUARTER_SLACK)
     return f"In the {word} quarter of the predictions only {coverage:.0%} did." * bool(is_short)

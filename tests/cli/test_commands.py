@@ -67,7 +67,7 @@ def test_compare_and_report_are_seeded(run, tmp_path):
     arguments = ["t.csv", "-t", "yield", "-m", "elm", "-m", "linear", "--folds", 3, "--group", "day", "--drop", "site"]
     assert run("compare", *arguments, "-o", "table.csv").out.splitlines()[1].startswith("ELM *")
     first = pd.read_csv("table.csv")
-    assert "ELM predicts best" in run("report", *arguments, "-o", "r.html").out
+    assert "(ELM) predicts best" in run("report", *arguments, "-o", "r.html").out
     text = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert f"{abs(first['elpd'][0]):.1f}" in text and "keeping groups together" in text
 

@@ -28,7 +28,7 @@ def titles(report):
 
 def test_the_printed_command_saves_exactly_the_model_that_was_explained(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    X, y = messy(90)
+    X, y = messy(240)
     X.assign(**{"the kind": labelled(y)}).to_csv("my table.csv", index=False, sep=";")
     options = ["-t", "the kind", "-m", "elm", "--hidden", "25", "--seed", "3", "--drop", "day", "--folds", "2"]
     assert main(["report", "my table.csv", *options]) == 0
@@ -53,7 +53,8 @@ def test_the_simple_model_is_recommended_explained_and_reproduced_when_it_will_d
     X = rng.normal(size=(120, 2))
     y = X @ [1.0, -1.0] + rng.normal(size=120)
     report = build_report({"Line": LinearRegression(), "Linear": be.ELMRegressor(be.IdentityLayer())}, X, y, Settings())
-    assert report.recommended == "Linear" and {"Using Linear", "What Linear relies on"} <= set(titles(report))
+    assert report.recommended == "Linear"
+    assert {"Using the linear model", "What the linear model relies on"} <= set(titles(report))
     assert "linear model, which gives each input one weight" in report.verdicts[0].detail
     exec(report.recipe.rpartition("\n")[0], scope := {"X": X, "y": y})
     np.testing.assert_array_equal(scope["model"].predict(X), be.ELMRegressor(be.IdentityLayer()).fit(X, y).predict(X))
@@ -63,7 +64,9 @@ def test_trees_that_win_are_credited_but_a_model_that_can_be_saved_is_recommende
     X = waves(300)[0]
     y = X[:, 0] + 2 * (X[:, 1] % 1.5 > 0.75)
     report = build_report({"ELM": ELM} | suite(["trees"], False, 0), X, y, Settings(folds=2))
-    assert report.recommended == "ELM" and report.verdicts[-1].headline == "Trees predicts best on this table."
+    assert (
+        report.recommended == "ELM" and report.verdicts[-1].headline == "The tree ensemble predicts best on this table."
+    )
 
 
 def test_a_rare_event_is_judged_by_what_the_model_separates():
@@ -84,7 +87,7 @@ def test_a_large_table_is_judged_on_fewer_folds_and_its_seeds_on_fewer_rows():
     model = be.BayesianELMRegressor(20, relevance=False, likelihood="gaussian", random_state=0)
     sections = {each.title: each for each in build_report({"BELM": model}, *waves(8_000), Settings()).sections}
     assert "Scores cover 1,600 of the 8,000 rows: one fold is enough at this size." in sections["Comparison"].notes
-    assert "on 800 rows of one fold" in sections["The seed of BELM"].verdict.detail
+    assert "on 800 rows of one fold" in sections["The seed of the Bayesian neural network (BELM)"].verdict.detail
 
 
 def test_a_bare_flag_is_shown_with_the_name_of_its_column():
@@ -111,9 +114,10 @@ def test_a_forecast_is_set_against_the_mean_so_far_and_its_failure_explained():
     days = np.arange(120.0)
     y = (days / 20) ** 2 + 0.05 * np.random.default_rng(0).normal(size=120)
     model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="gaussian")
-    record, intervals, drift = build_report(model, days[:, None], y, Settings(by_row={"time": days})).verdicts
+    record, intervals, means, drift = build_report(model, days[:, None], y, Settings(by_row={"time": days})).verdicts
     naive = np.sqrt(np.mean([(y[day] - y[: day // 20 * 20].mean()) ** 2 for day in range(20, 120)]))
     assert f"against {naive:.1f} for always guessing the mean so far" in record.detail
+    assert "too low" in means.headline and "use it" not in record.headline
     assert intervals.status == "fail" and "later rows lay outside the range" in drift.headline
 
 
@@ -121,7 +125,8 @@ def test_a_page_does_not_say_that_no_model_works_when_the_trees_do():
     X = waves(200)[0]
     models = {"Linear": be.ELMRegressor(be.IdentityLayer())} | suite(["trees"], False, 0)
     first = build_report(models, X, X[:, 1] ** 2, Settings(folds=2)).verdicts[0]
-    assert first.headline.startswith("Linear does not predict") and first.remedy.startswith("Trees does, with")
+    assert first.headline.startswith("The linear model does not predict")
+    assert first.remedy.startswith("The tree ensemble does, with")
 
 
 def test_intervals_that_fail_in_one_quarter_get_a_caution():
@@ -154,9 +159,12 @@ def test_the_page_says_in_words_what_the_model_assumed_and_found():
     y = np.exp(X[:, 0] + 2 * (X[:, 1] > 0) + 0.1 * rng.normal(size=150))
     models = suite(["1hnbkm", "elm", "trees"], False, 0)
     text = {each.title: each for each in build_report(models, X, y, Settings(folds=2)).sections}
-    assert "errors are proportional to the value" in text["Using 1HNBKM"].text
+    assert "errors are proportional to the value" in text["Using the flexible Bayesian model (1HNBKM)"].text
     shares = models["1HNBKM"].fit(X, y)._fitted.readout.part_shares
-    assert f"straight-line trends ({shares['linear']:.0%})" in text["What 1HNBKM relies on"].text
+    assert (
+        f"straight-line trends ({shares['linear']:.0%})"
+        in text["What the flexible Bayesian model (1HNBKM) relies on"].text
+    )
     assert sum("ELM and Trees: fitted to a transform" in note for note in text["Comparison"].notes) == 1
 
 
