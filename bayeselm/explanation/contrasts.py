@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from ..comparison.task import Task
 from ..data.columns import UnusedColumn, learn_column
-from ..data.frames import is_named
+from ..data.frames import is_named, listing
 from ..data.targets import ClassTargets
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask
@@ -156,9 +156,14 @@ def estimate_contrast(
     asked = Counterfactuals.of(model, task)
     task, units = asked.task, asked.units
     sides = sides_of(name, task.inputs().iloc[:, position], values)
+    cautions = [f"No row has {name} as far out as {s.value}, so that side is a guess." for s in sides if s.is_outside]
     if scarce := _scarce(sides, units, np.ones(len(task), dtype=bool)):
+        sides = [side for side in sides if side not in scarce]
         unit = "rows" if task.groups is None else "groups"
-        raise InputError(f"Fewer than {_FEWEST_UNITS} {unit} have {name} = {scarce[0].value}; contrast other values.")
+        cause = f"Fewer than {_FEWEST_UNITS} {unit} have {name} = {listing([side.value for side in scarce])}"
+        if values is not None or len(sides) < 2:
+            raise InputError(f"{cause}; contrast other values.")
+        cautions.append(f"{cause}, so that was left out of the contrast.")
     strata = {None: np.ones(len(task), dtype=bool)}
     others = [cells for j, (_, cells) in enumerate(task.inputs().items()) if j != position]
     if by_cells is not None:
@@ -175,7 +180,6 @@ def estimate_contrast(
     baseline, *arms = map(_Arm, sides, predicted, chances)
 
     tables = []
-    cautions = [f"No row has {name} as far out as {s.value}, so that side is a guess." for s in sides if s.is_outside]
     for level, stratum in strata.items():
         where = "" if by_cells is None else f" where {by_name} is {level}"
         for arm in arms:

@@ -141,6 +141,13 @@ def test_weights_and_exposure_are_remembered():
         be.contrast(model, X[:99], counts[:99], "treated")
 
 
+def test_a_stray_category_is_left_out_with_a_warning():
+    X, y, _ = study(60)
+    X["sex"] = ["?", *["female", "male"] * 29, "male"]
+    with pytest.warns(be.DataWarning, match="left out"):
+        assert be.contrast(line().fit(X, y), X, y, "sex")[["baseline", "value"]].values.tolist() == [["female", "male"]]
+
+
 def test_sides_that_hardly_overlap_are_warned_of():
     X, y, _ = study(confounding=8.0)
     with pytest.warns(be.DataWarning, match="hardly overlap"):
