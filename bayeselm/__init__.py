@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         KernelMachineClassifier,
         KernelMachineRegressor,
     )
+    from .explanation.contrasts import contrast
     from .explanation.contributions import explain
     from .explanation.effects import effects
     from .explanation.importance import importance
@@ -53,6 +54,7 @@ _HOMES = {
     "SamplingWarning": "errors",
     "StepLayer": "hidden.steps",
     "compare": "comparison.comparison",
+    "contrast": "explanation.contrasts",
     "effects": "explanation.effects",
     "explain": "explanation.contributions",
     "importance": "explanation.importance",
@@ -82,6 +84,7 @@ __all__ = [
     "SamplingWarning",
     "StepLayer",
     "compare",
+    "contrast",
     "effects",
     "explain",
     "importance",
