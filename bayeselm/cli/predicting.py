@@ -17,7 +17,7 @@ from ..data.columns import TextColumn
 from ..data.frames import listing
 from ..errors import DataWarning, InputError
 from ..estimators.families import Bayesian
-from ..storage.models import load
+from ..estimators.loading import load
 from .console import inform
 from .explaining import contribution_columns, credible_columns
 from .files.reading import FileTable, ReadOptions, is_large, read_chunks, read_table

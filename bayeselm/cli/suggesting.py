@@ -15,7 +15,7 @@ from ..data.columns import TextColumn
 from ..data.encoding import TableEncoder
 from ..data.frames import column_names
 from ..errors import InputError
-from ..storage.models import load
+from ..estimators.loading import load
 from .console import inform
 from .files.names import find_column
 from .files.options import Reading, ReadOptions

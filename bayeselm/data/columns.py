@@ -140,7 +140,7 @@ class NumericColumn:
     def decode(self, z: Array) -> Array:
         """The numbers behind the first column of `encode`'s values."""
         if self.soft_tails:
-            z = np.clip(z, -_TAIL_START, _TAIL_START) + np.sign(z) * np.expm1(np.maximum(np.abs(z) - _TAIL_START, 0.0))
+            z = np.clip(z, -TAIL_START, TAIL_START) + np.sign(z) * np.expm1(np.maximum(np.abs(z) - TAIL_START, 0.0))
         x = z * self.scale + self.centre
         if self.bend:
             bent = np.sign(self.bend) * x

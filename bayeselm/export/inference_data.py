@@ -1,5 +1,6 @@
 """A fit as a DataTree in ArviZ's schema."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
