@@ -80,15 +80,16 @@ def _is_finite(found: Evaluation) -> bool:
     return bool(np.isfinite(found.log_posterior) and np.isfinite(found.gradient).all())
 
 
-def maximise(graph: Graph, tolerance: float) -> Optimum:
+def maximise(graph: Graph, tolerance: float, most_rounds: int | None = None) -> Optimum:
     """Climb from `graph.point` until about `tolerance` nats are left to gain.
 
-    The search is whitened by the curvature, which is estimated again every few steps.
+    The search is whitened by the curvature, which is estimated again after each round of a few steps. One that is
+    given `most_rounds` may stop short without complaint.
     """
     density = Density(graph)
     (free, first), has_settled = _finite_start(density), False
     best = first
-    for _ in range(max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
+    for _ in range(most_rounds or max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
         search = _Search(density, free, best, density.covariance_root(free), tolerance)
         if search.expected_gain > tolerance:
             search.run(min(_STEPS_A_ROUND, MAX_EVALUATIONS))
@@ -98,7 +99,7 @@ def maximise(graph: Graph, tolerance: float) -> Optimum:
             break
     best, complaint = search.best, None
     stuck = best is first
-    if not has_settled or (stuck and search.expected_gain > max(0.5, 3.0 * tolerance)):
+    if not (has_settled or most_rounds) or (stuck and search.expected_gain > max(0.5, 3.0 * tolerance)):
         name = graph.labels[int(np.abs(best.gradient).argmax())]
         complaint = (
             f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "

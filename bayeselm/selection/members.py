@@ -84,6 +84,7 @@ class Member:
         evident, rows = (each[proposal.takes(each)] for each in (training.evident_rows, pilot))
         model = build_model(design, proposal.likelihood.for_rows(evident.Y, evident.exposure), rows, training, options)
         trial, tolerance = Trial(model, rows, model.start, training.coords), max(_tolerance(design, len(rows)), 0.02)
+        trial = replace(trial, most_rounds=4) if design.is_default else trial
         can_vary_noise(trial, options.varying_noise)
         if trial.point.keys() == {"amplitude", "noise"} and model.prior.is_linear and options.varying_noise is False:
             return cls(model.likelihood.name, design, proposal, trial)  # The sums of the rows will give these two.

@@ -36,6 +36,8 @@ class Trial:
     start: Cavities | None = None
     """For expectation propagation."""
     complaint: str | None = None
+    most_rounds: int | None = None
+    """Of each search."""
 
     def starting_from(self, other: "Trial") -> "Trial":
         """With the shape of function that another trial found, as far as the two share their hyperparameters."""
@@ -75,7 +77,7 @@ class Trial:
         return self.log_evidence + Density(graph := self.graph).log_prior(graph.free())[0]
 
     def optimised(self, tolerance: float) -> "Trial":
-        optimum = maximise(self.graph, tolerance)
+        optimum = maximise(self.graph, tolerance, self.most_rounds)
         cavities = self.evidence.state(optimum.point).solution.cavities
         moved = replace(self, point=optimum.point, start=cavities, complaint=optimum.complaint)
         vars(moved)["evidence"] = self.evidence
