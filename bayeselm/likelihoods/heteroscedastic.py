@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.special import ndtri
 
-from ..linalg.arrays import Array, blocks, gram, matmul
+from ..linalg.arrays import Array, blocks, gram, matmul, priorities
 from ..priors import Point
 from .observations import Cavities, Observations
 
@@ -56,7 +57,10 @@ class NoiseFit:
 
 def fit_noise(Z: Array, level: Array, observations: Observations, point: Point, cavities: Cavities) -> NoiseFit:
     """Cost O(nu² + u³) for u ramps."""
-    columns = np.hstack([Z, level])
+    # A row's own target moves its leave-one-out level, if only a little, and ramps would read the error off that. So
+    # the level is a draw from the cavity, whose spread is far greater than the leak.
+    standard = ndtri((priorities(np.arange(len(Z)) + 2**41)[:, None] + 0.5) / (2.0**64 + 2**12))
+    columns = np.hstack([Z, level + standard * np.sqrt(cavities.variance)])
     knots = np.quantile(columns, _KNOTS, axis=0, method="nearest")
     ramps = _ramps(columns, knots)
     origin = ramps.mean(axis=0)

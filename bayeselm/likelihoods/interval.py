@@ -35,6 +35,10 @@ class Interval(Measurement):
         )
         return cls(inner, step, floor, ceiling) if step or floor > -np.inf or ceiling < np.inf else inner
 
+    @classmethod
+    def stopping_at_zero(cls, likelihood: Any) -> "Interval":
+        return replace(likelihood, floor=0.0) if isinstance(likelihood, cls) else cls(likelihood, floor=0.0)
+
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.inner.name

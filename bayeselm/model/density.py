@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.special import gammaln
 
-from ..linalg.arrays import Array
+from ..linalg.arrays import LOG_TWO_PI, Array
 from ..linalg.roots import inverse_root
 from ..priors import Parameter
 from .backend import compile_graph, interpreted, pm, pt, pytensor
@@ -39,10 +40,36 @@ class _Cache(threading.local):
 _CACHE = _Cache()
 
 
+def _normal(free: Array, mu: Array, sigma: Array) -> list[Array]:
+    z = (free - mu) / sigma
+    return [-(0.5 * (z**2 + LOG_TWO_PI) + np.log(sigma)).sum(), -z / sigma]
+
+
+def _log_normal(free: Array, mu: Array, sigma: Array) -> list[Array]:
+    total, gradient = _normal(free, mu, sigma)
+    return [total - free.sum(), gradient - 1.0]
+
+
+def _gamma(free: Array, alpha: Array, beta: Array) -> list[Array]:
+    scaled = beta * np.exp(free)
+    normaliser = alpha * np.log(beta) - gammaln(np.where(alpha > 0.0, alpha, np.nan))
+    return [(normaliser + (alpha - 1.0) * free - scaled).sum(), alpha - 1.0 - scaled]
+
+
+CLOSED_FORMS: dict[Hashable, Callable[..., list[Array]]] = {
+    ("Normal", ("mu", "sigma"), False): _normal,
+    ("LogNormal", ("mu", "sigma"), True): _log_normal,
+    ("Gamma", ("alpha", "beta"), True): _gamma,
+}
+"""PyMC's densities of the default priors. Interpreting their graphs would take a fifth of a small table's search."""
+
+
 def _family(name: str, parameter: Parameter) -> Callable[..., list[Array]]:
     """From free coordinates and the prior's own parameters, all vectors, to the log prior and its gradient."""
     prior = parameter.prior
     key = prior.distribution, tuple(prior.parameters), parameter.is_positive
+    if key in CLOSED_FORMS:
+        return CLOSED_FORMS[key]
     if key not in _CACHE.compiled:
         with interpreted(), pm.Model(model=None):
             given = {each: pt.dvector(each) for each in prior.parameters}

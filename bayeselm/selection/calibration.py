@@ -1,32 +1,41 @@
 """Calibrating a fit, once, on rows that are each predicted from the others."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.special import ndtri
 
 from ..data.rows import EncodedRows
 from ..data.targets import class_codes, class_scores
 from ..likelihoods.class_link import ClassLink, Link, ProbitLink
-from ..likelihoods.forecast import Forecast
-from ..linalg.arrays import Indices
+from ..likelihoods.forecast import Distribution
+from ..linalg.arrays import Array, Indices, priorities
 from ..readouts.base import Readout
+from ..readouts.bayesian import BayesianReadout
 from .least_squares import validation_rows
 from .training import LEARNING_ROWS, Training
 
-_WIDENING_WIDTH = 0.5
-"""Of a normal prior on its logarithm."""
+_FARTHEST_SCORE, _WIDENING_STEPS = 3.0, 3
 
 
-def best_widening(forecast: Forecast, rows: EncodedRows, least: float = 1.0) -> float:
-    """The factor on every variance that suits the held-out rows best."""
-    is_exact = slice(None) if rows.censored is None else rows.censored[:, 0] == 0
-    if forecast.likelihood.scale is None or (rows.censored is not None and rows.censored.any()):
-        return 1.0
+def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, readout: BayesianReadout) -> Array:
+    """The factor on the Bayesian variances at which the held-out rows' normal scores have a variance of one.
 
-    def loss(log_factor: float) -> float:
-        scores = np.fmax(forecast.widened(np.exp(log_factor)).log_densities(rows.Y)[0, is_exact], -1e3)
-        return 0.5 * (log_factor / _WIDENING_WIDTH) ** 2 - scores.sum()
-
-    return float(np.exp(minimize_scalar(loss, bounds=(np.log(least), 7.0), options={"xatol": 0.01}).x))
+    An exact posterior is only ever too sure, since it takes its hyperparameters as known.
+    """
+    factor, least = 1.0, 1.0 if readout.approximation == "exact" else 0.25
+    within = (priorities(rows.positions + 2**40) / 2.0**64)[:, None]
+    for _ in range(_WIDENING_STEPS):
+        forecast = widened(factor)
+        low, high = (forecast.cdfs(y)[0] for y in (np.nextafter(rows.Y, -np.inf), rows.Y))
+        if rows.censored is not None:
+            low, high = np.where(rows.censored < 0, 0.0, low), np.where(rows.censored > 0, 1.0, high)
+        # A value with a probability of its own is placed at random within that.
+        scores = np.clip(ndtri(low + within * (high - low)), -_FARTHEST_SCORE, _FARTHEST_SCORE)
+        last, factor = factor, max(factor * float(np.mean(scores**2)), least)
+        if abs(factor / last - 1.0) < 0.02:
+            break
+    return np.array([factor])
 
 
 def fit_link(readout: Readout, training: Training, counts: Indices) -> Link:

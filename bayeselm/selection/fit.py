@@ -8,6 +8,7 @@ import numpy as np
 from ..data.rows import EncodedRows
 from ..errors import InputError
 from ..likelihoods.base import Likelihood
+from ..likelihoods.forecast import Forecast
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
 from ..linalg.arrays import Array
@@ -86,33 +87,29 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
         design, parts=first.trial.model.prior.parts if design.other_kernels else design.parts, other_kernels=()
     )
     members = [first, *(Member.piloted(design, each, pilot, training, options, first) for each in proposals)]
-    members = list({each.name: each for each in (member.simplified(training, options) for member in members)}.values())
+    members = [each.simplified(training, options) for each in members]
     if design.is_default and options.inference == "map":
         for name, parts in (design.simpler_parts or {}).items():
-            plain = proposal if training.are_classes or pilot.exposure is not None else Proposal(Gaussian())
-            members.append(
-                replace(Member.piloted(replace(design, parts=parts), plain, pilot, training, options), name=name)
-            )
-    return members, doubted
+            own = Member.piloted(replace(design, parts=parts), members[0].proposal, pilot, training, options, members[0])
+            members.append(replace(own, name=name))
+    return list({each.name: each for each in members}.values()), doubted
 
 
-def _stopping_at_zero(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
-    """For targets that are never negative. New rows reach further than these, and their intervals must stop too."""
-    likelihood: Any = readout.likelihood
-    if rows.Y.min() < 0.0 or likelihood.is_for_classes or likelihood.support[0] >= 0.0:
-        return readout
-    if not readout.leave_one_out(rows).cdfs(np.zeros(1)).max() > _NEAR_ZERO:
-        return readout
-    return replace(readout, model=replace(readout.model, likelihood=Interval(likelihood, floor=0.0)), is_summed=False)
+def _held_out(readout: BayesianReadout, rows: EncodedRows, may_stop_at_zero: bool = True) -> tuple[BayesianReadout, Forecast]:
+    """Where no target is negative, a model that expects some stops at zero instead, as a reader would."""
+    forecast, likelihood = readout.held_out(rows), readout.likelihood
+    is_open = may_stop_at_zero and likelihood.support[0] < 0.0 <= rows.Y.min() and not likelihood.is_for_classes
+    if not (is_open and forecast.cdfs(np.zeros(1)).max() > _NEAR_ZERO):
+        return readout, forecast
+    bounded = Interval.stopping_at_zero(likelihood)
+    return replace(readout, model=replace(readout.model, likelihood=bounded), is_summed=False), replace(forecast, likelihood=bounded)
 
 
 def _on_pilot(members: list[Member], training: Training) -> tuple[Any, EncodedRows]:
     """The loss of any mixture of the members, on the pilot."""
     rows = max((each.trial.rows for each in members), key=len)
-    readouts = [
-        _stopping_at_zero(replace(each.trial.readout(), leverage=each.trial.leverage()), rows) for each in members
-    ]
-    return stacking_loss([each.held_out(rows) for each in readouts], rows, training.are_classes), rows
+    readouts = (replace(each.trial.readout(), leverage=each.trial.leverage()) for each in members)
+    return stacking_loss([_held_out(each, rows)[1] for each in readouts], rows, training.are_classes), rows
 
 
 def _best_alone(members: list[Member], training: Training) -> Member:
@@ -138,14 +135,14 @@ def _held_out_rows(training: Training, options: Options, readouts: list[Bayesian
 
 def _single(member: Member, training: Training, options: Options, was_chosen: bool = False) -> BayesianReadout:
     readout = member.readout(training, options)
+    # Flat priors ask for the papers' maximum likelihood, and draws carry the hyperparameters' doubt themselves.
+    is_widened = options.inference == "map" and any(prior != FLAT for prior in readout.priors.values())
+    if not training.are_classes and (is_widened or was_chosen):
+        rows = _held_out_rows(training, options, [readout]).at_most(LEARNING_ROWS)
+        readout, forecast = _held_out(readout, rows, was_chosen)
+        readout = replace(readout, widening=best_widening(forecast.widened, rows, readout)) if is_widened else readout
     if options.inference == "nuts":
         readout = sampled(readout, training, options)
-    elif not training.are_classes and any(prior != FLAT for prior in readout.priors.values()):
-        rows = _held_out_rows(training, options, [readout]).at_most(LEARNING_ROWS)
-        widening = best_widening(readout.held_out(rows), rows, 1.0 if readout.approximation == "exact" else 0.25)
-        readout = replace(readout, widening=np.array([widening]))
-    if was_chosen:
-        readout = _stopping_at_zero(readout, readout.rows)
     return replace(readout, notes=readout.notes + _notes(readout, "was chosen" * was_chosen))
 
 
@@ -224,13 +221,8 @@ def _stacked(members: list[Member], training: Training, design: Design, options:
     trees, notes = _trees(training, design, options)
     stage("Weighing the members")
     rows = _held_out_rows(training, options, bayesian)
-    bayesian = [_stopping_at_zero(each, rows) for each in bayesian]
-    forecasts = [each.held_out(rows) for each in (*bayesian, *trees.values())]
-    if HOOK:
-        HOOK(members, bayesian, trees, rows, training, options, design)
-    for k, each in enumerate(bayesian if not training.are_classes else ()):
-        widening = best_widening(forecasts[k], rows, 1.0 if each.approximation == "exact" else 0.25)
-        bayesian[k], forecasts[k] = replace(each, widening=np.array([widening])), forecasts[k].widened(widening)
+    bayesian, forecasts = map(list, zip(*(_held_out(each, rows) for each in bayesian), strict=True))
+    forecasts += [each.held_out(rows) for each in trees.values()]
     weights = _weights(stacking_loss(forecasts, rows, training.are_classes), len(forecasts), len(bayesian))
     order = [k for k in np.argsort(-weights[: len(bayesian)], kind="stable") if weights[k]]
     kept = [(k, each) for k, each in enumerate(trees.values(), len(bayesian)) if weights[k]]
@@ -243,10 +235,13 @@ def _stacked(members: list[Member], training: Training, design: Design, options:
         weights=weights[places],
         notes=lead.notes + _notes(lead, "" if training.are_classes else "has the greatest weight") + notes,
     )
-    return replace(lead, notes=stack.notes) if len(places) == 1 else stack
+    if not training.are_classes:
+        held_out = [forecasts[k] for k in places]
+        widening = best_widening(lambda factor: stack.mixed([*(each.widened(factor) for each in held_out[: len(order)]), *held_out[len(order) :]]), rows, lead)
+        stack = replace(stack, bayesian=tuple(replace(each, widening=widening) for each in stack.bayesian))
+    return stack.lead if stack.names == (lead.likelihood.name,) else stack
 
 
-HOOK = None
 
 
 def _weights(loss: Any, n_members: int, n_bayesian: int) -> Array:

@@ -22,6 +22,7 @@ from .trial import Trial
 
 PILOT_ROWS, BATCH_ROWS = 700, 1_000
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 30
+_MOST_ROUNDS = 4
 _ROWS_FOR_NOISE = 8_000
 
 
@@ -60,7 +61,7 @@ def pilot_rows(training: Training, options: Options) -> EncodedRows:
 
 def _tolerance(design: Design, n_rows: int) -> float:
     """In nats. The default has many hyperparameters, and gains nothing from the last of its evidence."""
-    return max(0.3, n_rows / 2_000) if design.is_default else max(1e-9 * n_rows**2, 1e-6)
+    return max(0.5, n_rows / 2_000) if design.is_default else max(1e-9 * n_rows**2, 1e-6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Member:
         evident, rows = (each[proposal.takes(each)] for each in (training.evident_rows, pilot))
         model = build_model(design, proposal.likelihood.for_rows(evident.Y, evident.exposure), rows, training, options)
         trial, tolerance = Trial(model, rows, model.start, training.coords), max(_tolerance(design, len(rows)), 0.02)
-        trial = replace(trial, most_rounds=4) if design.is_default else trial
+        trial = replace(trial, most_rounds=_MOST_ROUNDS) if design.is_default else trial
         can_vary_noise(trial, options.varying_noise)
         if trial.point.keys() == {"amplitude", "noise"} and model.prior.is_linear and options.varying_noise is False:
             return cls(model.likelihood.name, design, proposal, trial)  # The sums of the rows will give these two.

@@ -70,11 +70,11 @@ def can_vary_noise(trial: Trial, varying_noise: bool | str) -> bool:
 
 def with_varying_noise(trial: Trial, varying_noise: bool | str, tolerance: float) -> Trial:
     """With heteroscedastic noise, if that is asked for or clearly predicts better."""
-    if not can_vary_noise(trial, varying_noise):
+    if not can_vary_noise(trial, varying_noise) or trial.noise is not None:
         return trial
     found = trial.fit_noise()
     if varying_noise is not True and not found.gain > CLEAR_GAIN:
         return trial
-    trial = replace(trial, noise=found.function, precisions=found.precisions).optimised(tolerance)
+    trial = replace(trial, noise=found.function, precisions=found.precisions).optimised(2.0 * tolerance)
     found = trial.fit_noise()
     return replace(trial, noise=found.function, precisions=found.precisions)

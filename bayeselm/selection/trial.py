@@ -40,7 +40,10 @@ class Trial:
     """Of each search."""
 
     def starting_from(self, other: "Trial") -> "Trial":
-        """With the shape of function that another trial found, as far as the two share their hyperparameters."""
+        """With the shape of function that another trial found, as far as the two share their hyperparameters.
+
+        Under the same likelihood it takes that trial's noise too.
+        """
         ratio, point = self.model.prior.spread / other.model.prior.spread, dict(self.point)
         for name, value in other.point.items():
             is_shared = name in point and value.shape == point[name].shape
@@ -50,7 +53,12 @@ class Trial:
                 name not in self.model.likelihood_names or self.model.likelihood.name == other.model.likelihood.name
             ):
                 point[name] = value
-        return replace(self, point=point)
+        if self.model.likelihood.name != other.model.likelihood.name:
+            # A part that is rough enough stands in for noise, which another likelihood may have no need of.
+            point |= {name: np.maximum(point[name], self.point[name]) for name in point if name.endswith("_length_scale")}
+        if self.model.likelihood.name != other.model.likelihood.name or len(self.rows) != len(other.rows):
+            return replace(self, point=point)
+        return replace(self, point=point, noise=other.noise, precisions=other.precisions)
 
     @cached_property
     def evidence(self) -> LatentEvidence:

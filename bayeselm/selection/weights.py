@@ -14,8 +14,10 @@ from ..linalg.arrays import Array
 Loss = Callable[[Array], tuple[float, Array]]
 """From weights to a loss in nats, summed over the rows, and its gradient."""
 
-_DRAWS_IN_ALL, _FEWEST_DRAWS = 40_000, 16
-BIAS_WEIGHT = 20.0
+_DRAWS_IN_ALL, _FEWEST_DRAWS = 30_000, 16
+_CRPS_SHARE = 0.9
+"""The RMSE has the rest. It is far noisier, since a few rows decide it."""
+BIAS_WEIGHT = 200.0
 """On the squared mean error, beside the mean squared error. With less, totals of skewed targets fall short."""
 PRIOR_ROWS = 1.0
 """Of a Dirichlet prior that pulls the weights towards equal shares."""
@@ -50,7 +52,7 @@ def _censored_log_scores(forecast: Any, rows: EncodedRows) -> Array:
 
 
 def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
-    """The mean of their logarithms, for each row. The log score would hardly care about the mean.
+    """A weighted mean of their logarithms, for each row. The log score would hardly care about the mean.
 
     The CRPS of a mixture is E|X − y| − E|X − X′|/2, which is quadratic in the weights, and is estimated from draws.
     """
@@ -73,8 +75,8 @@ def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
 
     def loss(w: Array) -> tuple[float, Array]:
         crps, square = max(w @ to_target - 0.5 * w @ between @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
-        gradient = 0.5 * (to_target - between @ w) / crps + 0.5 * squares @ w / square
-        return len(y) * (0.5 * np.log(crps) + 0.25 * np.log(square)), len(y) * gradient
+        gradient = _CRPS_SHARE * (to_target - between @ w) / crps + (1.0 - _CRPS_SHARE) * squares @ w / square
+        return len(y) * (_CRPS_SHARE * np.log(crps) + (1.0 - _CRPS_SHARE) * 0.5 * np.log(square)), len(y) * gradient
 
     return loss
 

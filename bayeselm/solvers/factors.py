@@ -15,7 +15,8 @@ class DenseFactor:
         B = K * amplitude**2
         if level:
             B += level**2
-        self.inverse, self.log_determinant = inverted(cholesky(B, variances))
+        # The last term covers the rounding of B itself, which matters only where there is almost no noise.
+        self.inverse, self.log_determinant = inverted(cholesky(B, variances + 1e-13 * B.diagonal().max()))
         self.precisions = row_norms(self.inverse.T)
         """The diagonal of B⁻¹."""
 

@@ -142,7 +142,8 @@ class SumOfParts(Cached):
         # A linear kernel has no length scale, and is given unit variance at relevance 1.
         length_scale = values.pop("length_scale", part.distance / np.sqrt(2.0))
         term = part.term(values, relevance)
-        origin = term.hidden_states(self.reference, math).mean(axis=0)
+        # A kernel of distances is centred only to keep them accurate, for which a few rows will do.
+        origin = term.hidden_states(self.reference if part.kernel.is_linear else self.reference[:16], math).mean(axis=0)
         return replace(term, origin=origin, length_scale=length_scale, share=self.shares(point, math)[index])
 
     def process(self, point: Point, math: Any = np) -> Process:
