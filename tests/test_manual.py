@@ -83,8 +83,10 @@ def test_your_own_pymc_model(run, monkeypatch):
 def test_your_own_likelihood_or_kernel(run):
     page = run("docs/your-own-likelihood-or-kernel.md")
     assert 3.5 < page.shape < 7.0 and 0.8 < np.mean((page.low < page.wait) & (page.wait < page.high)) < 0.98
-    for model in page.curve, page.summed:
+    for model in page.curve, page.summed, page.spline:
         assert np.corrcoef(model.predict(page.X), np.sin(page.X[:, 0]))[0, 1] > 0.95
+    assert page.period == pytest.approx(7.4, abs=0.1) and page.measured.hyperparameters_["scatter"] < 0.25
+    np.testing.assert_allclose(page.measured.predictive(page.table).std, page.table["error"], atol=0.2)
 
 
 @pytest.mark.parametrize("name", ["docs/upgrading.md", "docs/choosing-a-model.md"])

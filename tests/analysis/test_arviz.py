@@ -95,6 +95,18 @@ def test_one_term_a_row(target, family, tmp_path):
     result.to_netcdf(tmp_path / "fit.nc")
 
 
+def test_loo_pit_takes_several_targets_one_at_a_time():
+    """Each is weighted by the whole row's term, since the whole row is left out."""
+    X, y = waves(90, noise=0.3)
+    both = pd.DataFrame({"u": y, "v": X[:, 1] + np.random.default_rng(1).normal(0.0, 0.3, 90)})
+    model = be.BayesianELMRegressor(30, likelihood="gaussian", relevance=False, random_state=0, progress=False)
+    result = model.fit(X, both).to_arviz(X, both)
+    for target in both:
+        pit = az.loo_pit(result.sel(output=target), **({"y": "y"} if as_tree(result) is not result else {}))
+        pit = np.ravel(pit if isinstance(pit, np.ndarray | xr.DataArray) else pit["y"])
+        assert len(pit) == 90 and kstest(pit, "uniform").pvalue > 0.01
+
+
 def elpd(result):
     found = az.loo(result)
     return found.elpd if hasattr(found, "elpd") else found.elpd_loo
@@ -137,10 +149,10 @@ def test_first_order_terms_charge_a_little_for_the_fitted_scales(case, monkeypat
     monkeypatch.setattr(map_draws, "MOST_ROWS_TO_CORRECT", 0)
     model, y, extras = FITS[case]
     model = clone(model).set_params(random_state=0, progress=False).fit(WAVES, y, **extras)
-    result, fitted = model.to_arviz(WAVES, y), model._fitted
+    result, fitted = model.to_arviz(WAVES, y), model._fitted.lead
     at_the_map = LeaveOneOut.of(fitted, fitted.training_rows(WAVES, y)).log_likelihood
     assert result.log_likelihood["y"].shape[2] == at_the_map.shape[1] and "unchecked" in result.posterior.attrs["notes"]
-    assert -12.0 < (elpd(result) - at_the_map.sum()) / len(fitted.readout.members) < 0.5
+    assert -12.0 < (elpd(result) - at_the_map.sum()) / len(fitted.readout.by_target) < 0.5
 
 
 def test_first_order_terms_remove_most_of_the_optimism(monkeypatch):
@@ -165,9 +177,10 @@ def test_the_prior_predictive_has_the_noise_floor():
     model = be.KernelMachineClassifier(5, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0)
     fitted = model.fit(WAVES, y)._fitted
     readout, rows, rng = fitted.readout, fitted.training_rows(WAVES, y), np.random.default_rng(0)
-    readout = replace(readout, spread=replace(readout.spread, floor=np.abs(rows.Y.mean(axis=0))))
+    floored = replace(readout.likelihood, least_noise=abs(rows.Y.mean()))
+    readout = replace(readout, model=replace(readout.model, likelihood=floored))
     point = readout.point | {"amplitude": np.asarray(1e-6), "noise": np.asarray(1e-6)}
-    drawn = [prior_replica(fitted, readout, point, rows, rng) for _ in range(30)]
+    drawn = [prior_replica(readout, point, rows, True, rng) for _ in range(30)]
     assert np.mean(drawn) == pytest.approx(norm.cdf(-1.0), abs=0.025)
 
 

@@ -62,7 +62,7 @@ def test_belm_is_the_linear_kernel_machine_and_the_dense_gp():
 def held_out(model, y):
     """Each row's log density given the others, at the best hyperparameters."""
     rows = model._fitted.training_rows(X, y)
-    return model._fitted.readout.held_out(rows).log_densities(rows.Y)[0]
+    return model._fitted.readout.leave_one_out(rows).log_densities(rows.Y)[0]
 
 
 @pytest.mark.parametrize("kernel", ["matern32", "linear"])

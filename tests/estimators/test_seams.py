@@ -3,17 +3,15 @@
 import numpy as np
 import pytest
 import sklearn
-from bayeselm.readouts.gaussian import GaussianReadout
-from bayeselm.selection.kernel import _notes
-from bayeselm.solvers.exact import ExactPosterior
-from bayeselm.solvers.hyperparameters import Spread
 from samples import each_classifier, each_regressor, waves
 
 import bayeselm as be
 from bayeselm.data.rows import EncodedRows
 from bayeselm.hidden.units import HiddenMap, IdentityUnits
 from bayeselm.kernels.stationary import RBF
-from bayeselm.solvers.posterior import KernelPrior
+from bayeselm.likelihoods.observations import Sites
+from bayeselm.solvers.covariance import Covariance, Process, Term
+from bayeselm.solvers.posterior import Posterior
 
 
 @each_regressor
@@ -39,21 +37,14 @@ def test_thirty_clear_positives_among_fifty_thousand_rows_are_found(kind):
     assert np.median(chances[:50, 1]) > 0.7 and chances[50:, 1].mean() < 0.003
 
 
-def test_a_ridge_that_had_to_be_raised_is_reported_and_used():
+def test_a_ridge_too_small_to_factorise_is_raised(monkeypatch):
+    monkeypatch.setattr("bayeselm.solvers.posterior.JITTER", 1e-20)
     rows = EncodedRows(np.linspace(0, 1, 400)[:, None], np.linspace(0, 1, 400)[:, None], np.arange(400))
-    point, spread = (
-        {"amplitude": np.asarray(1.0), "noise": np.asarray(1e-9), "length_scale": np.asarray(1.0)},
-        Spread.of(np.ones(1), np.zeros(1), False),
-    )
-    prior = KernelPrior.of(HiddenMap(IdentityUnits(1), np.arange(1)), RBF(), point, spread, rows)
-    posterior = ExactPosterior.of(
-        type(prior)(prior.covariance, prior.centre, np.ones(1), np.array([1e-20])), rows.Z, rows.Y
-    )
-    assert posterior.noise_variance > 1e-17
-    raised = ExactPosterior.of(
-        type(prior)(prior.covariance, prior.centre, np.ones(1), 1e4 * prior.noise_variance), rows.Z, rows.Y
-    )
-    assert "raised 100-fold" in _notes(GaussianReadout(posterior=raised, point=point, spread=spread), 0, False)[0]
+    covariance = Covariance((Term(HiddenMap(IdentityUnits(1), np.arange(1)), RBF()),))
+    process = Process(covariance, np.zeros(1), np.ones(1), np.zeros(1))
+    mean, variance = Posterior.exact(process, rows, Sites(rows.Y, np.zeros((400, 1)))).moments(rows.inputs)
+    np.testing.assert_allclose(mean, rows.Y, atol=1e-4)
+    assert (variance > 0.0).all()
 
 
 def test_a_prior_whose_parameter_has_an_unusual_name():

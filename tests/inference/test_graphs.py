@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from bayeselm.solvers.kernel_evidence import KernelEvidence
 from samples import each_bayesian_regressor, labelled, waves
 from sklearn.exceptions import ConvergenceWarning
 
 import bayeselm as be
 from bayeselm.inference import optimise
 from bayeselm.model.backend import interpreted, pm, pytensor
+from bayeselm.solvers.evidence import LatentEvidence
 
 X, Y = waves(25)
 TARGETS = {"one": Y, "two": np.column_stack([Y, 50 * X[:, 0] + 9 * np.cos(9 * Y)]), "classes": labelled(Y)}
@@ -122,13 +122,13 @@ def test_an_optimiser_that_runs_out_warns(monkeypatch):
 
 
 def test_an_optimiser_that_never_moves_warns(monkeypatch):
-    true = KernelEvidence.__call__
+    true = LatentEvidence.__call__
 
     def misleading(self, point):
         value, gradient = true(self, point)
         return value, {name: -slope for name, slope in gradient.items()}
 
-    monkeypatch.setattr(KernelEvidence, "__call__", misleading)
+    monkeypatch.setattr(LatentEvidence, "__call__", misleading)
     with pytest.warns(ConvergenceWarning, match="never left its start"):
         be.KernelMachineRegressor(
             20, kernel="rbf", likelihood="gaussian", relevance=False, priors="flat", random_state=0

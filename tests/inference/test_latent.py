@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bayeselm.readouts.latent import prior_at
 from samples import messy, waves
 from scipy import stats
 from sklearn.gaussian_process.kernels import Matern
+from sums_of_parts import dense
 
 import bayeselm as be
 from bayeselm.model.backend import interpreted, pm, pytensor
@@ -71,9 +71,7 @@ def test_a_fit_hands_over_its_covariance():
     with pm.Model() as model:
         be.Latent.from_estimator(fitted).prior("f", X)
     assert [each.name for each in model.free_RVs] == ["f_amplitude", "f_weights"]
-    prior = prior_at(fitted._fitted.readout.model, fitted._fitted.readout.point)
-    states = prior.covariance.states(fitted._encode(X).Z)
-    expected = centred(prior.signal_variance * prior.covariance.matrix(states, states))
+    expected = centred(dense(fitted._fitted.readout.posterior.process, fitted._encode(X).Z))
     median = np.exp(model["f_amplitude"].owner.inputs[-2].eval())
     R = root(pm.do(model, {"f_amplitude": median}))
     assert np.linalg.norm(R.T @ R - expected) < 0.01 * np.linalg.norm(expected)

@@ -3,16 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bayeselm.readouts.latent import observed, prior_at
 from numpy.linalg import cholesky
 from pymc.model.transform.optimization import freeze_dims_and_data
 from samples import labelled, waves
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
+from sums_of_parts import dense
 
 import bayeselm as be
+from bayeselm.export.leave_one_out import LeaveOneOut
 from bayeselm.inference.laplace import Curvature
 from bayeselm.inference.nuts import run_nuts
+from bayeselm.likelihoods.observations import Cavities
 from bayeselm.model.backend import interpreted, pm, pytensor
 from bayeselm.stacks import as_tree, to_user_format
 
@@ -21,6 +23,7 @@ X_NEW = waves(5, seed=1)[0]
 RNG = np.random.default_rng(0)
 EXPOSURE, WEIGHTS = RNG.uniform(0.5, 2.0, (2, 24))
 COUNTS = RNG.poisson(EXPOSURE * np.exp(F))
+TRIALS, SIDES = np.resize([4, 9, 20], 24), np.resize([0, 1, 0, 0, -1], 24)
 ORDERED = pd.Series(pd.Categorical(labelled(F), ["low", "middle", "high"], ordered=True))
 CASES = {
     "gaussian": ("gaussian", F, {"sample_weight": WEIGHTS}),
@@ -33,6 +36,12 @@ CASES = {
     "logit-normal with ones": ("logit-normal", np.minimum(1.3 * expit(F), 1.0), {}),
     "poisson": ("poisson", COUNTS, {"sample_weight": WEIGHTS}),
     "negative-binomial": ("negative-binomial", COUNTS, {"exposure": EXPOSURE}),
+    "hurdle": ("hurdle", np.maximum(F, 0.0), {}),
+    "hurdle with exposure": ("hurdle", np.maximum(F, 0.0), {"exposure": EXPOSURE, "sample_weight": WEIGHTS}),
+    "binomial": ("binomial", RNG.binomial(TRIALS, expit(F)), {"exposure": TRIALS}),
+    "censored": ("gaussian", F, {"censored": SIDES}),
+    "censored amounts": ("lognormal", np.exp(F), {"censored": SIDES}),
+    "censored counts": ("poisson", COUNTS + 1, {"censored": SIDES, "sample_weight": WEIGHTS}),
     "two classes": ("categorical", F > 0.5, {}),
     "three classes": ("categorical", labelled(F), {}),
     "ordinal": ("ordinal", ORDERED, {}),
@@ -72,14 +81,13 @@ def loadings(graph, point):
 def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
     model = be.KernelMachineRegressor(likelihood="student-t", random_state=0).fit(X[:9], F[:9])
     readout, graph = model._fitted.readout, model.pymc_model(X[:9], F[:9], native=True)
-    prior = prior_at(readout.model, readout.point)
-    assert len(readout.model.parts) > 1 and "part_relevance" in graph.named_vars
+    process = readout.posterior.process
+    assert len(readout.model.prior.parts) > 1 and "part_relevance" in graph.named_vars
     centre, old = loadings(graph, readout.point)
     pm.set_data(**model.pymc_data(X_NEW), model=graph)
     new = loadings(graph, readout.point)[1]
-    states = prior.covariance.states(model._encode(np.vstack([X[:9], X_NEW])).Z)
-    expected = prior.signal_variance * prior.covariance.matrix(states, states)
-    np.testing.assert_allclose(centre, prior.centre[0])
+    expected = dense(process, model._encode(np.vstack([X[:9], X_NEW])).Z)
+    np.testing.assert_allclose(centre, process.centre[0])
     np.testing.assert_allclose(old.T @ old, expected[:9, :9], atol=1e-5)
     np.testing.assert_allclose(old[:9].T @ new[:9], expected[:9, 9:], atol=1e-5)
     np.testing.assert_allclose((new**2).sum(axis=0), expected.diagonal()[9:], atol=1e-5)
@@ -89,11 +97,14 @@ def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
 def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
     model, y = fit(case, relevance=False)
     readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
-    seen, f = observed(readout.likelihood, readout.names, readout.rows), readout.posterior.mean(readout.rows.Z)
+    seen, f = readout.model.observations(readout.rows), readout.posterior.mean(readout.rows.inputs)
     values = readout.point | {"f": f.squeeze()}
     terms, drawn = given(graph, [pm.logp(graph["y"], graph["targets"]), graph["y"]], values)()
-    expected = readout.likelihood.log_density(seen.y, f, **seen.values(readout.point))
-    np.testing.assert_allclose(terms, expected.squeeze(), atol=2e-3)
+    potentials = given(graph, graph.potentials, values)()
+    # A binomial row's own effect is part of the graph's f.
+    point = readout.point | ({"dispersion": np.zeros(())} if case == "binomial" else {})
+    expected = seen.tilted(point, Cavities(f, np.full(f.shape, 1e-12))).log_mass
+    np.testing.assert_allclose(terms + sum(potentials), expected.reshape(*terms.shape, -1).sum(axis=-1), atol=2e-3)
     assert drawn.shape == terms.shape and drawn.min() >= readout.likelihood.support[0]
 
 
@@ -101,7 +112,11 @@ def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
 def test_a_gaussian_graph_integrates_to_the_fast_evidence(case, kernel):
     model, y = fit(case, kernel=kernel)
     readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
-    fixed = pm.do(graph, readout.point)
+    assert integrated(graph, readout.point) == pytest.approx(model.log_evidence_, abs=1e-3)
+
+
+def integrated(graph, point):
+    fixed = pm.do(graph, point)
     start = fixed.initial_point()
     logp, gradient = fixed.compile_logp(), fixed.compile_dlogp()
     ends = np.cumsum([start[each.name].size for each in fixed.value_vars])
@@ -113,8 +128,107 @@ def test_a_gaussian_graph_integrates_to_the_fast_evidence(case, kernel):
     # The density is quadratic in what is left, so Laplace's formula is exact.
     slope = gradient(at(np.zeros(ends[-1])))
     curvature = np.array([slope - gradient(at(step)) for step in np.eye(ends[-1])])
-    marginal = logp(at(np.linalg.solve(curvature, slope))) - 0.5 * np.linalg.slogdet(curvature / (2 * np.pi))[1]
-    assert marginal == pytest.approx(model.log_evidence_, abs=1e-3)
+    return logp(at(np.linalg.solve(curvature, slope))) - 0.5 * np.linalg.slogdet(curvature / (2 * np.pi))[1]
+
+
+class KnownError(be.likelihoods.Likelihood):
+    columns = ("error",)
+
+    def distribution(self, f, scatter, error):
+        return stats.norm(f, np.hypot(scatter, error))
+
+    def log_density(self, y, f, scatter, error):
+        return -0.5 * ((y - f) ** 2 / (scatter**2 + error**2) + np.log(2 * np.pi * (scatter**2 + error**2)))
+
+    def pymc_distribution(self, f, scatter, error):
+        return pm.Normal.dist(f, (scatter**2 + error**2) ** 0.5)
+
+    def parameters(self, y):
+        return {"scatter": be.likelihoods.Parameter(0.3, be.Prior("HalfNormal", sigma=1.0))}
+
+
+class Squares(be.Layer):
+    def states(self, Z):
+        return Z**2
+
+
+TABLE = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "error": 0.2 * WEIGHTS})
+STRUCTURES = {
+    "monotonic": ({"kernel": "rbf", "monotonic_cst": {"a": 1}}, {}),
+    "monotonic readout": ({"kernel": "linear", "monotonic_cst": {"b": -1}}, {}),
+    "periodic": ({"kernel": [be.kernels.Periodic(4.0, columns=["a"]), "linear"]}, {}),
+    "columns": ({"kernel": "rbf", "likelihood": KnownError()}, {}),
+    "own layer": ({"hidden": Squares(), "kernel": "linear", "relevance": True}, {}),
+    "group slopes": ({"hidden": be.KernelMachineRegressor().hidden, "likelihood": "auto"}, {"groups": np.arange(24) % 4}),
+}
+
+
+def structured(case, **more):
+    settings, extras = STRUCTURES[case]
+    settings = {"hidden": 5, "likelihood": "gaussian", "relevance": False, "varying_noise": False} | settings | more
+    return be.KernelMachineRegressor(random_state=0, **settings).fit(TABLE, F, **extras)
+
+
+@pytest.mark.parametrize("case", STRUCTURES)
+def test_the_latent_function_of_each_structure_has_the_fast_mean_and_covariance(case):
+    model = structured(case)
+    readout, graph = model._fitted.readout.lead, model.pymc_model(TABLE, F, native=True)
+    process, rows = readout.posterior.process, readout.rows
+    assert any(part.is_within_groups for part in readout.model.prior.parts) == (case == "group slopes")
+    if process.covariance.is_linear:
+        assert integrated(graph, readout.point) == pytest.approx(readout.log_evidence, abs=1e-3)
+        return
+    centre, root = loadings(graph, readout.point)
+    np.testing.assert_allclose(centre, process.mean(rows.Z)[:, 0] * np.ones(24), atol=1e-9)
+    np.testing.assert_allclose(root.T @ root, dense(process, rows.Z, rows.groups), atol=1e-5)
+
+
+def test_a_likelihood_reads_its_columns_in_a_native_graph_at_old_and_new_rows():
+    model = structured("columns")
+    graph, point = model.pymc_model(TABLE, F, native=True), model._fitted.readout.point
+    for table in (TABLE, TABLE.assign(error=3.0 * TABLE["error"])):
+        pm.set_data(**model.pymc_data(table), model=graph)
+        terms = given(graph, pm.logp(graph["y"], F), point | {"f": X[:, 0]})()
+        np.testing.assert_allclose(terms, stats.norm.logpdf(F, X[:, 0], np.hypot(point["scatter"], table["error"])))
+
+
+@pytest.mark.parametrize("case", [*STRUCTURES, "hurdle with exposure", "binomial", "censored", "censored counts"])
+def test_each_is_sampled_and_handed_to_arviz(case):
+    run = {"inference": "nuts", "progress": False, "sampler_kwargs": {"draws": 12, "tune": 6, "chains": 1}}
+    if case in STRUCTURES:
+        model, inputs, y = structured(case, **run), TABLE, F
+    else:
+        (model, y), inputs = fit(case, kernel="rbf", relevance=False, **run), X
+    result = model.to_arviz(inputs, y)
+    assert len(np.unique(result.posterior["amplitude"])) > 3 and np.isfinite(result.log_likelihood["y"]).all()
+    assert result.posterior_predictive["y"].shape == result.log_likelihood["y"].shape == (1, 12, 24)
+    assert result.prior_predictive["y"].shape[2:] == (24,)
+
+
+def test_a_censored_rows_term_is_the_probability_of_its_side():
+    model, y = fit("censored", kernel="rbf", relevance=False)
+    readout = model._fitted.readout
+    mean, variance = (each[:, 0] for each in readout.cavities(readout.rows))
+    held_out = stats.norm(mean, np.sqrt((variance + readout.point["noise"] ** 2) * readout.widening))
+    expected = np.select([SIDES > 0, SIDES < 0], [held_out.logsf(y), held_out.logcdf(y)], held_out.logpdf(y))
+    np.testing.assert_allclose(LeaveOneOut.of(model._fitted, readout.rows).log_likelihood[0], expected, atol=1e-6)
+
+
+def test_the_papers_marginal_graph_predicts_new_rows():
+    model = be.KernelMachineRegressor(8, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0).fit(X, F)
+    graph, expected = model.pymc_model(X, F, native=True), model.predictive(X_NEW)
+    pm.set_data(**model.pymc_data(X_NEW), model=graph)
+    drawn = pm.draw(pm.do(graph, model._fitted.readout.point)["y"], 500, random_seed=0)
+    scores = (drawn - expected.mean) / (expected.std / np.sqrt(model.widening_))
+    assert np.abs(scores.mean(axis=0)).max() < 0.15 and np.abs(scores.std(axis=0) - 1.0).max() < 0.12
+
+
+def test_counts_beyond_32_bits_keep_their_values():
+    y = np.round(3e9 * np.exp(0.2 * F)).astype(np.int64)
+    model = be.BayesianELMRegressor(5, likelihood="negative-binomial", relevance=False, random_state=0).fit(X, y)
+    graph = model.pymc_model(X, y, native=True)
+    np.testing.assert_array_equal(graph["targets"].get_value(), y)
+    np.testing.assert_array_equal(graph.rvs_to_values[graph["y"]].eval(), y)
 
 
 def prior_as_posterior(graph):
@@ -131,6 +245,9 @@ def prior_as_posterior(graph):
         ("negative-binomial", {}, True),
         ("box-cox with zeros", {"kernel": "linear", "varying_noise": True}, True),
         ("groups", {}, True),
+        ("hurdle with exposure", {}, True),
+        ("binomial", {"kernel": "linear"}, True),
+        ("censored", {}, True),
         ("student-t", {"kernel": "rbf", "likelihood": "gaussian"}, "latent"),
         ("student-t", {"kernel": "linear", "likelihood": "gaussian"}, True),
     ],
@@ -186,7 +303,7 @@ def test_each_of_several_targets_has_its_variables():
     y = pd.DataFrame({"level": np.where(np.arange(24) < 3, np.nan, F), "mg/l": np.exp(2 * F)})
     model = be.KernelMachineRegressor(6, kernel=["rbf", "linear"], relevance=False, random_state=0).fit(X, y)
     fast, native = (model.pymc_model(X, y, native=native) for native in (False, True))
-    members = zip(("level", "mg_l"), model._fitted.readout.members, strict=True)
+    members = zip(("level", "mg_l"), model._fitted.readout.by_target, strict=True)
     point = {f"{target}::{name}": value for target, each in members for name, value in each.point.items()}
     assert sum(given(fast, fast.potentials, point)()) == pytest.approx(model.log_evidence_, abs=0.05)
     assert [native[f"{target}::targets"].get_value().size for target in ("level", "mg_l")] == [21, 24]
@@ -202,7 +319,7 @@ def test_expectation_propagation_matches_integration_over_the_native_prior(case)
     model, y = fit(case, kernel="matern32", relevance=False)
     readout = model._fitted.readout
     centre, root = loadings(model.pymc_model(X, y, native=True), readout.point)
-    A, sites, seen = root[:24], readout.sites, observed(readout.likelihood, readout.names, readout.rows)
+    A, sites, seen = root[:24], readout.posterior.sites, readout.model.observations(readout.rows)
     # The approximation only lends a proposal, which the weights correct.
     covariance = np.linalg.inv(np.eye(24) + A / sites.variances.T @ A.T)
     middle = covariance @ A @ ((sites.targets[:, 0] - centre) / sites.variances[:, 0])
@@ -213,7 +330,7 @@ def test_expectation_propagation_matches_integration_over_the_native_prior(case)
     if seen.weights is not None:
         terms = terms * seen.weights
     logs = terms.sum(axis=(1, 2)) + stats.norm.logpdf(whitened).sum(axis=1) - proposal.logpdf(whitened)
-    weights, (mean, variance) = softmax(logs), (each[:, 0] for each in readout.posterior.moments(readout.rows.Z))
+    weights, (mean, variance) = softmax(logs), (each[:, 0] for each in readout.posterior.moments(readout.rows.inputs))
     assert 1.0 / (weights @ weights) > 500
     assert np.sqrt(np.mean((weights @ f - mean) ** 2 / variance)) < 0.15
     np.testing.assert_allclose(np.sqrt(weights @ (f - weights @ f) ** 2), np.sqrt(variance), rtol=0.2)
@@ -227,9 +344,9 @@ def test_expectation_propagation_matches_nuts_on_the_native_graph():
     graph = model.pymc_model(X, y, native=True)
     centre, root = loadings(graph, readout.point)
     fixed = pm.do(graph, readout.point | {"f_remainder": np.zeros(24)})
-    mean, variance = (each[:, 0] for each in readout.posterior.moments(readout.rows.Z))
+    mean, variance = (each[:, 0] for each in readout.posterior.moments(readout.rows.inputs))
     # The approximation only lends a start and a mass matrix, which cannot bias the draws.
-    A, sites = root[:24], readout.sites
+    A, sites = root[:24], readout.posterior.sites
     covariance = np.linalg.inv(np.eye(24) + A / sites.variances.T @ A.T)
     guess = Curvature(covariance @ A @ ((sites.targets[:, 0] - centre) / sites.variances[:, 0]), cholesky(covariance))
     run = {"draws": 800, "tune": 60, "chains": 1, "cores": 1, "random_seed": 0, "var_names": ["f_whitened"]}

@@ -6,21 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from bayeselm.solvers.hyperparameters import Spread
-from bayeselm.solvers.kernel_evidence import KernelEvidence
-from bayeselm.solvers.linear_evidence import SpectralEvidence
 from samples import SHORT_RUN, answers, labelled, waves
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 from sklearn.gaussian_process.kernels import RBF
+from sums_of_parts import evidence_of
 
 import bayeselm as be
+from bayeselm.data.rows import EncodedRows
 from bayeselm.inference import sampling
 from bayeselm.inference.optimise import maximise
+from bayeselm.kernels import Linear
 from bayeselm.kernels.stationary import KERNELS
-from bayeselm.linalg.sums import RowSums, Spectrum
+from bayeselm.likelihoods import Gaussian
 from bayeselm.model.graph import Graph
 from bayeselm.priors import Parameter
+from bayeselm.readouts.bayesian import BayesianReadout
+from bayeselm.solvers.evidence import LatentEvidence
+from bayeselm.solvers.parts import Part, SumOfParts
 from bayeselm.stacks import without_import_notices
 
 with without_import_notices():
@@ -115,8 +118,8 @@ def sampled_kernel(n=150):
 
 
 def test_the_shortcut_spares_factorisations_and_keeps_leave_one_out_exact(monkeypatch):
-    calls, true = [], KernelEvidence.__call__
-    monkeypatch.setattr(KernelEvidence, "__call__", lambda *arguments: calls.append(1) or true(*arguments))
+    calls, true = [], LatentEvidence.__call__
+    monkeypatch.setattr(LatentEvidence, "__call__", lambda *arguments: calls.append(1) or true(*arguments))
     model = sampled_kernel()
     readout = model._fitted.readout
     assert readout.chains.interpolated and len(calls) < 0.25 * readout.chains.statistics["n_steps"].sum()
@@ -126,8 +129,8 @@ def test_the_shortcut_spares_factorisations_and_keeps_leave_one_out_exact(monkey
 
 
 def test_a_shortcut_that_is_off_falls_back(monkeypatch):
-    nodes = sampling.Nodes
-    monkeypatch.setattr(sampling, "Nodes", lambda low, high, count: nodes(low, high, 2))
+    true = BayesianReadout.interpolation
+    monkeypatch.setattr(BayesianReadout, "interpolation", lambda self, low, high, count: true(self, low, high, 2))
     assert not sampled_kernel()._fitted.readout.chains.interpolated
 
 
@@ -240,17 +243,16 @@ def test_simulation_based_calibration(is_linear):
     rng, inputs = np.random.default_rng(0), waves(20 if is_linear else 100)[0]
     layer = be.RandomLayer(8, random_state=0).fit(inputs)
     Z, H = layer._encoder.encode(inputs).Z, layer.transform(inputs)
-    names, spread, ranks = list(LOG_MEANS)[: 2 if is_linear else 3], Spread(np.ones(1), np.zeros(1)), []
+    names, ranks = list(LOG_MEANS)[: 2 if is_linear else 3], []
+    part, H = Part("main", layer._map, Linear() if is_linear else KERNELS["rbf"], np.sqrt(2.0)), H - H.mean(axis=0)
+    prior = SumOfParts((part,), np.zeros(1), np.ones(()), False, Z, has_level=False)
     for run in range(80):
         truth = {name: np.asarray(np.exp(rng.normal(LOG_MEANS[name], 0.5))) for name in names}
         K = H @ H.T if is_linear else RBF(truth["length_scale"])(H)
         y = rng.multivariate_normal(
             np.zeros(len(H)), truth["amplitude"] ** 2 * K + truth["noise"] ** 2 * np.eye(len(H))
         )[:, None]
-        if is_linear:
-            evidence = SpectralEvidence(Spectrum.of(RowSums.of(H, y), 1), spread)
-        else:
-            evidence = KernelEvidence(layer._map, Z, y, spread, KERNELS["rbf"])
+        evidence = evidence_of(prior, EncodedRows(Z, y, np.arange(len(y))), Gaussian(), ["noise"])
         parameters = {name: Parameter(1.0, PRIORS[name]) for name in names}
         graph = Graph(evidence, parameters, dict.fromkeys(names, np.ones(())), {})
         options = {"draws": 117, "tune": 60, "chains": 1, "cores": 1}

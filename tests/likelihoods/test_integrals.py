@@ -2,21 +2,23 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 from scipy.special import expit, logit
 
 from bayeselm.likelihoods import (
     BoxCox,
     Gaussian,
     Likelihood,
-    LogitNormal,
-    LogNormal,
     NegativeBinomial,
     Poisson,
     StudentT,
 )
+from bayeselm.likelihoods.binomial import Binomial
 from bayeselm.likelihoods.classes import Categorical, Ordinal
 from bayeselm.likelihoods.forecast import Forecast
+from bayeselm.likelihoods.hurdle import Gamma, Hurdle
+from bayeselm.likelihoods.transforms import Logit, Power
+from bayeselm.likelihoods.warped import Warped
 
 
 class Logistic(Likelihood):
@@ -28,15 +30,20 @@ def boxcox(y, power):
     return 1.0 + (y**power - 1.0) / power
 
 
+def overdispersed(y, f):
+    effects, weights = np.polynomial.hermite_e.hermegauss(21)
+    return stats.binom.pmf(y, 12, expit(np.add.outer(f, 0.4 * effects))) @ weights / weights.sum()
+
+
 NOISE = {"noise": 0.3}
 # The likelihood, its parameters, a target, and the density of that target given f, written independently.
 CASES = {
     "gaussian": (Gaussian(), NOISE, 1.4, lambda y, f: stats.norm.pdf(y, f, 0.3)),
     "student-t": (StudentT(), NOISE | {"excess_freedom": 2.0}, 1.4, lambda y, f: stats.t.pdf(y, 4.0, f, 0.3)),
-    "lognormal": (LogNormal(), NOISE, 1.4, lambda y, f: stats.lognorm.pdf(y, 0.3, scale=np.exp(f - 1.0))),
-    "box-cox": (BoxCox(), NOISE | {"power": 0.4}, 1.4, lambda y, f: stats.norm.pdf(boxcox(y, 0.4), f, 0.3) * y**-0.6),
+    "lognormal": (Warped(Gaussian(), Power(False)), NOISE, 1.4, lambda y, f: stats.lognorm.pdf(y, 0.3, scale=np.exp(f - 1.0))),
+    "box-cox": (Warped(Gaussian(), Power(True)), NOISE | {"power": 0.4}, 1.4, lambda y, f: stats.norm.pdf(boxcox(y, 0.4), f, 0.3) * y**-0.6),
     "logit-normal": (
-        LogitNormal(),
+        Warped(Gaussian(), Logit()),
         NOISE,
         0.9,
         lambda y, f: stats.norm.pdf(logit(y) / 4, f, 0.3) / (4 * y * (1 - y)),
@@ -48,6 +55,8 @@ CASES = {
         7.0,
         lambda y, f: stats.nbinom.pmf(y, 4.0, expit(np.log(4.0) - f)),
     ),
+    "gamma": (Gamma(), {"dispersion": 0.5}, 1.4, lambda y, f: stats.gamma.pdf(y, 4.0, scale=np.exp(f) / 4.0)),
+    "binomial": (Binomial(), {"dispersion": 0.4, "exposure": 12.0}, 7.0, overdispersed),
     "own": (Logistic(), {"width": 0.2}, 1.4, lambda y, f: stats.logistic.pdf(y, f, 0.2)),
 }
 CLASS_CASES = {
@@ -74,9 +83,53 @@ def test_tilted_moments_are_those_of_a_dense_grid(name, mean, variance):
     assert variance + variance**2 * found.curvature[0] == pytest.approx((f - centre) ** 2 @ mass / mass.sum(), rel=0.03)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("name", CASES)
+def test_a_censored_value_has_the_moments_of_its_side(name, side):
+    """A count that is censored above is at least y, and one that is censored below is less than y."""
+    likelihood, values, y, density = CASES[name]
+    f = np.linspace(-3.0, 5.0, 401)
+    if likelihood.is_discrete:
+        below = sum(density(count, f) for count in np.arange(y))
+    else:
+        low = max(likelihood.support[0], -400.0)
+        below = integrate.quad_vec(lambda value: density(value, f), low + 1e-12, y, epsabs=1e-6, points=[0.01, 0.5])[0]
+    mass = (1.0 - below if side > 0 else below) * stats.norm.pdf(f, 1.0, np.sqrt(0.2)) * (f[1] - f[0])
+    centre, ends = f @ mass / mass.sum(), (y, np.inf) if side > 0 else (-np.inf, y)
+    found = likelihood.tilted_interval(*np.array([*ends, 1.0, 0.2])[:, None], **values)
+    assert found.log_mass[0] == pytest.approx(np.log(mass.sum()), abs=2e-3)
+    assert 1.0 + 0.2 * found.slope[0] == pytest.approx(centre, abs=2e-3)
+    assert 0.2 + 0.04 * found.curvature[0] == pytest.approx((f - centre) ** 2 @ mass / mass.sum(), rel=0.03)
+
+
+HURDLE = (
+    Hurdle(offset=-0.6, typical_exposure=2.0),
+    {"dispersion": 0.5, "occurrence": 1.3, "exposure": 8.0, "amount_power": 0.5, "occurrence_power": 0.2},
+)
+
+
+@pytest.mark.parametrize("power", [1.0, 2.5])
+@pytest.mark.parametrize("y", [0.0, 3.0])
+def test_a_hurdles_tilted_moments_are_those_of_a_grid_over_both_functions(y, power):
+    (likelihood, values), mean, variance = HURDLE, np.array([[0.8, -0.2]]), np.array([[0.2, 0.7]])
+    f = np.array(np.meshgrid(*[np.linspace(-6.0, 6.0, 301)] * 2)).reshape(2, -1).T
+    chance = stats.norm.cdf(-0.6 + 0.2 * np.log(4.0) + 1.3 * f[:, 1])
+    density = chance * stats.gamma.pdf(y, 4.0, scale=2.0 * np.exp(f[:, 0]) / 4.0) if y else 1.0 - chance
+    mass = density**power * stats.norm.pdf(f, mean, np.sqrt(variance)).prod(axis=1) * 0.04**2
+    found, centre = likelihood.tempered(np.full((1, 2), y), mean, variance, power, **values), mass @ f / mass.sum()
+    assert found.log_mass.sum() == pytest.approx(np.log(mass.sum()), abs=2e-3)
+    np.testing.assert_allclose((mean + variance * found.slope)[0], centre, atol=2e-3)
+    spread = mass @ (f - centre) ** 2 / mass.sum()
+    np.testing.assert_allclose((variance + variance**2 * found.curvature)[0], spread, rtol=0.03)
+    if power == 1.0:
+        predicted = likelihood.log_predictive(np.array([[y]]), mean, variance, **values)
+        assert predicted.item() == pytest.approx(np.log(mass.sum()), abs=2e-3)
+
+
 def forecast_of(likelihood, values, rows=1):
     values = {name: np.full((1, 1, 1), value) for name, value in values.items()}
-    return Forecast(np.full((1, rows, 1), 0.8), np.full((1, rows, 1), 0.05), likelihood, values)
+    shape = 1, rows, likelihood.latents_an_output
+    return Forecast(np.full(shape, 0.8), np.full(shape, 0.05), likelihood, values)
 
 
 def piled():
@@ -84,11 +137,11 @@ def piled():
     return BoxCox(heavy_tails=True).for_targets(y), NOISE | {"excess_freedom": 3.0, "power": 0.6, "shift": 0.2}
 
 
-@pytest.mark.parametrize("name", [*CASES, "piled"])
+@pytest.mark.parametrize("name", [*CASES, "piled", "hurdle"])
 def test_moments_and_quantiles_are_those_of_draws(name):
-    likelihood, values = piled() if name == "piled" else CASES[name][:2]
+    likelihood, values = (CASES | {"piled": piled(), "hurdle": HURDLE})[name][:2]
     rng, forecast = np.random.default_rng(0), forecast_of(likelihood, values)
-    draws = forecast_of(likelihood, values, 100_000).observed(rng.normal(0.8, np.sqrt(0.05), (1, 100_000, 1)), rng)
+    draws = forecast_of(likelihood, values, 100_000).draws(np.zeros(1, int), rng.normal(size=(1, 100_000, 2)), rng)
     assert likelihood.support[0] <= draws.min() and draws.max() <= likelihood.support[1]
     mean, variance, _ = (part.item() for part in forecast.each_moments())
     assert mean == pytest.approx(draws.mean(), rel=0.01) and np.sqrt(variance) == pytest.approx(draws.std(), rel=0.06)

@@ -6,58 +6,51 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bayeselm.readouts.latent import prior_at
-from bayeselm.solvers.exact import ExactPosterior
-from bayeselm.solvers.hyperparameters import flatten, unflatten
-from bayeselm.solvers.latent_evidence import LatentEvidence
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_normal, norm, poisson
-from threadpoolctl import threadpool_limits
+from sums_of_parts import dense, evidence_of, random_point, setting, with_parts
 
-from bayeselm.data.rows import EncodedRows
-from bayeselm.estimators.designs import default_design
+from bayeselm.hidden.linear import PrincipalUnits, RawUnits
 from bayeselm.hidden.steps import StepUnits
-from bayeselm.hidden.units import HiddenMap, IdentityUnits, ProjectionUnits
+from bayeselm.hidden.units import HiddenMap
+from bayeselm.kernels import Kernel, Linear, Matern52, Parameter, Periodic
 from bayeselm.likelihoods import BoxCox, Gaussian, NegativeBinomial, Poisson
+from bayeselm.likelihoods.binomial import Binomial
 from bayeselm.likelihoods.classes import Categorical
-from bayeselm.likelihoods.observations import Observations
-from bayeselm.solvers.basis import Basis, BasisPosterior, weighted_sums
-from bayeselm.solvers.covariance import SumOfParts
-from bayeselm.solvers.neighbours import NeighbourPosterior
+from bayeselm.likelihoods.hurdle import Hurdle
+from bayeselm.priors import flatten, unflatten
+from bayeselm.solvers import evidence as module
+from bayeselm.solvers.factors import DenseFactor, FeatureFactor
+from bayeselm.solvers.parts import Part
+from bayeselm.solvers.posterior import Posterior
 
-
-def setting(n=70, d=3, has_groups=False, is_linear=False):
-    rng, owners = np.random.default_rng(0), np.arange(d)
-    Z = rng.normal(size=(n, d))
-    units = ProjectionUnits(rng.normal(size=(d, 8)), rng.normal(size=8), "sigmoid"), IdentityUnits(d)
-    layers = [HiddenMap(each, owners) for each in (*units, StepUnits.place(Z, owners, 20))]
-    parts = tuple(part.measured(Z) for part in default_design(layers, is_linear).parts)
-    model = SumOfParts(parts, np.array([0.3]), 0.8, True, Z[:40], has_groups)
-    point = {
-        name: np.asarray(each.start * np.exp(0.2 * rng.normal(size=np.shape(each.start))))
-        if each.is_positive
-        else 0.3 * rng.normal(size=np.shape(each.start))
-        for name, each in model.parameters().items()
-    }
-    return model, point, Z, np.sin(Z[:, :1]) + 0.3 * rng.normal(size=(n, 1))
-
-
-def dense(model, point, Z):
-    covariance = model.covariance(point)
-    return point["amplitude"] ** 2 * covariance.matrix(covariance.states(Z), covariance.states(Z))
+NOISE = {"noise": np.asarray(0.4)}
 
 
 def test_with_weights_and_groups_the_evidence_and_cavities_are_those_of_the_dense_normal():
-    model, point, Z, y = setting(has_groups=True)
-    weights, groups = np.linspace(0.5, 3.0, len(y))[:, None], np.arange(len(y)) % 7
-    evidence = LatentEvidence(model, Z, Observations(Gaussian(), ("noise",), y, weights), groups)
-    found = evidence.approximation(point | {"noise": np.asarray(0.4)})
-    K = dense(model, point, Z) + point["group_deviation"] ** 2 * (groups[:, None] == groups)
-    B = K + np.diag(0.16 / weights[:, 0])
+    prior, point, rows = setting(has_groups=True)
+    rows, y = replace(rows, weights=np.linspace(0.5, 3.0, len(rows))[:, None]), rows.Y
+    found = evidence_of(prior, rows, Gaussian(), NOISE).state(point | NOISE)
+    K = dense(replace(prior, has_groups=False).process(point), rows.Z)
+    K += point["group_deviation"] ** 2 * (rows.groups[:, None] == rows.groups)
+    B, cavities = K + np.diag(0.16 / rows.weights[:, 0]), found.solution.cavities
     assert found.log_evidence == pytest.approx(multivariate_normal.logpdf(y[:, 0] - 0.3, cov=B), abs=1e-5)
     gains = np.linalg.solve(B[1:, 1:], K[1:, 0])
-    assert found.cavities.mean[0, 0] == pytest.approx(0.3 + gains @ (y[1:, 0] - 0.3), abs=1e-6)
-    assert found.cavities.variance[0, 0] == pytest.approx(K[0, 0] - gains @ K[1:, 0], abs=1e-6)
+    assert cavities.mean[0, 0] == pytest.approx(0.3 + gains @ (y[1:, 0] - 0.3), abs=1e-6)
+    assert cavities.variance[0, 0] == pytest.approx(K[0, 0] - gains @ K[1:, 0], abs=1e-6)
+
+
+def settled(evidence, point, values):
+    for nudge in (3e-12, 2e-12, 1e-12, 0.0):  # Each new point gets only a few sweeps.
+        value, gradient = evidence(unflatten(values + nudge, point))
+    return value, flatten(gradient, point)
+
+
+def assert_gradient(evidence, point):
+    at = flatten(point, point)
+    for step in 1e-4 * np.random.default_rng(1).normal(size=(3, len(at))):
+        rise = settled(evidence, point, at + step)[0] - settled(evidence, point, at - step)[0]
+        assert rise == pytest.approx(2.0 * settled(evidence, point, at)[1] @ step, rel=5e-3, abs=2e-7)
 
 
 @pytest.mark.parametrize("is_linear", [False, True])
@@ -71,59 +64,124 @@ def test_with_weights_and_groups_the_evidence_and_cavities_are_those_of_the_dens
     ids=["box-cox", "counts", "classes"],
 )
 def test_the_gradient_is_that_of_finite_differences(likelihood, own, observed, is_linear):
-    model, point, Z, y = setting(has_groups=True, is_linear=is_linear)
+    prior, point, rows = setting(has_groups=True, is_linear=is_linear)
+    rows = replace(rows, Y=observed(rows.Y))
     point |= {name: np.asarray(value) for name, value in own.items()}
-    evidence = LatentEvidence(model, Z, Observations(likelihood, tuple(own), observed(y)), np.arange(len(y)) % 7, 1e-12)
+    assert_gradient(evidence_of(prior, rows, likelihood.for_targets(rows.Y), own, 1e-12), point)
 
-    def settled(values):
-        for nudge in (3e-12, 2e-12, 1e-12, 0.0):  # Each new point gets only a few sweeps.
-            value, gradient = evidence(unflatten(values + nudge, point))
-        return value, flatten(gradient, point)
 
+@pytest.mark.parametrize("case", ["censored", "censored counts", "binomial", "hurdle"])
+def test_the_gradient_where_rows_bring_data_of_their_own(case):
+    prior, point, rows = setting(40)
+    y, sides, exposure = rows.Y, np.resize([0.0, 1.0, 0.0, -1.0], (40, 1)), np.resize([3.0, 5.0, 9.0], (40, 1))
+    hurdle = {"dispersion": 0.5, "occurrence": 1.2, "amount_power": 0.4, "occurrence_power": 0.6}
+    likelihood, own, changes = {
+        "censored": (Gaussian(), NOISE, {"censored": sides}),
+        "censored counts": (Poisson(), {}, {"Y": np.ceil(np.exp(y)), "censored": sides}),
+        "binomial": (Binomial(), {"dispersion": 0.4}, {"Y": np.round(exposure * expit(y)), "exposure": exposure}),
+        "hurdle": (Hurdle(), hurdle, {"Y": np.maximum(y, 0.0), "exposure": exposure}),
+    }[case]
+    rows, prior = replace(rows, **changes), replace(prior, centre=np.full(likelihood.latents_an_output, 0.3))
+    evidence = evidence_of(prior, rows, likelihood.for_rows(rows.Y, rows.exposure), own, 1e-12)
+    assert_gradient(evidence, point | {name: np.asarray(value) for name, value in own.items()})
+
+
+class Tailed(Kernel):
+    def parameters(self):
+        return {"alpha": Parameter.log_normal(2.0, 1.0)}
+
+    def correlation(self, q, alpha):
+        return (1 + q / (2 * alpha)) ** -alpha
+
+
+def extended(case, is_linear):
+    prior, _, rows = setting(70, has_groups=case == "within groups", is_linear=is_linear)
+    plain, owners = prior.parts[1].hidden, np.arange(3)
+    raw = RawUnits(owners, np.tile([[0.0], [1.0], [0.0], [0.0], [0.0], [1.0], [0.0]], 3), np.zeros(3), np.ones(3))
+    if case == "trend":
+        return replace(prior, trend=HiddenMap(StepUnits.place(rows.Z, owners, 6), owners)), rows
+    if case == "two outputs":
+        prior = replace(prior, centre=np.array([0.3, -1.0]), spread=np.array([0.8, 2.0]))
+        return prior, replace(rows, Y=np.hstack([rows.Y, 3.0 * np.cos(4.0 * rows.Y)]))
+    parts = {
+        "kernels": [Part("tailed", plain, Tailed()), Part("cycle", HiddenMap(raw, owners), Periodic(2.0))],
+        "layer": [Part("components", HiddenMap(PrincipalUnits.of(raw, rows.Z, np.ones(3)), owners), Linear())],
+        "within groups": [
+            Part("slopes", plain, Linear(), is_within_groups=True),
+            Part("curves", plain, Matern52(), is_within_groups=True),
+        ],
+    }[case]
+    return with_parts(prior, rows, *parts), rows
+
+
+@pytest.mark.parametrize("is_linear", [False, True])
+@pytest.mark.parametrize("case", ["kernels", "layer", "trend", "within groups", "two outputs"])
+def test_each_entry_of_the_gradient_and_the_dense_normal(case, is_linear):
+    prior, rows = extended(case, is_linear)
+    point, evidence = random_point(prior) | NOISE, evidence_of(prior, rows, Gaussian(), NOISE)
+    process, expected = prior.process(point), 0.0
+    for m, centred in enumerate((rows.Y - process.mean(rows.Z)).T):
+        own = replace(process, amplitude=process.amplitude[[m]], level=process.level[[m]])
+        expected += multivariate_normal.logpdf(centred, cov=dense(own, rows.Z, rows.groups) + 0.16 * np.eye(70))
+    value, gradient = evidence(point)
+    assert value == pytest.approx(expected, abs=1e-5)
     at = flatten(point, point)
-    for step in 1e-4 * np.random.default_rng(1).normal(size=(3, len(at))):
-        rise = settled(at + step)[0] - settled(at - step)[0]
-        assert rise == pytest.approx(2.0 * settled(at)[1] @ step, rel=5e-3, abs=2e-7)
+    rises = [
+        evidence.state(unflatten(at + step, point)).log_evidence
+        - evidence.state(unflatten(at - step, point)).log_evidence
+        for step in 1e-6 * np.eye(len(at))
+    ]
+    np.testing.assert_allclose(flatten(gradient, point), np.array(rises) / 2e-6, rtol=1e-4, atol=1e-4)
+
+
+def test_weight_space_gives_what_the_dense_matrix_does(monkeypatch):
+    prior, point, rows = setting(90, is_linear=True)
+    point |= NOISE
+
+    def answers(kind):
+        evidence = evidence_of(prior, rows, Gaussian(), NOISE)
+        (value, gradient), J = evidence(point), evidence.information(point)
+        assert type(evidence.state(point).solution.factors[0]) is kind
+        leverage = evidence.leverage(point, np.eye(J.shape[1]))
+        return np.r_[value, flatten(gradient, point), (J.T @ J).ravel(), leverage.ravel()]
+
+    through_weights = answers(FeatureFactor)
+    monkeypatch.setattr(module.SumOfParts, "is_linear", False)
+    np.testing.assert_allclose(through_weights, answers(DenseFactor), rtol=1e-5, atol=1e-5)
+
+
+SIDES = np.resize([0.0, 1.0, -1.0], 8)
 
 
 @pytest.mark.parametrize(
-    ("likelihood", "observed", "log_density"),
+    ("likelihood", "changes", "log_density"),
     [
-        (Poisson(), lambda y: np.round(np.exp(y)), lambda y, f: poisson.logpmf(y, np.exp(f))),
-        (Categorical(), lambda y: 1.0 * (y > 0.0), lambda y, f: norm.logcdf((2 * y - 1) * f)),
+        (Poisson(), lambda y: {"Y": np.round(np.exp(y))}, lambda y, f: poisson.logpmf(y, np.exp(f))),
+        (Categorical(), lambda y: {"Y": 1.0 * (y > 0.0)}, lambda y, f: norm.logcdf((2 * y - 1) * f)),
+        (
+            Gaussian(),
+            lambda y: {"censored": SIDES[:, None]},
+            lambda y, f: np.where(SIDES, norm.logcdf(SIDES * (f - y) / 0.8), norm.logpdf(y, f, 0.8)),
+        ),
     ],
-    ids=["counts", "classes"],
+    ids=["counts", "classes", "censored"],
 )
-def test_the_evidence_and_the_posterior_are_those_of_importance_sampling(likelihood, observed, log_density):
-    model, point, Z, y = setting(n=8)
-    found = LatentEvidence(model, Z, Observations(likelihood, (), observed(y)), tolerance=1e-6).approximation(point)
-    f = np.random.default_rng(0).multivariate_normal(np.full(8, 0.3), dense(model, point, Z), 200_000)
-    log_weights = log_density(observed(y)[:, 0], f).sum(axis=1)
+def test_the_evidence_and_the_posterior_are_those_of_importance_sampling(likelihood, changes, log_density):
+    prior, point, rows = setting(n=8)
+    rows, own = replace(rows, **changes(rows.Y)), {"noise": np.asarray(0.8)} if likelihood.scale else {}
+    found = evidence_of(prior, rows, likelihood, own, 1e-6).state(point | own)
+    f = np.random.default_rng(0).multivariate_normal(np.full(8, 0.3), dense(found.process, rows.Z), 200_000)
+    log_weights = log_density(rows.Y[:, 0], f).sum(axis=1)
     assert found.log_evidence == pytest.approx(logsumexp(log_weights) - np.log(len(f)), abs=0.03)
     weights = np.exp(log_weights - logsumexp(log_weights))
-    mean, variance = ExactPosterior.of(prior_at(model, point), Z, *found.sites).moments(Z)
+    mean, variance = Posterior.exact(found.process, rows, found.solution.sites).moments(rows.inputs)
     np.testing.assert_allclose(mean[:, 0], weights @ f, atol=0.02)
     np.testing.assert_allclose(variance[:, 0], weights @ (f - weights @ f) ** 2, rtol=0.08)
 
 
-@pytest.mark.parametrize("method", ["weights", "inducing", "neighbours"])
-def test_each_solver_at_full_size_is_the_exact_one(method):
-    model, point, Z, y = setting(is_linear=method == "weights")
-    prior, variances = prior_at(model, point), np.linspace(0.05, 0.5, 60)[:, None]
-    given = Z[:60], y[:60], variances
-    if method == "neighbours":
-        other = NeighbourPosterior(prior, Z[:60], y[:60], 60, variances)
-    else:
-        basis = Basis(prior.covariance) if method == "weights" else Basis.through_points(prior.covariance, Z[:60], 60)
-        other = BasisPosterior.of(prior, basis, *given)
-    exact, rows = ExactPosterior.of(prior, *given), EncodedRows(Z[:60], y[:60], np.arange(60))
-    np.testing.assert_allclose(other.moments(Z[60:]), exact.moments(Z[60:]), atol=1e-5)
-    np.testing.assert_allclose(other.leave_one_out(rows, variances), exact.leave_one_out(rows, variances), atol=1e-5)
-
-
 def test_threads_that_share_an_evidence_get_their_own_answers():
-    model, point, Z, y = setting(n=150)
-    evidence = LatentEvidence(model, Z, Observations(Gaussian(), ("noise",), y))
+    prior, point, rows = setting(n=150)
+    evidence = evidence_of(prior, rows, Gaussian(), NOISE)
     points = [point | {"noise": np.asarray(noise)} for noise in np.linspace(0.1, 1.0, 24)]
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda each: evidence(each)[0], points))
@@ -132,24 +190,12 @@ def test_threads_that_share_an_evidence_get_their_own_answers():
 
 def test_memory_is_a_few_square_matrices_whatever_the_inputs():
     def squares(d):
-        model, point, Z, y = setting(n=700, d=d)
-        evidence = LatentEvidence(replace(model, reference=Z[:10]), Z, Observations(Gaussian(), ("noise",), y))
+        prior, point, rows = setting(n=700, d=d)
+        evidence = evidence_of(replace(prior, reference=rows.Z[:10]), rows, Gaussian(), NOISE)
         tracemalloc.start()
-        evidence(point | {"noise": np.asarray(0.3)})
+        evidence(point | NOISE)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak / (8 * 700**2)
 
     assert squares(2) < 8 and squares(30) < 10
-
-
-@pytest.mark.parametrize("n_threads", [1, 2])
-def test_sums_that_are_whitened_at_the_end_on_threads_are_those_of_the_features(n_threads):
-    model, point, Z, y = setting(n=13_000)
-    prior, variances = prior_at(model, point), np.linspace(0.05, 0.5, len(y))[:, None]
-    basis = Basis.through_points(prior.covariance, Z[:200], 60)
-    with threadpool_limits(n_threads):
-        sums = weighted_sums(prior, basis, Z, y, variances)
-    weighted = basis(Z) / prior.ridges(variances, len(y))
-    np.testing.assert_allclose(sums.scatter[0], weighted.T @ basis(Z), atol=1e-5)
-    np.testing.assert_allclose(sums.cross, weighted.T @ (y - prior.centre), atol=1e-6)

@@ -7,18 +7,21 @@ import os
 import subprocess
 import sys
 import zipfile
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from own_components import Bumps, ByDepth, Damped
 from samples import SHORT_RUN, answers, labelled, messy
 
 import bayeselm as be
+from bayeselm.selection import ensembles, fit
+from bayeselm.solvers.basis import Basis
+from bayeselm.solvers.partition import Partition
 from bayeselm.storage import schema
 
 X, Y = messy(40)
@@ -37,34 +40,77 @@ MODELS = {
     "ordinal-classes": be.KernelMachineClassifier(6, likelihood="ordinal"),
     "grouped": be.KernelMachineRegressor(5),
     "forest-classes": be.KernelMachineClassifier(),
+    "boosted": be.KernelMachineRegressor(),
+    "boosted-classes": be.KernelMachineClassifier(),
+    "blocks": be.KernelMachineRegressor(6, kernel="rbf", likelihood="student-t"),
+    "hurdle": be.KernelMachineRegressor(6, kernel="rbf", likelihood="hurdle"),
+    "censored": be.KernelMachineRegressor(6, kernel="rbf"),
+    "trend": be.KernelMachineRegressor(6, kernel="rbf", monotonic_cst={"depth": 1}),
+    "seasons": be.KernelMachineRegressor(likelihood="gaussian"),
+    "periodic": be.KernelMachineRegressor(5, kernel=[be.kernels.Periodic(365.0, columns=["day"]), "linear"]),
 }
+OWN = {
+    "own-layer": be.BayesianELMRegressor(Bumps(8)),
+    "own-kernel": be.KernelMachineRegressor(5, kernel=Damped(columns=["depth"])),
+    "own-likelihood": be.KernelMachineRegressor(5, kernel="rbf", likelihood=ByDepth()),
+}
+EXTRAS = {"grouped": {"groups": np.arange(40) // 4}, "censored": {"censored": np.resize([0, 1, 0, -1], 40)}}
 
 
 def targets(name):
+    if name == "hurdle":
+        return np.maximum(Y, 0.0)
     if "amounts" in name or "counts" in name:
         return np.round(np.exp(1.0 + Y), 2 * ("amounts" in name))
     return labelled(Y) if "classes" in name else pd.DataFrame({"a": Y, "b": Y**2}) if "outputs" in name else Y
 
 
 def fitted(name):
-    model = MODELS[name].set_params(random_state=0)
-    with mock.patch.multiple("bayeselm.selection.stacking", _FEWEST_ROWS=0, _N_TREES=30, _LEAST_WEIGHT=0.0):
-        return model.fit(X, targets(name), groups=np.arange(len(X)) // 4 if name == "grouped" else None)
+    """Forty rows are made to take the routes of a large table, and a stack to keep all its members."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ensembles, "N_TREES", 16)
+        patch.setattr(ensembles, "_MOST_ROUNDS", 5)
+        if "boosted" in name or "forest" in name:
+            patch.setattr(fit, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
+            patch.setattr(fit, "PILOT_ROWS", 35 if "boosted" in name else 700)
+        model = (MODELS | OWN)[name].set_params(random_state=0).fit(X, targets(name), **EXTRAS.get(name, {}))
+    if name == "blocks":
+        whole = (readout := model._fitted.readout).posterior
+        partition, blocks = Partition.of(whole.process.covariance, whole.rows, 15)
+        basis = Basis.through_points(whole.process.covariance, whole.rows.Z, 6)
+        posterior = replace(whole, basis=basis, partition=partition, blocks=blocks)
+        model._adopt(replace(model._fitted, readout=replace(readout, posterior=posterior, is_whole=False)))
+    return model
 
 
-@pytest.mark.parametrize("name", MODELS)
+def held_out(model, name):
+    own = model._fitted
+    forecast = own.readout.held_out(own.training_rows(X, targets(name)))
+    return forecast.mean() if own.link is None else own.log_probabilities(forecast)
+
+
+HOLDS = {
+    "forest-classes": '"kind": "forest"',
+    "boosted": '"kind": "boosted trees"',
+    "boosted-classes": '"kind": "boosted trees"',
+    "seasons": '"class": "Season"',
+}
+
+
+@pytest.mark.parametrize("name", MODELS | OWN)
 def test_a_model_comes_back_whole(name, tmp_path):
     model = fitted(name)
     model.save(tmp_path / "first.belm")
     loaded = be.load(tmp_path / "first.belm")
     np.testing.assert_array_equal(answers(loaded, X), answers(model, X))
-    assert repr(loaded) == repr(model) and loaded.notes_ == model.notes_
-    rows = loaded._fitted.training_rows(X, targets(name))
-    for pair in zip(*(each._fitted.readout.held_out(rows).forecasts for each in (loaded, model)), strict=True):
-        np.testing.assert_array_equal(*(each.means for each in pair))
+    assert repr(loaded) == repr(model) and loaded.notes_ == model.notes_ and loaded.members_ == model.members_
+    np.testing.assert_array_equal(held_out(loaded, name), held_out(model, name))
     assert loaded.to_arviz().posterior.equals(model.to_arviz().posterior)
     loaded.save(tmp_path / "second.belm")
     assert (tmp_path / "second.belm").read_bytes() == (tmp_path / "first.belm").read_bytes()
+    if name in HOLDS:
+        with zipfile.ZipFile(tmp_path / "first.belm") as archive:
+            assert HOLDS[name] in archive.read("model.json").decode()
 
 
 @pytest.mark.slow
@@ -107,6 +153,7 @@ for name, expected in json.loads((folder / "predictions.json").read_text()).item
 def write_models(folder):
     """Also how the files of a new format version are made, once."""
     rows = messy(6, seed=1)[0]
+    folder.mkdir(exist_ok=True)
     rows.to_csv(folder / "inputs.csv", index=False)
     for name in MODELS:
         fitted(name).save(folder / f"{name}.belm")
@@ -178,7 +225,7 @@ def as_npy(array):
 @pytest.mark.parametrize(
     ("member", "change", "resign", "words"),
     [
-        ("model.json", lambda text: text.replace(b'"version": 2', b'"version": 3'), False, "newer.*upgrade"),
+        ("model.json", lambda text: text.replace(b'"version": 3', b'"version": 4'), False, "newer.*upgrade"),
         ("model.json", lambda text: text.replace(b"depth", b"width"), False, "was altered"),
         ("arrays/1.npy", lambda content: content[:-1] + b"\x01", False, "was altered"),
         ("model.json", lambda text: text.replace(b"ProjectionUnits", b"os.system"), True, "not part of bayeselm"),
