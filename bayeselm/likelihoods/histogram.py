@@ -15,7 +15,7 @@ _FEWEST_TIES, _LEAST_TIED_SHARE = 3, 0.01
 
 @dataclass(frozen=True, eq=False)
 class TargetCells:
-    """Consecutive cells, each uniform on either side of its mean. A value that many rows share is a cell of no width."""
+    """Consecutive cells, each uniform on either side of its mean. A much repeated value is a cell of no width."""
 
     lows: Array
     means: Array
@@ -27,15 +27,16 @@ class TargetCells:
         values, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         is_tie = counts >= max(_FEWEST_TIES, _LEAST_TIED_SHARE * len(y))
         bands = np.floor(size * np.arccos(1.0 - (2.0 * counts.cumsum() - counts) / len(y)) / np.pi)
-        is_first = np.r_[True, (np.diff(bands) > 0) | is_tie[1:] | is_tie[:-1]]
+        is_new_band = np.diff(bands) > 0
+        # An outermost value that had a cell to itself would lie at that cell's edge, and so pass for a tie.
+        is_new_band[:1] = is_new_band[-1:] = False
+        is_first = np.r_[True, is_new_band | is_tie[1:] | is_tie[:-1]]
         cells, first = is_first.cumsum() - 1, np.flatnonzero(is_first)
         last = np.r_[first[1:], len(values)] - 1
         # A cell reaches halfway to the next value, but the outermost stop at their own.
         edges = np.r_[values[0], (values[1:] + values[:-1]) / 2.0, values[-1]]
-        lows, highs = (
-            np.where(is_tie[first], values[first], edges[first]),
-            np.where(is_tie[first], values[first], edges[last + 1]),
-        )
+        lows = np.where(is_tie[first], values[first], edges[first])
+        highs = np.where(is_tie[first], values[first], edges[last + 1])
         means = np.clip(np.bincount(cells, values * counts) / np.bincount(cells, counts), lows, highs)
         return cls(lows, means, highs), cells[codes]
 
@@ -44,6 +45,10 @@ class TargetCells:
         """Of each cell's probability, below its mean."""
         widths = self.highs - self.lows
         return np.divide(self.highs - self.means, widths, out=np.ones_like(widths), where=widths > 0.0)
+
+    def at(self, cells: Indices) -> tuple[Array, Array, Array, Array]:
+        """Their lows, means, highs and lower shares."""
+        return self.lows[cells], self.means[cells], self.highs[cells], self.lower_shares[cells]
 
     @property
     def variances(self) -> Array:
@@ -104,24 +109,14 @@ class Histogram:
 
     def cdfs(self, Y: Array) -> Array:
         y, rows, k = self._located(Y)
-        low, mean, high, share = (
-            self.cells.lows[k],
-            self.cells.means[k],
-            self.cells.highs[k],
-            self.cells.lower_shares[k],
-        )
+        low, mean, high, share = self.cells.at(k)
         within = share * _ramp(y, low, mean) + (1.0 - share) * _ramp(y, mean, high)
         return np.minimum(self._below[rows, k] + self.masses[rows, k] * within, 1.0)[None, :, None]
 
     def log_densities(self, Y: Array) -> Array:
         """At an atom, the log probability."""
         y, rows, k = self._located(Y)
-        low, mean, high, share = (
-            self.cells.lows[k],
-            self.cells.means[k],
-            self.cells.highs[k],
-            self.cells.lower_shares[k],
-        )
+        low, mean, high, share = self.cells.at(k)
         with np.errstate(divide="ignore", invalid="ignore"):
             density = np.where(y < mean, share / (mean - low), (1.0 - share) / (high - mean))
             density = np.where(self.cells.variances[k] == 0.0, y == mean, density) * ((low <= y) & (y <= high))
@@ -134,12 +129,7 @@ class Histogram:
         found = np.searchsorted((self._below + 2.0 * rows[:, None]).ravel(), levels + 2.0 * rows) - 1
         k = np.clip(found - size * rows, 0, size - 1)
         within = np.clip((levels - self._below[rows, k]) / np.maximum(self.masses[rows, k], 1e-300), 0.0, 1.0)
-        low, mean, high, share = (
-            self.cells.lows[k],
-            self.cells.means[k],
-            self.cells.highs[k],
-            self.cells.lower_shares[k],
-        )
+        low, mean, high, share = self.cells.at(k)
         return np.where(
             self.cells.variances[k] == 0.0,
             mean,

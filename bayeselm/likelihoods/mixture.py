@@ -89,22 +89,19 @@ class Mixture:
         return self._mixed([each.cdfs(np.floor(Y) + 0.5 if self._rounded(each) else Y) for each in self.members])
 
     def member_log_densities(self, Y: Array) -> Array:
-        """(members, 1, m, 1). At a value to which some member gives a probability, every member's is one."""
-        found, is_atom = [], np.isin(Y, self.atoms)
-        for each in self.members:
-            own = each.log_densities(Y)
+        """(members, 1, m, 1). Where some member gives a row's value a probability, a mere density counts as none."""
+        found = np.array([each.log_densities(Y) for each in self.members])
+        if not self.is_discrete:
+            is_mass = np.array([np.broadcast_to(np.isin(Y, each.atoms), found.shape[1:]) for each in self.members])
+            has_mass = (is_mass & (found > -np.inf)).any(axis=0)
+            return np.where(has_mass & ~is_mass, -np.inf, found)
+        for k, each in enumerate(self.members):
             if self._rounded(each):
                 mass = each.cdfs(Y + 0.5) - each.cdfs(Y - 0.5)
                 # Far in a tail, a difference of two probabilities is mostly rounding.
-                own = np.where(
-                    Y % 1.0 == 0.0,
-                    np.where(mass > 1e-11, np.log(np.maximum(mass, 1e-11)), np.minimum(own, -25.0)),
-                    -np.inf,
-                )
-            elif not self.is_discrete:
-                own = np.where(is_atom & ~np.isin(Y, each.atoms), -np.inf, own)
-            found.append(own)
-        return np.array(found)
+                log_mass = np.where(mass > 1e-11, np.log(np.maximum(mass, 1e-11)), np.minimum(found[k], -25.0))
+                found[k] = np.where(Y % 1.0 == 0.0, log_mass, -np.inf)
+        return found
 
     def log_densities(self, Y: Array) -> Array:
         return logsumexp(self.member_log_densities(Y), axis=0, b=self.weights[:, None, None, None])

@@ -107,6 +107,9 @@ class Observations:
             for index in np.ndindex(value.shape):
                 step = np.zeros(value.shape)
                 step[index] = 1e-6 * (abs(value[index]) + (0.0 if self.parameters[name].is_positive else 1e-3))
-                moved = self.tilted(point | {name: value + step}, cavities).log_mass
-                scores[name][index] = (moved - log_mass).sum(axis=1) / step[index]
+                rise = self.tilted(point | {name: value + step}, cavities).log_mass - log_mass
+                if self.likelihood.is_gaussian:
+                    # The rest of this gradient is exact, and a central difference costs next to nothing here.
+                    rise = 0.5 * (rise + log_mass - self.tilted(point | {name: value - step}, cavities).log_mass)
+                scores[name][index] = rise.sum(axis=1) / step[index]
         return scores

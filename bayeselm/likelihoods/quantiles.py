@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from ..linalg.arrays import Array, Indices
 
-_MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 12, 60, 1e-9
+_MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 24, 60, 1e-9
 
 
 def search_quantile(forecast: Any, level: float, low: Array, high: Array) -> Array:

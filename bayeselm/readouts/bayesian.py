@@ -95,10 +95,8 @@ class BayesianReadout(LatentReadout):
         return self.model.coords
 
     def shown(self, values: Point) -> Point:
-        prior, typical = (
-            self.model.prior,
-            {name: np.median(each) for name, each in self.model.row_data(self.rows).items()},
-        )
+        prior = self.model.prior
+        typical = {name: np.median(each) for name, each in self.model.row_data(self.rows).items()}
         # A vector's own axis goes first, as the likelihood takes it.
         own = {
             name: np.moveaxis(values[name], -1, 0) if self.point[name].ndim else values[name]
@@ -232,10 +230,8 @@ class BayesianReadout(LatentReadout):
                 posterior = self._kept[component % len(self._kept)][1]
             else:
                 posterior = self.posterior_at(self._points[component % len(self._points)])
-            (matrix, root), widening = (
-                posterior.covariance(rows[some], latent),
-                self.widening[latent % len(self.widening)],
-            )
+            matrix, root = posterior.covariance(rows[some], latent)
+            widening = self.widening[latent % len(self.widening)]
             return matrix * widening, root * np.sqrt(widening)
 
         return among
@@ -270,10 +266,14 @@ class BayesianReadout(LatentReadout):
 
     def held_out(self, rows: EncodedRows) -> Forecast:
         cavities = self.cavities(rows, rows.folds(self.likelihood.is_for_classes))
-        if self.leverage is not None and self.is_whole:
-            places, sources = self._in_graph(rows)
-            places, sources = places[sources < len(self.leverage)], sources[sources < len(self.leverage)]
-            errors, leverage = self.posterior.sites.targets[sources] - cavities.mean[places], self.leverage[sources]
+        if self.leverage is not None:
+            # Rows that came after the fit have no leverage, and a stream's posterior may not know a row singly.
+            learned = self.rows.positions[: len(self.leverage)]
+            known = np.intersect1d(np.intersect1d(rows.positions, learned), self.posterior.positions)
+            places = np.flatnonzero(np.isin(rows.positions, known))
+            targets = self.posterior.sites.targets[np.searchsorted(self.posterior.positions, rows.positions[places])]
+            errors = targets - cavities.mean[places]
+            leverage = self.leverage[np.searchsorted(learned, rows.positions[places])]
             cavities.mean[places] -= errors * leverage / (1.0 - leverage)
         return self.at_rows(rows, cavities, are_held_out=True)
 

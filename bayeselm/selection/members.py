@@ -149,8 +149,10 @@ class Member:
         if trial.complaint:
             warn(trial.complaint, ConvergenceWarning)
         readout = replace(trial.readout(), notes=tuple(notes))
+        if is_small and options.inference == "map":
+            readout = replace(readout, leverage=trial.leverage())
         if is_small and (options.approximation in ("auto", "exact") or trial.model.prior.is_linear):
-            return replace(readout, leverage=trial.leverage() if options.inference == "map" else None)
+            return readout
         stage(f"Conditioning on all {training.count:,} rows", until, 3 * training.count)
         readout = conditioned(readout, training, options)
         if can_be_summed(readout):

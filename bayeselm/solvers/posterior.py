@@ -132,18 +132,17 @@ class Posterior(Cached):
         return [self._with_weights(g, *each) for g, each in enumerate(zip(latents, deviations, factors, strict=True))]
 
     def _with_weights(self, g: int, latents: slice, deviations: Array, factors: list[_Factor]) -> _Solved:
-        scatter, cross = (
-            np.zeros((len(deviations),) * 2),
-            sum(matmul(each.features.T, each.targets) for each in factors),
-        )
+        scatter = np.zeros((len(deviations), len(deviations)))
+        cross = np.zeros((len(deviations), self.sites.targets[:, latents].shape[1]))
         for each in factors:
             scatter += gram(each.features)
+            cross += matmul(each.features.T, each.targets)
         if self.sums is not None:
             scatter += self.sums.scatter[g] * np.outer(deviations, deviations)
-            cross = cross + self.sums.cross[:, latents] * deviations[:, None]
+            cross += self.sums.cross[:, latents] * deviations[:, None]
         # The second term covers the rounding of the sums, which matters only where there is almost no noise.
         root = inverted(cholesky(scatter, 1.0 + 1e-15 * scatter[:-1, :-1].trace()))[0]
-        weights = lower_times(root, lower_times(root, np.asarray(cross)), transposed=True)
+        weights = lower_times(root, lower_times(root, cross), transposed=True)
         betas = [
             lower_times(each.inverse, each.targets - matmul(each.features, weights), transposed=True)
             for each in factors
@@ -166,24 +165,21 @@ class Posterior(Cached):
         vars(bare).update(_blocks=self._blocks, _mean_terms=self._mean_terms)
         return bare
 
+    def _blocks_of(self, rows: Inputs) -> Indices:
+        """A row goes to the block that it lies in, unless its group is known and has no row there."""
+        if self.partition is None or self.rows is None or self.blocks is None or not len(self.partition.cuts):
+            return np.zeros(len(rows), dtype=np.intp)
+        found = self.partition.blocks_of(self.process.covariance, rows.Z)
+        if rows.groups is None or self.rows.groups is None:
+            return found
+        labels, first, known = np.unique(self.rows.groups, return_index=True, return_inverse=True)
+        codes, n_blocks = np.minimum(np.searchsorted(labels, rows.groups), len(labels) - 1), self.blocks.max() + 1
+        is_there = np.isin(codes * n_blocks + found, known * n_blocks + self.blocks)
+        return np.where((labels[codes] == rows.groups) & ~is_there, self.blocks[first[codes]], found)
+
     def _routed(self, rows: Inputs, size: int = _CHUNK_ROWS) -> Iterator[tuple[int, Indices]]:
-        """The rows by their block, a chunk at a time. A row of a known group goes where that group lies."""
-        found = np.zeros(len(rows), dtype=np.intp)
-        if (
-            self.partition is not None
-            and self.rows is not None
-            and self.blocks is not None
-            and len(self.partition.cuts)
-        ):
-            found = self.partition.blocks_of(self.process.covariance, rows.Z)
-            if rows.groups is not None and self.rows.groups is not None:
-                labels, first = np.unique(self.rows.groups, return_index=True)
-                places = np.minimum(np.searchsorted(labels, rows.groups), len(labels) - 1)
-                is_there = np.isin(
-                    places * len(self.blocks) + found,
-                    np.searchsorted(labels, self.rows.groups) * len(self.blocks) + self.blocks,
-                )
-                found = np.where((labels[places] == rows.groups) & ~is_there, self.blocks[first[places]], found)
+        """The rows by their block, a chunk at a time."""
+        found = self._blocks_of(rows)
         for block in np.unique(found):
             members = np.flatnonzero(found == block)
             for chunk in blocks(len(members), size):
@@ -229,10 +225,8 @@ class Posterior(Cached):
             for solved, own, features, local, shared in self._loadings(states, b):
                 signal = self._amplitude(solved) ** 2
                 left = np.maximum(signal * prior - row_norms(features) - row_norms(local), 1e-16 * signal)
-                mean[members, solved.latents], variance[members, solved.latents] = (
-                    own,
-                    (left + row_norms(shared))[:, None],
-                )
+                mean[members, solved.latents] = own
+                variance[members, solved.latents] = (left + row_norms(shared))[:, None]
         return Cavities(mean + self.process.mean(rows.Z), variance)
 
     def covariance(self, rows: Inputs, latent: int) -> LatentCovariance:
@@ -268,9 +262,8 @@ class Posterior(Cached):
         for b in np.unique(found[is_known]):
             members = np.flatnonzero(found == b)
             sites = self.sites.take(places[members])
-            for g, (solved, beta, root, loadings, missed) in enumerate(
-                self._precisions(b, places[members], rows.Z[members])
-            ):
+            precisions = self._precisions(b, places[members], rows.Z[members])
+            for g, (solved, beta, root, loadings, missed) in enumerate(precisions):
                 errors, totals = _left_out(beta, root, loadings, None if folds is None else folds[members])
                 noise = sites.variances[:, g % sites.variances.shape[1]]
                 mean[members, solved.latents] = sites.targets[:, solved.latents] - errors
@@ -289,13 +282,8 @@ class Posterior(Cached):
             for solved in self._solved:
                 inverse, features, _ = solved.blocks[b]
                 loadings = lower_times(solved.root, lower_times(inverse, features, transposed=True)[own].T).T
-                yield (
-                    solved,
-                    solved.betas[b][own],
-                    inverse if len(own) == len(inverse) and (np.diff(own) > 0).all() else inverse[:, own],
-                    loadings,
-                    0.0,
-                )
+                is_whole_block = np.array_equal(own, np.arange(len(inverse)))
+                yield solved, solved.betas[b][own], inverse if is_whole_block else inverse[:, own], loadings, 0.0
             return
         states, sites = self.process.covariance.states(Inputs(Z)), self.sites.take(places)
         features, centred = self.basis.features(states), sites.targets - self.process.mean(Z)
@@ -309,19 +297,17 @@ class Posterior(Cached):
     def extended(self, rows: EncodedRows, sites: Sites, keep: bool = True) -> "Posterior":
         """Rows join their blocks, or else the sums, where it need not `keep` them one by one."""
         sites = sites.with_width(self.sites.variances.shape[1])
-        known = {"positions": np.r_[self.positions, rows.positions], "sites": self.sites.followed_by(sites)}
-        if self.rows is None or self.blocks is None or self.partition is None:
+        known = replace(self, positions=np.r_[self.positions, rows.positions], sites=self.sites.followed_by(sites))
+        if self.rows is None or self.blocks is None:
             assert self.sums is not None
-            return replace(
-                self, sums=self.sums.merge(Sums.of(self.process, self.basis, rows.Z, sites)), **known if keep else {}
-            )
-        groups = (
-            None
-            if self.rows.groups is None
-            else np.r_[self.rows.groups, -1 - rows.positions if rows.groups is None else rows.groups]
-        )
-        found = np.r_[self.blocks, self.partition.blocks_of(self.process.covariance, rows.Z)]
-        return replace(self, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found, **known)
+            sums = self.sums.merge(Sums.of(self.process, self.basis, rows.Z, sites))
+            return replace(known if keep else self, sums=sums)
+        groups = self.rows.groups
+        if groups is not None:
+            # Rows without groups are each a group of their own.
+            groups = np.r_[groups, -1 - rows.positions if rows.groups is None else rows.groups]
+        found = np.r_[self.blocks, self._blocks_of(rows.inputs)]
+        return replace(known, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found)
 
     def check(self, Z: Array) -> None:
         self.basis.features(self.process.covariance.states(Inputs(Z)))
@@ -350,9 +336,8 @@ def _left_out(beta: Array, root: Array, loadings: Array, folds: Indices | None) 
         order = np.argsort(folds, kind="stable")
         for members in np.split(order, 1 + np.flatnonzero(np.diff(folds[order]))):
             if len(members) > 1:
-                precision = (np.diag(own[members]) if root.ndim == 1 else gram(root[:, members])) - gram(
-                    loadings[members].T
-                )
+                local = np.diag(own[members]) if root.ndim == 1 else gram(root[:, members])
+                precision = local - gram(loadings[members].T)
                 # Rows that the likelihood all but ignores have vast noise, so the diagonal is scaled to one.
                 scales = np.outer(*[own[members] ** -0.5] * 2)
                 covariance = np.linalg.inv(precision * scales + 1e-14 * np.eye(len(members))) * scales

@@ -60,7 +60,7 @@ def test_a_mixture_of_normals_is_scipys():
 
 
 def counts(rows):
-    poisson = Forecast(np.full((1, rows, 1), 1.5), np.full((1, rows, 1), 0.1), Poisson(), {})
+    poisson = Forecast(np.full((1, rows, 1), 1.5), np.full((1, rows, 1), 0.1), Poisson().for_targets(np.array([[0.0], [900.0]])), {})
     return Mixture((poisson, normal(9.0, 2.0, rows)), WEIGHTS, (False, False))
 
 
@@ -80,6 +80,17 @@ def test_at_an_atom_a_mixture_adds_probabilities_and_no_density():
     smooth = Mixture((normal(0.5, 1.0), histogram()), WEIGHTS, (False, True))
     assert np.exp(smooth.log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected)
     assert np.exp(amounts(1).log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected + 0.3 * stats.norm.cdf(-0.5))
+
+
+def test_the_extremes_of_untied_targets_are_no_atoms():
+    assert not len(TargetCells.of(np.random.default_rng(0).normal(size=90), 64)[0].atoms)
+
+
+def test_a_tie_to_which_the_forest_gives_nothing_at_this_row_keeps_the_others_density():
+    cells = histogram().cells
+    elsewhere = Histogram(cells, np.eye(len(cells.means))[[5]])
+    found = Mixture((normal(0.5, 1.0), elsewhere), WEIGHTS, (False, True)).log_densities(np.zeros((1, 1)))
+    assert np.exp(found).item() == pytest.approx(0.3 * stats.norm.pdf(-0.5))
 
 
 @pytest.mark.parametrize("make", [histogram, counts, amounts])

@@ -62,7 +62,7 @@ CASES = {
 CLASS_CASES = {
     "categorical": (Categorical(), {}, 0.0, lambda y, f: stats.norm.cdf(-f)),
     "ordinal": (
-        Ordinal().for_classes(np.arange(3)),
+        Ordinal(np.arange(3)),
         {"width_1": 0.7},
         1.0,
         lambda y, f: stats.norm.cdf(0.7 - f) - stats.norm.cdf(-f),
@@ -86,11 +86,11 @@ def test_tilted_moments_are_those_of_a_dense_grid(name, mean, variance):
 @pytest.mark.parametrize("side", [1, -1])
 @pytest.mark.parametrize("name", CASES)
 def test_a_censored_value_has_the_moments_of_its_side(name, side):
-    """A count that is censored above is at least y, and one that is censored below is less than y."""
+    """Neither side of a count includes that count."""
     likelihood, values, y, density = CASES[name]
     f = np.linspace(-3.0, 5.0, 401)
     if likelihood.is_discrete:
-        below = sum(density(count, f) for count in np.arange(y))
+        below = sum(density(count, f) for count in np.arange(y + (side > 0)))
     else:
         low = max(likelihood.support[0], -400.0)
         below = integrate.quad_vec(lambda value: density(value, f), low + 1e-12, y, epsabs=1e-6, points=[0.01, 0.5])[0]

@@ -8,7 +8,7 @@ from samples import waves
 from sklearn import ensemble, tree
 
 from bayeselm.data.rows import EncodedRows, Inputs
-from bayeselm.data.targets import class_scores
+from bayeselm.data.targets import contrasts
 from bayeselm.selection import ensembles
 
 (X, Y), X_NEW = waves(200), waves(50, seed=1)[0]
@@ -16,12 +16,10 @@ from bayeselm.selection import ensembles
 
 def training_rows(n_classes):
     if not n_classes:
-        return EncodedRows(X, ((Y - Y.mean()) / Y.std())[:, None], np.arange(200))
+        y = np.clip(Y, -0.5, 2.0)
+        return EncodedRows(X, ((y - y.mean()) / y.std())[:, None], np.arange(200))
     codes = np.digitize(Y, [0.3, 1.0][: n_classes - 1])
-    # A row's class scores are its one-hot code, and are linear in its targets.
-    origin = class_scores(np.zeros((1, n_classes - 1)))
-    targets = (np.eye(n_classes)[codes] - origin) @ np.linalg.pinv(class_scores(np.eye(n_classes - 1)) - origin)
-    return EncodedRows(X, targets, np.arange(200))
+    return EncodedRows(X, contrasts(n_classes)[codes], np.arange(200))
 
 
 def recorded(monkeypatch, kind):

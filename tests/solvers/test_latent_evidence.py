@@ -10,6 +10,8 @@ from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_normal, norm, poisson
 from sums_of_parts import dense, evidence_of, random_point, setting, with_parts
 
+from bayeselm.data.targets import contrasts
+from bayeselm.solvers.covariance import JITTER
 from bayeselm.hidden.linear import PrincipalUnits, RawUnits
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap
@@ -25,6 +27,10 @@ from bayeselm.solvers.parts import Part
 from bayeselm.solvers.posterior import Posterior
 
 NOISE = {"noise": np.asarray(0.4)}
+
+
+def two_classes(y):
+    return contrasts(2)[1 * (y[:, 0] > 0.0)]
 
 
 def test_with_weights_and_groups_the_evidence_and_cavities_are_those_of_the_dense_normal():
@@ -59,7 +65,7 @@ def assert_gradient(evidence, point):
     [
         (BoxCox(), {"noise": 0.4, "power": 0.3}, np.exp),
         (NegativeBinomial(), {"dispersion": 0.4}, lambda y: np.round(np.exp(1 + y))),
-        (Categorical(), {}, lambda y: 1.0 * (y > 0.0)),
+        (Categorical(), {}, lambda y: two_classes(y)),
     ],
     ids=["box-cox", "counts", "classes"],
 )
@@ -122,7 +128,8 @@ def test_each_entry_of_the_gradient_and_the_dense_normal(case, is_linear):
     process, expected = prior.process(point), 0.0
     for m, centred in enumerate((rows.Y - process.mean(rows.Z)).T):
         own = replace(process, amplitude=process.amplitude[[m]], level=process.level[[m]])
-        expected += multivariate_normal.logpdf(centred, cov=dense(own, rows.Z, rows.groups) + 0.16 * np.eye(70))
+        noise = (0.16 + JITTER * own.amplitude**2) * np.eye(70)
+        expected += multivariate_normal.logpdf(centred, cov=dense(own, rows.Z, rows.groups) + noise)
     value, gradient = evidence(point)
     assert value == pytest.approx(expected, abs=1e-5)
     at = flatten(point, point)
@@ -157,7 +164,7 @@ SIDES = np.resize([0.0, 1.0, -1.0], 8)
     ("likelihood", "changes", "log_density"),
     [
         (Poisson(), lambda y: {"Y": np.round(np.exp(y))}, lambda y, f: poisson.logpmf(y, np.exp(f))),
-        (Categorical(), lambda y: {"Y": 1.0 * (y > 0.0)}, lambda y, f: norm.logcdf((2 * y - 1) * f)),
+        (Categorical(), lambda y: {"Y": two_classes(y)}, lambda y, f: norm.logcdf((2 * y - 1) * f)),
         (
             Gaussian(),
             lambda y: {"censored": SIDES[:, None]},
@@ -171,7 +178,7 @@ def test_the_evidence_and_the_posterior_are_those_of_importance_sampling(likelih
     rows, own = replace(rows, **changes(rows.Y)), {"noise": np.asarray(0.8)} if likelihood.scale else {}
     found = evidence_of(prior, rows, likelihood, own, 1e-6).state(point | own)
     f = np.random.default_rng(0).multivariate_normal(np.full(8, 0.3), dense(found.process, rows.Z), 200_000)
-    log_weights = log_density(rows.Y[:, 0], f).sum(axis=1)
+    log_weights = log_density(likelihood.coded(rows.Y)[:, 0], f).sum(axis=1)
     assert found.log_evidence == pytest.approx(logsumexp(log_weights) - np.log(len(f)), abs=0.03)
     weights = np.exp(log_weights - logsumexp(log_weights))
     mean, variance = Posterior.exact(found.process, rows, found.solution.sites).moments(rows.inputs)

@@ -62,7 +62,8 @@ def in_blocks(has_groups):
     posterior = Posterior(process, basis, rows.positions, sites_of(rows), None, partition, rows.inputs, blocks)
     assert len(set(blocks)) == 3
     # The first rows are one of each group, and a group lies in one block.
-    places = np.r_[blocks, blocks[every.groups[60:]] if has_groups else partition.blocks_of(process.covariance, every.Z[60:])]
+    new = blocks[every.groups[60:]] if has_groups else partition.blocks_of(process.covariance, every.Z[60:])
+    places = np.r_[blocks, new]
     shared = replace(process, covariance=process.covariance.shared, level=np.zeros(1))
     K = dense(shared, np.vstack([basis.inducing, every.Z]))
     nystrom = K[9:, :9] @ np.linalg.solve(K[:9, :9], K[:9, 9:]) + process.level**2
@@ -95,16 +96,9 @@ def test_held_out_rows_are_predicted_as_by_refitting_without_them(method, by_fol
         np.testing.assert_allclose(found[folds == fold], np.c_[mean, covariance.diagonal()], atol=1e-6)
 
 
-def test_rows_added_to_blocks_count_as_if_they_had_been_there():
-    posterior, every, K = in_blocks(has_groups=False)
-    grown = posterior.extended(every[60:65], sites_of(every[60:65]))
-    mean, covariance = conditional(K, grown.sites, np.arange(65), np.arange(65, 70))
-    found = np.hstack(grown.moments(every[65:].inputs))
-    np.testing.assert_allclose(found, np.c_[mean, covariance.diagonal()], atol=1e-6)
-
-
-def test_a_row_added_to_a_known_group_joins_that_groups_block():
-    posterior, every, K = in_blocks(has_groups=True)
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_rows_added_to_blocks_count_as_if_they_had_been_there(has_groups):
+    posterior, every, K = in_blocks(has_groups)
     grown = posterior.extended(every[60:65], sites_of(every[60:65]))
     mean, covariance = conditional(K, grown.sites, np.arange(65), np.arange(65, 70))
     found = np.hstack(grown.moments(every[65:].inputs))

@@ -51,7 +51,7 @@ def test_copies_count_once_and_replicates_stay():
     rows = EncodedRows(
         np.array([[1.0], [1], [2], [2], [2], [3]]), np.array([[5.0], [5], [6], [7], [6], [5]]), np.arange(6)
     )
-    assert list(rows.without_copies().positions) == [0, 2, 3, 4, 5]
+    assert list(rows.distinct(False).positions) == [0, 2, 3, 4, 5]
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.99))
