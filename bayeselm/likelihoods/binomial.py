@@ -89,9 +89,9 @@ class Binomial(Likelihood):
         return rng.binomial(np.round(exposure).astype(np.int64), chances).astype(float)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1, **values: Any) -> Any:
-        from .pymc_forms import pm
+        from .pymc_forms import pm, pt
 
-        return pm.Binomial.dist(n=exposure, logit_p=f)
+        return pm.Binomial.dist(n=pt.cast(exposure, "int64"), logit_p=f)
 
     def describe(self, **values: Any) -> str:
         return "the target counts successes out of a number of trials"

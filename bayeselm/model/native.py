@@ -65,9 +65,8 @@ def _linear_readout(
     if is_papers:
         weights = pm.Normal("weights", 0.0, amplitude, dims=units)
     else:
-        widths = pt.stack([pt.sqrt(term.share) / term.length_scale for term in terms])[
-            np.repeat(np.arange(len(sizes)), sizes)
-        ]
+        by_part = pt.stack([pt.sqrt(term.share) / term.length_scale for term in terms])
+        widths = by_part[np.repeat(np.arange(len(sizes)), sizes)]
         standard = pm.Normal("standard_weights", dims=units)
         weights = pm.Deterministic("weights", amplitude * standard * _by_row(widths, standard), dims=units)
     H = pt.concatenate([term.states(data["inputs"], pt) * term.length_scale for term in terms], axis=1)
@@ -82,23 +81,15 @@ def _group_effects(
     """At unit amplitude, with the variance that they leave. A row of a new group has the code -1."""
     *curves, constant = (term for term in process.covariance.terms if term.is_within_groups)
     codes, is_new = np.unique(np.asarray(rows.groups), return_inverse=True)[1], data["groups"] < 0
-    effects = pt.sqrt(constant.share) * pm.Normal(
-        "standard_group_effects", dims=(_coord(dim("group"), np.arange(codes.max() + 1)), *latents)
-    )
+    by_group = _coord(dim("group"), np.arange(codes.max() + 1)), *latents
+    effects = pt.sqrt(constant.share) * pm.Normal("standard_group_effects", dims=by_group)
     f, left = effects[data["groups"]] * _by_row(~is_new, effects), constant.share * (is_new + JITTER)
     if not curves:
         return f, left
-    known, cross = (
-        matrix(curves, rows.Z, rows.Z) * (codes[:, None] == codes),
-        matrix(curves, rows.Z, data["inputs"]) * pt.eq(codes[:, None], data["groups"]),
-    )
-    own, rest = whitened(
-        "groups_whitened",
-        known,
-        cross,
-        diagonal(curves, data["inputs"]),
-        (_coord(dim("anchor"), rows.positions), *latents),
-    )
+    known = matrix(curves, rows.Z, rows.Z) * (codes[:, None] == codes)
+    cross = matrix(curves, rows.Z, data["inputs"]) * pt.eq(codes[:, None], data["groups"])
+    anchors = _coord(dim("anchor"), rows.positions), *latents
+    own, rest = whitened("groups_whitened", known, cross, diagonal(curves, data["inputs"]), anchors)
     return f + own, left + rest
 
 
@@ -152,13 +143,14 @@ def add_observations(
     # `pm.Data` would hold whole numbers in 32 bits, so they are held as floats.
     y = pt.cast(y, "int64") if likelihood.is_discrete else y
     terms = pm.logp(likelihood.pymc_distribution(f, **values), y)
+    side = _by_row(data["censored"], y) if "censored" in data else None
     if "precisions" in data and likelihood.scale is None:
         extra = (_by_row(data["precisions"], y) - 1.0) * terms
-        pm.Potential("row_weights", pt.switch(pt.eq(data["censored"], 0), extra, 0.0) if "censored" in data else extra)
-    if "censored" in data:
+        pm.Potential("row_weights", extra if side is None else pt.switch(pt.eq(side, 0), extra, 0.0))
+    if side is not None:
         # A censored row's density gives way to the probability of the side that it lies on.
-        side = data["censored"]
-        below = pm.logcdf(likelihood.pymc_distribution(f, **values), y - (side < 0) * likelihood.is_discrete)
+        bound = y - (side < 0) if likelihood.is_discrete else y
+        below = pm.logcdf(likelihood.pymc_distribution(f, **values), bound)
         above = pt.log1mexp(pt.switch(side > 0, below, -1.0))
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
     pm.modelcontext(None).register_rv(

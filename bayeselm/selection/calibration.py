@@ -26,7 +26,7 @@ def best_widening(forecast: Forecast, rows: EncodedRows, least: float = 1.0) -> 
         scores = np.fmax(forecast.widened(np.exp(log_factor)).log_densities(rows.Y)[0, is_exact], -1e3)
         return 0.5 * (log_factor / _WIDENING_WIDTH) ** 2 - scores.sum()
 
-    return float(np.exp(minimize_scalar(loss, bounds=(np.log(least), 7.0), options={"xatol": 0.01}).x))
+    return max(float(np.exp(minimize_scalar(loss, bounds=(-2.0, 7.0), options={"xatol": 0.01}).x)), least)
 
 
 def fit_link(readout: Readout, training: Training, counts: Indices) -> Link:

@@ -1,6 +1,7 @@
 """Writing and reading fitted models, as records of the kinds in `schema`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from hashlib import sha256
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -64,13 +65,16 @@ def read(path: str | PathLike[str]) -> Saved:
 class _Writer:
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
+        self._files: dict[Hashable, str] = {}
 
     def value(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, list | tuple) and type(value) not in _KINDS:
+        if isinstance(value, list):
+            return {"kind": "list", "items": self.value(tuple(value))}
+        if isinstance(value, tuple) and type(value) not in _KINDS:
             return [self.value(item) for item in value]
         if isinstance(value, np.ndarray):
             return self._array(value)
@@ -102,8 +106,10 @@ class _Writer:
 
     def _array(self, array: np.ndarray) -> dict[str, Any]:
         if array.dtype.kind not in "biuf":
-            return {"kind": "labels", "items": self.value(array.tolist())}
-        name = next((name for name, seen in self.arrays.items() if seen is array), f"arrays/{len(self.arrays)}.npy")
+            return {"kind": "labels", "items": self.value(tuple(array.tolist()))}
+        # Equal arrays share a file, as the members of a stack hold the same rows.
+        content = array.dtype.str, array.shape, np.isfortran(array), sha256(array.tobytes()).digest()
+        name = self._files.setdefault(content, f"arrays/{len(self._files)}.npy")
         self.arrays[name] = array
         return {"kind": "array", "file": name}
 
@@ -142,6 +148,8 @@ class _Reader:
         match kind := record["kind"]:
             case "array":
                 return self.arrays[record["file"]]
+            case "list":
+                return list(self.value(record["items"]))
             case "labels":
                 return np.array(record["items"], dtype=object)
             case "mapping":

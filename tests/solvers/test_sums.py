@@ -48,10 +48,11 @@ def test_a_subset_does_not_depend_on_the_chunks(n, size, chunk):
 
 
 def test_copies_count_once_and_replicates_stay():
-    rows = EncodedRows(
-        np.array([[1.0], [1], [2], [2], [2], [3]]), np.array([[5.0], [5], [6], [7], [6], [5]]), np.arange(6)
-    )
-    assert list(rows.distinct(False).positions) == [0, 2, 3, 4, 5]
+    Z, Y = np.random.default_rng(0).normal(size=(2, 30, 1))
+    copied = EncodedRows(np.vstack([Z, Z[:10]]), np.vstack([Y, Y[:10]]), np.arange(40))
+    assert list(copied.distinct(False).positions) == list(range(30))
+    replicated = EncodedRows(np.vstack([Z, Z]), np.round(np.vstack([Y, Y[::-1]])), np.arange(60))
+    assert len(replicated.distinct(False)) == 60
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.99))

@@ -58,6 +58,8 @@ EXTRAS = {"grouped": {"groups": np.arange(40) // 4}, "censored": {"censored": np
 
 
 def targets(name):
+    if "ordinal" in name:
+        return pd.Series(pd.Categorical(labelled(Y), ["low", "middle", "high"], ordered=True))
     if name == "hurdle":
         return np.maximum(Y, 0.0)
     if "amounts" in name or "counts" in name:
