@@ -15,7 +15,7 @@ def custom(likelihood: Any, f: Any, values: dict[str, Any]) -> Any:
     def logp(y: Any, f: Any, *given: Any) -> Any:
         return likelihood.pymc_log_density(y, f, pt, **dict(zip(values, given, strict=True)))
 
-    def logcdf(y: Any, f: Any, *given: Any) -> Any:
+    def logcdf(y: Any, f: Any, *given: Any, **_: Any) -> Any:
         return likelihood.pymc_log_cdf(y, f, pt, **dict(zip(values, given, strict=True)))
 
     def random(f: Any, *given: Any, rng: np.random.Generator, size: Any) -> Any:

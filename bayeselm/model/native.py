@@ -153,9 +153,9 @@ def add_observations(
         below = pm.logcdf(likelihood.pymc_distribution(f, **values), bound)
         above = pt.log1mexp(pt.switch(side > 0, below, -1.0))
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
-    pm.modelcontext(None).register_rv(
-        likelihood.pymc_distribution(f, **values), "y", observed=y, dims=(dim("row"), *_outputs(data, dim))
-    )
+    # PyMC would also narrow an integer `observed`, but casts floats straight to the distribution's own type.
+    dims = dim("row"), *_outputs(data, dim)
+    pm.modelcontext(None).register_rv(likelihood.pymc_distribution(f, **values), "y", observed=data["targets"], dims=dims)
 
 
 def add_marginal(model: BayesianModel, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> None:

@@ -46,7 +46,9 @@ def test_it_is_fitted_sampled_and_saved(own, tmp_path):
     for each in (model, sampled):
         assert each.score(X, Y) > 0.8
         each.save(tmp_path / "m.belm")
-        np.testing.assert_array_equal(be.load(tmp_path / "m.belm").predict_interval(X[:3]), each.predict_interval(X[:3]))
+        np.testing.assert_array_equal(
+            be.load(tmp_path / "m.belm").predict_interval(X[:3]), each.predict_interval(X[:3])
+        )
 
 
 def test_it_is_compared_and_reported(own, tmp_path):

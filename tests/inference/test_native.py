@@ -159,7 +159,10 @@ STRUCTURES = {
     "periodic": ({"kernel": [be.kernels.Periodic(4.0, columns=["a"]), "linear"]}, {}),
     "columns": ({"kernel": "rbf", "likelihood": KnownError()}, {}),
     "own layer": ({"hidden": Squares(), "kernel": "linear", "relevance": True}, {}),
-    "group slopes": ({"hidden": be.KernelMachineRegressor().hidden, "likelihood": "auto"}, {"groups": np.arange(24) % 4}),
+    "group slopes": (
+        {"hidden": be.KernelMachineRegressor().hidden, "likelihood": "auto"},
+        {"groups": np.arange(24) % 4},
+    ),
 }
 
 
@@ -246,7 +249,7 @@ def prior_as_posterior(graph):
         ("box-cox with zeros", {"kernel": "linear", "varying_noise": True}, True),
         ("groups", {}, True),
         ("hurdle with exposure", {}, True),
-        ("binomial", {"kernel": "linear"}, True),
+        ("binomial", {}, True),
         ("censored", {}, True),
         ("student-t", {"kernel": "rbf", "likelihood": "gaussian"}, "latent"),
         ("student-t", {"kernel": "linear", "likelihood": "gaussian"}, True),

@@ -60,7 +60,9 @@ def test_a_mixture_of_normals_is_scipys():
 
 
 def counts(rows):
-    poisson = Forecast(np.full((1, rows, 1), 1.5), np.full((1, rows, 1), 0.1), Poisson().for_targets(np.array([[0.0], [900.0]])), {})
+    poisson = Forecast(
+        np.full((1, rows, 1), 1.5), np.full((1, rows, 1), 0.1), Poisson().for_targets(np.array([[0.0], [900.0]])), {}
+    )
     return Mixture((poisson, normal(9.0, 2.0, rows)), WEIGHTS, (False, False))
 
 
@@ -79,7 +81,9 @@ def test_at_an_atom_a_mixture_adds_probabilities_and_no_density():
     expected = 0.7 * np.mean(AMOUNTS == 0.0)
     smooth = Mixture((normal(0.5, 1.0), histogram()), WEIGHTS, (False, True))
     assert np.exp(smooth.log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected)
-    assert np.exp(amounts(1).log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected + 0.3 * stats.norm.cdf(-0.5))
+    assert np.exp(amounts(1).log_densities(np.zeros((1, 1)))).item() == pytest.approx(
+        expected + 0.3 * stats.norm.cdf(-0.5)
+    )
 
 
 def test_the_extremes_of_untied_targets_are_no_atoms():
@@ -106,7 +110,7 @@ def test_moments_and_quantiles_are_those_of_draws(make):
 
 def as_forecast(family, means, floor=-np.inf):
     return SimpleNamespace(
-        cdfs=lambda Y: np.where(Y < floor, 0.0, family(means).cdf(Y))[None],
+        cdfs=lambda Y: np.where(floor > Y, 0.0, family(means).cdf(Y))[None],
         take=lambda rows: as_forecast(family, means[rows], floor),
         support=(floor, np.inf),
         atoms=[floor] if np.isfinite(floor) else [],

@@ -40,8 +40,18 @@ NOISE = {"noise": 0.3}
 CASES = {
     "gaussian": (Gaussian(), NOISE, 1.4, lambda y, f: stats.norm.pdf(y, f, 0.3)),
     "student-t": (StudentT(), NOISE | {"excess_freedom": 2.0}, 1.4, lambda y, f: stats.t.pdf(y, 4.0, f, 0.3)),
-    "lognormal": (Warped(Gaussian(), Power(False)), NOISE, 1.4, lambda y, f: stats.lognorm.pdf(y, 0.3, scale=np.exp(f - 1.0))),
-    "box-cox": (Warped(Gaussian(), Power(True)), NOISE | {"power": 0.4}, 1.4, lambda y, f: stats.norm.pdf(boxcox(y, 0.4), f, 0.3) * y**-0.6),
+    "lognormal": (
+        Warped(Gaussian(), Power(False)),
+        NOISE,
+        1.4,
+        lambda y, f: stats.lognorm.pdf(y, 0.3, scale=np.exp(f - 1.0)),
+    ),
+    "box-cox": (
+        Warped(Gaussian(), Power(True)),
+        NOISE | {"power": 0.4},
+        1.4,
+        lambda y, f: stats.norm.pdf(boxcox(y, 0.4), f, 0.3) * y**-0.6,
+    ),
     "logit-normal": (
         Warped(Gaussian(), Logit()),
         NOISE,

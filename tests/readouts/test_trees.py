@@ -64,7 +64,9 @@ def test_boosted_trees_give_scikit_learns_scores_at_its_best_round(n_classes, mo
         return list(stages(Z.astype(np.float32)))[max(np.argmax(model.validation_score_), 1) - 1].reshape(len(Z), -1)
 
     expected = np.mean([theirs(each, X_NEW) for each in models], axis=0)
-    np.testing.assert_allclose(boosted._values(X_NEW, None) if n_classes else boosted.mean(Inputs(X_NEW)), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        boosted._values(X_NEW, None) if n_classes else boosted.mean(Inputs(X_NEW)), expected, atol=1e-9
+    )
     for fold, model in enumerate(models):
         own = rows[boosted.row_folds == fold]
         np.testing.assert_allclose(boosted.held_out_values(own), theirs(model, own.Z), atol=1e-9)

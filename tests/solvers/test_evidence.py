@@ -124,7 +124,10 @@ def test_the_spectral_shortcut_has_the_cavities_and_the_weights_of_weighted_rows
     point = without(point, "length_scale", "relevance")
     exact = papers(hidden, Z, Y, spread, point, Linear(), WEIGHTS)
     shortcut, posterior = spectral(exact, point)
-    features, rng = posterior.basis.features(posterior.process.covariance.states(exact.rows.inputs)), np.random.default_rng(0)
+    features, rng = (
+        posterior.basis.features(posterior.process.covariance.states(exact.rows.inputs)),
+        np.random.default_rng(0),
+    )
     assert shortcut(point)[0] == pytest.approx(exact(point)[0], abs=1e-6)
     found = next(shortcut.cavities([point], features[:, :-1], Y, WEIGHTS))
     np.testing.assert_allclose(np.broadcast_arrays(*found), next(exact.cavities([point])), atol=1e-6)

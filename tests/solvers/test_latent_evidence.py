@@ -11,7 +11,6 @@ from scipy.stats import multivariate_normal, norm, poisson
 from sums_of_parts import dense, evidence_of, random_point, setting, with_parts
 
 from bayeselm.data.targets import contrasts
-from bayeselm.solvers.covariance import JITTER
 from bayeselm.hidden.linear import PrincipalUnits, RawUnits
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap
@@ -22,6 +21,7 @@ from bayeselm.likelihoods.classes import Categorical
 from bayeselm.likelihoods.hurdle import Hurdle
 from bayeselm.priors import flatten, unflatten
 from bayeselm.solvers import evidence as module
+from bayeselm.solvers.covariance import JITTER
 from bayeselm.solvers.factors import DenseFactor, FeatureFactor
 from bayeselm.solvers.parts import Part
 from bayeselm.solvers.posterior import Posterior

@@ -45,7 +45,8 @@ def test_it_predicts_as_recorded_and_again_once_saved_anew(file, tmp_path):
 
 
 def training_rows(file):
-    name, (X, y) = Path(file).name, messy({"paper-belm-large-sampled": 2_100}.get(Path(file).name, 40))
+    name = Path(file).name
+    X, y = messy(2_100 if "large" in name else 40)
     amounts = np.exp(1.0 + y)
     if name in ("blanks", "growth", "group-spread"):
         X, y = messy(60)
@@ -69,7 +70,7 @@ def training_rows(file):
         "box-cox-zeros": np.round(np.maximum(3 * y, 0)),
         "shares": np.clip(y / 2, 0, 1),
         "rounded": np.round(y),
-        "elm-gaps": two.mask(np.c_[np.arange(40) < 5, np.zeros(40, bool)]),
+        "elm-gaps": two.assign(a=y.where(y.index >= 5)),
     }
     return X, named.get(name, labelled(y) if "classes" in name else two if "outputs" in name else y)
 
