@@ -191,5 +191,5 @@ def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
         "log_likelihood": {"y": ((*_DRAWS, "row"), terms.reshape(*chains.shape, -1))},
     }
     return xr.DataTree.from_dict(
-        {name: _dataset(group, fitted.coding.coords | fitted.readout.coords, {}) for name, group in groups.items()}
+        {name: _dataset(group, fitted.coding.coords | readout.coords, {}) for name, group in groups.items()}
     )
