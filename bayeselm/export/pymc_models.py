@@ -86,12 +86,10 @@ def _on(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
         require_possible(readout.likelihood, rows)
     except ImpossibleTarget as error:
         raise error.naming(str(error.position)) from None
-    posterior = readout.posterior
-    if readout.is_summed and rows.censored is None:
-        posterior = replace(
-            posterior, sums=Sums.of(posterior.process, posterior.basis, rows.Z, readout.sites_for(rows))
-        )
-    is_summed = readout.is_summed and rows.censored is None
+    posterior, is_summed = readout.posterior, readout.is_summed and rows.censored is None
+    if is_summed:
+        sums = Sums.of(posterior.process, posterior.basis, rows.Z, readout.sites_for(rows))
+        posterior = replace(posterior, sums=sums)
     return replace(readout, rows=rows, precisions=_precisions(readout, rows), posterior=posterior, is_summed=is_summed)
 
 

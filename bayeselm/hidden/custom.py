@@ -60,7 +60,7 @@ class Layer(HiddenLayer):
         raise InputError(f"{type(self).__name__} must define states(self, Z), the values of its units.")
 
     def _build(self, Z: Array, targets: pd.DataFrame | None) -> Units:
-        vars(self).pop("n_units_", None)
+        self.__dict__.pop("n_units_", None)
         self.place(Z)
         return LayerUnits(copy(self), np.shape(self.states(Z[:2]))[1])
 

@@ -212,4 +212,5 @@ class HiddenMap:
 
     def relevance_gradient(self, Z: Array, relevance: Array, H: Array, dH: Array) -> Array:
         """Chain dH, a gradient in the states H, back to the relevances."""
-        return np.bincount(self.owners, self.units.scale_gradient(Z, self.scales(relevance), H, dH) * self.scales())
+        by_column = self.units.scale_gradient(Z, self.scales(relevance), H, dH) * self.scales()
+        return np.bincount(self.owners, by_column).astype(float)

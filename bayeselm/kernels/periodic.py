@@ -37,6 +37,7 @@ class Periodic(RBF):
 
     name = "periodic"
     length_scale_starts = ()
+    period: float
 
     def __init__(self, period: float = 1.0, columns: Sequence[str | int] | None = None) -> None:
         if not isinstance(period, Real) or not 0.0 < period < np.inf:

@@ -238,16 +238,16 @@ class Likelihood(Component):
 
     def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
         """`tilted` for a y that is only known to lie between two ends, either of which may be infinite."""
-        values, ends = along_nodes(values), (low[..., None], high[..., None] - self.is_discrete)
+        values = along_nodes(values)
+
+        def up_to(end: Array, f: Array) -> Array:
+            is_finite = np.isfinite(end)
+            return np.where(is_finite, self.conditional_cdf(np.where(is_finite, end, 0.0), f, **values), end > 0.0)
 
         def log_probability(f: Array) -> Array:
-            below, within = (
-                np.where(
-                    np.isfinite(end), self.conditional_cdf(np.nan_to_num(end, posinf=0, neginf=0), f, **values), end > 0
-                )
-                for end in ends
-            )
-            return np.log(np.maximum(within - below, 1e-300))
+            # The ends themselves lie outside, which matters for whole numbers.
+            inside = up_to(high[..., None] - self.is_discrete, f) - up_to(low[..., None], f)
+            return np.log(np.maximum(inside, 1e-300))
 
         return tilted_by_quadrature(log_probability, mean, variance)
 

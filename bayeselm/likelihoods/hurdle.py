@@ -1,4 +1,4 @@
-"""Amounts with zeros, such as claims: one latent function for the size of an amount, and one for whether there is any."""
+"""Amounts with zeros, such as claims: one latent function for an amount's size, and one for whether there is any."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -110,15 +110,14 @@ class Hurdle(Likelihood):
 
     def _probit(self, mean: Array, variance: Array | float, values: dict[str, Any]) -> Array:
         slope, offset = values["occurrence"], self._split(values)[1]
-        return (offset + slope * mean[..., 1:]) / np.sqrt(
-            1.0 + slope**2 * np.broadcast_to(variance, mean.shape)[..., 1:]
-        )
+        latent_variance = np.broadcast_to(variance, mean.shape)[..., 1:]
+        return (offset + slope * mean[..., 1:]) / np.sqrt(1.0 + slope**2 * latent_variance)
 
     def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Any) -> Tilted:
         (own, offset), slope = self._split(values), values["occurrence"]
         has_amount, variance = y[..., :1] > 0.0, np.broadcast_to(variance, mean.shape)
         sizes = np.where(has_amount, y[..., :1], self.inner.offset)
-        amount = self.inner.tempered(sizes, mean[..., :1], variance[..., :1], power * has_amount, **own)
+        amount = self.inner.tempered(sizes, mean[..., :1], variance[..., :1], np.where(has_amount, power, 0.0), **own)
         cut, sign = -offset / slope, np.where(has_amount, 1.0, -1.0)
         if np.all(power == 1.0):
             ends = np.where(has_amount, cut, -np.inf), np.where(has_amount, np.inf, cut)
@@ -162,10 +161,8 @@ class Hurdle(Likelihood):
         from .pymc_forms import pm, pt
 
         (own, offset), shape = self._split(values, pt), values["dispersion"] ** -2.0
-        chance, size = (
-            pm.math.invprobit(offset + values["occurrence"] * f[:, 1]),
-            self.inner.rate(f[:, 0], own.get("exposure", 1.0), pt),
-        )
+        chance = pm.math.invprobit(offset + values["occurrence"] * f[:, 1])
+        size = self.inner.rate(f[:, 0], own.get("exposure", 1.0), pt)
         return pm.HurdleGamma.dist(chance, shape, shape / size)
 
     def describe(self, **values: Any) -> str:

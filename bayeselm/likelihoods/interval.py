@@ -28,11 +28,9 @@ class Interval(Measurement):
     def around(cls, inner: Measurement, y: Array) -> Measurement:
         """With the step, the floor and the ceiling that these targets show, or `inner` if they show none."""
         low, high = inner.support
-        step, floor, ceiling = (
-            step_of(y),
-            low if y.min() <= low else floor_of(y),
-            high if y.max() >= high else ceiling_of(y),
-        )
+        step = step_of(y)
+        floor = low if y.min() <= low else floor_of(y)
+        ceiling = high if y.max() >= high else ceiling_of(y)
         return cls(inner, step, floor, ceiling) if step or floor > -np.inf or ceiling < np.inf else inner
 
     @property

@@ -82,11 +82,11 @@ class Measurement(Likelihood):
         return np.where((y < self.support[0]) | (y > self.support[1]) | np.isnan(found), -np.inf, found)
 
     def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
-        ends = (
-            np.where(np.isfinite(end), self.threshold(np.where(np.isfinite(end), end, 0.5), **values), end)
-            for end in (low, high)
-        )
-        return self.noise.between(*ends, mean, variance, **values)
+        def latent(end: Array) -> Array:
+            is_finite = np.isfinite(end)
+            return np.where(is_finite, self.threshold(np.where(is_finite, end, 0.5), **values), end)
+
+        return self.noise.between(latent(low), latent(high), mean, variance, **values)
 
     def _mean_and_variance(self, mean: Array, variance: Array, **values: Any) -> tuple[Array, Array]:
         """The furthest thousandth of a Student-t is left out, which keeps the moments finite and sane."""

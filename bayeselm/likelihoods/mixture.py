@@ -58,7 +58,7 @@ class Mixture:
     def components(self, chosen: Any) -> "Mixture":
         return self
 
-    def _mixed(self, values: Sequence[Array]) -> Array:
+    def _mixed(self, values: Sequence[Array] | Array) -> Array:
         return np.tensordot(self.weights, values, axes=1)
 
     @cached_property

@@ -105,10 +105,9 @@ def add_latent(
         f = _linear_readout(model, process, amplitude, data, dim, latents, is_papers)
     else:
         terms, level = process.covariance.shared.terms, (prior.spread / amplitude) ** 2 if prior.has_level else 0.0
-        blocks = matrix(terms, rows.Z, rows.Z), matrix(terms, rows.Z, inputs), diagonal(terms, inputs)
-        f, left = whitened(
-            "f_whitened", *(each + level for each in blocks), (_coord(dim("anchor"), rows.positions), *latents)
-        )
+        known, cross = matrix(terms, rows.Z, rows.Z) + level, matrix(terms, rows.Z, inputs) + level
+        anchors = _coord(dim("anchor"), rows.positions), *latents
+        f, left = whitened("f_whitened", known, cross, diagonal(terms, inputs) + level, anchors)
         f = prior.centre.squeeze() + amplitude * f
     if process.trend is not None:
         f += _by_row(process.trend.states(inputs, pt) @ process.trend_weights, f)
@@ -155,7 +154,9 @@ def add_observations(
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
     # PyMC would also narrow an integer `observed`, but casts floats straight to the distribution's own type.
     dims = dim("row"), *_outputs(data, dim)
-    pm.modelcontext(None).register_rv(likelihood.pymc_distribution(f, **values), "y", observed=data["targets"], dims=dims)
+    pm.modelcontext(None).register_rv(
+        likelihood.pymc_distribution(f, **values), "y", observed=data["targets"], dims=dims
+    )
 
 
 def add_marginal(model: BayesianModel, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> None:

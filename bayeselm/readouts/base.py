@@ -26,7 +26,7 @@ class Readout(Cached):
 
     @property
     def lead(self) -> Any:
-        """What the hyperparameters, the graph and the draws describe: of a stack, its Bayesian member of most weight."""
+        """What the hyperparameters, the graph and the draws describe: a stack's Bayesian member of most weight."""
         return self
 
     @property

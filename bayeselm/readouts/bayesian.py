@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -222,7 +222,7 @@ class BayesianReadout(LatentReadout):
     def plain_mean(self, rows: Inputs) -> Array:
         if not self.is_additive:
             return super().plain_mean(rows)
-        return sum(each.mean(rows) for each in self._for_means) / len(self._for_means)
+        return reduce(np.add, (each.mean(rows) for each in self._for_means)) / len(self._for_means)
 
     def covariance(self, rows: Inputs) -> Covariance:
         def among(some: Any, component: int, latent: int) -> tuple[Array, Array]:
@@ -350,7 +350,8 @@ class BayesianReadout(LatentReadout):
             return replace(self, posterior=posterior, is_whole=False)
         precisions = self.precisions
         if precisions is not None:
-            precisions = np.vstack([precisions, self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))])
+            added = self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))
+            precisions = np.vstack([precisions, np.ones((len(rows), 1)) if added is None else added])
         return replace(self, posterior=posterior, rows=self.rows.followed_by(rows), precisions=precisions)
 
     def known_rows(self) -> EncodedRows | None:

@@ -44,7 +44,7 @@ class Stack(Readout):
         return self.bayesian[0].takes_exposure
 
     def mixed(self, forecasts: Sequence[Any]) -> Forecast | Mixture:
-        """For classes, the first member's forecast with a `tilt` on each log probability, so its draws keep their spread."""
+        """For classes, the first member's with a `tilt` on each log probability, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
             return Mixture(tuple(forecasts), self.weights, (False,) * len(self.bayesian) + (True,) * len(self.trees))
@@ -81,7 +81,9 @@ class Stack(Readout):
 
     def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
         """The trees and the weights stay as they are."""
-        grown = (each.extended(rows, first and first.bayesian[k]) for k, each in enumerate(self.bayesian))
+        grown = (
+            each.extended(rows, None if first is None else first.bayesian[k]) for k, each in enumerate(self.bayesian)
+        )
         return replace(self, bayesian=tuple(grown))
 
     def known_rows(self) -> EncodedRows | None:

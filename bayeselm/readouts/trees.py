@@ -111,7 +111,7 @@ class TreeReadout(Readout):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ForestReadout(TreeReadout):
-    """A leaf holds its rows' shares of the classes or, as in a quantile regression forest, of cells of target values."""
+    """A leaf holds its rows' shares of the classes or, as in a quantile regression forest, of cells of values."""
 
     leaf_starts: Indices
     leaf_cells: Indices

@@ -89,12 +89,12 @@ def _open_gaps(rows: Inputs, gap_variances: Array | None) -> tuple[np.ndarray, A
 def _was_seen(rows: Inputs, gaps: np.ndarray) -> Mask:
     """Whether training had one of a row's gaps, so that the model has learned what it does to the mean."""
     assert rows.encoder is not None and rows.encoder.donors is not None
-    return rows.encoder.donors.times_seen(gaps).any(axis=1)
+    return rows.encoder.donors.times_seen(gaps).sum(axis=1) > 0
 
 
 def rows_whose_mean_moves(rows: Inputs, gap_variances: Array | None, is_additive: bool) -> Mask:
     gaps, taught = _open_gaps(rows, gap_variances)
-    is_open = gaps.any(axis=1)
+    is_open = np.count_nonzero(gaps, axis=1) > 0
     if not is_additive:
         return is_open | taught.any(axis=1)
     return is_open & ~_was_seen(rows, gaps) if is_open.any() else is_open

@@ -126,8 +126,6 @@ class Sums:
 
     def scaled(self, factors: Array) -> "Sums":
         """With every row's precision multiplied by one factor, or by one for each latent function."""
-        scatter, log_precisions = (
-            self.scatter * factors[:, None, None],
-            self.log_precisions + self.count * np.log(factors),
-        )
+        scatter = self.scatter * factors[:, None, None]
+        log_precisions = self.log_precisions + self.count * np.log(factors)
         return Sums(self.count, scatter, self.cross * factors, self.squares * factors, log_precisions)

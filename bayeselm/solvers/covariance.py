@@ -121,7 +121,7 @@ class Covariance:
 
 @dataclass(frozen=True, eq=False)
 class Process:
-    """Each latent function is centre + trend + level + amplitude·g, where g has the covariance, and the level is normal.
+    """Each latent function is centre + trend + level + amplitude·g. The level is normal, and g has the covariance.
 
     `amplitude` and `level`, its deviation, have one entry, or else one for each latent function.
     """

@@ -73,9 +73,9 @@ class TermMatrix:
         """From the gradient in the scaled states."""
         term, hidden, stretches = self.term, self.term.hidden, np.einsum("ij,ij->j", dX, self.X)
         if term.relevance is None:
-            relevance = np.zeros(hidden.n_inputs)
+            relevance: Array = np.zeros(hidden.n_inputs)
         elif (sources := hidden.units.sources) is not None:
-            relevance = np.bincount(hidden.owners[sources], stretches, hidden.n_inputs)
+            relevance = np.bincount(hidden.owners[sources], stretches, hidden.n_inputs).astype(float)
         else:
             through = hidden.relevance_gradient(self.Z, term.relevance, self.H, dX)
             if term.kernel.is_linear:

@@ -180,10 +180,10 @@ class LatentEvidence:
             # Squared scores overstate the curvature far from the optimum, unless their mean and extremes are removed.
             tamed = np.clip(columns, *np.quantile(columns, [0.01, 0.99], axis=0))
             triangle = np.linalg.qr(tamed - tamed.mean(axis=0), mode="r")
-            found.append(np.zeros((len(triangle), found[0].shape[1])))
-            found[-1][:, np.repeat([name in own for name in point], [value.size for value in point.values()])] = (
-                triangle
-            )
+            is_own = np.repeat([name in own for name in point], [value.size for value in point.values()])
+            padded = np.zeros((len(triangle), len(is_own)))
+            padded[:, is_own] = triangle
+            found.append(padded)
         return np.vstack(found)
 
     def leverage(self, point: Point, root: Any) -> Array:
@@ -203,14 +203,10 @@ def _amplitude_gradient(process: Process, solution: Solution) -> Array:
     """In its logarithm, as ⟨G, B − V − level²·11ᵀ⟩, which needs no matrix."""
     beta, found = solution.beta, np.zeros(len(process.amplitude))
     noise = np.broadcast_to(solution.sites.variances, beta.shape)
-    for g, (factor, latents) in enumerate(
-        zip(solution.factors, latents_by_factor(process, solution.sites.variances), strict=True)
-    ):
-        own, level = beta[:, latents], process.scales(g)[1]
-        total = (
-            own * solution.centred[:, latents] - 1.0 - noise[:, latents] * (own**2 - factor.precisions[:, None])
-        ).sum()
-        found[g % len(found)] += (
-            total - level**2 * (own.sum(axis=0) ** 2 - factor.solve(np.ones((len(own), 1))).sum()).sum()
-        )
+    for g, latents in enumerate(latents_by_factor(process, solution.sites.variances)):
+        factor, own, level = solution.factors[g], beta[:, latents], process.scales(g)[1]
+        with_whole = own * solution.centred[:, latents] - 1.0
+        with_noise = noise[:, latents] * (own**2 - factor.precisions[:, None])
+        with_level = level**2 * (own.sum(axis=0) ** 2 - factor.solve(np.ones((len(own), 1))).sum())
+        found[g % len(found)] += (with_whole - with_noise).sum() - with_level.sum()
     return found

@@ -148,12 +148,12 @@ class SumOfParts(Cached):
     def process(self, point: Point, math: Any = np) -> Process:
         terms = [self.term(point, index, math) for index in range(len(self.parts))]
         if self.has_groups:
-            constant, share = (
-                HiddenMap(ConstantUnit(), self.parts[0].hidden.owners),
-                (point["group_deviation"] / point["amplitude"]) ** 2,
-            )
+            constant = HiddenMap(ConstantUnit(), self.parts[0].hidden.owners)
+            share = (point["group_deviation"] / point["amplitude"]) ** 2
             terms.append(Term(constant, Linear(), share=share, is_within_groups=True))
-        trend = self.trend and Term(self.trend, Linear(), origin=self.trend.states(self.reference).mean(axis=0))
+        trend = None
+        if self.trend is not None:
+            trend = Term(self.trend, Linear(), origin=self.trend.states(self.reference).mean(axis=0))
         amplitude, level = math.atleast_1d(point["amplitude"]), np.atleast_1d(self.spread * self.has_level)
         return Process(Covariance(tuple(terms)), self.centre, amplitude, level, trend, point.get("trend_weight"))
 
@@ -161,9 +161,8 @@ class SumOfParts(Cached):
         """The rows and their latent means, with nothing left in them of the inputs that have a known direction."""
         if self.trend is None:
             return Z, level
-        return Z * ~np.isin(np.arange(Z.shape[1]), np.asarray(self.trend.units.sources)), level - process.mean(
-            Z
-        ) + self.centre
+        is_directed = np.isin(np.arange(Z.shape[1]), np.asarray(self.trend.units.sources))
+        return Z * ~is_directed, level - process.mean(Z) + self.centre
 
     def chained(self, point: Point, pieces: list[dict[str, Any]]) -> Point:
         """Derivatives in the free coordinates but the amplitude's, from those in each term's own.

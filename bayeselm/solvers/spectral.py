@@ -1,7 +1,7 @@
 """Shortcuts to the evidence under normal noise, for when only the amplitude, the noise and a length scale move.
 
-On the eigenvectors of the kernel matrix, the amplitude and the noise cost O(u) to try. What follows from those is smooth
-in the log length scale, so it is interpolated between a few Chebyshev nodes. Callers check that against the evidence.
+On the eigenvectors of the kernel matrix, the amplitude and the noise cost O(u) to try. The result is smooth in the
+log length scale, so it is interpolated between a few Chebyshev nodes. Callers check that against the evidence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,10 +43,8 @@ class Spectra(NamedTuple):
         terms = (errors * self.targets / variances + self.multiplicities * np.log(variances)).sum(axis=1)
         terms += np.log1p(level**2 * (self.ones**2 / variances).sum(axis=1))
         slopes = ((errors**2 + gain * self.ones**2) / variances - self.multiplicities) / variances
-        by_amplitude, by_noise = (
-            weights @ (slopes * (self.eigenvalues + JITTER)).sum(axis=1),
-            weights @ slopes.sum(axis=1),
-        )
+        by_amplitude = weights @ (slopes * (self.eigenvalues + JITTER)).sum(axis=1)
+        by_noise = weights @ slopes.sum(axis=1)
         if not amplitude.ndim:
             by_amplitude, by_noise = by_amplitude.sum(), by_noise.sum()
         return self.constant - 0.5 * terms.sum(axis=1), {

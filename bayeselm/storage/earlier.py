@@ -56,10 +56,9 @@ class EarlierGeneral(BayesianReadout):
         if self._drawn:
             means = np.array([each.mean(rows) for each in self._drawn])
             between = means.var(axis=0)
-            mean, variance = (
-                means.mean(axis=0),
-                variance + (between if posterior.sites.variances.shape[1] > 1 else between.mean(axis=1, keepdims=True)),
-            )
+            if posterior.sites.variances.shape[1] == 1:
+                between = between.mean(axis=1, keepdims=True)
+            mean, variance = means.mean(axis=0), variance + between
         room = (_ROOM_ABOVE * self.model.prior.spread) ** 2
         return Cavities(mean - np.maximum(mean - self.highest, 0.0) * variance / (variance + room), variance)
 
@@ -123,10 +122,8 @@ class EarlierPapers(BayesianReadout):
         old = self.posterior
         if self.is_summed or self.approximation == "inducing":
             return BayesianReadout.posterior_at(replace(self, is_summed=True), point)
-        process, variances = (
-            self.model.prior.process(point),
-            self._noise_variance(point) - JITTER * point["amplitude"] ** 2,
-        )
+        process = self.model.prior.process(point)
+        variances = self._noise_variance(point) - JITTER * point["amplitude"] ** 2
         if self._is_linear:
             return Posterior.exact(process, self.rows, Sites(self.rows.Y, np.tile(variances, (len(self.rows), 1))))
         moved = replace(
@@ -142,11 +139,8 @@ class EarlierPapers(BayesianReadout):
         """The noise took in the jitter, and whatever it had to be raised by."""
         found = super().component(point, latent, data, precisions, widening)
         best = self.posterior.sites.variances[0] + JITTER * self.posterior.process.amplitude**2
-        noise = (
-            (best if point is self.point else self._noise_variance(point))
-            * widening
-            / (np.ones((1, 1)) if precisions is None else precisions)
-        )
+        noise = (best if point is self.point else self._noise_variance(point)) * widening
+        noise = noise / (np.ones((1, 1)) if precisions is None else precisions)
         return replace(found, values={"noise": np.sqrt(noise)[None], "least_noise": np.zeros((1, 1, 1))})
 
 

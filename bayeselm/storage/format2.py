@@ -23,7 +23,7 @@ from ..likelihoods.noise import Gaussian, StudentT
 from ..likelihoods.observations import Sites
 from ..likelihoods.transforms import Logit, Power
 from ..likelihoods.warped import Warped
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Indices
 from ..model.bayesian import BayesianModel
 from ..priors import FLAT, Parameter, with_priors
 from ..readouts.base import Readout
@@ -65,9 +65,11 @@ def _process(prior: Record, is_level_in_basis: bool = False) -> Process:
     return Process(Covariance(terms), prior.centre, amplitude, amplitude * np.sqrt(constant))
 
 
-def _row_posterior(old: Record, positions: Array | None) -> Posterior | NeighbourPosterior:
+def _row_posterior(old: Record, positions: Indices | None) -> Posterior | NeighbourPosterior:
     """An exact posterior, or one of neighbours."""
-    prior, positions = old.prior, np.arange(len(old.Z)) if positions is None else positions
+    prior = old.prior
+    if positions is None:
+        positions = np.arange(len(old.Z))
     own = np.zeros((len(old.Z), 1)) if old.variances is None else old.variances
     process, sites = _process(prior), Sites(old.Y, own + prior.noise_variance - JITTER * prior.signal_variance)
     if old.kind == "neighbours":
@@ -76,7 +78,7 @@ def _row_posterior(old: Record, positions: Array | None) -> Posterior | Neighbou
     return Posterior(process, Basis(), positions, sites, None, Partition.whole(), Inputs(old.Z, groups=old.groups), one)
 
 
-def _basis_posterior(old: Record, positions: Array, sites: Sites) -> Posterior:
+def _basis_posterior(old: Record, positions: Indices, sites: Sites) -> Posterior:
     """The sums were in units of the amplitude. They lacked the targets' squares, which only a new evidence needs."""
     has_points = old.basis.inducing is not None
     process, signal = _process(old.prior, has_points), old.prior.signal_variance[0]
@@ -120,6 +122,7 @@ def _general(old: Record, gap_variances: Array | None) -> Readout:
     )
     is_basis = old.posterior.kind == "basis"
     given = np.ones((len(rows), 1)) if old.given_weights is None else old.given_weights
+    shares = {name: share for name, share in old.shares.items() if name != "forest"}
     readout = EarlierGeneral(
         **_common(old),
         outliers=old.doubted,
@@ -132,9 +135,7 @@ def _general(old: Record, gap_variances: Array | None) -> Readout:
         is_whole=old.is_whole,
         noise=old.noise,
         precisions=None if old.noise is None else rows.weights / given,
-        shares={name: share / sum(own_shares.values()) for name, share in own_shares.items()}
-        if (own_shares := {name: share for name, share in old.shares.items() if name != "forest"})
-        else {},
+        shares={name: share / sum(shares.values()) for name, share in shares.items()},
         n_components=old.n_components,
         averaged=old.averaged,
         highest=old.highest if old.likelihood.saved_name() in _EXPONENTIAL else np.inf,
@@ -142,14 +143,14 @@ def _general(old: Record, gap_variances: Array | None) -> Readout:
     )
     if (forest := old.forest) is None:
         return readout
-    trees, shares = forest.trees, sparse.csr_array(forest.trees.shares)
+    trees, votes = forest.trees, sparse.csr_array(forest.trees.shares)
     member = EarlierForest(
         trees=Trees(trees.roots, trees.inputs, trees.thresholds, trees.children),
         positions=forest.positions,
-        leaf_starts=shares.indptr,
-        leaf_cells=shares.indices,
-        leaf_shares=shares.data,
-        n_cells=shares.shape[1],
+        leaf_starts=votes.indptr,
+        leaf_cells=votes.indices,
+        leaf_shares=votes.data,
+        n_cells=votes.shape[1],
         in_bag=np.zeros((0, 0), dtype=np.uint8),
         power=forest.sharpness,
         out_of_bag=forest.out_of_bag,
@@ -262,7 +263,8 @@ CONVERTERS: dict[str, Callable[..., Any]] = {
     "linear posterior": _kept("linear"),
     "basis posterior": _kept("basis"),
     "neighbour posterior": _kept("neighbours"),
-} | {
+}
+CONVERTERS |= {
     kind: _kept(kind)
     for kind in (
         "states",

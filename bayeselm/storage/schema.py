@@ -76,7 +76,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "forest": (ForestReadout, _FOREST),
     "boosted trees": (
         BoostedReadout,
-        f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds likelihood noise_deviation noise",
+        f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds "
+        "likelihood noise_deviation noise",
     ),
     "stack": (Stack, f"{_READOUT} names bayesian trees weights"),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),

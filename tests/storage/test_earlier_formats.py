@@ -86,7 +86,7 @@ def test_it_has_its_draws_its_graph_and_its_leave_one_out_terms(file, monkeypatc
     monkeypatch.setattr(map_draws, "MOST_ROWS_TO_CORRECT", 0)
     model, (X, y) = be.load(HERE / f"{file}.belm"), training_rows(file)
     assert np.isfinite(model.to_arviz(X, y).log_likelihood["y"]).all()
-    assert np.isfinite(be.compare({"old": model}, X, y, method="loo").table["elpd"]).all()
+    assert np.isfinite(be.compare({"old": model}, X, y, method="loo")["elpd"]).all()
     if model._fitted.readout.lead.priors:
         with interpreted():
             graph = model.pymc_model(X, y)
