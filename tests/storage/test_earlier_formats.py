@@ -99,7 +99,11 @@ def test_it_learns_from_further_rows(file):
     X, y, model = X[-6:], y[-6:], be.load(HERE / f"{file}.belm")
     grown = [be.ActiveLearner(model, refit_every=None).tell(X, y, **extras).model]
     if hasattr(model, "partial_fit"):
-        grown.append(be.load(HERE / f"{file}.belm").partial_fit(X, y, **extras))
+        again = be.load(HERE / f"{file}.belm")
+        # Few rows are fitted afresh, which need not be by NUTS.
+        if "sampled" in file:
+            again.set_params(inference="map")
+        grown.append(again.partial_fit(X, y, **extras))
     for each in grown:
         found = predictions(each, file)
         assert each._fitted.count == model._fitted.count + 6 and not np.isnan(found).any()
