@@ -57,6 +57,10 @@ OWN = {
 EXTRAS = {"grouped": {"groups": np.arange(40) // 4}, "censored": {"censored": np.resize([0, 1, 0, -1], 40)}}
 
 
+def inputs(name):
+    return X.assign(day=pd.date_range("2020-01-01", periods=40)) if name == "seasons" else X
+
+
 def targets(name):
     if "ordinal" in name:
         return pd.Series(pd.Categorical(labelled(Y), ["low", "middle", "high"], ordered=True))
@@ -75,7 +79,7 @@ def fitted(name):
         if "boosted" in name or "forest" in name:
             patch.setattr(fit, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
             patch.setattr(fit, "PILOT_ROWS", 35 if "boosted" in name else 700)
-        model = (MODELS | OWN)[name].set_params(random_state=0).fit(X, targets(name), **EXTRAS.get(name, {}))
+        model = (MODELS | OWN)[name].set_params(random_state=0).fit(inputs(name), targets(name), **EXTRAS.get(name, {}))
     if name == "blocks":
         whole = (readout := model._fitted.readout).posterior
         partition, blocks = Partition.of(whole.process.covariance, whole.rows, 15)
@@ -87,7 +91,7 @@ def fitted(name):
 
 def held_out(model, name):
     own = model._fitted
-    forecast = own.readout.held_out(own.training_rows(X, targets(name)))
+    forecast = own.readout.held_out(own.training_rows(inputs(name), targets(name)))
     return forecast.mean() if own.link is None else own.log_probabilities(forecast)
 
 
