@@ -54,8 +54,9 @@ def test_it_is_fitted_sampled_and_saved(own, tmp_path):
 def test_it_is_compared_and_reported(own, tmp_path):
     models = {"ours": own[0], "line": be.ELMRegressor(be.IdentityLayer())}
     assert be.compare(models, X, Y, folds=2).index[0] == "ours"
-    be.report({"Own class": own[0]}, X, Y, tmp_path / "report.html", folds=2)
-    assert "Own class" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    be.report({"ours": own[0]}, X, Y, tmp_path / "report.html", folds=2)
+    name = {"period": "Cycle", "scatter": "KnownError", "widths": "ByDepth"}[own[1]]
+    assert name in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -186,23 +186,13 @@ def test_a_run_goes_on_until_its_draws_are_enough(monkeypatch):
         assert az.ess(draws) >= 100 and draws.mean() == pytest.approx(mean, abs=0.3 * deviation)
 
 
-def test_with_inducing_points_the_amplitudes_suit_the_length_scale_that_is_kept():
-    """Against the evidence along the amplitude and the noise, at that length scale."""
-    rows, run = waves(120), SHORT_RUN | {"sampler_kwargs": {"draws": 300, "tune": 80, "chains": 1}}
+def test_with_inducing_points_predictions_use_the_best_hyperparameters_and_say_so():
     settings = {"kernel": "rbf", "likelihood": "gaussian", "approximation": "inducing", "relevance": False}
-    model = be.KernelMachineRegressor(20, **settings, random_state=0, **run).fit(*rows)
-    readout, (_, y) = model._fitted.readout, rows
-    values, vectors = np.linalg.eigh(RBF(readout.point["length_scale"])(model.hidden_.transform(rows[0])))
-    a, s = np.meshgrid(*(readout.point[name] * np.exp(np.linspace(-1, 1, 61)) for name in ("amplitude", "noise")))
-    variances = a[..., None] ** 2 * values + s[..., None] ** 2
-    logs = -0.5 * (np.log(variances) + ((y - y.mean()) @ vectors) ** 2 / variances).sum(axis=-1)
-    logs += stats.norm.logpdf(np.log(a / (2 * y.std()))) + stats.gamma.logpdf(s, 2, scale=y.std() / 2) + np.log(s)
-    expected = np.sqrt(np.cov(np.log(a).ravel(), aweights=softmax(logs).ravel(), ddof=0))
-    used = np.log([point["amplitude"] for point in readout._points()])
-    assert (
-        used.std() == pytest.approx(expected, rel=0.3)
-        and np.log(readout.chains.values["amplitude"]).std() > 2 * expected
+    best, sampled = (
+        be.KernelMachineRegressor(8, **settings, random_state=0, **run).fit(X, Y) for run in ({}, SHORT_RUN)
     )
+    np.testing.assert_allclose(sampled.predict(X), best.predict(X), atol=1e-9)
+    assert "Predictions use the best hyperparameters" in " ".join(sampled.notes_)
 
 
 @pytest.mark.parametrize(
