@@ -24,7 +24,8 @@ from ..solvers.posterior import Posterior
 from ..solvers.spectral import InterpolatedEvidence, SpectralEvidence
 from .base import LatentReadout
 
-_MOST_CACHED_BYTES = 200_000_000
+_MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
+"""Under plain noise a component is one factorisation, so fewer are worth keeping."""
 _FEWEST_ROWS_TO_INTERPOLATE = 100
 _INTERPOLATION_TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
@@ -176,7 +177,8 @@ class BayesianReadout(LatentReadout):
         """The components, if they are small enough to keep."""
         width = max(len(self.rows), sum(part.hidden.units.size for part in self.model.prior.parts))
         size = 16 * width**2 * len(self.model.prior.centre) * len(self._points)
-        return None if size > _MOST_CACHED_BYTES else list(self._each_posterior())
+        most = _MOST_CACHED_PLAIN_BYTES if self.model.has_plain_noise else _MOST_CACHED_BYTES
+        return None if size > most else list(self._each_posterior())
 
     @cached_property
     def _for_means(self) -> list[Any]:

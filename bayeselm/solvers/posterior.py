@@ -160,10 +160,16 @@ class Posterior(Cached):
         return found or [(weights, None)]
 
     def without_factors(self) -> "Posterior":
-        """A copy that gives means as quickly, and holds no square matrix."""
+        """A copy for means, which holds neither a square matrix nor its rows' states."""
         bare = replace(self)
-        vars(bare).update(_blocks=self._blocks, _mean_terms=self._mean_terms)
+        vars(bare)["_mean_terms"] = self._mean_terms
         return bare
+
+    def _states_of(self, b: int) -> States:
+        if "_blocks" in vars(self):
+            return self._blocks[b].states
+        assert self.rows is not None
+        return self.process.covariance.states(self.rows[np.flatnonzero(self.blocks == b)])
 
     def _blocks_of(self, rows: Inputs) -> Indices:
         """A row goes to the block that it lies in, unless its group is known and has no row there."""
@@ -189,7 +195,7 @@ class Posterior(Cached):
         mean, covariance = np.empty((len(rows), self.sites.targets.shape[1])), self.process.covariance
         for b, members in self._routed(rows):
             (weights, beta), states = self._mean_terms[b], covariance.states(rows[members])
-            local = 0.0 if beta is None else covariance.times(states, self._blocks[b].states, beta)
+            local = 0.0 if beta is None else covariance.times(states, self._states_of(b), beta)
             mean[members] = self.basis.times(states, weights) + local
         return mean + self.process.mean(rows.Z)
 
