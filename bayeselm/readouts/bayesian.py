@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,8 @@ from ..solvers.posterior import Posterior
 from ..solvers.spectral import InterpolatedEvidence, SpectralEvidence
 from .base import LatentReadout
 
-_MOST_CACHED_BYTES = 200_000_000
+_MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
+"""Under plain noise a component is one factorisation, so fewer are worth keeping."""
 _FEWEST_ROWS_TO_INTERPOLATE = 100
 _INTERPOLATION_TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
@@ -95,10 +96,8 @@ class BayesianReadout(LatentReadout):
         return self.model.coords
 
     def shown(self, values: Point) -> Point:
-        prior, typical = (
-            self.model.prior,
-            {name: np.median(each) for name, each in self.model.row_data(self.rows).items()},
-        )
+        prior = self.model.prior
+        typical = {name: np.median(each) for name, each in self.model.row_data(self.rows).items()}
         # A vector's own axis goes first, as the likelihood takes it.
         own = {
             name: np.moveaxis(values[name], -1, 0) if self.point[name].ndim else values[name]
@@ -178,7 +177,8 @@ class BayesianReadout(LatentReadout):
         """The components, if they are small enough to keep."""
         width = max(len(self.rows), sum(part.hidden.units.size for part in self.model.prior.parts))
         size = 16 * width**2 * len(self.model.prior.centre) * len(self._points)
-        return None if size > _MOST_CACHED_BYTES else list(self._each_posterior())
+        most = _MOST_CACHED_PLAIN_BYTES if self.model.has_plain_noise else _MOST_CACHED_BYTES
+        return None if size > most else list(self._each_posterior())
 
     @cached_property
     def _for_means(self) -> list[Any]:
@@ -224,7 +224,7 @@ class BayesianReadout(LatentReadout):
     def plain_mean(self, rows: Inputs) -> Array:
         if not self.is_additive:
             return super().plain_mean(rows)
-        return sum(each.mean(rows) for each in self._for_means) / len(self._for_means)
+        return reduce(np.add, (each.mean(rows) for each in self._for_means)) / len(self._for_means)
 
     def covariance(self, rows: Inputs) -> Covariance:
         def among(some: Any, component: int, latent: int) -> tuple[Array, Array]:
@@ -232,10 +232,8 @@ class BayesianReadout(LatentReadout):
                 posterior = self._kept[component % len(self._kept)][1]
             else:
                 posterior = self.posterior_at(self._points[component % len(self._points)])
-            (matrix, root), widening = (
-                posterior.covariance(rows[some], latent),
-                self.widening[latent % len(self.widening)],
-            )
+            matrix, root = posterior.covariance(rows[some], latent)
+            widening = self.widening[latent % len(self.widening)]
             return matrix * widening, root * np.sqrt(widening)
 
         return among
@@ -270,10 +268,14 @@ class BayesianReadout(LatentReadout):
 
     def held_out(self, rows: EncodedRows) -> Forecast:
         cavities = self.cavities(rows, rows.folds(self.likelihood.is_for_classes))
-        if self.leverage is not None and self.is_whole:
-            places, sources = self._in_graph(rows)
-            places, sources = places[sources < len(self.leverage)], sources[sources < len(self.leverage)]
-            errors, leverage = self.posterior.sites.targets[sources] - cavities.mean[places], self.leverage[sources]
+        if self.leverage is not None:
+            # Rows that came after the fit have no leverage, and a stream's posterior may not know a row singly.
+            learned = self.rows.positions[: len(self.leverage)]
+            known = np.intersect1d(np.intersect1d(rows.positions, learned), self.posterior.positions)
+            places = np.flatnonzero(np.isin(rows.positions, known))
+            targets = self.posterior.sites.targets[np.searchsorted(self.posterior.positions, rows.positions[places])]
+            errors = targets - cavities.mean[places]
+            leverage = self.leverage[np.searchsorted(learned, rows.positions[places])]
             cavities.mean[places] -= errors * leverage / (1.0 - leverage)
         return self.at_rows(rows, cavities, are_held_out=True)
 
@@ -350,7 +352,8 @@ class BayesianReadout(LatentReadout):
             return replace(self, posterior=posterior, is_whole=False)
         precisions = self.precisions
         if precisions is not None:
-            precisions = np.vstack([precisions, self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))])
+            added = self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))
+            precisions = np.vstack([precisions, np.ones((len(rows), 1)) if added is None else added])
         return replace(self, posterior=posterior, rows=self.rows.followed_by(rows), precisions=precisions)
 
     def known_rows(self) -> EncodedRows | None:

@@ -21,9 +21,9 @@ _FARTHEST_SCORE, _WIDENING_STEPS = 3.0, 3
 def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, readout: BayesianReadout) -> Array:
     """The factor on the Bayesian variances at which the held-out rows' normal scores have a variance of one.
 
-    An exact posterior is only ever too sure, since it takes its hyperparameters as known.
+    A small table's posterior is only ever too sure, since it takes its hyperparameters as known.
     """
-    factor, least = 1.0, 1.0 if readout.approximation == "exact" else 0.25
+    factor, least = 1.0, 1.0 if readout.is_whole or readout.leverage is not None else 0.25
     within = (priorities(rows.positions + 2**40) / 2.0**64)[:, None]
     for _ in range(_WIDENING_STEPS):
         forecast = widened(factor)
