@@ -4,8 +4,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,11 +20,9 @@ from ..errors import DataWarning, InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
-from ..readouts.latent import LatentReadout
+from ..selection.proposals import allows_exposure
 from .task import Rows, Task
 from .wrappers import clone_with_requests, is_search, learner, learner_inputs, nested
-
-_FOR_COUNTS = ("auto", "poisson", "negative-binomial")
 
 
 def as_given(X: pd.DataFrame) -> Any:
@@ -58,9 +54,8 @@ def takes_exposure(model: Any) -> bool:
     *wrappers, inner = nested(model)
     if not wrappers or not isinstance(inner, Bayesian):
         return isinstance(inner, Bayesian)
-    is_for_counts = inner.likelihood in _FOR_COUNTS or getattr(inner.likelihood, "takes_exposure", False)
     # scikit-learn's scorers call `predict` with X alone.
-    return is_for_counts and all(each.scoring is None for each in wrappers if is_search(each))
+    return allows_exposure(inner.likelihood) and all(each.scoring is None for each in wrappers if is_search(each))
 
 
 def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
@@ -103,13 +98,6 @@ def fitted_on(model: Any, task: Task) -> tuple[Any, float]:
         return model, np.nan
     began = time.perf_counter()
     return fit_clone(model, task), time.perf_counter() - began
-
-
-def unaveraged(model: Any) -> Any:
-    """The model at its best hyperparameters alone. It predicts nearly the same, in a tenth of the time."""
-    if not isinstance(model, Estimator) or not isinstance(readout := model._fitted.readout, LatentReadout):
-        return model
-    return copy(model)._adopt(replace(model._fitted, readout=replace(readout, averaged=None)))
 
 
 @contextmanager

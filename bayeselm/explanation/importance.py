@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on, unaveraged
+from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on
 from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.scores import row_weights, total_and_error, with_repeats
 from ..comparison.task import Task
@@ -106,7 +106,7 @@ def held_out_importance(
     """`fits` pairs each fitted model with rows that it has not seen. About `budget` rows are predicted in all."""
     rng, n_inputs = np.random.default_rng(seed), task.inputs().shape[1]
     most_rows = max(budget // n_inputs, _FEWEST_ROWS) // len(fits) + 1
-    tested = [(unaveraged(model), test[subset(test, most_rows)]) for model, test in fits]
+    tested = [(model, test[subset(test, most_rows)]) for model, test in fits]
     positions = np.concatenate([test for _, test in tested])
     n_shuffles = int(np.clip(budget // (len(positions) * n_inputs), 1, _MOST_SHUFFLES))
     rises = pd.concat([_rises(model, task, test, n_shuffles, rng) for model, test in tested]).fillna(0.0)

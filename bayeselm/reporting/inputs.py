@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..comparison.comparison import Comparison
-from ..comparison.fitting import fit_clone, unaveraged
+from ..comparison.fitting import fit_clone
 from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.separation import event_class, shares
 from ..comparison.task import Task
@@ -66,7 +66,7 @@ def _which_help(helpful: list[str], n_inputs: int) -> str:
 def _effects(
     model: Any, ranked: list[str], n_helpful: int, comparison: Comparison, name: str, task: Task
 ) -> list[Picture]:
-    probe, scores = Probe.of(unaveraged(model), task.inputs(task.counted)), comparison.scores[name]
+    probe, scores = Probe.of(model, task.inputs(task.counted)), comparison.scores[name]
     names = [each for each in ranked if each in probe.used][: np.clip(n_helpful, _FEWEST_EFFECTS, MOST_EFFECTS)]
     if not names:
         return []

@@ -103,7 +103,7 @@ def likelihood_sentence(model: Any) -> str:
     meaning = "" if name == "gaussian" and hasattr(model, "classes_") else _LIKELIHOODS.get(name, "")
     is_chosen = model.get_params().get("likelihood") == "auto"
     sentence = f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
-    readout = model._fitted.readout
+    readout = model._fitted.readout.lead
     if name != "student-t" and "degrees_of_freedom" in model.hyperparameters_:
         sentence += " It expects a few large errors, and does not let them drag the fit."
     if getattr(readout, "noise", None) is not None:
@@ -113,7 +113,7 @@ def likelihood_sentence(model: Any) -> str:
 
 def parts_sentence(model: Any) -> str:
     """What kinds of pattern a fitted sum of kernels found."""
-    shares = model._fitted.readout.part_shares if isinstance(model, Estimator) else {}
+    shares = model._fitted.readout.lead.part_shares if isinstance(model, Estimator) else {}
     ranked = [name for name in sorted(shares, key=shares.__getitem__, reverse=True) if shares[name] >= 0.005]
     found = in_words([f"{_PARTS.get(name, f'the part {name}')} ({shares[name]:.0%})" for name in ranked])
     return f"The pattern that it found is made of {found}." * bool(ranked)

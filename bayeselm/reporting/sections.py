@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
 from ..comparison.comparison import Comparison
-from ..comparison.fitting import expected, fit_clone, for_every_class, unaveraged
+from ..comparison.fitting import expected, fit_clone, for_every_class
 from ..comparison.folds import Fold, FoldPlan
 from ..comparison.scores import Scores
 from ..comparison.task import Task
@@ -137,7 +137,7 @@ def _some_rows(task: Task, rows: Indices) -> Indices:
 
 
 def _means(model: Any, task: Task, scores: Scores) -> np.ndarray:
-    values = expected(unaveraged(model), task.inputs(scores.positions))
+    values = expected(model, task.inputs(scores.positions))
     if task.has_classes:
         return for_every_class(values, model, task)
     return values if task.exposure is None else values * task.exposure[scores.positions, None]

@@ -41,6 +41,12 @@ def named_likelihood(likelihood: object, training: Training) -> Likelihood | Non
     return None if likelihood == "auto" else known[likelihood]()  # type: ignore[operator]
 
 
+def allows_exposure(likelihood: object) -> bool:
+    """Of an estimator's `likelihood`: a name, "auto" or an instance."""
+    kind = _FOR_NUMBERS.get(likelihood) if isinstance(likelihood, str) else likelihood
+    return likelihood == "auto" or getattr(kind, "takes_exposure", False)
+
+
 def _ordinal(training: Training) -> Ordinal:
     if training.class_ranks is None:
         raise InputError(

@@ -9,7 +9,6 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm import plots
-from bayeselm.comparison.fitting import unaveraged
 from bayeselm.explanation.curves import expected_draws
 from bayeselm.plots.style import distinct_labels
 
@@ -162,7 +161,7 @@ def test_bands_under_a_logarithm_match_exact_draws():
     X = correlated(30)
     y = np.exp(X["a"] + 0.6 * np.random.default_rng(1).normal(size=30))
     model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="lognormal", random_state=0)
-    model = unaveraged(model.fit(X, y))
+    model.fit(X, y)
     exact = model.predictive(X).sample(20_000, 0, noise=False)
     found = expected_draws(model._fitted, model._encode(X).Z, 20_000)[:, :, 0]
     for summary in (lambda draws: draws, lambda draws: draws.mean(axis=1)):
