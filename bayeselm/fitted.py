@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .data.censoring import split_survival
 from .data.chunks import SAMPLE_ROWS, Chunk, InMemory, Source, Survey
 from .data.encoding import Encoded, TableEncoder
 from .data.rows import EncodedRows, Inputs
@@ -145,6 +146,15 @@ class Fitted:
         return self.count + self.n_left_out
 
     @property
+    def takes_groups(self) -> bool:
+        """Whether it can predict for the groups that it was fitted with."""
+        return "groups" in self.extras and self.readout.lead.log_evidence is not None
+
+    @property
+    def has_censoring(self) -> bool:
+        return bool(np.any(self.extras.get("censored", False)))
+
+    @property
     def lead(self) -> "Fitted":
         """With a stack's Bayesian member of greatest weight in place of the stack."""
         return replace(self, readout=self.readout.lead)
@@ -176,7 +186,7 @@ class Fitted:
 
     def training_rows(self, X: Any, y: Any) -> EncodedRows:
         """X and y encoded, or a sample of them if they are many, provided that they are the training rows."""
-        chunk = Chunk.of(X, y)
+        chunk = Chunk.of(X, split_survival(y, None)[0])
         if len(chunk.X) == self.next_position:
             known: Indices | None = self.extras.get("positions")
             rows = self.coding(chunk.at_most(SAMPLE_ROWS) if known is None else chunk.take(known))

@@ -50,8 +50,8 @@ _COLUMN_OPTIONS = {
 _MODEL_OPTIONS = {
     "likelihood": _modelling(
         str | None,
-        "auto, gaussian, student-t, lognormal, box-cox, logit-normal, poisson or negative-binomial; "
-        "for classes, categorical or ordinal.",
+        "auto, gaussian, student-t, lognormal, box-cox, logit-normal, gamma, hurdle, poisson, negative-binomial or "
+        "binomial; for classes, categorical or ordinal.",
     ),
     "hidden": _modelling(int | None, "The number of random hidden units.", min=1),
     "kernel": _modelling(str | None, "auto, rbf, matern52, matern32, matern12 or linear."),
@@ -100,7 +100,12 @@ Models = Annotated[
 Group = Annotated[str | None, typer.Option(help="A column whose equal values mark rows of one subject, site or batch.")]
 Time = Annotated[str | None, typer.Option(help="A column of dates or times. Each fold is predicted from earlier rows.")]
 Weight = Annotated[str | None, typer.Option(help="A column of each row's relative precision. Zero leaves a row out.")]
-Exposure = Annotated[str | None, typer.Option(help="For counts, a column of the time or number at risk.")]
+Exposure = Annotated[str | None, typer.Option(help="A column of the time or number at risk, or of the trials.")]
+Censored = Annotated[
+    str | None, typer.Option(help="A column of 1 where the true value is above the target, -1 where below, and else 0.")
+]
+Rising = Annotated[list[str] | None, typer.Option(help="An input that can only raise the target. Repeat for several.")]
+Falling = Annotated[list[str] | None, typer.Option(help="An input that can only lower the target. Repeat for several.")]
 Order = Annotated[list[str] | None, typer.Option(help="A class. Repeat to put them all in order, lowest first.")]
 Method = Annotated[str, typer.Option(help="kfold, or loo, which is quicker but optimistic.")]
 Folds = Annotated[int, typer.Option(min=2, help="The number of folds.")]
@@ -148,6 +153,9 @@ def report(
     weight: Weight = None,
     exposure: Exposure = None,
     order: Order = None,
+    censored: Censored = None,
+    rising: Rising = None,
+    falling: Falling = None,
     contrast: Annotated[
         str | None, typer.Option(help="An input, such as a treatment, whose effect to estimate.")
     ] = None,
@@ -161,7 +169,19 @@ def report(
     """Fit a suite of models, compare and diagnose them, and write one HTML page."""
     from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_report
 
-    roles = Roles(target, task, group, time, weight, exposure, order or (), settings.get("likelihood"))
+    roles = Roles(
+        target,
+        task,
+        group,
+        time,
+        weight,
+        exposure,
+        order or (),
+        settings.get("likelihood"),
+        censored,
+        rising or (),
+        falling or (),
+    )
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_report(options, Choices(seed, progress=not quiet, **settings), output, title, contrast)
 
@@ -180,6 +200,9 @@ def compare(
     weight: Weight = None,
     exposure: Exposure = None,
     order: Order = None,
+    censored: Censored = None,
+    rising: Rising = None,
+    falling: Falling = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -190,7 +213,19 @@ def compare(
     """Rank a suite of models by how well they predict unseen rows."""
     from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_compare
 
-    roles = Roles(target, task, group, time, weight, exposure, order or (), settings.get("likelihood"))
+    roles = Roles(
+        target,
+        task,
+        group,
+        time,
+        weight,
+        exposure,
+        order or (),
+        settings.get("likelihood"),
+        censored,
+        rising or (),
+        falling or (),
+    )
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_compare(options, Choices(seed, progress=not quiet, **settings), output)
 
@@ -208,6 +243,9 @@ def fit(
     weight: Weight = None,
     exposure: Exposure = None,
     order: Order = None,
+    censored: Censored = None,
+    rising: Rising = None,
+    falling: Falling = None,
     stream: Annotated[bool | None, typer.Option(help="Read the file in chunks. By default, if it is large.")] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -221,7 +259,19 @@ def fit(
     run_fit(
         data,
         ReadOptions(**reading),
-        Roles(target, task, group, None, weight, exposure, order or (), settings.get("likelihood")),
+        Roles(
+            target,
+            task,
+            group,
+            None,
+            weight,
+            exposure,
+            order or (),
+            settings.get("likelihood"),
+            censored,
+            rising or (),
+            falling or (),
+        ),
         model,
         Choices(seed, progress=not quiet, **settings),
         output,
@@ -246,13 +296,16 @@ def predict(
     exposure: Annotated[
         str | None, typer.Option(help="A column, or one number for all rows. By default, the column used in training.")
     ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="A column of each row's group, so that a known one's history is used.")
+    ] = None,
     scheduler: Scheduler = None,
     reading: Given,
 ) -> None:
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
     from .predicting import ReadOptions, Request, run_predict
 
-    request = Request(identifiers or (), prob, explain, exposure)
+    request = Request(identifiers or (), prob, explain, exposure, group)
     run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)
 
 

@@ -37,7 +37,7 @@ def run_fit(
     else:
         sample, by_row, read_as = _whole(data, reading, roles)
     announce(sample, roles.stated_task is None)
-    name, model = choices.model(model_name, sample.task)
+    name, model = choices.model(model_name, sample.task, roles.directions(sample.X))
     inform(f"Fitting {name}{', streaming the file' * is_streamed} ...")
     if not is_streamed:
         model.fit(sample.X, sample.y, **by_row)
@@ -61,5 +61,5 @@ def run_fit(
 
 
 def _whole(data: str, reading: ReadOptions, roles: Roles) -> tuple[Dataset, dict[str, Any], Reading]:
-    table = read_table(data, reading)
+    table = read_table(data, roles.reading(reading))
     return *roles.split(table), table.reading

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..comparison.suite import DEFAULT_SUITE, named_model, suite
+from ..comparison.suite import DEFAULT_SUITE, YARDSTICKS, named_model, suite
 from ..errors import InputError
 from .console import inform
 from .files.dataset import Dataset
@@ -25,12 +25,13 @@ class Choices:
     progress: bool = True
     likelihood: str | None = None
 
-    def model(self, name: str, task: str) -> tuple[str, Any]:
+    def model(self, name: str, task: str, directions: dict[str, int] | None = None) -> tuple[str, Any]:
         name, model = named_model(name, task == "classification", self.seed)
-        return name, self._applied({name: model})[name]
+        return name, _directed(self._applied({name: model}), directions, are_named=True)[name]
 
-    def suite(self, names: Sequence[str], task: str) -> dict[str, Any]:
-        return self._applied(suite(list(names or DEFAULT_SUITE), task == "classification", self.seed))
+    def suite(self, names: Sequence[str], task: str, directions: dict[str, int] | None = None) -> dict[str, Any]:
+        models = self._applied(suite(list(names or DEFAULT_SUITE), task == "classification", self.seed))
+        return _directed(models, directions, are_named=bool(names))
 
     def _applied(self, models: dict[str, Any]) -> dict[str, Any]:
         sampler = {name: value for name in ("draws", "target_accept") if (value := getattr(self, name)) is not None}
@@ -54,6 +55,27 @@ class Choices:
             if _takes(model, "sampler_kwargs"):
                 model.set_params(sampler_kwargs=sampler or None, progress=self.progress)
         return models
+
+
+def _directed(models: dict[str, Any], directions: dict[str, int] | None, are_named: bool) -> dict[str, Any]:
+    """No model that could be recommended may go against a known direction. The yardsticks stay, to show its cost."""
+    if directions is None:
+        return models
+    free = [name for name, model in models.items() if not _takes(model, "monotonic_cst")]
+    unable = [name for name in free if name not in YARDSTICKS]
+    if (unable and are_named) or len(free) == len(models):
+        raise InputError(
+            f"--rising and --falling do not apply to {' or '.join(unable or free)}; choose a Bayesian --model."
+        )
+    if unable:
+        inform(f"Left out, since they cannot keep to a direction: {', '.join(unable)}.")
+    if yardsticks := [name for name in free if name in YARDSTICKS]:
+        inform(f"Compared without the directions: {', '.join(yardsticks)}.")
+    return {
+        name: model if name in free else model.set_params(monotonic_cst=directions)
+        for name, model in models.items()
+        if name not in unable
+    }
 
 
 def _takes(model: Any, setting: str) -> bool:

@@ -20,11 +20,16 @@ from ..estimators.families import Bayesian
 from ..estimators.loading import load
 from .console import inform
 from .explaining import contribution_columns, credible_columns
+from .files.dataset import WHOLE_NUMBER, group_labels
+from .files.names import find_column, folded
 from .files.reading import FileTable, ReadOptions, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
 from .remembering import remembered, remembered_exposure
 from .roles import amounts
+
+_GROUP_LABELS = "\0group"
+"""The column in which the labels travel with their rows. No file can hold this name."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Request:
     explain: bool = False
     exposure: str | float | None = None
     """A column's name, or one number for every row."""
+    group: str | None = None
+    """A column's name. Without it, each row is of a new group."""
 
 
 def run_predict(
@@ -53,6 +60,8 @@ def run_predict(
         check_output(output, [model_path, data])
     model = load(model_path)
     request = replace(request, exposure=_exposure(model, request.exposure))
+    if request.group is not None and not model._fitted.takes_groups:
+        raise InputError("--group needs a Bayesian model that was fitted with groups; leave it out.")
     tables = tables_for(model, data, reading, request, whole=not is_large(data) and scheduler is None)
     predict = partial(predictions, model, request)
     with ExitStack() as stack:
@@ -93,6 +102,8 @@ def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, wh
         levels = [*reading.not_missing, *(level for column in texts for level in column.levels if level)]
         only = list(dict.fromkeys([*names, *exposure]))
         reading = replace(reading, only=only, categorical=[column.name for column in texts], not_missing=levels)
+    if request.group is not None:
+        reading = _with_group(reading, request.group)
     reading = replace(reading, verbatim=request.identifiers)
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
@@ -101,8 +112,34 @@ def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, wh
             raise InputError(
                 f"The table lacks the exposure column {exposure[0]!r}; give --exposure another, or 1 for the rate."
             )
+        if request.group is not None:
+            table = table._replace(frame=table.frame.assign(**{_GROUP_LABELS: _labels(table, request.group)}))
         # The typed cells are of no further use, and would travel to a cluster's workers.
         yield table._replace(cells={})
+
+
+def _with_group(reading: ReadOptions, name: str) -> ReadOptions:
+    """Labels are read as they were typed, so that a new one may be a word among numbers."""
+    if reading.only is not None and folded(name) in map(folded, reading.only):
+        return reading
+    trained = {folded(column): kind.holds for column, kind in reading.trained.kinds.items()}
+    as_typed = [] if trained.get(folded(name)) in ("dates", "booleans") else [name]
+    only = None if reading.only is None else [*reading.only, name]
+    return replace(reading, only=only, categorical=[*reading.categorical, *as_typed])
+
+
+def _labels(table: FileTable, name: str) -> pd.Series:
+    """Spelled as `fit` spells them."""
+    if folded(name) not in map(folded, table.frame.columns):
+        raise InputError(f"The table lacks the --group column {name!r}.")
+    column = table.frame[find_column(name, table.frame.columns, "--group")]
+    if (blank := column.isna()).any():
+        raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return group_labels(table, column)
+    labels = column.astype(str)
+    whole = labels[labels.str.fullmatch(WHOLE_NUMBER)]
+    return labels.mask(labels.index.isin(whole.index), whole.str.replace(r"^\+|[.,]0+$", "", regex=True))
 
 
 def split_identifiers(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -117,9 +154,14 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
     if isinstance(name := exposure, str):
         exposure = amounts(inputs[name], "--exposure")
         inputs = inputs if model.hidden_._encoder.named else inputs.drop(columns=name)
+    given = {} if exposure is None else {"exposure": exposure}
+    if request.group is not None:
+        given["groups"] = inputs.pop(_GROUP_LABELS)
+        if not model.hidden_._encoder.named:
+            inputs = inputs.drop(columns=find_column(request.group, inputs.columns, "--group"))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
-        predictive = model.predictive(inputs) if exposure is None else model.predictive(inputs, exposure)
+        predictive = model.predictive(inputs, **given)
     targets = model._fitted.targets
     if is_classifier(model):
         columns = {"prediction": model.classes_[predictive.proba.argmax(axis=1)]}
@@ -144,7 +186,8 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
     if is_classifier(model) and isinstance(model, Bayesian):
         results = beside(results, credible_columns(predictive, prob, results.index))
     if request.explain:
-        results = beside(results, contribution_columns(model, inputs, 1.0 if exposure is None else exposure))
+        in_groups = None if request.group is None else predictive.proba if is_classifier(model) else predictive.mean
+        results = beside(results, contribution_columns(model, inputs, 1.0 if exposure is None else exposure, in_groups))
     return table._replace(frame=beside(carried, results), notes=(*table.notes, *predictive.notes))
 
 

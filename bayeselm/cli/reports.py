@@ -38,7 +38,7 @@ class ComparisonOptions:
 
     def dataset(self) -> tuple[Dataset, dict[str, Any], str]:
         """The table, the columns that describe its rows, and a sentence on the task."""
-        data, by_row = self.roles.split(read_table(self.data, self.reading))
+        data, by_row = self.roles.split(read_table(self.data, self.roles.reading(self.reading)))
         return data, by_row, announce(data, self.roles.stated_task is None)
 
     def fit_command(self, choices: Choices, models: dict[str, Any], name: str) -> str:
@@ -52,9 +52,10 @@ class ComparisonOptions:
         options = (
             {"target": roles.targets, "model": name.lower(), "task": task}
             | {"group": roles.group, "weight": roles.weight, "exposure": roles.exposure, "order": roles.order}
+            | {"censored": roles.censored, "rising": roles.rising, "falling": roles.falling}
             | settings
             | {"seed": choices.seed or None, "stream": False if is_large(self.data) else None}
-            | {key: value for key, value in vars(self.reading).items() if key != "trained"}
+            | {key: value for key, value in vars(self.reading).items() if key not in ("trained", "targets", "task")}
             | {"output": "model.belm"}
         )
         words = [word for key, value in options.items() for word in _flags(key.replace("_", "-"), value)]
@@ -73,7 +74,7 @@ def run_report(
 ) -> None:
     check_output(output, [options.data])
     data, by_row, task_note = options.dataset()
-    models = choices.suite(options.models, data.task)
+    models = choices.suite(options.models, data.task, options.roles.directions(data.X))
     settings = Settings(
         title,
         options.method,
@@ -99,7 +100,7 @@ def run_compare(options: ComparisonOptions, choices: Choices, output: Path | Non
         check_output(output, [options.data])
     data, by_row, _ = options.dataset()
     table = compare(
-        choices.suite(options.models, data.task),
+        choices.suite(options.models, data.task, options.roles.directions(data.X)),
         data.X,
         data.y,
         method=options.method,

@@ -14,14 +14,14 @@ from .files.dataset import WHOLE_NUMBER, Dataset
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
 from .files.reading import FileTable, read_chunks
-from .roles import Roles
+from .roles import BOUNDS_REASON, Roles
 
 
 class FileChunks:
     """Each call reads the file afresh, as chunks of X, y and the columns that describe the rows."""
 
     def __init__(self, data: str, options: ReadOptions, roles: Roles) -> None:
-        self.data, self.options, self.roles, self.targets = data, options, roles, roles.targets
+        self.data, self.options, self.roles, self.targets = data, roles.reading(options), roles, roles.targets
         self.reading, self.n_unlabelled, self.as_text = Reading(), 0, False
         self._said: set[str] = set()
         self.by_row: dict[str, Any] = {}
@@ -52,6 +52,8 @@ class FileChunks:
                 first = first._replace(notes=tuple(note for note in first.notes if "--order" in note))
             if task == "regression" or first.y.ndim > 1:
                 return first
+            if table.censored:
+                return first._replace(task="regression", task_reason=BOUNDS_REASON)
             values = y.iloc[:, 0].set_axis(table.labels(y.iloc[:, 0]))
             seen = pd.concat([seen, values]).groupby(level=0).head(ROWS_THAT_SETTLE_A_VALUE)
             has_fractions = seen.dtype.kind == "f" and (seen % 1).any()

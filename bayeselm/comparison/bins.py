@@ -11,7 +11,7 @@ import numpy as np
 
 from ..linalg.arrays import Array
 
-_MOST_DECIMALS = 6
+_MOST_DECIMALS, _N_THRESHOLDS = 6, 25
 _MOST_STEPS = 1e7
 _FEWEST_IN_PILE, _LEAST_SHARE_IN_PILE = 5, 0.02
 _LEAST_EXACT_MASS = 1e-11
@@ -43,10 +43,21 @@ class Bins:
     above_floor: Array
     """Where the floor's bin ends: halfway to the next value."""
     below_ceiling: Array
+    thresholds: Array | None = None
+    """Of a censored outcome: the values at which its survival curve is predicted."""
 
     @classmethod
-    def of(cls, Y: Array) -> "Bins":
-        return cls(*np.array([_describe(column) for column in Y.T]).T)
+    def of(cls, Y: Array, censored: Array | None = None) -> "Bins":
+        step, floor, ceiling, above_floor, below_ceiling = np.array([_describe(column) for column in Y.T]).T
+        if censored is None:
+            return cls(step, floor, ceiling, above_floor, below_ceiling)
+        # Bounds pile up at a limit of detection or at the end of a study, but the true values go on.
+        if (censored < 0).any() or censored[Y[:, 0] == floor].any():
+            floor = np.array([-np.inf])
+        if (censored > 0).any() or censored[Y[:, 0] == ceiling].any():
+            ceiling = np.array([np.inf])
+        thresholds = np.unique(np.quantile(Y, np.linspace(0.0, 0.98, _N_THRESHOLDS), method="nearest"))
+        return cls(step, floor, ceiling, above_floor, below_ceiling, thresholds)
 
     @property
     def have_width(self) -> bool:
@@ -78,6 +89,18 @@ class Bins:
     @property
     def _ceiling_edge(self) -> Array:
         return np.where(self.step > 0.0, self.ceiling - self.step / 2, self.below_ceiling)
+
+
+def beyond_bounds(distribution: Distribution, Y: Array, censored: Array) -> tuple[Array, Array]:
+    """The cumulative probabilities at the two ends of the range in which each censored outcome lies."""
+    is_above = censored[:, None] > 0
+    at_bound = distribution.cdf(np.where(is_above, Y, just_below(Y))).reshape(Y.shape)
+    return np.where(is_above, at_bound, 0.0), np.where(is_above, 1.0, at_bound)
+
+
+def just_below(y: Array) -> Array:
+    """Where a cumulative probability leaves out that of y itself, as a count's must."""
+    return np.nextafter(y, -np.inf)
 
 
 def _describe(y: Array) -> tuple[float, float, float, float, float]:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from ..data.censoring import split_survival
 from ..data.frames import as_frame, as_targets, listing
 from ..data.task import infer_task
 from ..errors import InputError, SamplingWarning, warn
@@ -20,8 +21,9 @@ from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
 from ..progress import Step, progress_bar
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
-from .fitting import fitted_on, keyword_for, likelihood_of, takes_exposure
+from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure, task_for
 from .folds import FoldPlan, plan_folds
+from .imputation import with_bounds_imputed
 from .psis import leave_one_out_scores
 from .ranking import ranking
 from .residuals import learn_warps
@@ -66,6 +68,7 @@ def compare(
     time: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
+    censored: Any = None,
 ) -> pd.DataFrame:
     """Rank models by how well they predict rows that they have not seen.
 
@@ -95,7 +98,11 @@ def compare(
     sample_weight : array or None
         Passed to the models that take it, and weights each row's score. Zero leaves a row out.
     exposure : array or None
-        For counts: the time, area or number at risk behind each row.
+        For counts and amounts: the time, area, number at risk or number of trials behind each row.
+    censored : array or None
+        1 or True where the true value is above y, -1 where it is below, and 0 or False where it is y; scikit-survival's
+        (event, time) array can be y instead. Such a row is scored by the probability of lying beyond its bound. A model
+        that takes no censoring is fitted to estimates in place of the bounds.
 
     Returns
     -------
@@ -103,7 +110,8 @@ def compare(
         Best first: `rank`, `elpd` (the log probability given to the held-out outcomes) and its `se`, `elpd_diff`
         from the best (at most 0) and its `dse`, the stacking `weight`; `rmse` and the `coverage` of 90% intervals,
         or `error_rate` and `log_loss`; `fit_seconds`; `score`, which says how each was scored; and for classes
-        `auc`. `attrs["notes"]` says what was transformed or approximated.
+        `auc`. With censoring, `rmse` is empty and `concordance` is added. `attrs["notes"]` says what was transformed or
+        approximated.
 
     Examples
     --------
@@ -114,17 +122,21 @@ def compare(
     >>> list(be.compare(models, *make_friedman1(200, 5, noise=1.0, random_state=0)).index)
     ['BELM', 'Ridge']
     """
-    named = models_by_name(models, X, y, random_state)
-    task = common_task(named, X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
+    named = models_by_name(models, X, y, random_state, censored)
+    task = common_task(
+        named, X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure, censored=censored
+    )
     plan = plan_for(named, task, method, folds, random_state)
-    with progress_bar(count_fits(named, plan, method), progress) as step:
+    with progress_bar(count_fits(named, task, plan, method), progress) as step:
         return run_comparison(named, task, plan, method, step).table
 
 
-def models_by_name(models: Any, X: Any, y: Any, seed: int | None) -> dict[str, Any]:
+def models_by_name(models: Any, X: Any, y: Any, seed: int | None, censored: Any = None) -> dict[str, Any]:
     """From a dict of models, a single one, or None for the default suite."""
     if models is None:
-        models = suite(DEFAULT_SUITE, infer_task(as_targets(y, len(as_frame(X))))[0] == "classification", seed)
+        y, censored = split_survival(y, censored)
+        has_classes = censored is None and infer_task(as_targets(y, len(as_frame(X))))[0] == "classification"
+        models = suite(DEFAULT_SUITE, has_classes, seed)
     named = (
         {str(name): model for name, model in models.items()}
         if isinstance(models, Mapping)
@@ -139,7 +151,7 @@ def common_task(models: dict[str, Any], X: Any, y: Any, **by_row: Any) -> Task:
     classifiers = [name for name, model in models.items() if is_classifier(model)]
     if 0 < len(classifiers) < len(models):
         raise InputError(f"Classifiers ({listing(classifiers)}) cannot be compared with regressors.")
-    return Task.of(X, y, bool(classifiers), **by_row)
+    return task_for(models.values(), X, y, bool(classifiers), **by_row)
 
 
 def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: int | None) -> FoldPlan:
@@ -154,16 +166,16 @@ def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: 
         ):
             if is_given:
                 raise InputError(f'Leaving out one row cannot {what}; use method="kfold".')
-    needs_folds = any(_is_refitted(model, method) for model in models.values())
+    needs_folds = any(_is_refitted(model, task, method) for model in models.values())
     return plan_folds(task, folds, seed) if needs_folds else FoldPlan(is_random=True)
 
 
-def _is_refitted(model: Any, method: str) -> bool:
-    return method == "kfold" or not isinstance(model, Estimator)
+def _is_refitted(model: Any, task: Task, method: str) -> bool:
+    return method == "kfold" or not isinstance(model, Estimator if task.censored is None else Bayesian)
 
 
-def count_fits(models: dict[str, Any], plan: FoldPlan, method: str) -> int:
-    return sum(len(plan.folds) if _is_refitted(model, method) else 1 for model in models.values())
+def count_fits(models: dict[str, Any], task: Task, plan: FoldPlan, method: str) -> int:
+    return sum(len(plan.folds) if _is_refitted(model, task, method) else 1 for model in models.values())
 
 
 def run_comparison(
@@ -179,7 +191,7 @@ def run_comparison(
     for name, model in sorted(models.items(), key=lambda item: not is_scored_as_bayesian(item[1], task)):
         step(name, 0)
         try:
-            if not _is_refitted(model, method):
+            if not _is_refitted(model, task, method):
                 entries[name], chosen = _left_out(model, task)
                 likelihoods += [[chosen] * len(plan.folds)] if chosen else []
                 step(name, 1)
@@ -202,7 +214,7 @@ def run_comparison(
 def _offered_warps(task: Task, plan: FoldPlan, likelihoods: list[list[str]]) -> list[Sequence[Warp]]:
     """A transform of the target, in each fold where a Bayesian model had more than a plain Gaussian to help it."""
     return [
-        learn_warps(task, train)
+        learn_warps(with_bounds_imputed(task, train), train)
         if any(chosen[k] != "gaussian" for chosen in likelihoods)
         else [NoWarp()] * len(task.targets.outputs)
         for k, (train, _) in enumerate(plan.folds)
@@ -221,6 +233,11 @@ def _refitted(model: Any, task: Task, run: CrossValidation) -> Entry:
     if task.exposure is not None and isinstance(learner(model), Bayesian) and not takes_exposure(model):
         notes.append(
             "fitted to the rate, since an exposure needs a likelihood for counts and a search's default scoring."
+        )
+    if task.censored is not None and not takes_censoring(model):
+        notes.append(
+            "takes no censoring, so each bound among its training rows was replaced by an estimate from a censored "
+            "linear regression. It is scored like the others."
         )
     kind = "k-fold" if is_scored_as_bayesian(model, task) else "k-fold, from residuals"
     return Entry(run.scores, float(np.median(run.seconds)), kind, notes)
@@ -273,6 +290,12 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
         notes.append(f"Scores cover {n_scored:,} of the {len(task.counted):,} rows: {why}.")
     if n_partial := int(task.table.y.isna().any(axis=1).sum()):
         notes.append(f"Rows that lack one of the targets ({n_partial:,}) were left out of the comparison.")
+    if task.censored is not None:
+        notes.append(
+            f"Censored rows ({np.count_nonzero(task.censored[task.counted]):,}) are scored by the probability of lying "
+            "beyond their bound. Their errors are unknown, so there is no RMSE, and in the coverage each takes a "
+            "random place beyond its bound, by the model's own distribution."
+        )
     units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
     if units:
         notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")
@@ -293,6 +316,8 @@ def _measures(scores: Scores, entry: Entry, task: Task) -> dict[str, Any]:
     measures |= {"fit_seconds": entry.seconds, "score": entry.kind}
     if entry.pareto_k is not None:
         measures["high_pareto_k"] = (entry.pareto_k > entry.k_limit).sum()
+    if scores.censored is not None:
+        measures["concordance"] = scores.concordance
     return measures | {"auc": auc(scores)} if scores.are_classes else measures
 
 

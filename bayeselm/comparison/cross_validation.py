@@ -12,8 +12,18 @@ from sklearn.utils import get_tags
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian, KernelMachine
 from ..linalg.arrays import Indices
-from .fitting import as_given, expected, fit_clone, for_every_class, likelihood_of, quiet_repairs, takes_exposure
+from .fitting import (
+    as_given,
+    expected,
+    fit_clone,
+    for_every_class,
+    likelihood_of,
+    quiet_repairs,
+    takes_censoring,
+    takes_exposure,
+)
 from .folds import Fold, FoldPlan
+from .imputation import with_bounds_imputed
 from .residuals import PointPredictions, rates, scored, unwarped, warped
 from .scores import Scores
 from .task import Task
@@ -54,6 +64,8 @@ def cross_validate(
     run, has_own = CrossValidation(), has_own_distribution(model, task)
     parts: list[Any] = []
     for k, (train, test) in enumerate(plan.folds):
+        if not takes_censoring(model):
+            with_bounds_imputed(task, train)  # Or the first such model's time would include it.
         began = time.perf_counter()
         fitted = _fit(model, task, train, used := warps[k] if warps and not has_own else None)
         run.seconds.append(time.perf_counter() - began)
@@ -76,8 +88,12 @@ def has_own_distribution(model: Any, task: Task) -> bool:
 
 
 def is_scored_as_bayesian(model: Any, task: Task) -> bool:
-    """A pipeline or search is too, if it hands the exposure to a count model."""
-    return isinstance(model, Bayesian) or (task.exposure is not None and takes_exposure(model))
+    """A pipeline or search is too, if it hands the exposure or the censoring to a Bayesian model."""
+    if isinstance(model, Bayesian):
+        return True
+    if task.censored is not None:
+        return takes_censoring(model) and (task.exposure is None or takes_exposure(model))
+    return task.exposure is not None and takes_exposure(model)
 
 
 def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
@@ -88,7 +104,9 @@ def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
     if task.has_classes:
         proba = for_every_class(predictive.proba, model, task)
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)
-    return Scores.of_values(rows, task.truth(rows), predictive, task.bins, predictive.extrapolated)
+    return Scores.of_values(
+        rows, task.truth(rows), predictive, task.bins, predictive.extrapolated, task.censoring(rows)
+    )
 
 
 def _approximation_notes(model: Bayesian) -> list[str]:
@@ -113,6 +131,7 @@ def _learns_warped(model: Any, warps: Sequence[Warp] | None) -> bool:
 def _fit(model: Any, task: Task, train: Indices, warps: Sequence[Warp] | None) -> Any:
     if warps is None or not _learns_warped(model, warps):
         return fit_clone(model, task, train)
+    task = with_bounds_imputed(task, train)
     y = task.table.y.iloc[train]
     y = pd.DataFrame(warped(warps, rates(task, train)), y.index, y.columns)
     return fit_clone(model, task, train, y.iloc[:, 0] if task.flat else y)

@@ -18,6 +18,7 @@ from ..linalg.arrays import Array, Indices, subset
 from .cross_validation import cross_validate
 from .fitting import expected, for_every_class
 from .folds import Fold, plan_folds
+from .imputation import with_bounds_imputed
 from .scores import Scores
 from .task import Task
 
@@ -77,8 +78,10 @@ def find_dependence(
     Quick trees screen the candidates, and the models themselves are refitted only for one that they find suspect.
     """
     found, candidates = [], [*_candidates(task), *_places(task)]
+    # Errors are compared, and a bound has none.
+    imputed = with_bounds_imputed(task, task.counted) if candidates else task
     for kind in ("subject", "time", "place"):
-        ratios = {each: _screen(each, task) for each in [c for c in candidates if c.kind == kind][:_MOST_CANDIDATES]}
+        ratios = {each: _screen(each, imputed) for each in [c for c in candidates if c.kind == kind][:_MOST_CANDIDATES]}
         if not ratios or max(ratios.values()) < _SCREENING_RATIO:
             continue
         suspect = max(ratios, key=ratios.__getitem__)
@@ -88,7 +91,7 @@ def find_dependence(
                 respected = cross_validate(model, strict, plan_folds(strict, _N_FOLDS, seed)).scores
             except (ValueError, TypeError, KeyError):  # Such as a pipeline that needs the column, or folds too small.
                 continue
-            if _is_clearly_worse(respected, shuffled[name], suspect, task):
+            if _is_clearly_worse(respected, shuffled[name], suspect, imputed):
                 respected = respected.weighted(task.weights, None)
                 found.append(Dependence(suspect.kind, column, name, shuffled[name], respected, suspect.second_column))
                 break
@@ -213,7 +216,7 @@ def _losses(predicted: Array, truth: np.ndarray, task: Task) -> Array:
 
 def _is_clearly_worse(respected: Scores, shuffled: Scores, candidate: _Candidate, task: Task) -> bool:
     """Whether errors grow by a quarter, and do so throughout the subjects, periods or regions."""
-    strict, loose = (_losses(each.mean, each.truth, task) for each in (respected, shuffled))
+    strict, loose = (_losses(each.mean, task.truth(each.positions), task) for each in (respected, shuffled))
     rows, in_strict, in_loose = np.intersect1d(respected.positions, shuffled.positions, return_indices=True)
     ranks = np.unique(candidate.codes[rows], return_inverse=True)[1]
     if len(rows) < 2 * _N_BLOCKS or not np.ptp(ranks):

@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..data.frames import is_named
+from ..data.frames import is_named, is_survival_array
 from ..errors import DataWarning, InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
 from ..selection.proposals import allows_exposure
+from .imputation import with_bounds_imputed
 from .task import Rows, Task
 from .wrappers import clone_with_requests, is_search, learner, learner_inputs, nested
 
@@ -58,8 +60,33 @@ def takes_exposure(model: Any) -> bool:
     return allows_exposure(inner.likelihood) and all(each.scoring is None for each in wrappers if is_search(each))
 
 
+def takes_censoring(model: Any) -> bool:
+    """A search does not, since its scorer would take the bounds for values."""
+    *wrappers, inner = nested(model)
+    return isinstance(inner, Bayesian) and not any(map(is_search, wrappers))
+
+
+def task_for(models: Iterable[Any], X: Any, y: Any, has_classes: bool, censored: Any = None, **by_row: Any) -> Task:
+    """A model that was fitted with censoring remembers that of its own rows, and needs to be told that of others."""
+    task = Task.of(X, y, has_classes, censored=censored, **by_row)
+    if censored is not None or is_survival_array(y):
+        return task
+    for model in models:
+        if isinstance(model, Estimator) and hasattr(model, "n_features_in_") and model._fitted.has_censoring:
+            own = model._fitted.extras["censored"][:, 0]
+            if len(own) != len(task) or not model._fitted.was_fitted_on(X, y):
+                raise InputError(
+                    "This model was fitted with censored rows, so say which of these are: pass censored, or "
+                    "censored=False if none is."
+                )
+            return replace(task, censored=own)
+    return task
+
+
 def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
-    """A copy fitted on these rows, with whichever of their weights, groups and exposures it takes."""
+    """A copy fitted on these rows, with whichever of their weights, groups, exposures and censoring it takes."""
+    if not takes_censoring(model):
+        task = with_bounds_imputed(task, rows)
     weights, groups, exposure = (
         None if each is None else each[rows] for each in (task.weights, task.groups, task.exposure)
     )
@@ -68,6 +95,7 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
         weights = exposure / exposure.mean() * (1.0 if weights is None else weights)
         y, exposure = task.outcomes(rows).div(exposure, axis=0) if y is None else y, None
     given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
+    given["censored"] = task.censoring(rows)
     if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
         given["groups"] = task.group_labels[rows]
     # Only metadata routing takes an exposure to a search's scorer.
@@ -86,10 +114,11 @@ def is_fitted_on(model: Any, task: Task) -> bool:
     if not isinstance(model, Estimator) or not model._is_up_to_date:
         return False
     try:
-        model._fitted.training_rows(task.inputs(), task.outcomes())
+        rows = model._fitted.training_rows(task.inputs(), task.outcomes())
     except InputError:
         return False
-    return True
+    own, given = 0.0 if rows.censored is None else rows.censored[:, 0], task.censoring(rows.positions)
+    return bool(np.all(own == (0.0 if given is None else given)))
 
 
 def fitted_on(model: Any, task: Task) -> tuple[Any, float]:

@@ -38,8 +38,9 @@ def leave_one_out_scores(held_out: LeaveOneOut, bins: Bins | None = None) -> tup
         return Scores(rows.positions, held_out.codes, proba, log_density, far), pareto_k
     mean = (weights * forecast.each_moments().mean).sum(axis=0)
     mixture = _Mixture(forecast, weights, mean)
-    bins = bins or Bins.of(rows.Y)
-    scores = Scores.of_values(rows.positions, rows.Y, mixture, bins, far)
+    censored = rows.censored[:, 0] if rows.censored is not None and fitted.has_censoring else None
+    bins = bins or Bins.of(rows.Y, censored)
+    scores = Scores.of_values(rows.positions, rows.Y, mixture, bins, far, censored)
     # Without bins, ArviZ's own terms stand; they are joint over several outputs.
     return scores if bins.have_width else replace(scores, log_density=np.fmax(log_density, IMPOSSIBLE)), pareto_k
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import norm
+from scipy.stats import CensoredData, norm
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -100,16 +100,29 @@ def scored(task: Task, own: PointPredictions, others: PointPredictions) -> Score
         proba = _doubted(own.values, values[np.arange(len(values)), task.truth(positions)], weights)
         return Scores.of_classes(own.positions, truth, proba, own.extrapolated)
     observed, exposure = warped(own.warps, rates(task, positions)), exposures(task, own.positions)
-    squares = (observed - warped(own.warps, values)) ** 2
-    power = _exposure_power(squares, exposures(task, positions))
-    variance = np.average(squares * exposures(task, positions) ** power, axis=0, weights=weights)
+    errors, censored = observed - warped(own.warps, values), task.censoring(positions)
+    if censored is None:
+        power = _exposure_power(errors**2, exposures(task, positions))
+        variance = np.average(errors**2 * exposures(task, positions) ** power, axis=0, weights=weights)
+    else:
+        power, variance = 0.0, _censored_variance(errors[:, 0], censored)
     deviation = np.sqrt((variance + (1e-9 * np.abs(observed).max(axis=0) + 1e-150) ** 2) / exposure**power)
     distribution = WarpedGaussian(
         own.warps, warped(own.warps, own.values), deviation, exposure, task.bins, own.values * exposure
     )
     if own.are_medians:
         distribution = replace(distribution, mean=np.mean([distribution.at(z) for z in _NORMAL_SCORES], axis=0))
-    return Scores.of_values(own.positions, truth, distribution, task.bins, own.extrapolated)
+    return Scores.of_values(
+        own.positions, truth, distribution, task.bins, own.extrapolated, task.censoring(own.positions)
+    )
+
+
+def _censored_variance(errors: Array, censored: Array) -> Array:
+    """The most likely one, where the error of a censored row is only a bound."""
+    if not (size := np.sqrt(np.mean(errors**2))) or censored.all():
+        return np.array([size**2])
+    exact, below, above = (errors[censored == code] / size for code in (0, -1, 1))
+    return np.array([size * norm.fit(CensoredData(exact, left=below, right=above), floc=0.0)[1]]) ** 2
 
 
 def _exposure_power(squares: Array, exposure: Array) -> float:

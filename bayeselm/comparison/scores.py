@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.censoring import concordance
 from ..linalg.arrays import Array, Indices, Mask, priorities
-from .bins import Bins, Distribution
+from .bins import Bins, Distribution, beyond_bounds
 
 LEVEL = 0.9
 """Of the intervals whose coverage is reported."""
@@ -25,7 +26,7 @@ class Scores:
     log_density: Array
     extrapolated: Mask
     pit: Array | None = None
-    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its bin."""
+    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its bin, or beyond its bound."""
     low: Array | None = None
     high: Array | None = None
     """The ends of each central interval at `LEVEL`."""
@@ -33,17 +34,35 @@ class Scores:
     """How much each row counts in every total and average."""
     blocks: Indices | None = None
     """A column of codes for each way in which rows belong together. Standard errors take each block as one unit."""
+    censored: Array | None = None
+    """1 where `truth` is only a lower bound, -1 where it is an upper bound, and 0."""
+    survival: Array | None = None
+    """With censoring: the probability of a value above each of the bins' thresholds."""
 
     @classmethod
     def of_values(
-        cls, positions: Indices, Y: Array, distribution: Distribution, bins: Bins, extrapolated: Mask
+        cls,
+        positions: Indices,
+        Y: Array,
+        distribution: Distribution,
+        bins: Bins,
+        extrapolated: Mask,
+        censored: Array | None = None,
     ) -> "Scores":
         log_density, lower, upper = bins.score(distribution, Y)
+        if censored is not None:
+            is_bound, (start, end) = censored[:, None] != 0, beyond_bounds(distribution, Y, censored)
+            log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
+            lower, upper = np.where(is_bound, start, lower), np.where(is_bound, end, upper)
         entries = positions[:, None] * Y.shape[1] + np.arange(Y.shape[1])
         # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
         pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)
         mean, low, high = (part.reshape(Y.shape) for part in (distribution.mean, *distribution.interval(LEVEL)))
-        return cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, pit, low, high)
+        scores = cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, pit, low, high)
+        if censored is None or bins.thresholds is None:
+            return scores
+        below = [distribution.cdf(np.full(Y.shape, each)).ravel() for each in bins.thresholds]
+        return replace(scores, censored=censored, survival=1.0 - np.column_stack(below))
 
     @classmethod
     def of_classes(cls, positions: Indices, codes: Indices, proba: Array, extrapolated: Mask) -> "Scores":
@@ -93,8 +112,15 @@ class Scores:
 
     @property
     def rmse(self) -> Array:
-        """Of each output."""
+        """Of each output. With censoring it is not known, and that of the exact rows alone would be biased."""
+        if self.censored is not None:
+            return np.full(1, np.nan)
         return np.sqrt(self.average((self.mean - self.truth) ** 2))
+
+    @property
+    def concordance(self) -> float:
+        assert self.censored is not None
+        return concordance(self.mean[:, 0], self.truth[:, 0], self.censored, self.counts)
 
     @property
     def error_rate(self) -> float:

@@ -22,7 +22,9 @@ def least_scores(task: Task, rows: Indices) -> Array:
         return np.full(len(rows), log_chance - np.log(len(np.unique(task.truth()))))
     Y, bins = task.truth(rows), task.bins
     widths = np.ptp(task.truth(task.counted), axis=0) + bins.step
-    # A pile among unrounded values is scored by a probability, which has no units.
-    is_pile = ((bins.floor >= Y) | (bins.ceiling <= Y)) & (bins.step == 0.0)
-    log_widths = np.where(is_pile, 0.0, np.log(np.where(widths > 0.0, widths, np.inf)))
+    # A pile among unrounded values, like a censored row, is scored by a probability, which has no units.
+    is_range = ((bins.floor >= Y) | (bins.ceiling <= Y)) & (bins.step == 0.0)
+    if task.censored is not None:
+        is_range |= task.censored[rows, None] != 0
+    log_widths = np.where(is_range, 0.0, np.log(np.where(widths > 0.0, widths, np.inf)))
     return np.fmax(log_chance - log_widths.sum(axis=1), IMPOSSIBLE)

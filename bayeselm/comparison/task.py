@@ -1,6 +1,6 @@
 """A table to compare models on, with what is known about each of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..data.censoring import censoring_codes, check_censorable, split_survival
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
 from ..data.dates import parse_dates
@@ -33,6 +34,10 @@ class Task:
     exposure: Array | None = None
     group_labels: np.ndarray | None = None
     """As given, since a large fit chooses its sample of groups by their labels."""
+    censored: Array | None = None
+    """1 where the true value is above the outcome, -1 where it is below, and 0; None if no outcome is a bound."""
+    imputed: dict[bytes, "Task"] = field(default_factory=dict, init=False)
+    """What `with_bounds_imputed` has made of each set of rows, which several models then share."""
 
     @classmethod
     def of(
@@ -45,8 +50,11 @@ class Task:
         time: Any = None,
         sample_weight: Any = None,
         exposure: Any = None,
+        censored: Any = None,
     ) -> "Task":
+        y, censored = split_survival(y, censored)
         table, flat = Chunk.of(X, y), is_vector(y)
+        codes = None if censored is None else _bounds(censored, table, has_classes)
         targets = (
             ClassTargets.learn(table.y, label_counts(table.y)) if has_classes else RealTargets.learn(table.y, flat)
         )
@@ -62,6 +70,7 @@ class Task:
             None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
             None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
             None if groups is None else pd.Series(as_pandas(groups)).to_numpy(dtype=object),
+            codes,
         )
 
     def __len__(self) -> int:
@@ -73,7 +82,10 @@ class Task:
 
     @cached_property
     def bins(self) -> Bins:
-        return Bins.of(self.truth(self.counted))
+        return Bins.of(self.truth(self.counted), self.censoring(self.counted))
+
+    def censoring(self, rows: Rows) -> Array | None:
+        return None if self.censored is None else self.censored[rows]
 
     @cached_property
     def counted(self) -> Indices:
@@ -98,6 +110,16 @@ class Task:
         telling = [not _is_identifier(name, X.iloc[:, j]) for j, name in enumerate(column_names(X))]
         parts = [part.reset_index(drop=True) for part in (X.loc[:, telling] if any(telling) else X, self.table.y)]
         return int(pd.concat(parts, axis=1, ignore_index=True).duplicated().sum())
+
+
+def _bounds(censored: Any, table: Chunk, has_classes: bool) -> Array | None:
+    check_censorable(has_classes, table.y.shape[1])
+    codes = censoring_codes(censored, table.X.index)
+    if codes.all():
+        raise InputError(
+            "Every row is censored, so none shows where the true values lie; check that censored marks the right rows."
+        )
+    return codes if codes.any() else None
 
 
 def _is_identifier(name: str, column: pd.Series) -> bool:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 
-_BY_ROW = ("sample_weight", "groups", "exposure")
+_BY_ROW = ("sample_weight", "groups", "exposure", "censored")
 
 
 def is_search(model: Any) -> bool:
@@ -36,7 +36,7 @@ def learner_inputs(fitted: Any, X: Any) -> Any:
 
 
 def clone_with_requests(model: Any) -> Any:
-    """A clone for metadata routing, which refuses to guess who wants the weights, groups and exposures.
+    """A clone for metadata routing, which refuses to guess who wants the weights, groups, exposures and censoring.
 
     Where the user has not said, they go to whatever predicts or scores, and to no transformer.
     """

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, blocks, subset
+from .frames import as_pandas, is_survival_array
+
+MOST_PAIRED_ROWS = 10_000
+_MOST_PAIRS_AT_ONCE = 2_000_000
 
 
 def censoring_codes(censored: Any, index: pd.Index) -> Array:
     """1 where the true value is above the target, −1 where it is below, and 0 where it is the target."""
-    given = np.asarray(censored.to_pandas() if hasattr(censored, "to_pandas") else censored, dtype=object)
+    given = np.asarray(as_pandas(censored), dtype=object)
+    given = np.full(len(index), given) if given.ndim == 0 else given
     if given.shape != (len(index),):
         raise InputError(
             f"censored must have one entry for each of the {len(index):,} rows; its shape is {given.shape}."
@@ -24,11 +29,48 @@ def censoring_codes(censored: Any, index: pd.Index) -> Array:
     return given.astype(float)
 
 
+def check_censorable(are_classes: bool, n_targets: int) -> None:
+    if are_classes:
+        raise InputError("censored is for numbers, and a classifier cannot take it.")
+    if n_targets > 1:
+        raise InputError(f"censored needs a single target, but y has {n_targets}.")
+
+
 def split_survival(y: Any, censored: Any) -> tuple[Any, Any]:
     """The times and their censoring, if y is scikit-survival's array of (event, time); else both as they are."""
-    names = getattr(getattr(y, "dtype", None), "names", None)
-    if not isinstance(y, np.ndarray) or names is None or len(names) != 2 or y.dtype[0].kind != "b":
+    if not is_survival_array(y):
         return y, censored
     if censored is not None:
         raise InputError("y holds events and times, which already say what is censored; leave out censored.")
-    return pd.Series(y[names[1]].astype(float), name=names[1]), ~y[names[0]]
+    event, time = y.dtype.names
+    times = y[time].astype(float)
+    return pd.Series(times, name=time) if isinstance(y, np.ndarray) else times, ~y[event]
+
+
+def concordance(predicted: Array, y: Array, censored: Array, weights: Array) -> float:
+    """Of many rows, a sample is taken, since the cost grows with the pairs."""
+    rows = subset(np.arange(len(y)), MOST_PAIRED_ROWS)
+    terms = concordance_terms(predicted[rows], y[rows], censored[rows], weights[rows])
+    return float(np.average(terms, weights=weights[rows]))
+
+
+def concordance_terms(predicted: Array, y: Array, censored: Array, weights: Array | None = None) -> Array:
+    """A term for each row, whose weighted mean is Harrell's concordance and whose spread gives its standard error.
+
+    The concordance is the share of the pairs of rows whose order is known that the predictions put in that order; a
+    tie in the predictions counts half. Without any such pair it is a half.
+    """
+    weights = np.ones(len(y)) if weights is None else weights
+    # A bound lies strictly beyond an exact value that equals it.
+    ranks = 3 * np.unique(y, return_inverse=True)[1] + censored
+    least, most = np.where(censored < 0, -np.inf, ranks), np.where(censored > 0, np.inf, ranks)
+    agreeing, known = np.zeros(len(y)), np.zeros(len(y))
+    for rows in blocks(len(y), max(_MOST_PAIRS_AT_ONCE // len(y), 1)):
+        order = (least[rows, None] > most).astype(float) - (most[rows, None] < least)
+        agreeing[rows] = (order * np.sign(predicted[rows, None] - predicted)) @ weights
+        known[rows] = np.abs(order) @ weights
+    if not (pairs := np.average(known, weights=weights)):
+        return np.full(len(y), 0.5)
+    somers_d = np.average(agreeing, weights=weights) / pairs
+    # Each row is on both sides of its pairs, so its influence is twice its own share.
+    return 0.5 + 0.5 * somers_d + (agreeing - somers_d * known) / pairs

@@ -54,6 +54,9 @@ class Chunk(NamedTuple):
     @classmethod
     def joined(cls, chunks: Iterable["Chunk"]) -> "Chunk":
         X, y, positions, extras = zip(*chunks, strict=True)
+        if any("censored" in each for each in extras):
+            # A file shows that it has bounds only in the chunks that hold one.
+            extras = tuple({"censored": np.zeros(len(rows)), **each} for rows, each in zip(X, extras, strict=True))
         joined = {name: np.concatenate([each[name] for each in extras]) for name in extras[0]}
         return cls(_stack(X), _stack(y), np.concatenate(positions), joined)
 
@@ -130,14 +133,17 @@ class Streamed:
     flat: bool
 
     def chunks(self) -> Iterator[Chunk]:
-        start = 0
+        start, has_weight = 0, False
         for X, y, *extras in self.read():
             if len(X):
                 if len((chunk := Chunk.of(X, y, start, **(extras[0] if extras else {}))).X):
+                    has_weight = True
                     yield chunk
                 start += len(X)
         if not start:
             raise InputError("The table has no rows to learn from.")
+        if not has_weight:
+            raise InputError("sample_weight is zero in every row, which leaves nothing to learn from.")
 
     def reduce(self, summarise: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, map(summarise, _counted(self.chunks())))

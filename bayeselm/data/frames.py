@@ -85,10 +85,18 @@ def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
     return tuple(f"{prefix}{label}" for label in frame.columns)
 
 
+def is_survival_array(y: Any) -> bool:
+    """Whether y is scikit-survival's structured array of (event, time)."""
+    names = getattr(getattr(y, "dtype", None), "names", None)
+    return names is not None and len(names) == 2 and y.dtype[0].kind == "b"
+
+
 def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
     """y as a DataFrame with a column for each output. Of several outputs, a row may lack some but not all."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
+    if is_survival_array(y):
+        raise InputError("y holds events and times, but censored targets cannot be used here.")
     y = as_pandas(y)
     if isinstance(y, pd.Series) and y.name == "":  # How Polars spells "no name".
         y = y.rename(None)

@@ -157,14 +157,19 @@ def sending_large_objects() -> Iterator[None]:
         yield
 
 
-def map_rows(function: Callable[[Any], np.ndarray], X: Any, like: np.ndarray) -> Any:
-    """A lazy Dask array of `function` on each partition. `like` is a result with no rows."""
+def map_rows(function: Callable[..., np.ndarray], X: Any, like: np.ndarray, **by_row: Any) -> Any:
+    """A lazy Dask array of `function` on each partition. `like` is a result with no rows.
+
+    The function also gets `by_row`: one value as it is, and of a Dask column the partition's rows.
+    """
     import dask
     import dask.array
 
-    shared = dask.delayed(Opaque(function), traverse=False)
-    parts = _partitions(X)
-    if _shuffles(parts):
+    columns = {name: each for name, each in by_row.items() if is_partitioned(each) or np.ndim(each)}
+    constants = {name: each for name, each in by_row.items() if name not in columns}
+    shared = dask.delayed(Opaque(partial(function, **constants)), traverse=False)
+    parts, is_shuffled = _side_by_side(X, columns)
+    if is_shuffled:
         warn(
             "X comes from a shuffle, such as merge or set_index, so its rows change order each time that it is "
             "computed. To match predictions to rows, persist() the table first.",
@@ -179,8 +184,8 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, like: np.ndarray) ->
     )
 
 
-def _apply(shared: Opaque, X: Any, like: np.ndarray) -> np.ndarray:
-    return shared.value(X) if len(X) else like
+def _apply(shared: Opaque, table: dict[str, Any], like: np.ndarray) -> np.ndarray:
+    return shared.value(**table) if len(table["X"]) else like
 
 
 def map_beside(

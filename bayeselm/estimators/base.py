@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.censoring import split_survival
+from ..data.censoring import check_censorable, split_survival
 from ..data.chunks import Chunk, InMemory, Source, Survey
 from ..data.encoding import Encoded
 from ..data.frames import check_groups, group_codes
@@ -97,6 +97,8 @@ class Estimator(BaseEstimator, ABC):
             return self._adopt(self._fit_survey(source, survey))
 
     def _fit_survey(self, source: Source, survey: Survey) -> Fitted:
+        if "censored" in survey.sample.extras:
+            self._check_censoring(survey.sample.y.shape[1])
         targets, sample = self._learn_targets(survey, source.flat), survey.sample
         if "groups" in sample.extras:
             check_groups(sample.extras["groups"], sample.X)
@@ -114,6 +116,9 @@ class Estimator(BaseEstimator, ABC):
         n_left_out = source.n_left_out if isinstance(source, InMemory) else 0
         fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir, bool(n_left_out))
         return replace(fitted, n_left_out=n_left_out)
+
+    def _check_censoring(self, n_targets: int) -> None:
+        check_censorable(is_classifier(self), n_targets)
 
     def _seeds(self) -> tuple[int, int]:
         """For the layer and for the sampler. A whole-number seed reaches the layer as it is."""
@@ -197,17 +202,19 @@ class Estimator(BaseEstimator, ABC):
     def _groups(self, groups: Any, n_rows: int) -> np.ndarray | None:
         if groups is None:
             return None
-        if "groups" not in self._fitted.extras or self._fitted.readout.lead.log_evidence is None:
+        if not self._fitted.takes_groups:
             raise InputError("groups needs a Bayesian model that was fitted with groups; leave it out.")
         return group_codes(
             np.full(n_rows, groups, dtype=object) if np.isscalar(groups) else groups, pd.RangeIndex(n_rows)
         )
 
     def _by_rows(
-        self, X: Any, function: Callable[[Any], np.ndarray], shape: tuple[int, ...], dtype: Any = float
+        self, X: Any, function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: Any = float, **by_row: Any
     ) -> Any:
-        """`function(X)`, or for a Dask collection a lazy array whose rows have this shape."""
-        return map_rows(function, X, np.empty((0, *shape), dtype)) if is_partitioned(X) else function(X)
+        """`function(X, **by_row)`, or for a Dask collection a lazy array whose rows have this shape."""
+        if is_partitioned(X):
+            return map_rows(function, X, np.empty((0, *shape), dtype), **by_row)
+        return function(X, **by_row)
 
     def to_arviz(self, X: Any = None, y: Any = None) -> Any:
         """The fit as the installed ArviZ accepts it.

@@ -56,11 +56,13 @@ class LeastSquares(Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
+    def _check_censoring(self, n_targets: int) -> None:
+        super()._check_censoring(n_targets)
+        raise InputError("censored needs a likelihood, which an ELM lacks; use BayesianELMRegressor.")
+
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         if training.sample.exposure is not None:
             raise InputError("exposure needs a likelihood for counts, which an ELM lacks; use BayesianELMRegressor.")
-        if training.sample.censored is not None:
-            raise InputError("censored needs a likelihood, which an ELM lacks; use BayesianELMRegressor.")
         if np.isnan((training.extremes or training.sample).Y).any() or np.isnan(training.sample.Y).any():
             return for_each_target(training, lambda own: fit_least_squares(own, self.ridge))
         return fit_least_squares(training, self.ridge)
@@ -131,6 +133,11 @@ class Bayesian(Estimator):
         is_paper = is_gaussian and (is_classifier(self) or self._kernel == "linear")
         is_named = self.hidden is not None or getattr(self, "kernel", "auto") != "auto"
         return not (is_named or is_paper or speak_of_the_gaussian(self.priors))
+
+    @property
+    def _is_stacked(self) -> bool:
+        """Whether its settings ask for a stack. The rows may still leave all the weight on one member."""
+        return self._has_default_parts and self.likelihood == "auto" and self.inference == "map"
 
     def _companion_layers(self) -> list[HiddenLayer]:
         return default_companions() if self._has_default_parts else []

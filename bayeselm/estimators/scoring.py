@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from ..data.frames import as_pandas
+from ..data.censoring import censoring_codes, check_censorable, concordance, split_survival
+from ..data.frames import as_pandas, as_targets, numeric_targets, row_amounts
 from ..data.partitions import is_partitioned, map_beside
 from ..errors import InputError
+from ..linalg.arrays import Array
 
 
 class Scoring:
@@ -17,8 +19,8 @@ class Scoring:
 
     predict: Any
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
-        """The accuracy of a classifier, or the R² of a regressor.
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None, censored: Any = None) -> float:
+        """The accuracy of a classifier, the R² of a regressor, or for censored targets the concordance.
 
         Parameters
         ----------
@@ -30,6 +32,9 @@ class Scoring:
             Each row's weight in the score.
         exposure : float or array, optional
             Needed if `fit` was given one. For a Dask collection, one number or a Dask column.
+        censored : array, optional
+            Which targets are only bounds, as in `fit`. With it, or with scikit-survival's array as y, the score is the
+            share of the pairs of rows whose order is known that are predicted in that order (Harrell's C).
 
         Returns
         -------
@@ -39,7 +44,10 @@ class Scoring:
         if exposure is not None and is_classifier(self):
             raise InputError("exposure is for counts, and a classifier cannot take it.")
         predict = self.predict if exposure is None else partial(self.predict, exposure=exposure)
-        rows = {"y": y, "sample_weight": sample_weight}
+        y, censored = split_survival(y, censored)
+        if censored is not None:
+            check_censorable(is_classifier(self), np.shape(y)[1] if np.ndim(y) == 2 else 1)
+        rows = {"y": y, "sample_weight": sample_weight, "censored": censored}
         lazy = {name: column for name, column in rows.items() if is_partitioned(column)}
         if is_partitioned(X) and np.ndim(exposure):
             rows |= map_beside(self.predict, X, ["exposure"], exposure=exposure, **lazy | {"y": y})
@@ -47,5 +55,13 @@ class Scoring:
             rows |= map_beside(predict, X, **lazy)
         else:
             rows["X"] = predict(X)
+        if censored is not None:
+            return _concordance(np.ravel(rows["X"]), rows["y"], rows["censored"], rows["sample_weight"])
         metric = accuracy_score if is_classifier(self) else r2_score
         return metric(as_pandas(rows["y"]), rows["X"], sample_weight=as_pandas(rows["sample_weight"]))
+
+
+def _concordance(predicted: Array, y: Any, censored: Any, sample_weight: Any) -> float:
+    targets = as_targets(y, len(predicted))
+    weights = row_amounts("sample_weight", 1.0 if sample_weight is None else sample_weight, targets.index)
+    return concordance(predicted, numeric_targets(targets)[:, 0], censoring_codes(censored, targets.index), weights)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from ..data.censoring import split_survival
 from ..data.chunks import Chunk, InMemory, Survey, is_vector
 from ..data.columns import NumericColumn, learn_column
 from ..data.frames import as_frame, column_names, numeric_targets
@@ -79,6 +80,8 @@ class _Running:
         chunk, targets = Chunk.of(X, y, self.next_position, **extras), self.coding.targets
         if ("exposure" in chunk.extras) != self.start.readout.takes_exposure:
             raise InputError("exposure must come with every chunk of rows, or with none.")
+        if ("censored" in chunk.extras) != (self.reservoir.censored is not None):
+            raise InputError("censored must come with every chunk of rows, or with none.")
         if "sample_weight" in chunk.extras and self.coding.weight_unit is None:
             self.coding = replace(self.coding, weight_unit=1.0)  # Earlier rows had the weight 1.
         if len(chunk.X):
@@ -114,7 +117,9 @@ class Streaming(Estimator):
     @abstractmethod
     def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout: ...
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, exposure: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, exposure: Any = None, censored: Any = None
+    ) -> Self:
         """Add rows, in chunks of any size, to those already seen.
 
         Until 5,000 rows have come, the result is that of `fit` on them all. The column rules, the layer and the
@@ -132,11 +137,17 @@ class Streaming(Estimator):
             Each row's relative precision. Zero leaves a row out.
         exposure : array, optional
             For counts, the time, area or population behind each. It must come with every chunk, or with none.
+        censored : array, optional
+            For BELM: 1 or True where the true value is above y, -1 where it is below, and 0 or False where it is y. It
+            too must come with every chunk, or with none. scikit-survival's (event, time) array can be y instead.
 
         Returns
         -------
         self
         """
+        y, censored = split_survival(y, censored)
+        if censored is not None:
+            self._check_censoring(np.shape(y)[1] if np.ndim(y) == 2 else 1)
         stream = self._stream
         if stream is None and hasattr(self, "n_features_in_"):
             fitted = self._fitted
@@ -152,7 +163,7 @@ class Streaming(Estimator):
         elif stream is None:
             known = pd.Index([] if classes is None else np.asarray(classes).tolist(), dtype=object).unique()
             stream = _WarmUp([], is_vector(y), known if is_classifier(self) else None)
-        stream.add(X, y, self, sample_weight=sample_weight, exposure=exposure)
+        stream.add(X, y, self, sample_weight=sample_weight, exposure=exposure, censored=censored)
         self._stream, self._is_stale = stream, True
         if isinstance(stream, _WarmUp):
             self.n_features_in_ = stream.chunks[0].X.shape[1]

@@ -29,8 +29,6 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
     _task = "regressor"
 
     def _learn_targets(self, survey: Survey, flat: bool) -> RealTargets:
-        if "censored" in survey.sample.extras and survey.sample.y.shape[1] > 1:
-            raise InputError(f"censored needs a single target, but y has {survey.sample.y.shape[1]}.")
         return RealTargets.learn(survey.sample.y, flat)
 
     @property
@@ -88,7 +86,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         return_std : bool, default=False
             Whether to give the standard deviation of a new observation too, noise included.
         exposure : float or array, optional
-            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number or a Dask column.
         groups : array, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
             same new label share their draw. By default each row is of a new group.
@@ -99,8 +97,8 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             The mean and, if asked, the standard deviation, each in the shape of y.
         """
         if not return_std:
-            return self._by_rows(X, partial(self._mean, exposure, groups), self._row_shape)
-        pair = self._by_rows(X, partial(self._mean_and_std, exposure, groups), (2, *self._row_shape))
+            return self._by_rows(X, self._mean, self._row_shape, exposure=exposure, groups=groups)
+        pair = self._by_rows(X, self._mean_and_std, (2, *self._row_shape), exposure=exposure, groups=groups)
         return pair[:, 0], pair[:, 1]
 
     def predict_interval(self, X: Any, prob: float = 0.9, exposure: Any = None, groups: Any = None) -> tuple[Any, Any]:
@@ -113,7 +111,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         prob : float, default=0.9
             Between 0 and 1. An interval of counts holds at least this much.
         exposure : float or array, optional
-            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number.
+            Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number or a Dask column.
         groups : array, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
             same new label share their draw. By default each row is of a new group.
@@ -123,19 +121,21 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         low, high : ndarray
             The ends, each in the shape of y.
         """
-        pair = self._by_rows(X, partial(self._interval, prob, exposure, groups), (2, *self._row_shape))
+        pair = self._by_rows(
+            X, partial(self._interval, prob=prob), (2, *self._row_shape), exposure=exposure, groups=groups
+        )
         return pair[:, 0], pair[:, 1]
 
-    def _mean(self, exposure: Any, groups: Any, X: Any) -> Array:
+    def _mean(self, X: Any, exposure: Any, groups: Any) -> Array:
         encoded, fitted = self._encode(X), self._fitted
         rows = fitted.inputs(encoded, self._exposure(exposure, len(encoded.Z)), self._groups(groups, len(encoded.Z)))
         return fitted.readout.mean(rows).reshape(-1, *self._row_shape)
 
-    def _mean_and_std(self, exposure: Any, groups: Any, X: Any) -> Array:
+    def _mean_and_std(self, X: Any, exposure: Any, groups: Any) -> Array:
         predictive = self.predictive(X, exposure, groups)
         return np.stack([predictive.mean, predictive.std], axis=1)
 
-    def _interval(self, prob: float, exposure: Any, groups: Any, X: Any) -> Array:
+    def _interval(self, X: Any, prob: float, exposure: Any, groups: Any) -> Array:
         return np.stack(self.predictive(X, exposure, groups).interval(prob), axis=1)
 
 
@@ -148,8 +148,6 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
             warn(message, DataConversionWarning)
         if "exposure" in survey.sample.extras:
             raise InputError("exposure is for counts, and a classifier cannot take it.")
-        if "censored" in survey.sample.extras:
-            raise InputError("censored is for numbers, and a classifier cannot take it.")
         return ClassTargets.learn(survey.sample.y, survey.labels)
 
     @property
@@ -210,7 +208,7 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        return self._by_rows(X, partial(self._proba, groups), self.classes_.shape)
+        return self._by_rows(X, self._proba, self.classes_.shape, groups=groups)
 
     def predict(self, X: Any, groups: Any = None) -> Any:
         """The most probable class of each row.
@@ -228,10 +226,10 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         ndarray
             Labels from `classes_`.
         """
-        return self._by_rows(X, partial(self._labels, groups), (), self.classes_.dtype)
+        return self._by_rows(X, self._labels, (), self.classes_.dtype, groups=groups)
 
-    def _proba(self, groups: Any, X: Any) -> Array:
+    def _proba(self, X: Any, groups: Any) -> Array:
         return self.predictive(X, groups).proba
 
-    def _labels(self, groups: Any, X: Any) -> np.ndarray:
-        return self.classes_[self._proba(groups, X).argmax(axis=1)]
+    def _labels(self, X: Any, groups: Any) -> np.ndarray:
+        return self.classes_[self._proba(X, groups).argmax(axis=1)]

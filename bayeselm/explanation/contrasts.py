@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.base import is_classifier
 
+from ..comparison.fitting import task_for
 from ..comparison.task import Task
 from ..data.columns import UnusedColumn, learn_column
 from ..data.frames import is_named, listing
@@ -37,6 +38,7 @@ def contrast(
     groups: Any = None,
     sample_weight: Any = None,
     exposure: Any = None,
+    censored: Any = None,
 ) -> pd.DataFrame:
     """Estimate the average difference in y between values of one input, with the other inputs as they are.
 
@@ -71,6 +73,9 @@ def contrast(
     exposure : array, optional
         For counts, the time, area or population behind each. The difference is then one of rates. One of our models
         remembers the groups, weights and exposure of its training rows.
+    censored : array, optional
+        Which outcomes are only bounds, as in `fit`. Any such row is refused, since its error is not known. For a model
+        that was fitted with censoring, False says that these other rows are exact.
 
     Returns
     -------
@@ -95,7 +100,9 @@ def contrast(
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
     if not isinstance(prob, Real) or not 0.0 < prob < 1.0:
         raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
-    task = Task.of(X, y, is_classifier(model), groups=groups, sample_weight=sample_weight, exposure=exposure)
+    task = task_for(
+        [model], X, y, is_classifier(model), censored, groups=groups, sample_weight=sample_weight, exposure=exposure
+    )
     table, cautions = estimate_contrast(model, task, input, values, by, prob)
     for caution in cautions:
         warn(caution, DataWarning)
@@ -137,10 +144,19 @@ class _Mean:
     """The weight of each row's residual."""
 
 
+def refuse_censoring(task: Task) -> None:
+    if task.censored is not None:
+        raise InputError(
+            "A contrast corrects the model by its errors, and a censored row's error is not known. `effects` gives the "
+            "model's own difference, without that correction."
+        )
+
+
 def estimate_contrast(
     model: Any, task: Task, input: Any, values: Any = None, by: Any = None, prob: float = 0.9
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table, and sentences on why it may not be trusted."""
+    refuse_censoring(task)
     given = task.inputs()
     probe = Probe.of(model, given) if is_ours_and_fitted(model) else None
     if probe is not None and not is_named(given):

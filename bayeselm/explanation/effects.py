@@ -192,6 +192,8 @@ def _band(probe: Probe, queries: _Queries, n_draws: int, shape: tuple[int, ...])
 def _possible_range(model: Any, predicted: Array) -> tuple[Any, float]:
     if hasattr(model, "classes_") or getattr(model, "likelihood_", None) == "logit-normal":
         return 0.0, 1.0
+    if getattr(model, "likelihood_", None) == "binomial" and 0.0 <= predicted.min() <= predicted.max() <= 1.0:
+        return 0.0, 1.0
     least = predicted.min(axis=0)
     if isinstance(model, Estimator) and (rows := model._fitted.readout.known_rows() or model._fitted.reservoir):
         least = np.minimum(least, np.nanmin(rows.Y, axis=0))

@@ -9,17 +9,18 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on
+from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on, task_for
 from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.scores import row_weights, total_and_error, with_repeats
 from ..comparison.task import Task
+from ..data.censoring import concordance_terms
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, subset
 from .likeness import alike_inputs
 from .probing import Probe
 
-_MOST_SHUFFLES, _FEWEST_ROWS = 5, 300
+_MOST_SHUFFLES, _FEWEST_ROWS, _MOST_PAIRED_ROWS = 5, 300, 600
 MOST_PREDICTIONS = 100_000
 
 
@@ -35,6 +36,7 @@ def importance(
     sample_weight: Any = None,
     exposure: Any = None,
     random_state: int | None = 0,
+    censored: Any = None,
 ) -> pd.DataFrame:
     """Measure how much worse predictions of unseen rows become when each input is shuffled.
 
@@ -62,6 +64,9 @@ def importance(
         For counts, the time, area or population behind each.
     random_state : int or None
         Seeds the folds and the shuffling.
+    censored : array, optional
+        Which outcomes are only bounds, as in `fit`. `importance` is then the fall in concordance. A model that was
+        fitted with censoring remembers that of its training rows, and needs it for any others.
 
     Returns
     -------
@@ -82,7 +87,8 @@ def importance(
     """
     if not hasattr(model, "fit") or not hasattr(model, "get_params"):
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
-    task = Task.of(X, y, is_classifier(model), groups=groups, time=time, sample_weight=sample_weight, exposure=exposure)
+    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    task = task_for([model], X, y, is_classifier(model), censored, **by_row)
     has_seen_rows = refit is not False and is_fitted_on(model, task)
     if refit is None:
         refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or has_seen_rows
@@ -106,6 +112,7 @@ def held_out_importance(
     """`fits` pairs each fitted model with rows that it has not seen. About `budget` rows are predicted in all."""
     rng, n_inputs = np.random.default_rng(seed), task.inputs().shape[1]
     most_rows = max(budget // n_inputs, _FEWEST_ROWS) // len(fits) + 1
+    most_rows = most_rows if task.censored is None else min(most_rows, _MOST_PAIRED_ROWS)
     tested = [(model, test[subset(test, most_rows)]) for model, test in fits]
     positions = np.concatenate([test for _, test in tested])
     n_shuffles = int(np.clip(budget // (len(positions) * n_inputs), 1, _MOST_SHUFFLES))
@@ -118,6 +125,8 @@ def held_out_importance(
         table["se"] *= np.sqrt(2.0)
     alike = alike_inputs(Probe.of(fits[0][0], task.inputs()))
     table["alike"] = [", ".join(alike.get(name, ())) for name in table.index]
+    if task.censored is not None:
+        table.attrs["measure"] = "fall in concordance"
     return table.sort_values("importance", ascending=False, kind="stable")
 
 
@@ -137,13 +146,18 @@ def _rises(model: Any, task: Task, test: Indices, n_shuffles: int, rng: np.rando
 
 
 def _losses(predicted: Array, task: Task, test: Indices) -> Array:
-    """Squared errors, scaled so that a constant guess averages 1."""
+    """Squared errors, scaled so that a constant guess averages 1; with censoring, each row's part in the discordance."""
     everything, truth = task.truth(task.counted), task.truth(test)
     if task.has_classes:
         impurity = 1.0 - ((np.bincount(everything) / len(everything)) ** 2).sum()
         return ((predicted - (truth[:, None] == np.arange(predicted.shape[2]))) ** 2).sum(axis=2) / impurity
     if task.exposure is not None:
         predicted = predicted * task.exposure[test, None]
+    if task.censored is not None:
+        weights = None if task.weights is None else task.weights[test]
+        return 1.0 - np.array(
+            [concordance_terms(each[:, 0], truth[:, 0], task.censored[test], weights) for each in predicted]
+        )
     # Shuffling makes rows that cannot exist, and one wild prediction among them must not decide the ranking.
     reach, variance = np.ptp(everything, axis=0), everything.var(axis=0)
     predicted = np.clip(predicted, everything.min(axis=0) - reach / 2, everything.max(axis=0) + reach / 2)

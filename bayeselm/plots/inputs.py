@@ -100,9 +100,10 @@ def plot_importance(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     >>> len(be.plots.plot_importance(table).axes[0].patches)
     5
     """
-    figure = _draw_bars(
-        [("extra squared error when shuffled (100% is that of a constant guess)", table["importance"])], ax
-    )
+    label = "extra squared error when shuffled (100% is that of a constant guess)"
+    if "measure" in table.attrs:
+        label = f"{table.attrs['measure']} when shuffled"
+    figure = _draw_bars([(label, table["importance"])], ax)
     ax, shown = ax or figure.axes[0], table.iloc[:MOST_BARS]
     for bar, helps in zip(ax.patches[-len(shown) :], shown["importance"] > 2.0 * shown["se"], strict=True):
         bar.set_facecolor(BLUE if helps else "#c3c9cf")

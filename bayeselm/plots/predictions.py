@@ -11,8 +11,10 @@ from scipy.stats import binom
 from sklearn.base import is_classifier
 
 from ..comparison.cross_validation import score_fitted
+from ..comparison.fitting import task_for
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.task import Task
+from ..data.censoring import split_survival
 from ..data.chunks import Chunk
 from ..data.columns import NumericColumn
 from ..errors import InputError
@@ -36,14 +38,26 @@ _MOST_POINTS = 600
 _MOST_CLASSES = 20
 
 
-def _scored(model: Estimator, X: Any, y: Any) -> Scores:
+def _task(model: Estimator, X: Any, y: Any, censored: Any, exposure: Any) -> Task:
     if not isinstance(model, Estimator):
         raise InputError(f"This figure needs one of bayeselm's fitted estimators; got {type(model).__name__}.")
-    task = Task(Chunk.of(X, y), model._fitted.targets, flat=False)
+    table = Chunk.of(X, split_survival(y, censored)[0], exposure=exposure)
+    codes = None
+    if censored is not None or not is_classifier(model):
+        codes = task_for([model], X, y, is_classifier(model), censored).censored
+    if model._fitted.readout.takes_exposure != (exposure is not None):
+        raise InputError("exposure is needed if the model was fitted with one, and cannot be taken otherwise.")
+    return Task(table, model._fitted.targets, flat=False, exposure=table.extras.get("exposure"), censored=codes)
+
+
+def _scored(model: Estimator, X: Any, y: Any, censored: Any = None, exposure: Any = None) -> Scores:
+    task = _task(model, X, y, censored, exposure)
     return score_fitted(model, task, task.table.positions)
 
 
-def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+def plot_predictions(
+    model: Estimator, X: Any, y: Any, *, ax: Axes | None = None, censored: Any = None, exposure: Any = None
+) -> Figure:
     """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row.
 
     Parameters
@@ -56,6 +70,11 @@ def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None
         Their outcomes.
     ax : matplotlib Axes or None
         Where to draw. By default, in a new figure, with a panel for each target.
+    censored : array, optional
+        Which outcomes are only bounds, as in `fit`. A model that was fitted with censoring remembers that of its
+        training rows, and needs it for any others; False says that none is.
+    exposure : array, optional
+        Each row's exposure, for a model that was fitted with one.
 
     Returns
     -------
@@ -72,22 +91,34 @@ def plot_predictions(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None
     """
     if is_classifier(model):
         raise InputError("plot_predictions needs a regressor; for classes use plot_confusion.")
+    task = _task(model, X, y, censored, exposure)
     encoder, outputs = model.hidden_._encoder, model._fitted.targets.outputs
-    column = encoder.used[0]
-    if len(encoder.columns) == len(outputs) == 1 and isinstance(column, NumericColumn) and not column.is_date:
-        return _draw_band(model, column.numbers(encoder.select(X)[0]), np.ravel(y), ax)
-    return draw_predictions(_scored(model, X, y), outputs, ax)
+    column, is_one_curve = encoder.used[0], len(encoder.columns) == len(outputs) == 1 and exposure is None
+    if is_one_curve and isinstance(column, NumericColumn) and not column.is_date:
+        return _draw_band(model, column.numbers(encoder.select(X)[0]), task.truth()[:, 0], task.censored, ax)
+    return draw_predictions(score_fitted(model, task, task.table.positions), outputs, ax)
+
+
+def _draw_bounds(ax: Axes, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None) -> np.ndarray:
+    """Each bound as an arrowhead that points towards the true value. The result marks the other rows."""
+    if censored is None:
+        return np.ones(len(y), dtype=bool)
+    for code, marker, label in ((1, "^", "true value above"), (-1, "v", "true value below")):
+        if (rows := censored == code).any():
+            ax.scatter(x[rows], y[rows], s=14, marker=marker, facecolor="none", edgecolor="0.3", lw=0.7, label=label)
+    return censored == 0
 
 
 @styled
-def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Figure:
+def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None, ax: Axes | None) -> Figure:
     figure, ax = axes_or_new(ax, 6.4, 3.4)
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 300)
     curve = model.predictive(grid[:, None])
     low, high = map(np.ravel, curve.interval(LEVEL))
     ax.fill_between(grid, low, high, color=BLUE, alpha=0.18, lw=0, label="90% interval")
     ax.plot(grid, curve.mean, color=BLUE, label="mean")
-    ax.scatter(x, y, s=9, color="0.25", lw=0, label="observed")
+    is_exact = _draw_bounds(ax, x, y, censored)
+    ax.scatter(x[is_exact], y[is_exact], s=9, color="0.25", lw=0, label="observed")
     ax.set(xlabel=model.hidden_._encoder.names[0], ylabel=model._fitted.targets.outputs[0])
     ax.legend()
     return figure
@@ -109,8 +140,10 @@ def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None)
             least, most = min(truth.min(), np.quantile(low, 0.02)), max(truth.max(), np.quantile(high, 0.98))
             if least < most:
                 panel.set_ylim(least - 0.05 * (most - least), most + 0.05 * (most - least))
+        is_exact = _draw_bounds(panel, mean, truth, shown.censored)
+        inside, outside = is_exact & inside, is_exact & ~inside
         panel.scatter(mean[inside], truth[inside], s=9, color=BLUE, lw=0, label="outcome inside")
-        panel.scatter(mean[~inside], truth[~inside], s=11, color=ORANGE, lw=0, label="outcome outside")
+        panel.scatter(mean[outside], truth[outside], s=11, color=ORANGE, lw=0, label="outcome outside")
         if far.any():
             panel.scatter(mean[far], truth[far], s=46, facecolor="none", edgecolor=RED, lw=0.8, label="extrapolated")
         panel.axline((mean[0], mean[0]), slope=1.0, color=GREY, lw=0.8)
@@ -178,7 +211,15 @@ def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -
     return figure
 
 
-def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+def plot_calibration(
+    model: Estimator | Mapping[str, Estimator],
+    X: Any,
+    y: Any,
+    *,
+    ax: Axes | None = None,
+    censored: Any = None,
+    exposure: Any = None,
+) -> Figure:
     """Stated probabilities against how often they came true. An honest model lies on the diagonal.
 
     Parameters
@@ -191,6 +232,11 @@ def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any,
         Their outcomes or labels.
     ax : matplotlib Axes or None
         Where to draw. By default, in a new figure.
+    censored : array, optional
+        Which outcomes are only bounds, as in `fit`. A model that was fitted with censoring remembers that of its
+        training rows, and needs it for any others; False says that none is.
+    exposure : array, optional
+        Each row's exposure, for a model that was fitted with one.
 
     Returns
     -------
@@ -206,7 +252,7 @@ def plot_calibration(model: Estimator | Mapping[str, Estimator], X: Any, y: Any,
     'stated interval'
     """
     models = model if isinstance(model, Mapping) else {type(model).__name__: model}
-    return draw_calibration({name: _scored(each, X, y) for name, each in models.items()}, ax)
+    return draw_calibration({name: _scored(each, X, y, censored, exposure) for name, each in models.items()}, ax)
 
 
 @styled

@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ..comparison.scores import LEVEL
 from ..comparison.task import Task
-from ..explanation.contrasts import estimate_contrast
+from ..explanation.contrasts import estimate_contrast, refuse_censoring
 from ..explanation.sides import named_column, sides_of
 from ..plots.contrasts import contrast_labels, plot_contrast, shown_value
 from .blocks import Picture, Section, Table, Verdict, number
@@ -17,6 +17,7 @@ _MOST_IN_WORDS = 3
 
 def check_contrast(task: Task, column: Any) -> None:
     """Fail before the models are fitted, not after."""
+    refuse_censoring(task)
     position, name = named_column(task.inputs(), column, "to contrast")
     sides_of(name, task.inputs().iloc[:, position])
 

@@ -14,16 +14,17 @@ from sklearn.base import clone
 from ..atomic import atomic_write, check_output
 from ..comparison.comparison import Comparison, common_task, count_fits, models_by_name, plan_for, run_comparison
 from ..comparison.dependence import find_dependence
-from ..comparison.fitting import fitted_on
+from ..comparison.fitting import fitted_on, takes_censoring
 from ..comparison.folds import FoldPlan
 from ..comparison.leakage import find_leaks
 from ..comparison.ranking import are_close_to_best
 from ..comparison.task import Task
+from ..data.frames import is_survival_array
 from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..progress import Step, progress_bar
-from . import sections, summary, verdicts
+from . import sections, summary
 from .blocks import Section, Verdict
 from .contrasts import check_contrast, contrast_section
 from .inputs import importance_for, input_section
@@ -48,7 +49,7 @@ class Settings:
     method: str = "kfold"
     folds: Any = 5
     by_row: dict[str, Any] = field(default_factory=dict)
-    """Any of `groups`, `time`, `sample_weight` and `exposure`."""
+    """Any of `groups`, `time`, `sample_weight`, `exposure` and `censored`."""
     seed: int | None = 0
     progress: bool = False
     notes: Sequence[str] = ()
@@ -94,6 +95,7 @@ def report(
     sample_weight: Any = None,
     exposure: Any = None,
     contrast: Any = None,
+    censored: Any = None,
 ) -> Path:
     """Compare models on a table, and write one self-contained HTML page that recommends and explains one of them.
 
@@ -115,6 +117,9 @@ def report(
         subjects, or for coordinates, and leads with a caution if that changes the answer.
     contrast : name or None
         An input, such as a treatment. The page gains a section on the average difference that it makes.
+    censored : array or None
+        Which outcomes are only bounds, as for `compare`; scikit-survival's (event, time) array can be y instead. The
+        page then shows the concordance, and the predicted survival curve against Kaplan-Meier's.
 
     Returns
     -------
@@ -132,14 +137,20 @@ def report(
     True
     """
     check_output(Path(path))
-    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
+    by_row = {
+        "groups": groups,
+        "time": time,
+        "sample_weight": sample_weight,
+        "exposure": exposure,
+        "censored": censored,
+    }
     settings = Settings(title, method, folds, by_row, random_state, progress, contrast=contrast)
     build_report(models, X, y, settings).write(path)
     return Path(path)
 
 
 def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
-    named = models_by_name(models, X, y, settings.seed)
+    named = models_by_name(models, X, y, settings.seed, settings.by_row.get("censored"))
     task = common_task(named, X, y, **settings.by_row)
     if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
@@ -152,7 +163,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     at_map = {
         name: clone(model).set_params(inference="map") if name in sampled else model for name, model in named.items()
     }
-    with progress_bar(count_fits(named, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
+    with progress_bar(count_fits(named, task, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
         compared = named | sampled if settings.method == "loo" else at_map
         comparison = run_comparison(compared, task, plan, settings.method, step, keep_fits=True)
         if sampled and settings.method == "kfold":
@@ -179,8 +190,13 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         step(f"Explaining {name}", 0)
         model = fitted_on((named | sampled)[name], task)[0]
         is_command = settings.command is not None and isinstance(model, Estimator)
-        recipe = settings.command(name) if settings.command and is_command else python_recipe(model, task)
-        recipe = recipe if beats_a_guess else ""
+        recipe = (
+            settings.command(name)
+            if settings.command and is_command
+            else python_recipe(model, task, is_survival_array(y))
+        )
+        # Without the estimates that stood in for the bounds, a recipe would fit those as values.
+        recipe = recipe if beats_a_guess and (task.censored is None or takes_censoring(model)) else ""
         importance = importance_for(name, at_map[name], comparison, task, plan, settings.seed)
         # A time or a subject that tells the answer has its own caution.
         leading = [each for each in importance.index[:_MOST_SUSPECTS] if all(each != one.column for one in found)]
@@ -192,6 +208,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         body = [
             *contrasted,
             *([sections.recipe_section(name, model, recipe, is_command, has_failed)] if recipe else []),
+            *sections.stack_sections(name, model),
             *prediction_sections(name, comparison, task),
             input_section(name, model, importance, comparison, task),
             *doubted,
@@ -201,7 +218,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
 
         opening = [
             record,
-            *verdicts.checks(scores, task.targets.outputs),
+            *summary.all_checks(scores, task),
             *summary.drift(scores, plan),
             *(section.verdict for section in doubted if section.verdict),
             *standing,
@@ -266,4 +283,6 @@ def _subtitle(task: Task, source: str) -> str:
         else "regression"
     )
     rows = f"{len(task):,} rows" + ("" if task.groups is None else f" in {task.groups.max() + 1:,} groups")
+    if task.censored is not None:
+        rows += f", {np.count_nonzero(task.censored):,} censored"
     return " · ".join(filter(None, [source, rows, f"{task.inputs().shape[1]:,} input columns", kind]))

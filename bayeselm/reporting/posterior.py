@@ -86,13 +86,11 @@ def _check_pictures(name: str, found: Diagnostics) -> list[Picture]:
     coverage = Picture.of(draw_calibration({name: found.scores}), "Calibration of leave-one-out predictions.")
     if found.scores.are_classes:
         return [coverage]
-    return [
-        Picture.of(
-            sampler.draw_replicas(found.tree), "The data should look like one of the data sets drawn from the model."
-        ),
-        Picture.of(sampler.draw_pit(found.scores), "LOO-PIT. The line should stay mostly in the band."),
-        coverage,
-    ]
+    pit = Picture.of(sampler.draw_pit(found.scores), "LOO-PIT. The line should stay mostly in the band.")
+    if found.scores.censored is not None:
+        return [pit, coverage]  # Bounds would not look like the values that the model draws.
+    caption = "The data should look like one of the data sets drawn from the model."
+    return [Picture.of(sampler.draw_replicas(found.tree), caption), pit, coverage]
 
 
 def convergence(found: Diagnostics) -> Verdict:

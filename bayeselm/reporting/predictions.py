@@ -16,6 +16,7 @@ from ..plots.risk import draw_risks, draw_separation
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, class_names, in_words, number, percent
 from .naming import called
+from .survival import survival_section
 
 _MOST_OUTPUTS, _MOST_CLASSES, _MOST_DOUBTED, _RISKS_SHOWN = 4, 20, 20, 50
 _THRESHOLDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
@@ -38,6 +39,9 @@ def prediction_sections(name: str, comparison: Comparison, task: Task) -> list[S
             ),
             Picture.of(draw_calibration(ranked), caption),
         ]
+        if scores.censored is not None:
+            intervals = Section("Predictions on unseen rows", verdicts.calibration(scores), pictures=pictures)
+            return [survival_section(name, scores, task), intervals]
         tables = [_quarters(scores, m, output, task) for m, output in enumerate(outputs)]
         worst = max(reversed(verdicts.checks(scores, targets.outputs)), key=verdicts.severity)
         return [Section("Predictions on unseen rows", worst, "", tables, pictures)]
@@ -137,6 +141,8 @@ def doubted_section(model: Any, scores: Scores, task: Task) -> list[Section]:
         recorded = ", ".join(
             f"{cell:,.10g}" if isinstance(cell, float) else str(cell) for cell in outcomes.iloc[position]
         )
+        if task.censored is not None and task.censored[position]:
+            recorded = f"{'above' if task.censored[position] > 0 else 'below'} {recorded}"
         ends = (
             []
             if held_out.low is None or held_out.high is None

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..comparison.comparison import Comparison
-from ..comparison.fitting import keyword_for, takes_exposure
+from ..comparison.fitting import keyword_for, takes_censoring, takes_exposure
 from ..comparison.ranking import is_within_noise
 from ..comparison.suite import BASELINES, YARDSTICKS
 from ..comparison.task import Task
@@ -30,6 +30,9 @@ _LIKELIHOODS = {
     "logit-normal": "the target is a share between 0 and 1",
     "poisson": "the target is a count that varies by chance alone",
     "negative-binomial": "the target is a count that varies more than chance alone would make it",
+    "binomial": "the target is a number of successes out of a known number of trials",
+    "gamma": "the target is a positive amount whose errors are proportional to its mean",
+    "hurdle": "the target is either zero or a positive amount, and each has a model of its own",
     "categorical": "each row falls in one of several classes",
     "ordinal": "the classes lie in an order",
 }
@@ -39,6 +42,18 @@ _PARTS = {
     "additive": "steps in single inputs",
     "rough": "steps that depend on several inputs",
     "forest": "a forest of decision trees",
+    "components": "straight-line trends along combinations of the inputs",
+    "year": "a yearly cycle",
+    "week": "a weekly cycle",
+    "day": "a daily cycle",
+    "group_slopes": "each group's own slopes",
+    "group_curves": "each group's own curves",
+}
+_MEMBERS = {
+    "linear": "A Bayesian linear model",
+    "smooth": "A Gaussian process with one smooth kernel",
+    "forest": "A forest of decision trees",
+    "boosted trees": "Gradient-boosted decision trees",
 }
 
 
@@ -68,6 +83,8 @@ def why_unavailable(name: str, model: Any, comparison: Comparison, task: Task) -
     """A clause on why fitting this model would not give a model file of what was scored, or nothing."""
     if name in YARDSTICKS and not isinstance(model, Estimator):
         return "is scikit-learn's and cannot be saved as a bayeselm model"
+    if task.censored is not None and not takes_censoring(model):
+        return "takes no censored rows, and was fitted to estimates of them instead"
     if name in comparison.runs and comparison.runs[name].transforms:
         return "did so only with a transformed target, which it does not apply by itself"
     if task.exposure is not None and not takes_exposure(model):
@@ -83,6 +100,8 @@ def description(model: Any) -> str:
         last = type(model[-1] if hasattr(model, "steps") else model).__name__
         return "scikit-learn's logistic regression" if last == "LogisticRegression" else f"a model of type {last}"
     layer = getattr(model.hidden, "estimator", model.hidden)
+    if isinstance(model, KernelMachine) and model._is_stacked:
+        return "a blend of flexible Bayesian models (Gaussian processes) and, where they help, decision trees"
     if isinstance(model, KernelMachine) and model.kernel != "linear":
         over = "the inputs" if isinstance(layer, IdentityLayer) else "features made from the inputs"
         return f"a flexible Bayesian model (a Gaussian process over {over})"
@@ -94,6 +113,13 @@ def description(model: Any) -> str:
     return f"a {kind} fit to {_FEATURES.get(type(layer), 'many random features of the inputs')}"
 
 
+def member_description(name: str) -> str:
+    """Of a stack's member. Those that have every part go by the name of their likelihood."""
+    if name in _LIKELIHOODS:
+        return f"A Bayesian model in which {_LIKELIHOODS[name]}"
+    return _MEMBERS.get(name, "A Bayesian model")
+
+
 def likelihood_sentence(model: Any) -> str:
     """What a fitted model assumes about how outcomes scatter."""
     if not isinstance(model, Bayesian):
@@ -101,8 +127,10 @@ def likelihood_sentence(model: Any) -> str:
     if not isinstance(name := model.likelihood_, str):
         return f"The targets' likelihoods are, in order, {in_words(name)}."
     meaning = "" if name == "gaussian" and hasattr(model, "classes_") else _LIKELIHOODS.get(name, "")
-    is_chosen = model.get_params().get("likelihood") == "auto"
-    sentence = f"It {'chose' if is_chosen else 'uses'} the {name} likelihood{': ' * bool(meaning)}{meaning}."
+    who = "It chose" if model.likelihood == "auto" else "It uses"
+    if len(model.members_) > 1:
+        who = "Its Bayesian member of greatest weight uses"
+    sentence = f"{who} the {name} likelihood{': ' * bool(meaning)}{meaning}."
     readout = model._fitted.readout.lead
     if name != "student-t" and "degrees_of_freedom" in model.hyperparameters_:
         sentence += " It expects a few large errors, and does not let them drag the fit."
@@ -116,15 +144,20 @@ def parts_sentence(model: Any) -> str:
     shares = model._fitted.readout.lead.part_shares if isinstance(model, Estimator) else {}
     ranked = [name for name in sorted(shares, key=shares.__getitem__, reverse=True) if shares[name] >= 0.005]
     found = in_words([f"{_PARTS.get(name, f'the part {name}')} ({shares[name]:.0%})" for name in ranked])
-    return f"The pattern that it found is made of {found}." * bool(ranked)
+    if not ranked:
+        return ""
+    who = "its Bayesian member of greatest weight" if len(model.members_) > 1 else "it"
+    return f"The pattern that {who} found is made of {found}."
 
 
-def python_recipe(model: Any, task: Task) -> str:
+def python_recipe(model: Any, task: Task, y_holds_censoring: bool = False) -> str:
     """Code that fits this model as the report did, given the arguments that the report was given."""
     parts = [model, *model.get_params().values()]
     kinds = {type(part) for part in parts if type(part).__module__.startswith(("bayeselm", "sklearn"))}
     imports = sorted(f"from {_public_module(kind)} import {kind.__name__}" for kind in kinds)
-    given = {"sample_weight": task.weights, "groups": task.groups, "exposure": task.exposure}
+    given = {"sample_weight": task.weights, "groups": task.groups, "exposure": task.exposure, "censored": task.censored}
+    if y_holds_censoring:
+        del given["censored"]
     options = [
         f", {key}={name}" for name, each in given.items() if each is not None and (key := keyword_for(model, name))
     ]

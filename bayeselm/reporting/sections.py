@@ -24,9 +24,9 @@ from ..linalg.arrays import Indices, subset
 from ..plots import plot_comparison
 from ..selection.training import LEARNING_ROWS
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, in_words, number
+from .blocks import Picture, Section, Table, Verdict, in_words, number, percent
 from .naming import called, subject
-from .recommendation import description, likelihood_sentence
+from .recommendation import description, likelihood_sentence, member_description
 
 _ROWS_FOR_SEEDS = 800
 _HIDDEN_FACTS = ("Data", "Target", "Relevance", "Excess freedom", "Latent amplitude")
@@ -39,6 +39,7 @@ _COLUMNS = {
     "error_rate": ("Error", "{:.1%}"),
     "log_loss": ("Log loss", "{:.3f}"),
     "auc": ("AUC", "{:.3f}"),
+    "concordance": ("Concordance", "{:.3f}"),
     "coverage": ("90% coverage", "{:.1%}"),
     "fit_seconds": ("Fit, s", "{:.2f}"),
 }
@@ -47,6 +48,8 @@ _COLUMNS = {
 def comparison_table(table: pd.DataFrame) -> Table:
     """Models scored from their residuals are starred."""
     shown = [name for name in table.columns if name in _COLUMNS or name.startswith("rmse")]
+    if "concordance" in shown:
+        shown.remove("rmse")
     shown.sort(key=lambda name: name == "fit_seconds")
     header = [_COLUMNS[name][0] if name in _COLUMNS else "RMSE" + name[4:] for name in shown]
     rows = [
@@ -95,6 +98,19 @@ def recipe_section(name: str, model: Any, recipe: str, is_command: bool, has_fai
         how = "Given the same X and y, this code fits it on all rows:"
     title = f"Fitting {called(name)} despite the failed check" if has_failed else f"Using {called(name)}"
     return Section(title, text=f"{likelihood_sentence(model)} {how}".strip(), code=recipe)
+
+
+def stack_sections(name: str, model: Any) -> list[Section]:
+    if not isinstance(model, Estimator) or len(weights := model.members_) < 2:
+        return []
+    text = (
+        "Its prediction is a weighted blend (a stack) of these models. The weights are those that best predicted "
+        "training rows which the members had not seen."
+    )
+    text += " They are averaged over the targets." * (len(model._fitted.readout.by_target) > 1)
+    rows = [[member, percent(weight)] for member, weight in weights.items()]
+    table = Table(["Member", "Weight"], rows, details=[member_description(member) for member in weights])
+    return [Section(f"What {called(name)} is made of", text=text, tables=[table])]
 
 
 def robustness_sections(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan) -> list[Section]:
@@ -148,6 +164,8 @@ def model_section(name: str, model: Estimator) -> Section:
     # Doubted rows have a section of their own.
     notes = [note for note in model._fitted.readout.notes if "`outliers_`" not in note]
     text = "The technical record, for whoever maintains the model."
+    if len(model.members_) > 1:
+        text += " The likelihood and the hyperparameters are those of the Bayesian member of greatest weight."
     return Section(
         f"{subject(name)}, fitted on all rows", text=text, tables=[Table([], rows, is_numeric=False)], notes=notes
     )

@@ -16,11 +16,13 @@ from ..comparison.scores import Scores
 from ..comparison.separation import auc, event_class, flagging, gain, shares
 from ..comparison.suite import BASELINES
 from ..comparison.task import Task
+from ..data.censoring import MOST_PAIRED_ROWS, concordance_terms
 from ..data.targets import ClassTargets
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, subset
 from .blocks import Verdict, class_names, in_words, number, percent
 from .naming import called, subject
 from .recommendation import description, gap_between, why_unavailable
+from .survival import survival_verdict
 from .verdicts import calibration, checks
 
 _SCORE = "ELPD (a score for accuracy and honest uncertainty)"
@@ -87,7 +89,14 @@ def qualified(verdict: Verdict, found: list[Dependence], leaks: list[Leak]) -> V
 def _error(scores: Scores) -> str:
     if scores.are_classes:
         return f"an AUC of {auc(scores):.2f} and gets {percent(scores.error_rate)} wrong"
+    if scores.censored is not None:
+        return f"a concordance of {scores.concordance:.2f}"
     return f"a typical error (RMSE) of {in_words([number(each) for each in scores.rmse])}"
+
+
+def all_checks(scores: Scores, task: Task) -> list[Verdict]:
+    found = checks(scores, task.targets.outputs)
+    return found if scores.censored is None else [*found, survival_verdict(scores, task)]
 
 
 def failures(comparison: Comparison, task: Task, plan: FoldPlan) -> list[str]:
@@ -95,7 +104,7 @@ def failures(comparison: Comparison, task: Task, plan: FoldPlan) -> list[str]:
     return [
         name
         for name, scores in comparison.scores.items()
-        if not _record(scores, task, plan)[0] or any(v.status == "fail" for v in checks(scores, task.targets.outputs))
+        if not _record(scores, task, plan)[0] or any(v.status == "fail" for v in all_checks(scores, task))
     ]
 
 
@@ -146,9 +155,13 @@ def recommendation(
 def _record(scores: Scores, task: Task, plan: FoldPlan) -> tuple[bool, str]:
     """Whether it clearly beats a guess, and the record in words."""
     tested = "later rows" if plan.time is not None else "unseen rows" if task.groups is None else "unseen groups"
-    gains, words = (
-        _class_record(scores, task, tested) if scores.are_classes else _value_record(scores, task, plan, tested)
-    )
+    if scores.are_classes:
+        gains, words = _class_record(scores, task, tested)
+    elif scores.censored is not None:
+        scores = scores[subset(np.arange(len(scores)), MOST_PAIRED_ROWS)]
+        gains, words = _censored_record(scores, task, tested)
+    else:
+        gains, words = _value_record(scores, task, plan, tested)
     total, error = scores.total(gains)
     return bool(total > _SIGMAS * error), words
 
@@ -172,6 +185,15 @@ def _class_record(scores: Scores, task: Task, tested: str) -> tuple[Array, str]:
     return gains, (
         f"picks out {label} with {area}. The {share:.0%} of rows that it ranks highest hold "
         f"{gain(flagging(scores, event), share):.0%} of all that are {label}"
+    )
+
+
+def _censored_record(scores: Scores, task: Task, tested: str) -> tuple[Array, str]:
+    assert scores.censored is not None
+    terms = concordance_terms(scores.mean[:, 0], scores.truth[:, 0], scores.censored, scores.counts)
+    return terms - 0.5, (
+        f"orders {tested} by {task.targets.outputs[0]} with a concordance of {scores.average(terms):.2f}, where chance "
+        "gives 0.5 and a perfect model 1"
     )
 
 
@@ -206,7 +228,7 @@ def _past_rates(task: Task, plan: FoldPlan) -> Array:
 def closer_rival(name: str, comparison: Comparison) -> list[Verdict]:
     """The ranking rewards honest uncertainty too, so another model can be the one that misses by less."""
     own = comparison.scores[name]
-    if own.are_classes or not own.rmse.all():
+    if own.are_classes or own.censored is not None or not own.rmse.all():
         return []
     shared = {other: each for other, each in comparison.scores.items() if np.array_equal(each.positions, own.positions)}
     squares = {other: (((each.mean - each.truth) / own.rmse) ** 2).mean(axis=1) for other, each in shared.items()}

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.separation import shares
+from ..linalg.arrays import Array
 from .blocks import Status, Verdict, in_words, number
 
 _FEWEST_ROWS = 30
@@ -32,7 +34,7 @@ def calibration(scores: Scores) -> Verdict:
 
 def checks(scores: Scores, outputs: Sequence[str]) -> list[Verdict]:
     """On the uncertainty always, and on the means if they are off. Intervals can hold while the means do not."""
-    if scores.are_classes:
+    if scores.are_classes or scores.censored is not None:
         return [calibration(scores)]
     found = [
         verdict
@@ -72,6 +74,8 @@ def _intervals(scores: Scores) -> Verdict:
     coverage, holds = _worst_coverage(scores, LEVEL, slack=0.03)
     whose = " for the worst output" * (scores.truth.shape[1] > 1)
     detail = f"{coverage:.1%} of unseen outcomes fell inside their 90% interval{whose}."
+    if scores.censored is not None:
+        detail += " Censored rows were placed beyond their bounds by the model itself, which makes this check lenient."
     middle, middle_holds = _worst_coverage(scores, 0.5, slack=0.1)
     if holds and (uneven := _uneven_quarter(scores)):
         remedy = "The size of the errors changes with the prediction in a way that the model does not follow."
@@ -152,6 +156,13 @@ def extrapolation(scores: Scores, index: pd.Index) -> Verdict:
     )
 
 
+def _typical_error(scores: Scores) -> Array:
+    """With censoring, the one that the model's own intervals imply."""
+    if scores.censored is None or scores.low is None or scores.high is None:
+        return scores.rmse
+    return np.sqrt(scores.average((scores.high - scores.low) ** 2)) / (2.0 * ndtri(0.5 + LEVEL / 2))
+
+
 def stability(runs: list[Scores], where: str = "one fold") -> Verdict:
     """`runs` score the same rows, under different seeds of the layer."""
     means = np.array([run.mean for run in runs])
@@ -161,7 +172,7 @@ def stability(runs: list[Scores], where: str = "one fold") -> Verdict:
         is_steady = changed <= 0.05
         detail = f"Another seed changes the predicted class of {changed:.1%} of held-out rows."
     else:
-        share = float((np.sqrt(means.var(axis=0, ddof=1).mean(axis=0)) / (runs[0].rmse + 1e-300)).max())
+        share = float((np.sqrt(means.var(axis=0, ddof=1).mean(axis=0)) / (_typical_error(runs[0]) + 1e-300)).max())
         is_steady = share <= 0.33
         detail = f"From seed to seed, predictions of held-out rows move by {share:.0%} of their typical error."
     detail += f" ({len(runs)} seeds, on {where}.)"

@@ -67,11 +67,11 @@ def make_dataset(
         y = _classes(table, y, as_text)
     else:
         y = _quantities(y) if isinstance(y, pd.Series) else y.apply(_quantities)
-    groups = None if group is None else _groups(table, frame[group])
+    groups = None if group is None else group_labels(table, frame[group])
     return Dataset(frame[inputs], y, groups, task, reason, tuple(notes))
 
 
-def _groups(table: FileTable, column: pd.Series) -> pd.Series:
+def group_labels(table: FileTable, column: pd.Series) -> pd.Series:
     """Plot 1.1 is not plot 1.10, but plot 2 is plot 2.0. Each cell is judged alone, so that chunks agree."""
     if column.dtype.kind not in "iuf":
         return column

@@ -23,7 +23,7 @@ class Detector:
 
     def kind(self, cells: Cells, earlier: Kind | None) -> Kind | None:
         """What earlier blocks have shown, and what this one adds. None while the column has had no value."""
-        kind, trained = earlier or _holding(cells), cells.options.trained.kinds.get(cells.name, Kind("text"))
+        kind, trained = earlier or holding(cells), cells.options.trained.kinds.get(cells.name, Kind("text"))
         if kind and kind.unit and trained.unit and kind.unit != trained.unit:
             raise InputError(
                 f"Column {cells.name!r} holds {cells.first(cells.values.is_valid())}, but the model was trained on "
@@ -63,7 +63,7 @@ class Detector:
         return marks.pop() if len(marks := marks - {None}) == 1 else None
 
 
-def _holding(cells: Cells) -> Kind | None:
+def holding(cells: Cells) -> Kind | None:
     if cells.plain is not None and cells.plain.null_count < len(cells.plain):
         return Kind("categories" if _are_long_codes(cells, cells.plain) else "numbers")
     if not len(values := cells.values.drop_null()):

@@ -52,6 +52,10 @@ class ReadOptions:
     only: Sequence[str] | None = None
     """The columns to read besides `verbatim`, under the spelling given here. Absent ones are passed over."""
     trained: Reading = field(default_factory=Reading)
+    targets: Sequence[str] = ()
+    """Columns in which a cell such as <0.5 is a bound, unless they hold classes."""
+    task: str | None = None
+    """Of those, if the user stated it."""
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:

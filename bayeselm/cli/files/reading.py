@@ -13,12 +13,13 @@ import pyarrow.compute as pc
 from ...data.frames import listing
 from ...data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
 from ...errors import InputError
+from .bounds import split_bounds
 from .cells import Cells
 from .delimited import read_delimited
 from .detection import Detector
 from .findings import findings, missing_codes
 from .grid import Grid, RowBlock, ends_in_total
-from .names import counted
+from .names import counted, folded
 from .options import Kind, Reading, ReadOptions
 from .parquet import read_parquet
 from .selection import select_columns
@@ -38,6 +39,8 @@ class FileTable(NamedTuple):
     cells: Mapping[str, Cells]
     first_row: int
     """The number of the row below the header."""
+    censored: Mapping[str, pd.Series] = {}
+    """For each target that has bounds among these rows: 1 where it was written with >, -1 with <, and 0."""
 
     def labels(self, column: pd.Series) -> pd.Series:
         """Some of a column's rows as the text that the file has for them."""
@@ -141,14 +144,22 @@ class _Converter:
 
     def __init__(self, grid: Grid, options: ReadOptions) -> None:
         self.choices, self.options, self.grid = select_columns(grid, options), options, grid
+        wanted = set() if options.task == "classification" else set(map(folded, options.targets))
+        self.targets = [name for _, name, role in self.choices if role == "detect" and folded(name) in wanted]
         self.kinds: dict[str, Kind] = {}
         self.categories: dict[str, set[str]] = {}
         self.said: set[tuple[str, str]] = set()
 
     def convert(self, block: RowBlock, notes: list[str]) -> FileTable:
         columns = {name: Cells(name, block.cells[k], block.rows, self.options) for k, name, _ in self.choices}
+        censored = {}
+        for name in self.targets:
+            columns[name], codes = split_bounds(columns[name], self.kinds.get(name))
+            if codes is not None:
+                censored[name] = codes
         detector = Detector([columns[name] for _, name, role in self.choices if role == "detect"], self.grid.delimiter)
-        arrays, found = {}, []
+        arrays = {}
+        found = [("Cells that begin with < or > were read as bounds (censored) in {}.", name) for name in censored]
         for position, name, role in self.choices:
             cells, earlier = columns[name], self.kinds.get(name)
             if role == "detect":
@@ -174,7 +185,7 @@ class _Converter:
                     raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
         frame = pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64"))
         reading = Reading(dict(self.kinds), self.options.missing, self.grid.delimiter, self.options.decimal)
-        return FileTable(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row)
+        return FileTable(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row, censored)
 
     def _notes(self, found: list[tuple[str, str]]) -> list[str]:
         """Each sentence once, with the columns that it is new for."""
