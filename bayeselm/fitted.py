@@ -99,7 +99,7 @@ class Fitted:
     other_layers: tuple[HiddenMap, ...] = ()
     weight_unit: float | None = None
     extras: dict[str, np.ndarray] = field(default_factory=dict)
-    """The positions, weights, exposures, groups and censoring of a sample of the training rows, if any of the last were given."""
+    """A sample of the training rows' positions, with any weights, exposures, groups and censoring that were given."""
     n_left_out: int = 0
     """Rows of zero weight."""
 

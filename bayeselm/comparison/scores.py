@@ -26,7 +26,7 @@ class Scores:
     log_density: Array
     extrapolated: Mask
     pit: Array | None = None
-    """Where each outcome fell in its predictive distribution, from 0 to 1; at random within its bin, or beyond its bound."""
+    """Where each outcome fell in its predictive distribution, from 0 to 1; at random in its bin or past its bound."""
     low: Array | None = None
     high: Array | None = None
     """The ends of each central interval at `LEVEL`."""

@@ -1,4 +1,4 @@
-"""The survival curve that a model predicts for some censored rows, beside Kaplan-Meier's estimate from their outcomes."""
+"""The survival curve that a model predicts for some rows, beside Kaplan-Meier's estimate from their outcomes."""
 
 import warnings
 from dataclasses import dataclass

@@ -22,6 +22,8 @@ class ELMRegressor(Regressor, LeastSquares):
 
     Attributes
     ----------
+    members_ : dict
+        One entry of weight 1, since an ELM is never a stack.
     hyperparameters_ : dict
         The `ridge` in use, and the `noise`, which is the leave-one-out error.
     hidden_ : layer
@@ -62,6 +64,8 @@ class ELMClassifier(Classifier, LeastSquares):
     ----------
     classes_ : ndarray
         The labels, in the order of the columns of `predict_proba`.
+    members_ : dict
+        One entry of weight 1, since an ELM is never a stack.
     hyperparameters_ : dict
         The `ridge` in use, and the `noise`, which is the leave-one-out error.
     hidden_ : layer
@@ -85,8 +89,9 @@ class ELMClassifier(Classifier, LeastSquares):
 class BayesianELMRegressor(Regressor, BayesianLinear):
     """BELM: Bayesian linear regression on hidden layers that are never trained.
 
-    Its time grows linearly with the rows, and `partial_fit` takes them in chunks. `likelihood="gaussian"` gives the
-    papers' model, with one layer of random units and one width of noise.
+    Its time grows linearly with the rows, and `partial_fit` takes them in chunks. By default it is a stack of
+    likelihoods, weighted by how they predict rows that they have not seen. `likelihood="gaussian"` gives the papers'
+    model, with one layer of random units and one width of noise.
 
     Parameters
     ----------
@@ -94,9 +99,11 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
         A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
         inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
     likelihood : str or Likelihood, default="auto"
-        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal" or "box-cox"
-        (positive amounts), "logit-normal" (shares), "poisson" or "negative-binomial" (counts), or a
-        `bayeselm.likelihoods.Likelihood`. "auto" chooses from the training rows.
+        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal", "box-cox" or
+        "gamma" (positive amounts), "hurdle" (amounts with zeros), "logit-normal" (shares), "poisson" or
+        "negative-binomial" (counts), "binomial" (successes, with the trials as `exposure`), or a
+        `bayeselm.likelihoods.Likelihood`. "auto" stacks those that the training rows allow or, for a single model,
+        chooses one.
     varying_noise : "auto" or bool, default="auto"
         Whether the width of the noise may depend on the inputs and on the predicted level. "auto" allows it where that
         clearly predicts better, but never in the papers' Gaussian model.
@@ -115,9 +122,17 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
         Whether long work shows its progress.
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
+    monotonic_cst : dict, array or None, default=None
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the mean can only rise with an input,
+        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
+        row, beyond the training range too.
 
     Attributes
     ----------
+    members_ : dict
+        The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
+        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`, `pymc_model` and
+        `to_arviz` describe the Bayesian member of greatest weight.
     likelihood_ : str or list of str
         The name of the likelihood in use; a list if several targets have different ones.
     outliers_ : ndarray of int
@@ -162,9 +177,9 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
         inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
-        "ordinal" is for classes with an order: that of an ordered pandas categorical, or else that of the sorted
-        labels. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is "categorical", but
-        also tries "ordinal" on an ordered categorical, and is "gaussian" beyond 12 classes.
+        "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
+        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.
     relevance : "auto" or bool, default="auto"
@@ -182,11 +197,19 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         Whether long work shows its progress.
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
+    monotonic_cst : dict, array or None, default=None
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the second class can only rise with an input,
+        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
+        row, beyond the training range too. It needs two classes.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels, in the order of the columns of `predict_proba`.
+    members_ : dict
+        The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
+        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`, `pymc_model` and
+        `to_arviz` describe the Bayesian member of greatest weight.
     likelihood_ : str
         The name of the likelihood in use.
     outliers_ : ndarray of int
@@ -221,22 +244,25 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
 class KernelMachineRegressor(Regressor, KernelMachine):
     """A Gaussian process over hidden layers that are never trained. This is the model to try first.
 
-    By default it is a sum of kernels, under a likelihood that it chooses. The paper's one-hidden-layer non-parametric
-    Bayesian kernel machine (1HNBKM) is `kernel="rbf", likelihood="gaussian"`.
+    By default it is a stack: a few Bayesian models and tree ensembles, weighted by how they predict rows that they have
+    not seen. Naming `hidden`, `kernel` or `likelihood`, or asking for NUTS, gives one Bayesian model. The paper's
+    one-hidden-layer non-parametric Bayesian kernel machine (1HNBKM) is `kernel="rbf", likelihood="gaussian"`.
 
     Parameters
     ----------
     hidden : int, layer, list of them or None, default=None
         A number of random sigmoid units, a layer, or one layer for each part of a sum. With this and `kernel` at their
-        defaults, the model is a sum of smooth, linear, additive and rough parts.
+        defaults, the main members are sums of smooth, linear, additive and rough parts, and of a date's seasons.
     kernel : str, Kernel or list of them, default="auto"
         How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
         "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
         named in `hidden`, "auto" chooses among the first four.
     likelihood : str or Likelihood, default="auto"
-        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal" or "box-cox"
-        (positive amounts), "logit-normal" (shares), "poisson" or "negative-binomial" (counts), or a
-        `bayeselm.likelihoods.Likelihood`. "auto" chooses from the training rows.
+        How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal", "box-cox" or
+        "gamma" (positive amounts), "hurdle" (amounts with zeros), "logit-normal" (shares), "poisson" or
+        "negative-binomial" (counts), "binomial" (successes, with the trials as `exposure`), or a
+        `bayeselm.likelihoods.Likelihood`. "auto" stacks those that the training rows allow or, for a single model,
+        chooses one.
     varying_noise : "auto" or bool, default="auto"
         Whether the width of the noise may depend on the inputs and on the predicted level. "auto" allows it where that
         clearly predicts better, but never in the papers' Gaussian model.
@@ -261,9 +287,17 @@ class KernelMachineRegressor(Regressor, KernelMachine):
         Whether long work shows its progress.
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
+    monotonic_cst : dict, array or None, default=None
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the mean can only rise with an input,
+        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
+        row, beyond the training range too.
 
     Attributes
     ----------
+    members_ : dict
+        The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
+        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`,
+        `pymc_model` and `to_arviz` describe the Bayesian member of greatest weight.
     likelihood_ : str or list of str
         The name of the likelihood in use; a list if several targets have different ones.
     outliers_ : ndarray of int
@@ -281,7 +315,8 @@ class KernelMachineRegressor(Regressor, KernelMachine):
     kernel_ : str
         The kernel in use; of several parts, the first one's.
     approximation_ : str
-        "exact", "neighbors" or "inducing".
+        How the model is conditioned on its rows: "exact", "blocks", "neighbors" or "inducing". With "blocks", each row
+        is kept exactly within a block of its neighbours, and inducing points link the blocks.
     hidden_ : layer
         The fitted hidden layer; of several, the first.
     notes_ : list of str
@@ -300,30 +335,31 @@ class KernelMachineRegressor(Regressor, KernelMachine):
     >>> model = KernelMachineRegressor(random_state=0).fit(X, y)
     >>> model.predict([[1.57, 0.0]], return_std=True)[1].round(1)
     array([0.1])
-    >>> model.likelihood_, model.relevance_.idxmax()
-    ('gaussian', 'x0')
+    >>> round(sum(model.members_.values()), 6), model.relevance_.idxmax()
+    (1.0, 'x0')
     """
 
 
 class KernelMachineClassifier(Classifier, KernelMachine):
     """A Gaussian process classifier over hidden layers that are never trained. This is the model to try first.
 
-    By default it is a sum of kernels, blended with a random forest where that predicts better. The paper's
+    By default it is a stack: a few Bayesian models and tree ensembles, weighted by how they predict rows that they have
+    not seen. Naming `hidden`, `kernel` or `likelihood`, or asking for NUTS, gives one Bayesian model. The paper's
     one-hidden-layer non-parametric Bayesian kernel machine (1HNBKM) is `kernel="rbf", likelihood="gaussian"`.
 
     Parameters
     ----------
     hidden : int, layer, list of them or None, default=None
         A number of random sigmoid units, a layer, or one layer for each part of a sum. With this and `kernel` at their
-        defaults, the model is a sum of smooth, linear, additive and rough parts.
+        defaults, the main members are sums of smooth, linear, additive and rough parts, and of a date's seasons.
     kernel : str, Kernel or list of them, default="auto"
         How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
         "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
         named in `hidden`, "auto" chooses among the first four.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
-        "ordinal" is for classes with an order: that of an ordered pandas categorical, or else that of the sorted
-        labels. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is "categorical", but
-        also tries "ordinal" on an ordered categorical, and is "gaussian" beyond 12 classes.
+        "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
+        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.
     approximation : {"auto", "exact", "neighbors", "inducing"}, default="auto"
@@ -347,11 +383,19 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         Whether long work shows its progress.
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
+    monotonic_cst : dict, array or None, default=None
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the second class can only rise with an input,
+        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
+        row, beyond the training range too. It needs two classes.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels, in the order of the columns of `predict_proba`.
+    members_ : dict
+        The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
+        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`,
+        `pymc_model` and `to_arviz` describe the Bayesian member of greatest weight.
     likelihood_ : str
         The name of the likelihood in use.
     outliers_ : ndarray of int
@@ -368,7 +412,8 @@ class KernelMachineClassifier(Classifier, KernelMachine):
     kernel_ : str
         The kernel in use; of several parts, the first one's.
     approximation_ : str
-        "exact", "neighbors" or "inducing".
+        How the model is conditioned on its rows: "exact", "blocks", "neighbors" or "inducing". With "blocks", each row
+        is kept exactly within a block of its neighbours, and inducing points link the blocks.
     hidden_ : layer
         The fitted hidden layer; of several, the first.
     notes_ : list of str

@@ -146,7 +146,7 @@ def _rises(model: Any, task: Task, test: Indices, n_shuffles: int, rng: np.rando
 
 
 def _losses(predicted: Array, task: Task, test: Indices) -> Array:
-    """Squared errors, scaled so that a constant guess averages 1; with censoring, each row's part in the discordance."""
+    """Squared errors, scaled so that a constant guess averages 1; with censoring, the terms of the discordance."""
     everything, truth = task.truth(task.counted), task.truth(test)
     if task.has_classes:
         impurity = 1.0 - ((np.bincount(everything) / len(everything)) ** 2).sum()
