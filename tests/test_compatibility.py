@@ -49,7 +49,8 @@ def arguments(function):
     for each in inspect.signature(function).parameters.values():
         is_plain = isinstance(each.default, str | int | float | None)
         default = "" if each.default is each.empty else f"={each.default!r}" if is_plain else "=..."
-        found.append(f"{'*' * (each.kind == each.KEYWORD_ONLY)}{each.name}{default}")
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            found.append(f"{'*' * (each.kind == each.KEYWORD_ONLY)}{each.name}{default}")
     return found
 
 

@@ -9,6 +9,7 @@ import pytest
 from samples import messy
 from sklearn.base import BaseEstimator, is_classifier
 
+import bayeselm as be
 from bayeselm.components import Component
 
 ENDINGS = ["", ".audio", ".examples", ".kernels", ".likelihoods", ".likelihoods.predictive", ".plots"]
@@ -18,6 +19,13 @@ HOOKS = {
     "Likelihood": ["distribution", "parameters", "link", "is_impossible", "log_density", "pymc_distribution"],
     "Kernel": ["correlation", "with_slope"],
 }
+
+
+class Squares(be.Layer):
+    """A `Layer` is only ever fitted as a subclass."""
+
+    def states(self, Z):
+        return Z**2
 
 
 def methods(cls):
@@ -67,9 +75,9 @@ def test_there_is_an_example(name):
     "name", [name for name, each in PUBLIC.items() if BaseEstimator in getattr(each, "__mro__", ())]
 )
 def test_each_fitted_attribute_is_described(name):
-    (X, y), model = messy(30), PUBLIC[name]()
+    (X, y), model = messy(30), Squares() if name == "Layer" else PUBLIC[name]()
     model.fit(X, y > y.median() if is_classifier(model) else y)
-    assert described(model, "Attributes") == {each for each in dir(model) if re.fullmatch(r"[a-z]\w*_", each)}
+    assert described(PUBLIC[name], "Attributes") == {each for each in dir(model) if re.fullmatch(r"[a-z]\w*_", each)}
 
 
 @pytest.mark.parametrize("name", ["Predictive", "ClassPredictive"])

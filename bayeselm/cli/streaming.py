@@ -49,7 +49,7 @@ class FileChunks:
         for table, y in self._labelled():
             if first is None:
                 first, self.by_row = self.roles.split(table)
-                first = first._replace(notes=tuple(note for note in first.notes if "--order" in note))
+                first = first._replace(notes=())
             if task == "regression" or first.y.ndim > 1:
                 return first
             if table.censored:

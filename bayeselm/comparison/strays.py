@@ -21,10 +21,19 @@ def least_scores(task: Task, rows: Indices) -> Array:
     if task.has_classes:
         return np.full(len(rows), log_chance - np.log(len(np.unique(task.truth()))))
     Y, bins = task.truth(rows), task.bins
-    widths = np.ptp(task.truth(task.counted), axis=0) + bins.step
+    widths = _ranges(task, rows) + bins.step
     # A pile among unrounded values, like a censored row, is scored by a probability, which has no units.
     is_range = ((bins.floor >= Y) | (bins.ceiling <= Y)) & (bins.step == 0.0)
     if task.censored is not None:
         is_range |= task.censored[rows, None] != 0
     log_widths = np.where(is_range, 0.0, np.log(np.where(widths > 0.0, widths, np.inf)))
     return np.fmax(log_chance - log_widths.sum(axis=1), IMPOSSIBLE)
+
+
+def _ranges(task: Task, rows: Indices) -> Array:
+    """Of each output: in the whole table or, so that no score depends on a later row, up to each row's time."""
+    if task.time is None:
+        return np.ptp(task.truth(task.counted), axis=0)
+    order = task.counted[np.argsort(task.time[task.counted], kind="stable")]
+    Y, last = task.truth(order), np.searchsorted(task.time[order], task.time[rows], side="right") - 1
+    return (np.maximum.accumulate(Y) - np.minimum.accumulate(Y))[last]

@@ -198,9 +198,9 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
     monotonic_cst : dict, array or None, default=None
-        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the second class can only rise with an input,
-        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
-        row, beyond the training range too. It needs two classes.
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the second of two
+        classes can only rise with an input, and -1 if it can only fall. An array has an entry for each column, with 0
+        for a free one. It holds for every row, beyond the training range too.
 
     Attributes
     ----------
@@ -384,9 +384,9 @@ class KernelMachineClassifier(Classifier, KernelMachine):
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
     monotonic_cst : dict, array or None, default=None
-        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the second class can only rise with an input,
-        and -1 if it can only fall. An array has an entry for each column, with 0 for a free one. It holds for every
-        row, beyond the training range too. It needs two classes.
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the second of two
+        classes can only rise with an input, and -1 if it can only fall. An array has an entry for each column, with 0
+        for a free one. It holds for every row, beyond the training range too.
 
     Attributes
     ----------

@@ -63,14 +63,18 @@ class LeaveOneOut:
         """log p(yᵢ | the other rows, θ) as (S, n): of the label, or of all of a row's outputs in the units of y."""
         if self.terms is not None:
             return self.terms
-        if (censored := self.rows.censored) is not None:
-            Y = self.rows.Y
-            below = self.forecast.cdfs(np.where(censored < 0, np.nextafter(Y, -np.inf), Y))
-            beyond = np.log(np.maximum(np.where(censored > 0, 1.0 - below, below), 1e-300))
-            return np.where(censored == 0, self.forecast.log_densities(Y), beyond).sum(axis=2)
         if self.fitted.link is None:
-            return self.forecast.log_densities(self.rows.Y).sum(axis=2)
+            return self._log_terms().sum(axis=2)
         return self.fitted.log_probabilities(self.forecast)[:, np.arange(len(self.rows)), self.codes]
+
+    def _log_terms(self) -> Array:
+        """A censored row has the probability of its side, in place of a density."""
+        Y, sides, terms = self.rows.Y, self.rows.censored, self.forecast.log_densities(self.rows.Y)
+        if sides is None:
+            return terms
+        is_discrete = np.array([each.is_discrete for each in self.forecast.forecasts])
+        below = self.forecast.cdfs(Y - (sides < 0) * is_discrete)
+        return np.where(sides == 0, terms, np.log(np.maximum(np.where(sides > 0, 1.0 - below, below), 1e-16)))
 
 
 def by_target(rows: EncodedRows, count: int) -> list[EncodedRows]:

@@ -41,6 +41,12 @@ class LogLink(Likelihood):
 class Poisson(LogLink):
     """Counts of independent events, whose variance equals their mean. The mean is the exposure times exp(f).
 
+    Parameters
+    ----------
+    log_knee, offset : float
+        Where the exponential link turns into a line, and what keeps the logarithm of a zero finite. A fit sets both
+        from its targets.
+
     Examples
     --------
     >>> import bayeselm as be
@@ -84,6 +90,12 @@ class Poisson(LogLink):
 
 class NegativeBinomial(Poisson):
     """Counts with variance μ + (`dispersion`·μ)² about their mean μ. The dispersion is learned.
+
+    Parameters
+    ----------
+    log_knee, offset : float
+        Where the exponential link turns into a line, and what keeps the logarithm of a zero finite. A fit sets both
+        from its targets.
 
     Examples
     --------

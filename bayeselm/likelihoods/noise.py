@@ -37,9 +37,9 @@ class Noise(Measurement):
         return True
 
     def floored(self, y: Array) -> "Noise":
-        return replace(
-            self, ties=False, least_noise=self.least_noise if np.any(self.least_noise) else 1e-6 * robust_deviation(y)
-        )
+        # The deviation of a constant is already as small as can be computed with.
+        least = robust_deviation(y) * (1e-6 if np.ptp(y) else 1.0)
+        return replace(self, ties=False, least_noise=self.least_noise if np.any(self.least_noise) else least)
 
     def for_targets(self, y: Array) -> Measurement:
         return Interval.around(self.floored(y), y) if self.ties else self.floored(y)
@@ -101,6 +101,8 @@ class Gaussian(Noise):
     ----------
     ties : bool, default=False
         Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+    least_noise : float, default=0.0
+        A floor, added to the noise in quadrature. With 0, it is a millionth of the targets' deviation.
 
     Examples
     --------
@@ -137,6 +139,8 @@ class StudentT(Noise):
     ----------
     ties : bool, default=False
         Whether to allow for rounding, and for a pile of equal values at either end of the training targets.
+    least_noise : float, default=0.0
+        A floor, added to the noise in quadrature. With 0, it is a millionth of the targets' deviation.
 
     Examples
     --------

@@ -140,6 +140,11 @@ class LatentReadout(Readout):
         return {}
 
     @property
+    def left_out(self) -> Indices:
+        """The doubted rows that it was fitted without."""
+        return self.outliers
+
+    @property
     def is_additive(self) -> bool:
         return True
 
@@ -168,4 +173,4 @@ class LatentReadout(Readout):
 
     def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
         held_out: Callable[[EncodedRows], Forecast] | None = None if are_classes else self.held_out
-        return replace(self, gap_variances=unknowns.fit_gap_variances(held_out, rows.without(self.outliers), encoder))
+        return replace(self, gap_variances=unknowns.fit_gap_variances(held_out, rows.without(self.left_out), encoder))

@@ -14,7 +14,7 @@ from ..likelihoods.forecast import Forecast
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.joint import Covariance
 from ..likelihoods.observations import Cavities, Observations, Sites
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Indices
 from ..model.bayesian import BayesianModel
 from ..model.graph import Graph
 from ..priors import Point, Prior
@@ -77,6 +77,10 @@ class BayesianReadout(LatentReadout):
     @property
     def takes_exposure(self) -> bool:
         return self.rows.exposure is not None
+
+    @property
+    def left_out(self) -> Indices:
+        return np.setdiff1d(self.outliers, self.posterior.positions)
 
     @property
     def is_additive(self) -> bool:

@@ -34,7 +34,7 @@ def fit_link(readout: Readout, training: Training, counts: Indices) -> Link:
     lead, known = readout.lead, readout.known_rows()
     if known is not None:
         rows = known
-    elif lead.log_evidence is None:
+    elif lead.likelihood_name == "gaussian":
         rows = validation_rows(training.sample, are_classes=True)
     else:
         rows = training.subset(3 * LEARNING_ROWS)

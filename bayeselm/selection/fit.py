@@ -140,7 +140,7 @@ def _single(member: Member, training: Training, options: Options, was_chosen: bo
     readout = member.readout(training, options)
     if options.inference == "nuts":
         readout = sampled(readout, training, options)
-    elif not training.are_classes and any(prior != FLAT for prior in readout.priors.values()):
+    elif not (training.are_classes or readout.is_summed) and any(prior != FLAT for prior in readout.priors.values()):
         rows = _held_out_rows(training, options, [readout]).at_most(LEARNING_ROWS)
         widening = best_widening(readout.held_out(rows), rows, 1.0 if readout.approximation == "exact" else 0.25)
         readout = replace(readout, widening=np.array([widening]))
@@ -153,7 +153,9 @@ def after_stream(readout: Any, training: Training, options: Options) -> Readout:
     """A stream keeps its hyperparameters, but the papers' BELM learns its amplitude and noise again from the sums."""
     if readout is not readout.lead or len(readout.model.prior.parts) > 1 or not can_be_summed(readout):
         return readout
-    readout = rescaled_to_sums(replace(readout, chains=None, widening=np.ones(1)))
+    # The sums hold the reservoir's rows too, so each of them can be left out, as after a fit.
+    known = replace(readout.posterior, positions=training.sample.positions, sites=readout.sites_for(training.sample))
+    readout = rescaled_to_sums(replace(readout, posterior=known, chains=None, widening=np.ones(1)))
     return sampled(readout, training, options) if options.inference == "nuts" else readout
 
 
@@ -203,7 +205,7 @@ def _survivors(members: list[Member], training: Training) -> list[Member]:
 def _trees(training: Training, design: Design, options: Options) -> tuple[dict[str, TreeReadout], tuple[str, ...]]:
     """The tree ensembles by name, or else a note of why there are none."""
     rows = local_rows(training).distinct(training.are_classes)
-    if not design.has_trees or len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y == rows.Y[0]).all():
+    if not design.has_trees or len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y[0] == rows.Y).all():
         return {}, ()
     for what, given in (
         ("an exposure", rows.exposure),

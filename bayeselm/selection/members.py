@@ -13,7 +13,7 @@ from ..readouts.bayesian import BayesianReadout
 from ..solvers.posterior import Posterior
 from ..stages import stage
 from .batches import learned_in_batches
-from .conditioning import can_be_summed, conditioned, local_rows, rescaled_to_sums
+from .conditioning import can_be_summed, conditioned, rescaled_to_sums
 from .design import Design, build_model
 from .proposals import Proposal
 from .search import CLEAR_GAIN, can_vary_noise, from_best_start, with_best_kernel, with_varying_noise
@@ -140,7 +140,7 @@ class Member:
             trial = _on(trial, rows, _tolerance(self.design, len(rows)))
             notes += [f"Hyperparameters were learned on {len(rows):,} of the {training.count:,} rows."] * (not is_small)
         else:
-            pool, size = local_rows(training).distinct(training.are_classes), _rows_for(BATCH_ROWS, training, options)
+            pool, size = training.sample.distinct(training.are_classes), _rows_for(BATCH_ROWS, training, options)
             count = int(np.clip(len(pool) / size, _FEWEST_BATCHES, _MOST_BATCHES))
             stage("Learning the scales", until - 0.2, count)
             trial = learned_in_batches(trial, pool, size, count)

@@ -1,6 +1,7 @@
 """The command line, as a user runs it."""
 
 import io
+import re
 import subprocess
 import sys
 
@@ -150,7 +151,9 @@ def test_the_installed_program_reads_standard_input_and_leaks_no_warning(tmp_pat
         tmp_path / "m.belm",
     ]
     done = subprocess.run(command, input=X[["depth"]].assign(y=Y).to_csv(index=False), capture_output=True, text=True)
-    assert done.returncode == 0 and [line.split()[0] for line in done.stderr.splitlines()] == [
+    # A slow machine adds lines of progress, which begin with the seconds so far.
+    said = [line.split()[0] for line in done.stderr.splitlines() if not re.match(r" *\d+ s  ", line)]
+    assert done.returncode == 0 and said == [
         "The",
         "Fitting",
         "Wrote",

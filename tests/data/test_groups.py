@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bayeselm.readouts.latent import small_posterior
-from bayeselm.selection.groups import held_out_by_group
 from scipy.special import expit
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 import bayeselm as be
+from bayeselm.solvers.posterior import Posterior
 
 
 def linear(**options):
@@ -27,7 +26,7 @@ def subjects(n, drift, seed=0):
 @pytest.fixture(scope="module")
 def fanning():
     X, y, who = subjects(40, drift=True)
-    return linear(likelihood="student-t").fit(X, y, groups=who)
+    return be.BayesianELMRegressor(likelihood="student-t", random_state=0).fit(X, y, groups=who)
 
 
 def test_intervals_for_new_subjects_widen_as_subjects_drift_apart(fanning, tmp_path):
@@ -60,10 +59,13 @@ def test_subjects_that_differ_by_a_level_keep_one_spread():
 def test_leaving_out_a_group_in_closed_form_equals_conditioning_on_the_others(fanning):
     readout = fanning._fitted.readout
     own = readout.rows.groups == readout.rows.groups[20]
-    others = small_posterior(readout.model, readout.point, readout.rows[~own], readout.sites.take(~own))
-    (mean, variance), found = others.moments(readout.rows.Z[own]), held_out_by_group(readout)
+    others = Posterior.exact(readout.posterior.process, readout.rows[~own], readout.posterior.sites.take(~own))
+    (mean, variance), found = (
+        others.moments(readout.rows[own].inputs),
+        readout.cavities(readout.rows, readout.rows.groups),
+    )
     np.testing.assert_allclose(found.mean[own], mean, rtol=1e-5)
-    np.testing.assert_allclose(found.variance[own], variance + readout.sites.variances[own], rtol=1e-4)
+    np.testing.assert_allclose(found.variance[own], variance, rtol=1e-4)
 
 
 def test_the_band_of_an_effect_is_for_the_average_subject():

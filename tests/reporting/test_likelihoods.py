@@ -28,7 +28,8 @@ def test_a_baseline_gets_a_transform_only_if_the_bayesian_model_does():
         for name in ("lognormal", "gaussian")
     )
     assert fair["elpd_diff"].min() > -10 and "most often the logarithm" in fair.attrs["notes"][0]
-    assert plain["elpd"].max() < fair["elpd"].min() - 100 and not plain.attrs["notes"]
+    assert plain["elpd"].max() < fair["elpd"].min() - 100
+    assert [note for note in plain.attrs["notes"] if "counts as a stray value" not in note] == []
 
 
 def test_counts_with_an_exposure_are_scored_and_explained_as_a_rate():

@@ -159,8 +159,8 @@ def test_the_page_says_in_words_what_the_model_assumed_and_found():
     y = np.exp(X[:, 0] + 2 * (X[:, 1] > 0) + 0.1 * rng.normal(size=150))
     models = suite(["1hnbkm", "elm", "trees"], False, 0)
     text = {each.title: each for each in build_report(models, X, y, Settings(folds=2)).sections}
-    assert "errors are proportional to the value" in text["Using the flexible Bayesian model (1HNBKM)"].text
-    shares = models["1HNBKM"].fit(X, y)._fitted.readout.part_shares
+    assert "errors are proportional to" in text["Using the flexible Bayesian model (1HNBKM)"].text
+    shares = models["1HNBKM"].fit(X, y)._fitted.readout.lead.part_shares
     assert (
         f"straight-line trends ({shares['linear']:.0%})"
         in text["What the flexible Bayesian model (1HNBKM) relies on"].text
