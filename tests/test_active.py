@@ -50,7 +50,6 @@ def test_an_update_equals_a_refit_at_the_same_hyperparameters(approximation):
     np.testing.assert_array_equal(answers(model, POOL), before)
 
 
-@pytest.mark.xfail(strict=True, reason="Posterior.extended factorises the whole block again")
 def test_an_update_factorises_only_the_new_rows(monkeypatch):
     model = be.KernelMachineRegressor(20, kernel="rbf", relevance=False, random_state=0).fit(X, Y)
     learner, sizes, factorise = be.ActiveLearner(model, refit_every=None), [], posterior.cholesky

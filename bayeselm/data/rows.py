@@ -1,6 +1,7 @@
 """Encoded rows: those to predict, and training rows with the subsets of them that hyperparameters are learned on."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,8 @@ class Inputs:
         return len(self.Z)
 
     def __getitem__(self, rows: Indices | Mask | slice) -> "Inputs":
-        return replace(self, **{name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)})
+        arrays: dict[str, Any] = {name: part[rows] for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        return replace(self, **arrays)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,10 @@ class Layer(HiddenLayer):
     ----------
     n_units_ : int
         The number of units placed.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
 
     Examples
     --------

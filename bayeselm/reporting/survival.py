@@ -54,7 +54,7 @@ def survival_section(name: str, scores: Scores, task: Task) -> Section:
     columns = curves.predicted, curves.observed, curves.low, curves.high
     rows = [
         [number(curves.thresholds[k]), *(percent(column[k]) for column in columns)]
-        for k in np.unique(np.linspace(0, len(curves.thresholds) - 1, _MOST_LINES + 1)[1:].round().astype(int))
+        for k in np.unique(np.linspace(0, len(curves.thresholds) - 1, _MOST_LINES + 1)[1:].round().astype(int)).tolist()
     ]
     header = [f"{output} above", "Predicted", "Kaplan-Meier", "95% interval from", "to"]
     caption = "Lines are the average predicted curve. Dots are Kaplan-Meier's estimate, within its 95% interval."

@@ -202,6 +202,6 @@ def rescaled_to_sums(readout: BayesianReadout) -> BayesianReadout:
         for up in range(-1, 4)
         for down in range(3)
     ]
-    optimum = maximise(best_start(graph, starts), 1e-10)
+    optimum = maximise(best_start(graph, starts), 1e-6)
     point = readout.point | optimum.point
     return replace(readout, point=point, posterior=readout.posterior_at(point), log_evidence=optimum.log_evidence)

@@ -12,6 +12,7 @@ import pytest
 import bayeselm as be
 from bayeselm.cli import main, streaming
 from bayeselm.cli.files import reading
+from bayeselm.cli.modelling import Choices
 from bayeselm.cli.roles import Roles
 
 RNG = np.random.default_rng(0)
@@ -90,6 +91,17 @@ def test_the_reports_command_fits_the_same_model(run):
     run(command.removeprefix("bayeselm "), **columns)
     expected = linear(monotonic_cst={"x": 1, "z": -1}).fit(X, Y, censored=CODES)
     np.testing.assert_allclose(be.load("model.belm").predict(X), expected.predict(X), rtol=1e-4)
+
+
+def test_directions_keep_models_that_cannot_honour_them_out_of_the_suite(capsys):
+    models = Choices().suite((), "regression", {"x": 1})
+    assert {name: getattr(model, "monotonic_cst", None) for name, model in models.items()} == {
+        "1HNBKM": {"x": 1},
+        "BELM": {"x": 1},
+        "Linear": {"x": 1},
+        "Trees": None,
+    }
+    assert "ELM, CGMM-ELM" in capsys.readouterr().err
 
 
 def test_a_known_group_is_used_in_predicting(run):

@@ -26,7 +26,7 @@ def subjects(n, drift, seed=0):
 @pytest.fixture(scope="module")
 def fanning():
     X, y, who = subjects(40, drift=True)
-    return be.BayesianELMRegressor(likelihood="student-t", random_state=0).fit(X, y, groups=who)
+    return linear(likelihood="student-t").fit(X, y, groups=who)
 
 
 def test_intervals_for_new_subjects_widen_as_subjects_drift_apart(fanning, tmp_path):
