@@ -97,7 +97,7 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
     ----------
     hidden : int, layer, list of them or None, default=None
         A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
-        inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
+        inputs themselves and a `StepLayer`.
     likelihood : str or Likelihood, default="auto"
         How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal", "box-cox" or
         "gamma" (positive amounts), "hurdle" (amounts with zeros), "logit-normal" (shares), "poisson" or
@@ -109,7 +109,7 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
         clearly predicts better, but never in the papers' Gaussian model.
     relevance : "auto" or bool, default="auto"
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
-        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+        determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
         A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
         likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
@@ -175,7 +175,7 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
     ----------
     hidden : int, layer, list of them or None, default=None
         A number of random sigmoid units, a layer, or several layers to set side by side. None takes random units, the
-        inputs themselves and a `StepLayer`, and drops either of the last two if it adds nothing.
+        inputs themselves and a `StepLayer`.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
         none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
@@ -184,7 +184,7 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         As for a regressor. Classes have no width of noise, so leave it at its default.
     relevance : "auto" or bool, default="auto"
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
-        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+        determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
         A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
         likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
@@ -268,13 +268,13 @@ class KernelMachineRegressor(Regressor, KernelMachine):
         clearly predicts better, but never in the papers' Gaussian model.
     approximation : {"auto", "exact", "neighbors", "inducing"}, default="auto"
         How a large table is handled: in full, by each prediction's nearest rows, or through a fixed number of
-        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then takes whichever validates
-        better. All but "exact" learn the hyperparameters on at most 2,000 rows.
+        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then keeps rows in blocks of
+        neighbours, which inducing points link. On a large table all but "exact" learn the hyperparameters on a sample.
     approximation_size : int or None, default=None
         The number of neighbours (64 by default) or of inducing points (2,000).
     relevance : "auto" or bool, default="auto"
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
-        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+        determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
         A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
         likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
@@ -364,13 +364,13 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         As for a regressor. Classes have no width of noise, so leave it at its default.
     approximation : {"auto", "exact", "neighbors", "inducing"}, default="auto"
         How a large table is handled: in full, by each prediction's nearest rows, or through a fixed number of
-        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then takes whichever validates
-        better. All but "exact" learn the hyperparameters on at most 2,000 rows.
+        representative rows (inducing points). "auto" is exact up to 5,000 rows, and then keeps rows in blocks of
+        neighbours, which inducing points link. On a large table all but "exact" learn the hyperparameters on a sample.
     approximation_size : int or None, default=None
         The number of neighbours (64 by default) or of inducing points (2,000).
     relevance : "auto" or bool, default="auto"
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
-        determination). "auto" does for up to 250 inputs; in the papers' Gaussian model, only where it pays.
+        determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
         A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
         likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
