@@ -90,19 +90,25 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     members = [each.simplified(training, options) for each in members]
     if design.is_default and options.inference == "map":
         for name, parts in (design.simpler_parts or {}).items():
-            own = Member.piloted(replace(design, parts=parts), members[0].proposal, pilot, training, options, members[0])
+            own = Member.piloted(
+                replace(design, parts=parts), members[0].proposal, pilot, training, options, members[0]
+            )
             members.append(replace(own, name=name))
     return list({each.name: each for each in members}.values()), doubted
 
 
-def _held_out(readout: BayesianReadout, rows: EncodedRows, may_stop_at_zero: bool = True) -> tuple[BayesianReadout, Forecast]:
+def _held_out(
+    readout: BayesianReadout, rows: EncodedRows, may_stop_at_zero: bool = True
+) -> tuple[BayesianReadout, Forecast]:
     """Where no target is negative, a model that expects some stops at zero instead, as a reader would."""
     forecast, likelihood = readout.held_out(rows), readout.likelihood
     is_open = may_stop_at_zero and likelihood.support[0] < 0.0 <= rows.Y.min() and not likelihood.is_for_classes
     if not (is_open and forecast.cdfs(np.zeros(1)).max() > _NEAR_ZERO):
         return readout, forecast
     bounded = Interval.stopping_at_zero(likelihood)
-    return replace(readout, model=replace(readout.model, likelihood=bounded), is_summed=False), replace(forecast, likelihood=bounded)
+    return replace(readout, model=replace(readout.model, likelihood=bounded), is_summed=False), replace(
+        forecast, likelihood=bounded
+    )
 
 
 def _on_pilot(members: list[Member], training: Training) -> tuple[Any, EncodedRows]:
@@ -240,11 +246,15 @@ def _stacked(members: list[Member], training: Training, design: Design, options:
     )
     if not training.are_classes:
         held_out = [forecasts[k] for k in places]
-        widening = best_widening(lambda factor: stack.mixed([*(each.widened(factor) for each in held_out[: len(order)]), *held_out[len(order) :]]), rows, lead)
+        widening = best_widening(
+            lambda factor: stack.mixed(
+                [*(each.widened(factor) for each in held_out[: len(order)]), *held_out[len(order) :]]
+            ),
+            rows,
+            lead,
+        )
         stack = replace(stack, bayesian=tuple(replace(each, widening=widening) for each in stack.bayesian))
     return stack.lead if stack.names == (lead.likelihood.name,) else stack
-
-
 
 
 def _weights(loss: Any, n_members: int, n_bayesian: int) -> Array:

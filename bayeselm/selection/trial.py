@@ -55,7 +55,9 @@ class Trial:
                 point[name] = value
         if self.model.likelihood.name != other.model.likelihood.name:
             # A part that is rough enough stands in for noise, which another likelihood may have no need of.
-            point |= {name: np.maximum(point[name], self.point[name]) for name in point if name.endswith("_length_scale")}
+            point |= {
+                name: np.maximum(point[name], self.point[name]) for name in point if name.endswith("_length_scale")
+            }
         if self.model.likelihood.name != other.model.likelihood.name or len(self.rows) != len(other.rows):
             return replace(self, point=point)
         return replace(self, point=point, noise=other.noise, precisions=other.precisions)
