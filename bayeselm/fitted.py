@@ -17,7 +17,7 @@ from .hidden.base import HiddenLayer
 from .hidden.units import HiddenMap
 from .likelihoods.class_link import Link
 from .likelihoods.forecast import AnyForecast
-from .linalg.arrays import Array, Indices
+from .linalg.arrays import Array, Indices, Mask
 from .readouts.base import Readout
 from .selection.calibration import fit_link
 from .selection.training import LEARNING_ROWS, Training
@@ -161,6 +161,11 @@ class Fitted:
 
     def inputs(self, encoded: Encoded, exposure: Array | None = None, groups: Indices | None = None) -> Inputs:
         return Inputs(encoded.Z, exposure, groups, encoded.gaps if encoded.gaps.any() else None, self.layer._encoder)
+
+    def extrapolated(self, encoded: Encoded, forecast: AnyForecast) -> Mask:
+        pairs = zip(self.readout.by_target, forecast.forecasts, strict=True)
+        far = np.any([readout.is_far(own.lead) for readout, own in pairs], axis=0)
+        return far | self.layer._encoder.extrapolated(encoded)
 
     def training_on(self, rows: EncodedRows) -> Training:
         """For fitting other rows in the same way."""

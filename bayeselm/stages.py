@@ -79,7 +79,7 @@ def stages(shown: bool) -> Iterator[None]:
 
 
 def stage(doing: str, until: float = 1.0, work: float = 0.0) -> None:
-    """Begin a stage, which has this much `work` to `advance` through, and ends with the share `until` of the fit done."""
+    """Begin a stage with this much `work` to `advance` through, which ends with the share `until` of the fit done."""
     if clock := _CLOCK.get():
         clock.start = clock.end if clock.doing and clock.end < until else clock.share
         clock.doing, clock.end, clock.done, clock.total = doing, max(until, clock.start), 0.0, work

@@ -87,11 +87,6 @@ class Roles:
 
     def _ordered(self, data: Dataset) -> Dataset:
         if not self.order:
-            if self.likelihood == "ordinal" and data.task == "classification" and data.y.dtype.kind not in "biu":
-                raise InputError(
-                    f"--likelihood ordinal needs the order of the classes ({listing(sorted(set(data.y)))}); repeat "
-                    "--order with each, from the lowest."
-                )
             return data
         if data.task != "classification":
             raise InputError("--order lists classes, but the task is regression; leave it out.")

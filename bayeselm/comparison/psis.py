@@ -63,5 +63,5 @@ class _Mixture:
         """Only drawn, and never scored, so a few unweighted draws will do."""
         kept = slice(None, None, max(len(self.weights) // _FEWEST_DRAWS, 1))
         parts = [each.components(kept) for each in self.forecast.forecasts]
-        low, high = (np.hstack([each.quantile(0.5 + side * prob / 2) for each in parts]) for side in (-1, 1))
+        low, high = np.concatenate([each.quantiles(0.5 + np.array([-prob, prob]) / 2) for each in parts], axis=-1)
         return low, high

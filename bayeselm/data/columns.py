@@ -22,7 +22,7 @@ Scaling = Literal["robust", "standard", "unit"]
 
 _SKEWED = 1.0
 TAIL_START = 3.0
-_RANGE_MARGIN = 0.2
+_RANGE_MARGIN = 0.5
 _FEW_LEVELS, _MOST_LEVELS = 100, 500
 _MOST_INDICATOR_CELLS = 4_000_000
 """Of one column, in the rows that its rules are learned from."""

@@ -173,8 +173,5 @@ class TableEncoder:
         return np.column_stack([column.gaps_behind(part) for column, part in zip(self.used, parts, strict=True)])
 
     def extrapolated(self, encoded: Encoded) -> Mask:
-        """Which rows lie far from the training inputs.
-
-        This is judged on the inputs because saturating units hide it: far rows barely widen an interval.
-        """
+        """Which rows lie so far out that saturating units could hide it from the model's own doubt."""
         return encoded.outside if self.hull is None else encoded.outside | self.hull.excludes(encoded.Z)

@@ -11,7 +11,7 @@ from ..data.encoding import TableEncoder
 from ..data.frames import listing
 from ..errors import InputError
 from ..hidden.base import HiddenLayer
-from ..hidden.linear import PrincipalUnits, RawUnits
+from ..hidden.linear import PivotedUnits, PrincipalUnits, RawUnits
 from ..hidden.random import IdentityLayer
 from ..hidden.steps import StepLayer, StepUnits
 from ..hidden.units import HiddenMap
@@ -48,10 +48,9 @@ def default_design(training: Training, is_linear: bool, directions: Array) -> De
     encoder, Z = training.encoder, training.sample.Z
     raw = HiddenMap(units := RawUnits.standardised(encoder, Z), encoder.owners)
     parts, seasons = default_parts(training.layers, raw, is_linear), _seasons(encoder, Z, directions, is_linear)
-    own = []
-    if training.sample.groups is not None:
-        own = [Part("group_slopes", raw, Linear(), is_within_groups=True)]
-        own += [Part("group_curves", training.layers[1], Matern52(), is_within_groups=True)] * (not is_linear)
+    own = _group_slopes(training)
+    if own and not is_linear:
+        own += (Part("group_curves", training.layers[1], Matern52(), is_within_groups=True),)
     principal = HiddenMap(
         PrincipalUnits.of(units, training.subset(_ROWS_FOR_AXES).Z, (directions == 0).astype(float)), encoder.owners
     )
@@ -63,6 +62,13 @@ def default_design(training: Training, is_linear: bool, directions: Array) -> De
         (*parts, *seasons, *own), simpler_parts=None if is_linear else simpler, is_default=True, has_trees=not is_linear
     )
     return _directed(design, training, directions)
+
+
+def _group_slopes(training: Training) -> tuple[Part, ...]:
+    if training.sample.groups is None:
+        return ()
+    units = PivotedUnits.standardised(training.encoder, training.sample.Z)
+    return (Part("group_slopes", HiddenMap(units, training.encoder.owners), Linear(), is_within_groups=True),)
 
 
 def _seasons(encoder: TableEncoder, Z: Array, directions: Array, is_linear: bool) -> list[Part]:
@@ -108,9 +114,8 @@ def named_parts(layers: Sequence[HiddenMap], kernel: Any, encoder: TableEncoder)
 def named_design(training: Training, kernel: Any, directions: Array) -> Design:
     parts = named_parts(training.layers, kernel, training.encoder)
     is_open = len(parts) == 1 and np.all(np.array(kernel, dtype=object) == "auto")
-    return _directed(
-        Design(parts, other_kernels=(Matern32(), Matern12(), RBF()) if is_open else ()), training, directions
-    )
+    design = Design(parts + _group_slopes(training), other_kernels=(Matern32(), Matern12(), RBF()) if is_open else ())
+    return _directed(design, training, directions)
 
 
 def _kernel(kernel: Any) -> Kernel:
@@ -144,7 +149,8 @@ def known_directions(constraints: Any, training: Training) -> Array:
     if not isinstance(constraints, Mapping):
         if np.shape(constraints) != (len(encoder.columns),):
             raise InputError(
-                f'monotonic_cst must be a dict by column, such as {{"dose": 1}}, or have an entry for each of the {len(encoder.columns)} columns.'
+                f'monotonic_cst must be a dict by column, such as {{"dose": 1}}, or have an entry for each of '
+                f"the {len(encoder.columns)} columns."
             )
         constraints = dict(enumerate(constraints))
     if wrong := [value for value in constraints.values() if value not in (-1, 0, 1)]:

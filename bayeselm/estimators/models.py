@@ -178,7 +178,7 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         inputs themselves and a `StepLayer`.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
-        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        none, and gets a warning. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
         "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.
@@ -358,7 +358,7 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         named in `hidden`, "auto" chooses among the first four.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
-        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        none, and gets a warning. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
         "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.

@@ -73,7 +73,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         fitted, n_rows = self._fitted, len(encoded.Z)
         rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
         covariances = [each.covariance(rows) for each in fitted.readout.by_target]
-        forecast, extrapolated = fitted.readout.forecast(rows), fitted.layer._encoder.extrapolated(encoded)
+        extrapolated = fitted.extrapolated(encoded, forecast := fitted.readout.forecast(rows))
         return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariances, rows.groups)
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None, groups: Any = None) -> Any:
@@ -183,11 +183,9 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
     def _predictive(self, encoded: Encoded, groups: Any = None) -> ClassPredictive:
         fitted = self._fitted
         assert fitted.link is not None
-        rows, extrapolated = (
-            fitted.inputs(encoded, None, self._groups(groups, len(encoded.Z))),
-            fitted.layer._encoder.extrapolated(encoded),
-        )
+        rows = fitted.inputs(encoded, None, self._groups(groups, len(encoded.Z)))
         forecast, covariance = fitted.readout.forecast(rows), fitted.readout.covariance(rows)
+        extrapolated = fitted.extrapolated(encoded, forecast)
         return ClassPredictive(
             extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance, rows.groups
         )

@@ -129,8 +129,10 @@ def _weights(fitted: Fitted) -> Variables:
 
 def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
     fitted, chains = held_out.fitted, held_out.fitted.readout.lead.chains
-    terms = held_out.log_likelihood.reshape(*(chains.shape if chains else (1, 1)), -1)
-    groups: dict[str, Variables] = {"log_likelihood": {"y": ((*_DRAWS, "row"), terms)}}
+    is_several = fitted.link is None and held_out.rows.Y.shape[1] > 1
+    terms = held_out.log_likelihood_by_output if is_several else held_out.log_likelihood[..., None]
+    terms = terms.reshape(*(chains.shape if chains else (1, 1)), *terms.shape[1:])
+    groups: dict[str, Variables] = {"log_likelihood": {"y": _by_output((*_DRAWS, "row"), terms)}}
     if fitted.link is None:
         return groups | {"observed_data": {"y": _by_output(("row",), held_out.rows.Y)}}
     probability = np.exp(fitted.log_probabilities(held_out.forecast)).mean(axis=0)

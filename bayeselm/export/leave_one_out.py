@@ -67,6 +67,12 @@ class LeaveOneOut:
             return self._log_terms().sum(axis=2)
         return self.fitted.log_probabilities(self.forecast)[:, np.arange(len(self.rows)), self.codes]
 
+    @property
+    def log_likelihood_by_output(self) -> Array:
+        """(S, n, M). Terms that follow the draws only to first order share that change among the outputs."""
+        own = self._log_terms()
+        return own + (self.log_likelihood - own.sum(axis=2))[..., None] / own.shape[2]
+
     def _log_terms(self) -> Array:
         """A censored row has the probability of its side, in place of a density."""
         Y, sides, terms = self.rows.Y, self.rows.censored, self.forecast.log_densities(self.rows.Y)

@@ -9,7 +9,7 @@ from scipy import linalg
 from ..data.columns import TAIL_START, NumericColumn
 from ..data.encoding import TableEncoder
 from ..linalg.arrays import Array, Indices, matmul
-from ..priors import Parameter
+from ..priors import Parameter, Prior
 from .units import Units
 
 _MOST_COMPONENTS = 60
@@ -70,6 +70,22 @@ class RawUnits(Units):
 
     def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
         return (self.values(Z, math) - self.origin) / self.deviation * scales[self.positions]
+
+
+@dataclass(frozen=True, eq=False)
+class PivotedUnits(RawUnits):
+    """The raw inputs, measured from a learned `pivot`: the point at which the groups' own lines are closest."""
+
+    pivot: Any = 0.0
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"pivot": Parameter(0.0, Prior("Normal", mu=0.0, sigma=1.5), is_positive=False)}
+
+    def at(self, **values: Any) -> "PivotedUnits":
+        return replace(self, pivot=values["pivot"])
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        return super().symbolic_states(Z, scales, math) - self.pivot * scales[self.positions]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from ..linalg.arrays import Array, Indices, blocks
 from .base import Likelihood
 from .noise import Gaussian
 from .quadrature import Moments
-from .quantiles import search_quantile
+from .quantiles import search_quantiles
 
 _BLOCK_CELLS = 20_000
 
@@ -56,7 +56,8 @@ class Distribution(Protocol):
 
     def cdfs(self, Y: Array) -> Array: ...
 
-    def quantile(self, level: float) -> Array: ...
+    def quantiles(self, levels: Array) -> Array:
+        """For each level, the least y (rows, outputs) whose probability reaches it."""
 
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
         """Of y, or else of its expected value, given standard normal draws (n, rows, latents) of the latent values."""
@@ -182,10 +183,10 @@ class Forecast:
     def _moments(self) -> Moments:
         return pooled_moments(self.each_moments())
 
-    def quantile(self, level: float) -> Array:
-        """The least y whose probability reaches the level."""
-        low, high = self.bracket(level)
-        return low if self.likelihood.has_quantile and self.shape[0] == 1 else search_quantile(self, level, low, high)
+    def quantiles(self, levels: Array) -> Array:
+        if self.likelihood.has_quantile and self.shape[0] == 1:
+            return np.array([self.bracket(level)[0] for level in levels])
+        return search_quantiles(self, levels)
 
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
         picked = self.components(components)
@@ -235,8 +236,8 @@ class JointForecast:
     def cdfs(self, Y: Array) -> Array:
         return self._joined(lambda each, own: each.cdfs(own), Y)
 
-    def quantile(self, level: float) -> Array:
-        return self._joined(lambda each: each.quantile(level))
+    def quantiles(self, levels: Array) -> Array:
+        return self._joined(lambda each: each.quantiles(levels))
 
 
 AnyForecast = Distribution | JointForecast

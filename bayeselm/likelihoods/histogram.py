@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from ..linalg.arrays import Array, Indices
+from ..linalg.arrays import Array, Cached, Indices
 from .quadrature import Moments
 
 _FEWEST_TIES, _LEAST_TIED_SHARE = 3, 0.01
@@ -60,7 +60,7 @@ class TargetCells:
 
 
 @dataclass(frozen=True, eq=False)
-class Histogram:
+class Histogram(Cached):
     cells: TargetCells
     masses: Array
     """(m, cells)."""
@@ -83,9 +83,7 @@ class Histogram:
         return self.cells.lows[0], self.cells.highs[-1]
 
     def take(self, rows: Any) -> "Histogram":
-        part = Histogram(self.cells, self.masses[rows])
-        vars(part)["_below"] = self._below[rows]
-        return part
+        return Histogram(self.cells, self.masses[rows]).primed(_below=self._below[rows])
 
     def with_latent_share(self, share: Array) -> "Histogram":
         return replace(self, latent_share=share)

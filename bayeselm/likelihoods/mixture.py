@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from ..linalg.arrays import Array, Indices
 from .forecast import Forecast
 from .quadrature import Moments
-from .quantiles import search_quantile
+from .quantiles import search_quantiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,12 @@ class Mixture:
     def log_densities(self, Y: Array) -> Array:
         return logsumexp(self.member_log_densities(Y), axis=0, b=self.weights[:, None, None, None])
 
-    def quantile(self, level: float) -> Array:
+    def bracket(self, level: float) -> tuple[Array, Array]:
         lows, highs = zip(*(each.bracket(level) for each in self.members), strict=True)
-        return search_quantile(self, level, np.min(lows, axis=0), np.max(highs, axis=0))
+        return np.min(lows, axis=0), np.max(highs, axis=0)
+
+    def quantiles(self, levels: Array) -> Array:
+        return search_quantiles(self, levels)
 
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
         if not noise:

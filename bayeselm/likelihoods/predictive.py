@@ -109,7 +109,7 @@ class Predictive(_Distribution):
         levels = np.asarray(q, dtype=float)
         if not ((levels > 0.0) & (levels < 1.0)).all():
             raise InputError(f"q must lie between 0 and 1, such as 0.95; got {q!r}.")
-        found = np.array([self._forecast.quantile(float(level)) for level in levels.ravel()])
+        found = self._forecast.quantiles(levels.ravel()) if levels.size else levels
         return self._shaped(found.reshape(*levels.shape, *self._forecast.shape[1:]))
 
     def interval(self, prob: float = 0.9) -> tuple[Array, Array]:

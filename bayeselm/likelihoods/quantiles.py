@@ -1,6 +1,7 @@
 """Quantiles of a distribution that only has a distribution function, which may jump."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,45 @@ from ..linalg.arrays import Array, Indices
 _MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 24, 60, 1e-9
 
 
-def search_quantile(forecast: Any, level: float, low: Array, high: Array) -> Array:
-    """The least y (rows, outputs) whose probability reaches the level, from a bracket that very likely holds it."""
-    found = np.empty(low.shape)
-    for output in range(low.shape[1]):
+def search_quantiles(forecast: Any, levels: Array) -> Array:
+    """For each level, the least y (rows, outputs) whose probability reaches it.
 
-        def excess(rows: Indices, y: Array, output: int = output) -> Array:
-            """On the scale of normal scores, where a distribution function is nearly straight."""
-            own = forecast if len(rows) == len(low) else forecast.take(rows)
-            return ndtri(np.clip(own.cdfs(y[:, None]).mean(axis=0)[:, output], 1e-15, 1.0 - 1e-15)) - ndtri(level)
+    The outermost start from the forecast's own bracket, and each of the others from its two nearest known neighbours.
+    """
+    levels, places = np.unique(levels, return_inverse=True)
+    found, scores = np.empty((len(levels), *forecast.shape[1:])), ndtri(levels)
 
-        bracket = _Bracket(excess, *(np.clip(end[:, output], *forecast.support) for end in (low, high)))
-        found[:, output] = bracket.whole_number() if forecast.is_discrete else bracket.root(np.unique(forecast.atoms))
-    return found
+    def search(k: int, low: Array, high: Array, known: Any = np.nan) -> None:
+        for output in range(low.shape[1]):
+            ends = np.clip([low[:, output], high[:, output]], *forecast.support)
+            bracket = _Bracket(partial(_excess, forecast, output, scores[k]), ends, known)
+            found[k, :, output] = (
+                bracket.whole_number() if forecast.is_discrete else bracket.root(np.unique(forecast.atoms))
+            )
+
+    def between(first: int, last: int) -> None:
+        if (k := (first + last) // 2) > first:
+            search(k, found[first], found[last], scores[[first, last], None] - scores[k])
+            between(first, k)
+            between(k, last)
+
+    for k in {0, len(levels) - 1}:
+        search(k, *forecast.bracket(levels[k]))
+    between(0, len(levels) - 1)
+    return found[places]
+
+
+def _excess(forecast: Any, output: int, score: float, rows: Indices, y: Array) -> Array:
+    """On the scale of normal scores, where a distribution function is nearly straight."""
+    own = forecast if len(rows) == forecast.shape[1] else forecast.take(rows)
+    return ndtri(np.clip(own.cdfs(y[:, None]).mean(axis=0)[:, output], 1e-15, 1.0 - 1e-15)) - score
 
 
 class _Bracket:
     """For each row, an end whose excess is below zero and one whose excess is not. NaN marks one yet to be tried."""
 
-    def __init__(self, excess: Callable[[Indices, Array], Array], low: Array, high: Array) -> None:
-        self.excess, self.ends, self.values = excess, np.array([low, high]), np.full((2, len(low)), np.nan)
+    def __init__(self, excess: Callable[[Indices, Array], Array], ends: Array, values: Any) -> None:
+        self.excess, self.ends, self.values = excess, ends, np.zeros_like(ends) + values
 
     def _probe(self, rows: Indices, y: Array) -> Indices:
         """Move one end of each row's bracket to y, and say which."""

@@ -1,7 +1,7 @@
 """Array types and the few dense operations that everything else is built from."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,12 @@ class Cached:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def primed(self, **caches: Any) -> Self:
+        """Hand a new object the caches that it would otherwise build again."""
+        for name, value in caches.items():
+            object.__setattr__(self, name, value)
+        return self
 
 
 def blocks(total: int, size: int) -> Iterator[slice]:

@@ -11,7 +11,7 @@ from ..data.rows import EncodedRows, Inputs
 from ..inference.chains import Chains
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.joint import Covariance
-from ..linalg.arrays import Array, Cached, Indices
+from ..linalg.arrays import Array, Cached, Indices, Mask
 from ..priors import Point, Prior
 from . import unknowns
 
@@ -51,6 +51,10 @@ class Readout(Cached):
     def covariance(self, rows: Inputs) -> Covariance:
         """Of the latent function at these rows, computed on demand."""
         raise NotImplementedError
+
+    def is_far(self, forecast: Forecast) -> Mask:
+        """Which of its forecast's rows are far from the training rows, as its kernel measures distance."""
+        return np.zeros(forecast.shape[1], dtype=bool)
 
     def held_out(self, rows: EncodedRows) -> Any:
         """Some training rows, as if each had been new: without it or its group, even in the hyperparameters."""

@@ -14,7 +14,7 @@ from ..likelihoods.forecast import Forecast
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.joint import Covariance
 from ..likelihoods.observations import Cavities, Observations, Sites
-from ..linalg.arrays import Array, Indices
+from ..linalg.arrays import Array, Indices, Mask
 from ..model.bayesian import BayesianModel
 from ..model.graph import Graph
 from ..priors import Point, Prior
@@ -26,7 +26,7 @@ from .base import LatentReadout
 
 _MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
 """Under plain noise a component is one factorisation, so fewer are worth keeping."""
-_FEWEST_ROWS_TO_INTERPOLATE = 100
+_FEWEST_ROWS_TO_INTERPOLATE, _ROWS_FOR_REACH = 100, 500
 _INTERPOLATION_TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
 
@@ -241,6 +241,18 @@ class BayesianReadout(LatentReadout):
             return matrix * widening, root * np.sqrt(widening)
 
         return among
+
+    @cached_property
+    def _reach(self) -> Array:
+        """The latent variance that marks a row as far: thrice that of nearly every held-out row, and not negligible."""
+        if not len(rows := self.rows.whole_groups(_ROWS_FOR_REACH)):
+            return np.array(np.inf)
+        variances = self.cavities(rows, rows.folds(self.likelihood.is_for_classes)).variance * self.widening
+        return np.maximum(3.0 * np.quantile(variances, 0.95, axis=0), 0.05 * self.deviation**2)
+
+    def is_far(self, forecast: Forecast) -> Mask:
+        own = 0.0 if forecast.own_variances is None else forecast.own_variances
+        return ((forecast.latent_variances - own).mean(axis=0) > self._reach).any(axis=1)
 
     def check(self, Z: Array) -> None:
         self.posterior.check(Z)

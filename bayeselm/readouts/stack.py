@@ -12,7 +12,7 @@ from ..data.rows import EncodedRows, Inputs
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.joint import Covariance
 from ..likelihoods.mixture import Mixture
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Mask
 from .base import Readout
 from .bayesian import BayesianReadout
 from .trees import TreeReadout
@@ -63,6 +63,9 @@ class Stack(Readout):
 
     def covariance(self, rows: Inputs) -> Covariance:
         return self.bayesian[0].covariance(rows)
+
+    def is_far(self, forecast: Forecast) -> Mask:
+        return self.bayesian[0].is_far(forecast)
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
         return self.mixed([each.held_out(rows) for each in self.members])

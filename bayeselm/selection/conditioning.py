@@ -91,8 +91,8 @@ def conditioned(guide: BayesianReadout, training: Training, options: Options) ->
     rest = _summed(guide, training, basis, local.positions).sums if len(local) < count else None
     posterior = _in_blocks(guide, local, basis, block_rows := int(scale * BLOCK_ROWS) + 1, rest)
     shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
-    note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours, and {shared} link all the rows."
-    return _changed(guide, posterior, "blocks", note)
+    note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours"
+    return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
 
 
 def _changed(guide: BayesianReadout, posterior: Any, approximation: str, *notes: str) -> BayesianReadout:

@@ -35,9 +35,7 @@ def _weights(rows: EncodedRows) -> Array:
     return np.ones(len(rows)) if rows.weights is None else np.exp(np.round(np.log(rows.weights[:, 0]), 4))
 
 
-def grow_forest(
-    rows: EncodedRows, are_classes: bool, seed: int, leaf_rows: int = 3, share: float = 0.5, extra: bool = False
-) -> ForestReadout:
+def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> ForestReadout:
     """Each bootstrap ignores the weights, so that a heavy row is left out as often as any other."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -56,14 +54,13 @@ def grow_forest(
     n_units = units.max() + 1
     n_drawn = max(round(n_units * min(_MOST_ROWS_A_TREE / len(rows), 1.0)), 1)
     settings = {
-        "max_features": int(np.clip(np.ceil(share * Z.shape[1]), 1, max(_MOST_INPUTS_A_SPLIT, np.sqrt(Z.shape[1])))),
+        "max_features": int(np.clip(np.ceil(0.5 * Z.shape[1]), 1, max(_MOST_INPUTS_A_SPLIT, np.sqrt(Z.shape[1])))),
         "random_state": np.random.RandomState(seed),
-        "splitter": "random" if extra else "best",
     }
     grown = (
         DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, **settings)
         if are_classes
-        else DecisionTreeRegressor(min_samples_leaf=leaf_rows, **settings)
+        else DecisionTreeRegressor(min_samples_leaf=3, **settings)
     )
     trees, bags, entries, n_nodes = [], [], [], 0
     with config_context(skip_parameter_validation=True, assume_finite=True):

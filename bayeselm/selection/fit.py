@@ -40,7 +40,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     named = named_likelihood(options.likelihood, training)
     if named is None and speak_of_the_gaussian(options.priors):
         named = Gaussian()
-    is_papers = named is not None and named.is_gaussian and len(design.parts) == 1
+    is_papers = named is not None and named.is_gaussian and sum(not part.is_within_groups for part in design.parts) == 1
     if is_papers and options.varying_noise is not True:
         options = replace(options, varying_noise=False)
     if rows.Y.shape[1] > 1 and not training.are_classes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.frames import listing
 from ..data.rows import EncodedRows
-from ..errors import InputError
+from ..errors import DataWarning, InputError, warn
 from ..likelihoods.base import Likelihood
 from ..likelihoods.binomial import Binomial
 from ..likelihoods.classes import Categorical, Ordinal
@@ -49,10 +49,12 @@ def allows_exposure(likelihood: object) -> bool:
 
 def _ordinal(training: Training) -> Ordinal:
     if training.class_ranks is None:
-        raise InputError(
-            'likelihood="ordinal" needs the order of the classes, and text has none; pass y as '
-            "pd.Categorical(y, categories=[lowest, ..., highest], ordered=True), or as numbers."
+        warn(
+            'likelihood="ordinal" needs the order of the classes, and text has none, so they are ranked by the '
+            "alphabet; pass y as pd.Categorical(y, categories=[lowest, ..., highest], ordered=True), or as numbers.",
+            DataWarning,
         )
+        return Ordinal(np.arange(training.sample.Y.shape[1] + 1))
     return Ordinal(training.class_ranks)
 
 
@@ -119,11 +121,7 @@ def other_proposals(training: Training, first: Proposal) -> list[Proposal]:
     """Those that are worth trying beside it."""
     rows = training.evident_rows
     if training.are_classes:
-        return (
-            [Proposal(_ordinal(training))] * (training.is_ordered and rows.Y.shape[1] > 1)
-            if training.is_ordered
-            else []
-        )
+        return [Proposal(_ordinal(training))] if training.is_ordered and rows.Y.shape[1] > 1 else []
     if not np.ptp(rows.Y) and rows.exposure is None:
         return []
     has_zeros = (rows.Y == 0.0).sum() > most_strays(len(rows)) and rows.censored is None

@@ -9,7 +9,7 @@ from ..data.rows import EncodedRows
 from ..inference.optimise import maximise
 from ..likelihoods.heteroscedastic import NoiseFit, NoiseFunction, fit_noise
 from ..likelihoods.observations import Cavities
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Cached
 from ..model.bayesian import BayesianModel
 from ..model.density import Density
 from ..model.graph import Graph
@@ -25,7 +25,7 @@ _IN_UNITS_OF_F = ("amplitude", "noise", "group_deviation", "trend_weight")
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Trial(Cached):
     model: BayesianModel
     rows: EncodedRows
     point: Point
@@ -90,8 +90,7 @@ class Trial:
         optimum = maximise(self.graph, tolerance, self.most_rounds)
         cavities = self.evidence.state(optimum.point).solution.cavities
         moved = replace(self, point=optimum.point, start=cavities, complaint=optimum.complaint)
-        vars(moved)["evidence"] = self.evidence
-        return moved
+        return moved.primed(evidence=self.evidence)
 
     def fit_noise(self) -> NoiseFit:
         cavities = self.state.solution.cavities

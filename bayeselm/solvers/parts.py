@@ -144,6 +144,7 @@ class SumOfParts(Cached):
         term = part.term(values, relevance)
         # A kernel of distances is centred only to keep them accurate, for which a few rows will do.
         origin = term.hidden_states(self.reference if part.kernel.is_linear else self.reference[:16], math).mean(axis=0)
+        origin = 0.0 if part.is_within_groups and part.kernel.is_linear else origin
         return replace(term, origin=origin, length_scale=length_scale, share=self.shares(point, math)[index])
 
     def process(self, point: Point, math: Any = np) -> Process:

@@ -87,9 +87,7 @@ class Posterior(Cached):
 
     def with_sites(self, sites: Sites) -> "Posterior":
         """For the rows in blocks."""
-        moved = replace(self, sites=sites)
-        vars(moved)["_blocks"] = self._blocks
-        return moved
+        return replace(self, sites=sites).primed(_blocks=self._blocks)
 
     @cached_property
     def _blocks(self) -> list[_Block]:
@@ -101,13 +99,19 @@ class Posterior(Cached):
             found.append(_Block(members, states, self.basis.features(states)))
         return found
 
-    def _factor(self, block: _Block, residual: Array, g: int, latents: slice, deviations: Array) -> _Factor:
+    @cached_property
+    def _earlier(self) -> dict[tuple[int, int], Array]:
+        """By factorisation and block, the inverse factor of the rows that the block had before it was extended."""
+        return {}
+
+    def _factor(self, b: int, residual: Array, g: int, latents: slice, deviations: Array) -> _Factor:
         assert self.rows is not None
+        block, earlier = self._blocks[b], self._earlier.pop((g, b), np.empty((0, 0)))
         amplitude, sites = self.process.scales(g)[0], self.sites.take(block.members)
         noise, jitter = sites.variances[:, g % sites.variances.shape[1]], JITTER
         while True:
             try:
-                inverse = inverted(cholesky(residual * amplitude**2, noise + jitter * amplitude**2))[0]
+                inverse = _bordered(earlier, residual * amplitude**2, noise + jitter * amplitude**2)
                 break
             except np.linalg.LinAlgError:
                 # Hyperparameters that were learned on other rows may leave too little noise for these.
@@ -122,12 +126,12 @@ class Posterior(Cached):
         size = self._blocks[0].features.shape[1] if self.sums is None else len(self.sums.cross)
         deviations = [np.repeat(self.process.scales(g), [size - 1, 1]) for g in range(len(latents))]
         factors: list[list[_Factor]] = [[] for _ in latents]
-        for block in self._blocks:
+        for b, block in enumerate(self._blocks):
             residual = self.process.covariance.matrix(block.states, block.states)
             if size > 1:
                 residual -= gram(block.features[:, :-1].T)
             for g, own in enumerate(factors):
-                own.append(self._factor(block, residual, g, latents[g], deviations[g]))
+                own.append(self._factor(b, residual, g, latents[g], deviations[g]))
             advance(len(block.members))
         return [self._with_weights(g, *each) for g, each in enumerate(zip(latents, deviations, factors, strict=True))]
 
@@ -161,9 +165,7 @@ class Posterior(Cached):
 
     def without_factors(self) -> "Posterior":
         """A copy for means, which holds neither a square matrix nor its rows' states."""
-        bare = replace(self)
-        vars(bare)["_mean_terms"] = self._mean_terms
-        return bare
+        return replace(self).primed(_mean_terms=self._mean_terms)
 
     def _states_of(self, b: int) -> States:
         if "_blocks" in vars(self):
@@ -313,7 +315,9 @@ class Posterior(Cached):
             # Rows without groups are each a group of their own.
             groups = np.r_[groups, -1 - rows.positions if rows.groups is None else rows.groups]
         found = np.r_[self.blocks, self._blocks_of(rows.inputs)]
-        return replace(known, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found)
+        grown = replace(known, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found)
+        earlier = {(g, b): each.inverse for g, own in enumerate(self._solved) for b, each in enumerate(own.blocks)}
+        return grown.primed(_earlier=earlier)
 
     def check(self, Z: Array) -> None:
         self.basis.features(self.process.covariance.states(Inputs(Z)))
@@ -331,6 +335,18 @@ class Posterior(Cached):
             for each in self._solved
         ]
         return np.hstack(draws)
+
+
+def _bordered(earlier: Array, matrix: Array, ridge: Array) -> Array:
+    """The inverse Cholesky factor of `matrix` + diag(ridge), given that of its first rows, which may be none."""
+    if not (n := len(earlier)):
+        return inverted(cholesky(matrix, ridge))[0]
+    if n == len(matrix):
+        return earlier
+    border = lower_times(earlier, matrix[:n, n:])
+    corner = inverted(cholesky(matrix[n:, n:] - gram(border), ridge[n:]))[0]
+    below = -lower_times(corner, lower_times(earlier, border, transposed=True).T)
+    return np.asfortranarray(np.block([[earlier, np.zeros_like(border)], [below, corner]]))
 
 
 def _left_out(beta: Array, root: Array, loadings: Array, folds: Indices | None) -> tuple[Array, Array]:

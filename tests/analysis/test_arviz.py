@@ -73,13 +73,13 @@ def test_summary_compare_and_plots(sampled):
 
 @pytest.mark.parametrize("target", ["outputs", "classes"])
 @pytest.mark.parametrize("family", ["BayesianELM", "KernelMachine"])
-def test_one_term_a_row(target, family, tmp_path):
+def test_one_term_for_each_observed_value(target, family, tmp_path):
     y = pd.DataFrame({"a": np.exp(Y), "b": 1e3 * Y**2}) if target == "outputs" else labelled(Y)
     kind = getattr(be, family + ("Regressor" if target == "outputs" else "Classifier"))
     # The papers' Gaussian takes all outputs at once; any other likelihood takes them one by one.
     likelihood = "gaussian" if family == "BayesianELM" else "lognormal" if target == "outputs" else "auto"
     result = kind(10, likelihood=likelihood, relevance=False, random_state=0, **SHORT_RUN).fit(X, y).to_arviz(X, y)
-    assert result.log_likelihood["y"].shape == (2, 60, 60)
+    assert result.log_likelihood["y"].shape == (2, 60, 60, 2)[: 3 + (target == "outputs")]
     if target == "outputs":
         assert list(result.posterior["output"].values) == ["a", "b"] and result.posterior_predictive["y"].shape == (
             2,
@@ -95,16 +95,14 @@ def test_one_term_a_row(target, family, tmp_path):
     result.to_netcdf(tmp_path / "fit.nc")
 
 
-def test_loo_pit_takes_several_targets_one_at_a_time():
-    """Each is weighted by the whole row's term, since the whole row is left out."""
+def test_loo_pit_takes_several_targets():
     X, y = waves(90, noise=0.3)
     both = pd.DataFrame({"u": y, "v": X[:, 1] + np.random.default_rng(1).normal(0.0, 0.3, 90)})
     model = be.BayesianELMRegressor(30, likelihood="gaussian", relevance=False, random_state=0, progress=False)
     result = model.fit(X, both).to_arviz(X, both)
-    for target in both:
-        pit = az.loo_pit(result.sel(output=target), **({"y": "y"} if as_tree(result) is not result else {}))
-        pit = np.ravel(pit if isinstance(pit, np.ndarray | xr.DataArray) else pit["y"])
-        assert len(pit) == 90 and kstest(pit, "uniform").pvalue > 0.01
+    pit = az.loo_pit(result, **({"y": "y"} if as_tree(result) is not result else {}))
+    pit = np.asarray(pit if isinstance(pit, np.ndarray | xr.DataArray) else pit["y"])
+    assert pit.shape == (90, 2) and (kstest(pit, "uniform").pvalue > 0.01).all()
 
 
 def elpd(result):

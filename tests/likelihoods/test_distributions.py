@@ -11,7 +11,7 @@ from bayeselm.likelihoods.forecast import Forecast
 from bayeselm.likelihoods.histogram import Histogram, TargetCells
 from bayeselm.likelihoods.interval import Interval
 from bayeselm.likelihoods.mixture import Mixture
-from bayeselm.likelihoods.quantiles import search_quantile
+from bayeselm.likelihoods.quantiles import search_quantiles
 
 AMOUNTS = np.maximum(np.random.default_rng(0).gamma(2.0, size=2_000) - 1.0, 0.0)
 LEVELS = 0.01, 0.2, 0.5, 0.95
@@ -36,7 +36,7 @@ def test_a_histogram_keeps_the_mean_the_quantiles_and_the_ties_of_its_targets():
     assert list(found.atoms) == [0.0]
     assert np.exp(found.log_densities(np.zeros(1))).item() == pytest.approx(np.mean(AMOUNTS == 0.0))
     for level in LEVELS:
-        assert found.quantile(level).item() == pytest.approx(np.quantile(AMOUNTS, level), abs=0.05)
+        assert found.quantiles([level])[0].item() == pytest.approx(np.quantile(AMOUNTS, level), abs=0.05)
 
 
 def test_a_histograms_density_is_the_slope_of_its_distribution_function():
@@ -56,7 +56,7 @@ def test_a_mixture_of_normals_is_scipys():
         assert mixture.log_densities(np.array([[y]])).item() == pytest.approx(np.log(WEIGHTS @ each.pdf(y)))
     for level in LEVELS:
         expected = optimize.brentq(lambda y, level: WEIGHTS @ each.cdf(y) - level, -9.0, 9.0, args=(level,))
-        assert mixture.quantile(level).item() == pytest.approx(expected, abs=1e-6)
+        assert mixture.quantiles([level])[0].item() == pytest.approx(expected, abs=1e-6)
 
 
 def counts(rows):
@@ -104,12 +104,14 @@ def test_moments_and_quantiles_are_those_of_draws(make):
     mean, variance, _ = (part.item() for part in found.each_moments())
     assert mean == pytest.approx(draws.mean(), rel=0.01) and np.sqrt(variance) == pytest.approx(draws.std(), rel=0.02)
     for level in LEVELS:
-        quantile = found.quantile(level).item()
+        quantile = found.quantiles([level])[0].item()
         assert (draws < quantile).mean() - 0.005 < level < (draws <= quantile).mean() + 0.005
 
 
-def as_forecast(family, means, floor=-np.inf):
+def as_forecast(family, means, floor=-np.inf, shift=0.0):
     return SimpleNamespace(
+        shape=(1, *means.shape),
+        bracket=lambda _: (means + shift - 1.0, means + shift + 1.0),
         cdfs=lambda Y: np.where(floor > Y, 0.0, family(means).cdf(Y))[None],
         take=lambda rows: as_forecast(family, means[rows], floor),
         support=(floor, np.inf),
@@ -122,6 +124,6 @@ def as_forecast(family, means, floor=-np.inf):
 @pytest.mark.parametrize(("family", "floor"), [(stats.cauchy, -np.inf), (stats.norm, 1.0), (stats.poisson, 0.0)])
 def test_the_search_finds_scipys_quantiles_even_from_a_wrong_bracket(family, floor, shift):
     means = np.array([[0.1], [1.5], [30.0], [1e6]])
-    for level in LEVELS:
-        found = search_quantile(as_forecast(family, means, floor), level, means + shift - 1.0, means + shift + 1.0)
-        np.testing.assert_allclose(found, np.maximum(family(means).ppf(level), floor), rtol=0.0, atol=1e-5)
+    levels = np.array([0.5, 0.01, 0.7, 0.2, 0.95, 0.5])
+    found = search_quantiles(as_forecast(family, means, floor, shift), levels)
+    np.testing.assert_allclose(found, np.maximum(family(means).ppf(levels[:, None, None]), floor), rtol=0.0, atol=1e-5)

@@ -156,7 +156,7 @@ def test_moments_and_quantiles_are_those_of_draws(name):
     mean, variance, _ = (part.item() for part in forecast.each_moments())
     assert mean == pytest.approx(draws.mean(), rel=0.01) and np.sqrt(variance) == pytest.approx(draws.std(), rel=0.06)
     for level in (0.05, 0.5, 0.95):
-        quantile = forecast.quantile(level).item()
+        quantile = forecast.quantiles([level])[0].item()
         assert (draws < quantile).mean() - 0.005 < level < (draws <= quantile).mean() + 0.005
 
 

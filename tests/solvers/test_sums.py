@@ -59,5 +59,5 @@ def test_copies_count_once_and_replicates_stay():
 def test_a_mixtures_quantile_inverts_its_distribution(seed, level):
     rng = np.random.default_rng(seed)
     means, variances = 3 * rng.normal(size=(5, 4, 1)), rng.uniform(0.1, 2, (5, 4, 1))
-    quantile = Forecast.gaussian(means, variances, np.zeros((5, 1, 1))).quantile(level)
+    quantile = Forecast.gaussian(means, variances, np.zeros((5, 1, 1))).quantiles([level])[0]
     assert norm.cdf(quantile, means, np.sqrt(variances)).mean(axis=0) == pytest.approx(level, abs=1e-8)
