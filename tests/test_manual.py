@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import waves
+from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import KFold
@@ -46,23 +47,27 @@ def test_readme(run):
     assert 0.8 < np.concatenate(held).mean() < 0.98
 
 
-def test_prices(run):
-    page = run("docs/prices.md")
-    assert page.coverage.between(0.8, 0.98).all() and page.low.min() >= 0.0
-    assert (page.typical < page.budget).all() and ((page.risk > 0.5) == (page.typical > 30.0)).all()
-    assert page.totals.mean() == pytest.approx(page.fares.mean.sum(), rel=0.1)
+def test_numbers(run):
+    page = run("docs/numbers.md")
+    assert page.coverage.between(0.75, 0.99).all() and page.low.min() >= 0.0
+    assert ((page.risk > 0.5) == (page.typical > 30.0)).all()
+    assert page.totals.mean() == pytest.approx(page.fares.mean.sum(), rel=0.05)
+    assert page.least < page.y_new.sum() < page.most
+    assert np.abs(np.log(page.rate / page.true_rate)).mean() < 0.2
+    assert page.spares[0] in range(8, 13)  # The true quantile is 9.
+    assert page.chance[0] == pytest.approx(0.6, abs=0.06)
+    ages = pd.DataFrame({"age": np.linspace(-10, 40, 30), "fluid": "water"})
+    assert (np.diff(page.ageing.predict(ages, exposure=1)) >= 0).all()
+    assert 40 in page.careful.outliers_ and (page.y.loc[page.doubted.index] > 0).sum() == 1  # The rest were free.
 
 
-def test_counts(run):
-    page = run("docs/counts.md")
-    assert page.model.likelihood_ == "poisson" and np.abs(np.log(page.rate / page.true_rate)).mean() < 0.15
-    assert page.no_failure[0] < 0.05 and page.spares[0] in range(8, 13)  # The true quantile is 9.
-
-
-def test_outliers_and_weights(run):
-    page = run("docs/outliers-and-weights.md")
-    assert page.model.outliers_.tolist() == [40] and (page.model.predict(page.X) - page.mass).std() < 350
-    assert np.abs(page.weighted.predict(page.dose) - np.sin(page.dose[:, 0])).mean() < 0.05
+def test_trials(run):
+    page = run("docs/trials.md")
+    truth = norm.sf(np.log(page.times), 1.7, 0.7)
+    np.testing.assert_allclose(page.survival, truth, atol=0.08)
+    assert np.mean((page.band[0] <= truth) & (truth <= page.band[1])) > 0.7 and np.ptp(page.band, axis=0).max() < 0.25
+    control, drug = (norm.sf(np.log(3), level - 0.03 * (page.X["age"] - 60), 0.7).mean() for level in (1.2, 1.7))
+    assert 0.0 < page.effect["lower"].item() < drug - control < page.effect["upper"].item() and len(page.by_age) == 4
 
 
 def test_your_own_pymc_model(run, monkeypatch):
@@ -89,9 +94,8 @@ def test_your_own_likelihood_or_kernel(run):
     np.testing.assert_allclose(page.measured.predictive(page.table).std, page.table["error"], atol=0.2)
 
 
-@pytest.mark.parametrize("name", ["docs/upgrading.md", "docs/choosing-a-model.md"])
-def test_the_papers_models_have_one_part_and_normal_noise(run, name):
-    page, (X, y) = run(name), waves(40)
+def test_the_papers_models_have_one_part_and_normal_noise(run):
+    page, (X, y) = run("docs/papers.md", slice(1)), waves(40)
     for model in page.kernel_machine, page.belm:
         model.fit(X, np.exp(y))
         assert model.likelihood_ == "gaussian" and "part_weight" not in model.hyperparameters_
@@ -117,13 +121,13 @@ def test_a_cluster(run, tmp_path):
 
 
 def test_context_clustering(run):
-    page = run("docs/context-clustering.md", slice(1))
+    page = run("docs/papers.md", slice(2))
     assert page.model.score(page.X, page.y) > 0.45 and page.figure.axes[1].get_xlabel() == "bmi"
 
 
 @pytest.mark.slow
 def test_sampling_the_contexts(run):
-    assert run("docs/context-clustering.md").layer.to_arviz().posterior["weights"].shape[2:] == (2, 2)
+    assert run("docs/papers.md").layer.to_arviz().posterior["weights"].shape[2:] == (2, 2)
 
 
 def test_audio(run, tmp_path):
@@ -144,12 +148,13 @@ def test_datasets(data_dir, run):
     assert page.X.shape == (768, 8) and len(page.songs.X) == len(page.songs.year)
 
 
-@pytest.mark.slow
-def test_groups(run):
+def test_groups_and_time(run):
     page = run("docs/groups-and-time.md")
     truth = 180.0 + np.array([-1.645, 1.645]) * np.hypot(10.0, 2.0)
-    np.testing.assert_allclose(np.r_[page.low, page.high], truth, atol=7.0)
-    assert 0.8 < page.ranking.loc["1HNBKM", "coverage"] < 0.98 and 8.0 < page.ranking.loc["1HNBKM", "rmse"] < 13.0
+    np.testing.assert_allclose(np.ravel(page.any_chick), truth, atol=7.0)
+    assert np.ptp(page.first_chick) < 0.6 * np.ptp(page.any_chick)
+    assert np.abs(page.next_year - page.sales[60:]).mean() < 0.5 * np.abs(page.sales[59] - page.sales[60:]).mean()
+    assert page.period == pytest.approx(12.0, abs=0.2)
 
 
 def test_rare_events(run):
@@ -172,6 +177,11 @@ def test_active_learning(run):
     mixes = pd.DataFrame({"water": 175 + 20 * X[0], "kiln": np.where(X[1] > 0, "A", "B")})
     given = {"mixes": mixes[:20], "strength": y[:20], "pool": mixes[20:], "their_strength": y[20:24]}
     assert run(name, slice(1, None), be=be, **given).new["water"].between(150, 200).all()
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`(\w+/(?:\w+\.py)?|\w+\.py)`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert {path for path in paths if not (ROOT / "bayeselm" / path).exists()} == {"bayeselm/"}
 
 
 def test_every_page_with_code_is_run_here():

@@ -39,13 +39,11 @@ nav:
   - Overview: README.md
   - Start:
       - docs/choosing-a-model.md
-      - docs/notebooks.md
       - docs/upgrading.md
   - Tasks:
-      - docs/prices.md
-      - docs/counts.md
+      - docs/numbers.md
       - docs/rare-events.md
-      - docs/outliers-and-weights.md
+      - docs/trials.md
       - docs/groups-and-time.md
       - docs/diagnostics.md
       - docs/sampling.md
@@ -53,8 +51,6 @@ nav:
       - docs/large-data.md
       - docs/your-own-pymc-model.md
       - docs/your-own-likelihood-or-kernel.md
-      - docs/context-clustering.md
-      - docs/audio.md
   - Reference:
       - docs/api.md
       - reference/bayeselm.md
@@ -66,6 +62,8 @@ nav:
   - Background:
       - docs/mathematics.md
       - docs/benchmarks.md
+      - docs/papers.md
+      - docs/audio.md
       - reports/README.md
       - docs/datasets.md
       - docs/architecture.md

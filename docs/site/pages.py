@@ -14,7 +14,7 @@ REFERENCE = {
     "plots-and-data": ("Plots and data", ["bayeselm.plots", "bayeselm.audio", "bayeselm.examples"]),
 }
 HOOKS = {"Likelihood": "distribution parameters link is_impossible log_density pymc_distribution"}
-HOOKS |= {"Kernel": "correlation with_slope"}
+HOOKS |= {"Kernel": "correlation parameters embed with_slope"}
 
 
 def on_files(files, config):
