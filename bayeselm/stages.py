@@ -1,5 +1,6 @@
 """How far a long fit has come: as a bar in a terminal or a notebook, and as a line every few seconds in a log."""
 
+import html
 import sys
 import time
 from collections.abc import Iterator
@@ -7,6 +8,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 SECONDS_A_LINE = 5.0
 """Nothing is shown of a fit that is quicker than this."""
@@ -39,28 +43,47 @@ class _Clock:
         if self.bar is None:
             self.bar = _new_bar()
         if self.bar:
-            self.bar.update(self.bar.task_ids[0], description=self.doing, completed=share, left=left, refresh=True)
+            self.bar.show(self.doing, share, left)
         else:
             print(f"{elapsed:4.0f} s  {self.doing}: {share:.0%}{left and ', '}{left}", file=sys.stderr, flush=True)
 
 
+class _TerminalBar:
+    def __init__(self, console: Console) -> None:
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        self.progress = Progress(
+            *columns, "{task.fields[left]}", console=console, auto_refresh=False, transient=True, redirect_stdout=False
+        )
+        self.task = self.progress.add_task("", total=1.0, left="")
+        self.progress.start()
+
+    def show(self, doing: str, share: float, left: str) -> None:
+        self.progress.update(self.task, description=doing, completed=share, left=left, refresh=True)
+
+    def stop(self) -> None:
+        self.progress.stop()
+
+
+class _NotebookBar:
+    """Plain HTML, since Rich's live display needs ipywidgets."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self.handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def show(self, doing: str, share: float, left: str) -> None:
+        bar = f'<progress value="{share:.3f}"></progress> {html.escape(doing)}: {share:.0%} {left}'
+        self.handle.update({"text/html": bar}, raw=True)
+
+    def stop(self) -> None:
+        self.handle.update({"text/plain": ""}, raw=True)
+
+
 def _new_bar() -> Any:
     """A bar that has started, or False if standard error is a log."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-    if not ((console := Console(stderr=True)).is_terminal or console.is_jupyter):
-        return False
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.fields[left]}"),
-    )
-    bar = Progress(*columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-    bar.add_task("", total=1.0, left="")
-    bar.start()
-    return bar
+    console = Console(stderr=True)
+    return _NotebookBar() if console.is_jupyter else console.is_terminal and _TerminalBar(console)
 
 
 _CLOCK: ContextVar[_Clock | None] = ContextVar("clock", default=None)

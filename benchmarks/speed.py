@@ -1,11 +1,14 @@
-"""Fits beside their peers, in one run. Run it on an otherwise idle machine."""
+"""Fits beside their peers, in one run. Run it on an otherwise idle machine.
+
+python benchmarks/speed.py [gp | evaluation | relevance | belm | prediction ...]
+"""
 
 import logging
+import sys
 import warnings
+from functools import partial
 
 import numpy as np
-from bayeselm.solvers.hyperparameters import Spread
-from bayeselm.solvers.kernel_evidence import KernelEvidence
 from scipy.linalg import lapack
 from shared import in_fresh_process, show, timed, uci
 from sklearn.datasets import make_friedman1
@@ -58,19 +61,16 @@ def one_length_scale():
 
 
 def one_evaluation(n_rows):
-    layer = be.RandomLayer(50, random_state=0).fit(X_ALL[:n_rows])
-    Z, H = layer._encoder.encode(X_ALL[:n_rows]).Z, layer.transform(X_ALL[:n_rows])
-    evidence = KernelEvidence(
-        layer._map, Z, Y_ALL[:n_rows, None], Spread.of(np.ones(1), np.zeros(1), False), KERNELS["rbf"]
-    )
-    point = {"amplitude": np.array(1.0), "noise": np.array(0.3), "length_scale": np.array(1.0)}
+    model = be.KernelMachineRegressor(50, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0)
+    readout, H = model.fit(X_ALL[:n_rows], Y_ALL[:n_rows])._fitted.readout, model.hidden_.transform(X_ALL[:n_rows])
     covariance = np.asfortranarray(KERNELS["rbf"].matrix(H, H) + 0.09 * np.eye(n_rows))
 
     def bare():
         copy = covariance.copy(order="F")
         return timed(lambda: lapack.dpotri(lapack.dpotrf(copy, 1, 0, 1)[0], 1, 1))[0]
 
-    ours, theirs = timed(lambda: evidence(point), repeats=9)[0], min(bare() for _ in range(9))
+    ours = timed(lambda: readout.latent_evidence()(readout.point), repeats=9)[0]
+    theirs = min(bare() for _ in range(9))
     work = f"one evidence and gradient, {n_rows:,} rows"
     return [work, "bare `potrf` + `potri`", f"{ours / theirs:.2f}× the time", "at most 1.5×", ""]
 
@@ -117,16 +117,16 @@ def with_relevance():
     return row(work, "GPyTorch with L-BFGS", ours, theirs, "6×", remark + ", of a different model")
 
 
-def linear_fit(name):
+def linear_fit(name, batch_size=None):
     """The seconds and the test RMSE. Each is timed after a small fit has loaded its libraries."""
-    X, y = make_friedman1(110_000, noise=1.0, random_state=0)
+    X, y = make_friedman1(110_000, 20, noise=1.0, random_state=0)
     X = scale(X)
     if name == "BELM":
         model = be.BayesianELMRegressor(1_000, likelihood="gaussian", relevance=False, random_state=0)
     elif name == "scikit-elm":
         from skelm import ELMRegressor
 
-        model = ELMRegressor(n_neurons=1_000, ufunc="sigm", alpha=1e-4, batch_size=10_000, random_state=0)
+        model = ELMRegressor(n_neurons=1_000, ufunc="tanh", batch_size=batch_size, random_state=0)
     else:
         model = make_pipeline(be.RandomLayer(1_000, random_state=0), BayesianRidge(copy_X=False))
     with warnings.catch_warnings():
@@ -142,14 +142,39 @@ def many_rows():
         ("scikit-elm", "BELM, 100,000 rows, 1,000 units", "scikit-elm's point estimate", "1.5×"),
         ("ridge", "the same", "the same features + `BayesianRidge`", "6×, in 25% of the memory"),
     ):
-        (theirs, their_error), their_memory = in_fresh_process(linear_fit, name)
+        sizes = (None, 10_000) if name == "scikit-elm" else (None,)  # The quicker counts.
+        (theirs, their_error), their_memory = min(in_fresh_process(linear_fit, name, size) for size in sizes)
         remark = f"RMSE {error:.3f} against {their_error:.3f}; {memory / their_memory:.0%} of the peak memory"
         yield row(work, peer, ours, theirs, target, remark)
 
 
+def prediction():
+    """The default on 400 rows of a table with normal noise, and of one with skewed amounts."""
+    X_new = np.random.default_rng(0).permuted(np.resize(X_ALL, (100_000, X_ALL.shape[1])), axis=0)
+    for name, y in (("kin8nm", Y[:400]), ("exp(kin8nm)", np.exp(Y[:400]))):
+        model = be.KernelMachineRegressor(random_state=0).fit(X[:400], y)
+        gp = GaussianProcessRegressor(ConstantKernel() * RBF() + WhiteKernel(0.1)).fit(scale(X[:400]), y)
+        theirs = timed(partial(gp.predict, X_new, return_std=True), repeats=2)[0]
+        for method, target in (("predict", "at most 3×"), ("predict_interval", "at most 6×")):
+            ours = timed(partial(getattr(model, method), X_new))[0]
+            result, remark = f"{ours / theirs:.1f}× the time", f"{len(model.members_)} members"
+            yield [f"`{method}`, 100,000 rows, {name}", "scikit-learn's GP, with deviations", result, target, remark]
+        one = timed(partial(model.predict, X_new[:1]), repeats=50)[0]
+        yield [f"`predict`, one row, {name}", "", f"{1e3 * one:.1f} ms", "5 ms", ""]
+
+
+PARTS = {
+    "gp": one_length_scale,
+    "evaluation": lambda: [one_evaluation(2_000)],
+    "relevance": lambda: [with_relevance()],
+    "belm": many_rows,
+    "prediction": prediction,
+}
+
+
 def main():
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    rows = [*one_length_scale(), one_evaluation(2_000), with_relevance(), *many_rows()]
+    rows = [row for part in sys.argv[1:] or PARTS for row in PARTS[part]()]
     show("Speed", ["Work", "Against", "Result", "Target", "Quality, ours against theirs"], rows, text_columns=5)
 
 

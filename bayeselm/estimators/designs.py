@@ -73,7 +73,7 @@ def _group_slopes(training: Training) -> tuple[Part, ...]:
 
 def _seasons(encoder: TableEncoder, Z: Array, directions: Array, is_linear: bool) -> list[Part]:
     """For each date, the cycles that it spans twice, and that its rows meet at four phases or more."""
-    parts = []
+    parts: list[Part] = []
     for column, start in zip(encoder.used, encoder.starts, strict=True):
         if isinstance(column, NumericColumn) and column.is_date and not directions[start]:
             days = RawUnits.of(encoder, np.array([start]))

@@ -1,5 +1,6 @@
 """Regression and classification, which differ only in how targets are coded and predictions decoded."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,17 @@ from ..data.chunks import Survey
 from ..data.encoding import Encoded
 from ..data.frames import row_amounts
 from ..data.partitions import is_partitioned
+from ..data.rows import Inputs
 from ..data.targets import ClassTargets, RealTargets
 from ..errors import InputError, warn
-from ..likelihoods.predictive import ClassPredictive, Predictive
-from ..linalg.arrays import Array
+from ..likelihoods.forecast import pooled_moments
+from ..likelihoods.predictive import ClassPredictive, Predictive, central_levels
+from ..linalg.arrays import Array, blocks
+from ..linalg.threads import threaded
 from .base import Estimator
 from .scoring import Scoring
+
+_BLOCK_ROWS = 4_096
 
 
 def _refuse_partitions(X: Any) -> None:
@@ -126,17 +132,29 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         )
         return pair[:, 0], pair[:, 1]
 
+    def _in_blocks(self, work: Callable[[Inputs], Array], X: Any, exposure: Any, groups: Any) -> Array:
+        n_rows = len((encoded := self._encode(X)).Z)
+        rows = self._fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
+        # Each block would factorise a sampled model's draws again.
+        size = _BLOCK_ROWS if self._fitted.readout.lead.chains is None else n_rows
+        return np.concatenate(list(threaded(lambda part: work(rows[part]), blocks(n_rows, size))))
+
     def _mean(self, X: Any, exposure: Any, groups: Any) -> Array:
-        encoded, fitted = self._encode(X), self._fitted
-        rows = fitted.inputs(encoded, self._exposure(exposure, len(encoded.Z)), self._groups(groups, len(encoded.Z)))
-        return fitted.readout.mean(rows).reshape(-1, *self._row_shape)
+        return self._in_blocks(self._fitted.readout.mean, X, exposure, groups).reshape(-1, *self._row_shape)
 
     def _mean_and_std(self, X: Any, exposure: Any, groups: Any) -> Array:
-        predictive = self.predictive(X, exposure, groups)
-        return np.stack([predictive.mean, predictive.std], axis=1)
+        def work(rows: Inputs) -> Array:
+            mean, variance, _ = pooled_moments(self._fitted.readout.forecast(rows).each_moments())
+            return np.stack([mean, np.sqrt(variance)], axis=1)
+
+        return self._in_blocks(work, X, exposure, groups).reshape(-1, 2, *self._row_shape)
 
     def _interval(self, X: Any, prob: float, exposure: Any, groups: Any) -> Array:
-        return np.stack(self.predictive(X, exposure, groups).interval(prob), axis=1)
+        levels, readout = central_levels(prob), self._fitted.readout
+        ends = self._in_blocks(
+            lambda rows: readout.forecast(rows).quantiles(levels).swapaxes(0, 1), X, exposure, groups
+        )
+        return ends.reshape(-1, 2, *self._row_shape)
 
 
 class Classifier(Scoring, ClassifierMixin, Estimator):

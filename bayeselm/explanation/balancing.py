@@ -48,15 +48,15 @@ def _logistic_path(features: Array, labels: Mask, folds: Indices) -> list[Array]
     """Out-of-fold probabilities under each penalty."""
     found = np.full((len(_PENALTIES), len(labels)), labels.mean())
     for fold in np.unique(folds):
-        test, model = folds == fold, LogisticRegression(warm_start=True, tol=1e-3)
+        test, model = folds == fold, LogisticRegression(tol=1e-3)
         if labels[~test].all() or not labels[~test].any():
             continue
         for chances, penalty in zip(found, _PENALTIES, strict=True):
-            model.C = 1.0 / penalty
+            scaled = features / np.sqrt(penalty)  # The name of the penalty differs between versions of scikit-learn.
             # A fit that stops short is judged on the held-out rows like any other.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.fit(features[~test], labels[~test])
-            chances[test] = expit(features[test] @ model.coef_[0] + model.intercept_)
+                model.fit(scaled[~test], labels[~test])
+            chances[test] = expit(scaled[test] @ model.coef_[0] + model.intercept_)
     return list(found)
 
 

@@ -134,11 +134,11 @@ class Histogram(Cached):
             low + (mean - low) * _ramp(within, 0.0, share) + (high - mean) * _ramp(within, share, 1.0),
         )
 
-    def quantile(self, level: float) -> Array:
-        return self._at_levels(np.full(len(self.masses), level))[:, None]
+    def quantiles(self, levels: Array) -> Array:
+        return self._at_levels(np.outer(levels, np.ones(len(self.masses))))[..., None]
 
     def bracket(self, level: float) -> tuple[Array, Array]:
-        return (found := self.quantile(level)), found
+        return (found := self.quantiles(np.array([level]))[0]), found
 
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
         """Through a Gaussian copula, which gives the rows the correlation of the latent draws."""

@@ -23,6 +23,12 @@ _INTERVAL_DRAWS = 200
 RandomState = int | np.random.Generator | None
 
 
+def central_levels(prob: float) -> Array:
+    if not 0.0 < prob < 1.0:
+        raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
+    return np.array([tail := 0.5 * (1.0 - prob), 1.0 - tail])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class _Distribution:
     extrapolated: Mask
@@ -125,10 +131,8 @@ class Predictive(_Distribution):
         low, high : ndarray
             The ends.
         """
-        if not 0.0 < prob < 1.0:
-            raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
-        tail = 0.5 * (1.0 - prob)
-        return self.quantile(tail), self.quantile(1.0 - tail)
+        low, high = self.quantile(central_levels(prob))
+        return low, high
 
     def logpdf(self, y: ArrayLike) -> Array:
         """The log density of each entry of y; for a count, or a value at a floor or ceiling, its log probability.
@@ -312,9 +316,7 @@ class ClassPredictive(_Distribution):
         low, high : ndarray of shape (rows, classes)
             The ends.
         """
-        if not 0.0 < prob < 1.0:
-            raise InputError(f"prob must lie between 0 and 1, such as 0.9; got {prob!r}.")
-        levels, (n_components, n_rows, n_latent) = np.array([0.5 - prob / 2, 0.5 + prob / 2]), self._forecast.shape
+        levels, (n_components, n_rows, n_latent) = central_levels(prob), self._forecast.shape
         if n_components == n_latent == 1 and len(self.classes) == 2:
             # Each probability is monotonic in the one latent value, so quantiles map over exactly.
             ends = self._proba_at(self._forecast.components([0, 0]), ndtri(levels)[:, None, None])

@@ -58,12 +58,9 @@ def conditioned(guide: BayesianReadout, training: Training, options: Options) ->
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
     if method == "neighbors" and training.everything is not None and not is_linear:
         rows, size = training.everything(), size or NEIGHBOURS
-        posterior = NeighbourPosterior(
-            process, rows.Z, rows.positions, _sites(guide, _group_noise(guide, training), rows), size
-        )
-        return _changed(
-            guide, posterior, method, f"Each prediction is conditioned on its {size:,} nearest training rows."
-        )
+        sites = _sites(guide, _group_noise(guide, training), rows)
+        note = f"Each prediction is conditioned on its {size:,} nearest training rows."
+        return _changed(guide, NeighbourPosterior(process, rows.Z, rows.positions, sites, size), method, note)
     if method == "exact" or (method == "auto" and count <= MOST_EXACT_ROWS / np.sqrt(n_factors)):
         rows = local if training.everything is None else training.everything()
         return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")

@@ -71,7 +71,8 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
 def propose(training: Training, design: Design, options: Options) -> tuple[list[Member], np.ndarray]:
     """The members, fitted to a pilot without the isolated rows that the most forgiving one doubts; and those rows."""
     proposal, pilot = robust_proposal(training), pilot_rows(training, options)
-    first, doubted = Member.piloted(design, proposal, pilot, training, options), np.zeros(0, dtype=np.intp)
+    first = Member.piloted(design, proposal, pilot, training, options)
+    doubted: np.ndarray = np.zeros(0, dtype=np.intp)
     if not training.are_classes:
         rows = training.evident_rows
         doubted = isolated_rows(first.trial.readout(), rows, ~proposal.takes(rows))

@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..data.rows import EncodedRows
 from ..errors import warn
+from ..likelihoods.base import Likelihood
 from ..likelihoods.heteroscedastic import fit_noise
 from ..likelihoods.observations import Cavities
 from ..readouts.bayesian import BayesianReadout
@@ -59,6 +60,13 @@ def pilot_rows(training: Training, options: Options) -> EncodedRows:
     return rows if len(rows) <= 1.3 * size else _some(rows, size, training.are_classes)
 
 
+def _suited(likelihood: Likelihood, rows: EncodedRows) -> Likelihood:
+    """A bound counts once, or a limit at which many rows are censored would pass for the target's floor or ceiling."""
+    if rows.censored is not None:
+        rows = rows[np.union1d(np.flatnonzero(rows.censored == 0), np.unique(rows.Y, return_index=True)[1])]
+    return likelihood.for_rows(rows.Y, rows.exposure)
+
+
 def _tolerance(design: Design, n_rows: int) -> float:
     """In nats. The default has many hyperparameters, and gains nothing from the last of its evidence."""
     return max(0.5, n_rows / 2_000) if design.is_default else max(1e-9 * n_rows**2, 1e-6)
@@ -83,7 +91,7 @@ class Member:
     ) -> "Member":
         """At its best hyperparameters on the pilot. Another member may guide it to them."""
         evident, rows = (each[proposal.takes(each)] for each in (training.evident_rows, pilot))
-        model = build_model(design, proposal.likelihood.for_rows(evident.Y, evident.exposure), rows, training, options)
+        model = build_model(design, _suited(proposal.likelihood, evident), rows, training, options)
         trial, tolerance = Trial(model, rows, model.start, training.coords), max(_tolerance(design, len(rows)), 0.02)
         trial = replace(trial, most_rounds=_MOST_ROUNDS) if design.is_default else trial
         can_vary_noise(trial, options.varying_noise)
@@ -103,7 +111,7 @@ class Member:
             return self
         evident, trial = training.evident_rows[self.proposal.takes(training.evident_rows)], self.trial
         design = replace(self.design, parts=trial.model.prior.parts)
-        model = build_model(design, simpler.for_rows(evident.Y, evident.exposure), trial.rows, training, options)
+        model = build_model(design, _suited(simpler, evident), trial.rows, training, options)
         plain = replace(trial, model=model, point=model.start, start=None).starting_from(trial)
         if "noise" in plain.point:
             likelihood = trial.model.likelihood

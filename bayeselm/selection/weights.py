@@ -86,7 +86,7 @@ def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = Non
     allowed = np.arange(n_members) if is_allowed is None else np.flatnonzero(is_allowed)
 
     def weights_at(logs: Array) -> Array:
-        return np.bincount(allowed, softmax(logs), n_members)
+        return np.bincount(allowed, softmax(logs), n_members).astype(float)
 
     def objective(logs: Array) -> tuple[float, Array]:
         (value, gradient), w, prior = loss(weights_at(logs)), softmax(logs), PRIOR_ROWS / len(allowed)
