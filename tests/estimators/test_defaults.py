@@ -10,9 +10,6 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 
 import bayeselm as be
-from bayeselm.linalg.arrays import subset
-from bayeselm.selection import approximations
-from bayeselm.selection import kernel as kernel_readout
 
 
 @each_bayesian_regressor
@@ -30,6 +27,7 @@ def test_relevance_stays_even_where_all_inputs_matter_alike():
     assert model.relevance_.max() < 2.0 * model.relevance_.min()
 
 
+@pytest.mark.slow
 def test_a_classifier_learns_relevance_where_it_validates():
     X, y = make_moons(1_400, noise=0.25, random_state=0)
     X = np.column_stack([X, np.random.default_rng(0).normal(size=(len(X), 8))])
@@ -66,6 +64,7 @@ def test_skew_an_outlier_and_an_identifier_do_no_harm(kind):
     assert kind(random_state=0).fit(X, y).score(*table(200, 1)) > 0.9
 
 
+@pytest.mark.slow
 @each_bayesian_regressor
 def test_intervals_hold_on_small_tables(kind):
     X, y = waves(400, seed=99, noise=0.3)
@@ -95,40 +94,6 @@ def test_far_rows_are_flagged():
     ]
 
 
-@pytest.mark.parametrize(("kernel", "winner"), [("rbf", "inducing"), ("matern12", "neighbors")])
-def test_auto_takes_the_approximation_that_validates_better(monkeypatch, kernel, winner):
-    monkeypatch.setattr(approximations, "MOST_EXACT_ROWS", 500)
-    monkeypatch.setattr(kernel_readout, "LEARNING_ROWS", 500)
-    monkeypatch.setattr(kernel_readout, "DEFAULT_SIZES", {"neighbors": 8, "inducing": 60 if kernel == "rbf" else 12})
-    X, y = waves(2_500)
-    model = be.KernelMachineRegressor(30, kernel=kernel, likelihood="gaussian", relevance=False, random_state=0)
-    model.fit(X[:1_500, :2], y[:1_500])
-    low, high = model.predict_interval(X[1_500:, :2])
-    assert model.approximation_ == winner and "validated better" in model.notes_[-1]
-    assert np.mean((low <= y[1_500:]) & (y[1_500:] <= high)) == pytest.approx(0.9, abs=0.04)
-    assert "500 of the 1,500 rows" in model.to_arviz().posterior.attrs["notes"]
-
-
-def test_noise_that_a_subset_cannot_see_gets_a_floor(monkeypatch):
-    monkeypatch.setattr(kernel_readout, "LEARNING_ROWS", 600)
-    rng = np.random.default_rng(0)
-    X = rng.uniform(-2, 2, (2_600, 4))
-    # Noisy twins, none of which is among the rows that the hyperparameters are learned on.
-    twins = np.setdiff1d(np.arange(2_000), subset(np.arange(2_000), 600))[:300]
-    X[twins[::2]], X[2_000:2_100] = X[twins[1::2]], X[twins[1:200:2]]
-    y = np.sin(X).prod(axis=1) + 0.03 * rng.normal(size=len(X)) * np.isin(
-        np.arange(len(X)), [*twins, *range(2_000, 2_100)]
-    )
-
-    def density():
-        model = be.KernelMachineRegressor(be.IdentityLayer(), kernel="matern32", likelihood="gaussian", relevance=False)
-        return model.fit(X[:2_000], y[:2_000]).predictive(X[2_000:]).logpdf(y[2_000:]).mean()
-
-    floored = density()
-    monkeypatch.setattr(kernel_readout, "better_noise_floor", lambda *_: None)
-    assert floored > density() + 0.5
-
-
 def test_the_notebook_summary_keeps_text_as_text():
     X, y = waves()
     model = be.KernelMachineRegressor(20, relevance=True, random_state=0)
@@ -137,6 +102,7 @@ def test_the_notebook_summary_keeps_text_as_text():
     assert "&lt;b&gt;a" in html and "Log evidence" in html and model.kernel_ in html
 
 
+@pytest.mark.slow
 @each_regressor
 def test_a_wide_table_keeps_its_signal(kind):
     rng = np.random.default_rng(1)

@@ -2,27 +2,23 @@
 
 import numpy as np
 import pytest
+from limits import lower
 from samples import waves
 from scipy.special import ndtr
 from sklearn.metrics import log_loss
 
 import bayeselm as be
-from bayeselm.selection import approximations, conditioning, rehearsal, search
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(approximations, "MOST_EXACT_ROWS", 500)
-    monkeypatch.setattr(search, "PILOT_ROWS", 200)
-    monkeypatch.setattr(search, "LEARNING_ROWS", 300)
-    monkeypatch.setattr(rehearsal, "_SIZES", {"neighbors": 12, "inducing": 100})
-    monkeypatch.setattr(rehearsal, "_JUDGES", 500)
-    monkeypatch.setattr(conditioning, "DEFAULT_SIZES", {"neighbors": 24, "inducing": 200})
-    monkeypatch.setattr(conditioning, "_MOST_JUDGES", 600)
+    lower(monkeypatch, MOST_EXACT_ROWS=500, PILOT_ROWS=200, LEARNING_ROWS=300, BATCH_ROWS=200)
+    lower(monkeypatch, BLOCK_ROWS=250, POINTS_BESIDE_BLOCKS=100, POINTS_ALONE=200, NEIGHBOURS=24)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -37,7 +33,7 @@ def test_a_skewed_target_keeps_its_likelihood_and_its_wild_row_is_found(make):
     y = np.exp(y)
     y[1_234] *= 1_000
     model = make().set_params(random_state=0).fit(X[:2_500], y[:2_500])
-    assert model.likelihood_ in ("lognormal", "box-cox") and list(model.outliers_) == [1_234]
+    assert model.likelihood_ in ("lognormal", "box-cox", "gamma") and list(model.outliers_) == [1_234]
     low, high = model.predict_interval(X[2_500:])
     assert np.mean((low <= y[2_500:]) & (y[2_500:] <= high)) == pytest.approx(0.9, abs=0.035)
     assert np.std(np.log(model.predict(X[2_500:]) / y[2_500:])) < 0.33
@@ -52,15 +48,22 @@ def test_classes_come_close_to_their_true_probabilities(kind):
     assert log_loss(y[2_500:], found) < log_loss(y[2_500:], chances[2_500:]) + 0.015
 
 
-@pytest.mark.parametrize(("cycles", "winner"), [(1.0, "inducing"), (6.0, "neighbors")])
-def test_the_rehearsal_takes_neighbours_where_there_is_more_detail_than_inducing_points_hold(cycles, winner):
+@pytest.mark.slow
+@pytest.mark.parametrize("cycles", [1.0, 6.0])
+def test_auto_is_near_the_better_approximation_however_much_detail_there_is(cycles):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (2_500, 2))
     y = np.sin(cycles * X[:, 0]) * np.cos(cycles * X[:, 1]) + 0.1 * rng.normal(size=len(X))
-    model = be.KernelMachineRegressor(random_state=0).fit(X[:2_000], y[:2_000])
-    loser = be.KernelMachineRegressor(approximation={"inducing": "neighbors"}.get(winner, "inducing"), random_state=0)
-    assert model.approximation_ == winner
-    assert model.score(X[2_000:], y[2_000:]) > loser.fit(X[:2_000], y[:2_000]).score(X[2_000:], y[2_000:])
+    auto, *others = (
+        be.KernelMachineRegressor(likelihood="gaussian", approximation=name, random_state=0).fit(X[:2_000], y[:2_000])
+        for name in ("auto", "inducing", "neighbors")
+    )
+    assert [each.approximation_ for each in others] == ["inducing", "neighbors"]
+    ours, *theirs = (np.std(each.predict(X[2_000:]) - y[2_000:]) for each in (auto, *others))
+    assert ours < 1.05 * min(theirs)
+    low, high = auto.predict_interval(X[2_000:])
+    assert np.mean((low <= y[2_000:]) & (y[2_000:] <= high)) == pytest.approx(0.9, abs=0.04)
+    assert "rows" in auto.notes_[-1] and auto.notes_[-1] in auto.to_arviz().posterior.attrs["notes"]
 
 
 def test_a_long_fit_says_how_far_it_has_come_unless_asked_not_to(monkeypatch, capsys):

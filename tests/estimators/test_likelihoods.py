@@ -54,6 +54,7 @@ def test_intervals_of_a_normal_amount_stop_at_zero():
     assert model.predict_interval([[-0.3], [0.0]], prob=0.99)[0].min() >= 0
 
 
+@pytest.mark.slow
 @each_bayesian_regressor
 def test_noise_that_varies_is_followed(kind):
     def rows(n, seed):

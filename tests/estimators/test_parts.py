@@ -1,17 +1,15 @@
-"""Sums of kernels, the search for their scales, and the forest beside a classifier."""
+"""Sums of kernels, the search for their scales, and the trees in a classifier's stack."""
 
 import numpy as np
 import pytest
-from bayeselm.selection.stacking import _as_arrays
 from samples import each_bayesian_regressor, waves
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 import bayeselm as be
 
 
 def shares(model):
-    return model._fitted.readout.part_shares
+    return model._fitted.readout.lead.shares
 
 
 def stepped(n, seed):
@@ -29,7 +27,7 @@ def test_additive_steps_are_found_and_beat_the_single_part(kind):
     assert "additive" in default._repr_mimebundle_()["text/html"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_steps_do_not_take_over_a_smooth_function_with_little_noise(seed):
     (X, y), (X_new, f) = waves(150, seed, noise=0.02), waves(500, 9, noise=0.0)
     default, single = (be.KernelMachineRegressor(hidden, random_state=0).fit(X, y) for hidden in (None, 200))
@@ -50,6 +48,7 @@ def test_a_user_composes_parts_and_kernels(tmp_path):
         model.set_params(kernel=["rbf"] * 3).fit(*stepped(30, 0))
 
 
+@pytest.mark.slow
 def test_many_cycles_are_not_taken_for_noise():
     rng = np.random.default_rng(0)
     X, X_new = rng.uniform(0, 20, (260, 1)), rng.uniform(0, 20, (200, 1))
@@ -57,6 +56,7 @@ def test_many_cycles_are_not_taken_for_noise():
     assert np.std(model.predict(X_new) - np.sin(2 * np.pi * X_new[:, 0])) < 0.2
 
 
+@pytest.mark.slow
 def test_each_target_is_fitted_as_if_alone_on_the_rows_that_have_it():
     X, y = waves(90)
     Y = np.column_stack([y, np.sin(5 * X[:, 2])])
@@ -67,20 +67,7 @@ def test_each_target_is_fitted_as_if_alone_on_the_rows_that_have_it():
         np.testing.assert_allclose(together[:, m], be.KernelMachineRegressor(layer).fit(X[rows], Y[rows, m]).predict(X))
 
 
-def test_the_scales_uncertainty_widens_predictions_on_a_small_table():
-    readout = be.KernelMachineRegressor(random_state=0).fit(*waves(30, noise=0.3))._fitted.readout
-    Z = readout.rows.Z + 0.5
-    averaged, plain = readout.forecast(Z).latent_variances[0], readout.posterior.moments(Z)[1]
-    assert (averaged > plain * readout.widening).all() and 1.05 < readout.widening[0] < 2.0
-
-
-def test_trees_as_arrays_vote_as_scikit_learns():
-    (X, y), X_new = stepped(200, 0), stepped(700, 1)[0]
-    forest = RandomForestClassifier(10, min_samples_leaf=3, random_state=0).fit(X, np.digitize(y, [-1, 1]))
-    votes = _as_arrays([each.tree_ for each in forest.estimators_]).votes(X_new)
-    np.testing.assert_allclose(votes, forest.predict_proba(X_new), atol=1e-12)
-
-
+@pytest.mark.slow
 def test_a_forest_joins_where_a_sharp_rule_decides():
     def rows(n, seed):
         X = np.random.default_rng(seed).normal(size=(n, 8))
@@ -88,5 +75,5 @@ def test_a_forest_joins_where_a_sharp_rule_decides():
 
     default, single = (be.KernelMachineClassifier(hidden, random_state=0).fit(*rows(300, 0)) for hidden in (None, 200))
     X, y = rows(2_000, 1)
-    assert shares(default)["forest"] > 0.3
+    assert default.members_["forest"] > 0.3
     assert log_loss(y, default.predict_proba(X)) < 0.5 * log_loss(y, single.predict_proba(X))

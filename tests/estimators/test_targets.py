@@ -1,0 +1,85 @@
+"""Targets and tables on which a default that committed to one model went badly wrong."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LassoCV
+
+import bayeselm as be
+
+slow = pytest.mark.slow
+
+
+def default(**settings):
+    return be.KernelMachineRegressor(random_state=0, **settings)
+
+
+def inputs(n, width=2):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(n, width)), rng
+
+
+def bills():
+    """One in eight is a dozen times the others, whatever the inputs."""
+    X, rng = inputs(700)
+    return X, np.where(rng.random(700) < 0.125, 600.0, 50.0) * rng.normal(1.0, 0.1, 700)
+
+
+@slow
+def test_frequent_large_values_are_data():
+    X, y = bills()
+    model = default().fit(X[:200], y[:200])
+    predictive = model.predictive(X[200:])
+    assert predictive.mean.mean() == pytest.approx(y[:200].mean(), rel=0.15) and not len(model.outliers_)
+    assert 1.0 - predictive.cdf(300.0).mean() == pytest.approx(np.mean(y[:200] > 300.0), abs=0.05)
+
+
+def test_varying_noise_does_not_run_away_where_no_input_matters():
+    X, y = bills()
+    low, high = default(likelihood="gaussian").fit(X[:200], y[:200]).predict_interval(X[200:])
+    assert np.median(high - low) < 1.3 * 3.29 * y.std() and (high - low).max() < 3.0 * np.ptp(y)
+
+
+@pytest.mark.parametrize("share_paying", [pytest.param(1.0, marks=slow), 0.3])
+def test_one_refund_is_named_and_changes_no_total(share_paying):
+    X, rng = inputs(150)
+    y = rng.lognormal(3.0 + 0.7 * X[:, 0], 0.9) * (rng.random(150) < share_paying)
+    refunded = np.where(np.arange(150) == y.argmin(), -4.0, y)
+    clean, model = default().fit(X, y), default().fit(X, refunded)
+    assert model.predict(X).sum() == pytest.approx(clean.predict(X).sum(), rel=0.1)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.15) and y.argmin() in model.outliers_
+
+
+@slow
+def test_costs_whose_chance_and_size_follow_different_inputs():
+    X, rng = inputs(1_400, 3)
+    chance, size = expit(X[:, 2] - 0.7), 300.0 * np.exp(0.5 * X[:, 0])
+    y, truth = (rng.random(1_400) < chance) * rng.gamma(3.0, size / 3.0), (chance * size)[400:]
+    model = default().fit(X[:400], y[:400])
+    assert "hurdle" in model.members_ and model.predict(X[:400]).sum() == pytest.approx(y[:400].sum(), rel=0.15)
+    assert np.sqrt(np.mean((model.predict(X[400:]) - truth) ** 2)) < 0.4 * truth.std()
+
+
+def test_a_straight_line_is_followed_beyond_the_rows():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 4, 100), rng.uniform(6, 12, 300)]
+    y = rng.normal(10.0 - 5.0 * x, 1.0)
+    predictive = default().fit(x[:100, None], y[:100]).predictive(x[100:, None])
+    low, high = predictive.interval(0.9)
+    assert np.mean((low <= y[100:]) & (y[100:] <= high)) > 0.7 and predictive.extrapolated.all()
+    assert np.polyfit(x[100:], predictive.mean, 1)[0] == pytest.approx(-5.0, rel=0.2)
+
+
+@slow
+def test_a_few_inputs_are_found_among_hundreds():
+    X, rng = inputs(600, 300)
+    y = X[:, [5, 120, 299]] @ [2.5, -3.0, 2.0] + rng.normal(size=600)
+    ours, lasso = (np.std(each.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]) for each in (default(), LassoCV()))
+    assert ours < 1.6 * lasso
+
+
+@slow
+def test_one_zero_among_amounts_does_not_decide_a_comparison():
+    X, rng = inputs(100, 3)
+    y = rng.lognormal(1.0 + X[:, 1], 0.25) * (np.arange(100) != 40)
+    assert be.compare({"elm": be.ELMRegressor(random_state=0), "default": default()}, X, y).index[0] == "default"

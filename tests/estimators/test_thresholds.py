@@ -1,0 +1,183 @@
+"""Both sides of each size at which a fit changes route. One more row or column must never be a cliff."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from limits import lower
+from samples import waves
+from scipy.special import softmax
+
+import bayeselm as be
+from bayeselm.estimators import designs
+from bayeselm.hidden.clustering import contexts, structure
+from bayeselm.selection import fit
+from bayeselm.solvers import neighbours
+
+slow = pytest.mark.slow
+X_NEW, F_NEW = waves(400, seed=1, noise=0.0)
+ROW_LIMITS = {"PILOT_ROWS": 80, "LEARNING_ROWS": 130, "MOST_EXACT_ROWS": 170, "SAMPLE_ROWS": 220}
+ROW_LIMITS |= {"MOST_LOCAL_ROWS": 280}
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    lower(monkeypatch, **ROW_LIMITS, BATCH_ROWS=80, _FEWEST_BATCHES=6, BLOCK_ROWS=60, N_TREES=32)
+    lower(monkeypatch, POINTS_BESIDE_BLOCKS=40, POINTS_ALONE=80, _ROUGH_POINTS=30, _CHUNK_ROWS=128)
+    lower(monkeypatch, _MOST_HELD_OUT_ROWS=170, _MOST_ROWS_A_TREE=130, _ROWS_TO_CALIBRATE=130, _ROWS_FOR_NOISE=170)
+
+
+def error(found, truth):
+    """As a share of a constant's."""
+    return np.sqrt(np.mean((found - truth) ** 2) / np.var(truth, axis=0).mean())
+
+
+def chances(f):
+    return softmax(np.outer(f - 0.5, [-2.0, 0.0, 2.0]), axis=1)
+
+
+def fitted(case, n, kind=be.KernelMachineRegressor):
+    """A model on the first n rows of one table, and its error."""
+    (X, f), rng = waves(400, noise=0.0), np.random.default_rng(2)
+    y, extras, given, truth = rng.normal(f, 0.3), {}, {}, F_NEW
+    if case == "weights and groups":
+        extras = {"sample_weight": rng.uniform(0.5, 2.0, 400), "groups": np.arange(400) // 4}
+        y += rng.normal(0.0, 0.2, 100)[extras["groups"]]
+    elif case == "counts":
+        extras, given, truth = {"exposure": rng.uniform(2.0, 9.0, 400)}, {"exposure": 1}, np.exp(F_NEW)
+        y = rng.poisson(extras["exposure"] * np.exp(f))
+    elif case == "censored":
+        y, extras = np.minimum(y, 1.8), {"censored": y > 1.8}
+    elif case == "classes":
+        labels = (rng.random((400, 1)) > chances(f).cumsum(axis=1)).sum(axis=1)
+        model = be.KernelMachineClassifier(random_state=0).fit(X[:n], labels[:n])
+        return model, error(model.predict_proba(X_NEW), chances(F_NEW))
+    model = kind(random_state=0).fit(X[:n], y[:n], **{name: each[:n] for name, each in extras.items()})
+    predictive = model.predictive(X_NEW, **given)
+    if case != "counts":
+        (low, high), new = predictive.interval(0.9), rng.normal(F_NEW, 0.36 if "groups" in extras else 0.3)
+        assert 0.8 < np.mean((low <= new) & (new <= high)) < 0.98
+    return model, error(predictive.mean, truth)
+
+
+def n_local(model):
+    return len(model._fitted.readout.lead.posterior.positions)
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize(
+    ("case", "n"),
+    [
+        ("plain", 130),
+        *(pytest.param("plain", n, marks=slow) for n in (80, 104, 170, 220, 280)),
+        *(pytest.param("weights and groups", n, marks=slow) for n in (104, 130, 170, 220, 280)),
+        *(pytest.param(case, n, marks=slow) for case in ("counts", "censored") for n in (130, 170, 280)),
+        # Three classes have three latent functions, which lowers the limits on learning and on an exact fit.
+        *(pytest.param("classes", n, marks=slow) for n in (80, 98, 220, 280)),
+    ],
+)
+def test_one_more_row_is_no_cliff(case, n):
+    (below, first), (above, second) = fitted(case, n), fitted(case, n + 1)
+    assert max(first, second) < (0.6 if case == "classes" else 0.35) and 1 / 1.5 < first / second < 1.5
+    if n == ROW_LIMITS["LEARNING_ROWS"]:
+        assert below._fitted.readout.lead.is_whole and not above._fitted.readout.lead.is_whole
+    if n == (98 if case == "classes" else ROW_LIMITS["MOST_EXACT_ROWS"]):
+        assert below.approximation_ == "exact" and above.approximation_ in ("blocks", "inducing")
+    if n == ROW_LIMITS["MOST_LOCAL_ROWS"] and case == "weights and groups":
+        assert n_local(below) == n and n_local(above) == ROW_LIMITS["SAMPLE_ROWS"]
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize("case", ["plain", pytest.param("weights and groups", marks=slow)])
+def test_a_belm_has_no_cliff_where_its_rows_become_sums(case):
+    (below, first), (above, second) = (fitted(case, n, be.BayesianELMRegressor) for n in (130, 131))
+    assert below._fitted.readout.lead.is_whole and not above._fitted.readout.lead.is_whole
+    assert max(first, second) < 0.35 and 1 / 1.5 < first / second < 1.5
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize(
+    ("n", "grown"),
+    [(19, []), (20, ["forest"]), (80, ["forest"]), (81, ["forest", "boosted trees"])],
+)
+def test_trees_are_grown_once_there_are_rows_enough(monkeypatch, n, grown):
+    seen, grow = [], fit._trees
+    monkeypatch.setattr(fit, "_trees", lambda *given: seen.append(grow(*given)) or seen[-1])
+    X = np.random.default_rng(0).normal(size=(n, 2))
+    model = be.KernelMachineClassifier(random_state=0).fit(X, X[:, 0] > 0)
+    assert list(seen[0][0]) == grown and model.score(X_NEW[:, :2], X_NEW[:, 0] > 0) > 0.85
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize("n_groups", [4, 5])
+def test_fewer_groups_than_folds(n_groups):
+    X, y = waves(100)
+    model = be.KernelMachineClassifier(random_state=0).fit(X, y > 0.5, groups=np.arange(100) % n_groups)
+    assert model.score(X_NEW, F_NEW > 0.5) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("n", "n_strays", "is_allowed"),
+    [(19, 1, False), (20, 1, True), (199, 2, False), (200, 2, True), (200, 3, False)],
+)
+def test_how_many_strays_rule_a_likelihood_out(n, n_strays, is_allowed):
+    X, y = waves(n)
+    y = np.r_[-1.0 - np.arange(n_strays), np.exp(y[n_strays:])]
+    exposed = be.BayesianELMRegressor(5, relevance=False, random_state=0)
+    if is_allowed:
+        assert list(exposed.fit(X, y, exposure=np.ones(n)).outliers_) == list(range(n_strays))
+    else:
+        with pytest.raises(be.InputError, match="row 0 holds -1"):
+            exposed.fit(X, y, exposure=np.ones(n))
+
+
+@slow
+@pytest.mark.parametrize("width", [42, 60, 200], ids=["fewest steps", "most components", "most units"])
+def test_one_more_column_is_no_cliff(width):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(380, width + 1))
+    f = X[:, :3] @ [2.0, -2.0, 1.0]
+    y = rng.normal(f, 0.5)
+    errors = [
+        error(be.KernelMachineRegressor(random_state=0).fit(X[:80, :d], y[:80]).predict(X[80:, :d]), f[80:])
+        for d in (width, width + 1)
+    ]
+    assert max(errors) < 0.25 and max(errors) < 1.5 * min(errors)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "n", "cycles"),
+    [
+        ("MS", 23, []),
+        ("MS", 24, ["year"]),
+        ("QS", 20, ["year"]),
+        ("4MS", 20, []),
+        ("D", 14, []),
+        ("D", 15, ["week"]),
+        ("7D", 30, []),
+        ("6h", 20, ["day"]),
+        ("8h", 20, []),
+    ],
+)
+def test_a_date_brings_the_cycles_that_its_span_and_spacing_can_show(spacing, n, cycles):
+    X = pd.DataFrame({"date": pd.date_range("2018-01-01", periods=n, freq=spacing)})
+    model = be.KernelMachineRegressor(likelihood="gaussian", random_state=0).fit(X, waves(n)[1])
+    assert [name for name in model._fitted.readout.lead.part_shares if name in designs._CYCLES] == cycles
+
+
+def test_joint_draws_from_neighbours_on_either_side_of_their_limit(monkeypatch):
+    monkeypatch.setattr(neighbours, "_MOST_ROWS_FOR_COVARIANCE", 60)
+    for n in (60, 61):
+        model = be.KernelMachineRegressor(10, kernel="rbf", likelihood="gaussian", relevance=False, random_state=0)
+        model.set_params(approximation="neighbors", approximation_size=20).fit(*waves(n))
+        predictive = model.predictive(X_NEW[[0, 0, *range(1, 30)]])
+        draws = predictive.sample(2_000, random_state=0, noise=False)
+        np.testing.assert_allclose(draws.std(axis=0), predictive.latent_std, rtol=0.1)
+        assert np.corrcoef(draws[:, :2].T)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("n", [150, 151])
+def test_contexts_are_found_from_all_the_rows_or_from_a_sample(monkeypatch, n):
+    monkeypatch.setattr(structure, "_MOST_ROWS", 150)
+    monkeypatch.setattr(contexts, "_START_ROWS", 150)
+    X, y = waves(n)
+    assert be.ELMRegressor(be.ContextRBF(), random_state=0).fit(X[:, :2], y).score(X_NEW[:, :2], F_NEW) > 0.9
