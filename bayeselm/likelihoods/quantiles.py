@@ -37,7 +37,7 @@ def search_quantiles(forecast: Any, levels: Array) -> Array:
     for k in {0, len(levels) - 1}:
         search(k, *forecast.bracket(levels[k]))
     between(0, len(levels) - 1)
-    return found[places]
+    return np.clip(found[places], *forecast.support)
 
 
 def _excess(forecast: Any, output: int, score: float, rows: Indices, y: Array) -> Array:

@@ -52,9 +52,9 @@ class Readout(Cached):
         """Of the latent function at these rows, computed on demand."""
         raise NotImplementedError
 
-    def is_far(self, forecast: Forecast) -> Mask:
-        """Which of its forecast's rows are far from the training rows, as its kernel measures distance."""
-        return np.zeros(forecast.shape[1], dtype=bool)
+    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
+        """Which of these rows, with their forecast, are far from the training rows in the model's own terms."""
+        return np.zeros(len(Z), dtype=bool)
 
     def held_out(self, rows: EncodedRows) -> Any:
         """Some training rows, as if each had been new: without it or its group, even in the hyperparameters."""

@@ -23,6 +23,7 @@ from ..solvers.evidence import LatentEvidence
 from ..solvers.posterior import Posterior
 from ..solvers.spectral import InterpolatedEvidence, SpectralEvidence
 from .base import LatentReadout
+from .reach import Reach
 
 _MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
 """Under plain noise a component is one factorisation, so fewer are worth keeping."""
@@ -243,16 +244,13 @@ class BayesianReadout(LatentReadout):
         return among
 
     @cached_property
-    def _reach(self) -> Array:
-        """The latent variance that marks a row as far: thrice that of nearly every held-out row, and not negligible."""
-        if not len(rows := self.rows.whole_groups(_ROWS_FOR_REACH)):
-            return np.array(np.inf)
+    def _reach(self) -> Reach:
+        rows, scales = self.rows.whole_groups(_ROWS_FOR_REACH), self.model.prior.input_scales(self.point)
         variances = self.cavities(rows, rows.folds(self.likelihood.is_for_classes)).variance * self.widening
-        return np.maximum(3.0 * np.quantile(variances, 0.95, axis=0), 0.05 * self.deviation**2)
+        return Reach.of(self.rows.at_most(4 * _ROWS_FOR_REACH).Z, scales, variances, self.deviation)
 
-    def is_far(self, forecast: Forecast) -> Mask:
-        own = 0.0 if forecast.own_variances is None else forecast.own_variances
-        return ((forecast.latent_variances - own).mean(axis=0) > self._reach).any(axis=1)
+    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
+        return self._reach.excludes(Z, forecast) if len(self.rows) > 1 else super().is_far(Z, forecast)
 
     def check(self, Z: Array) -> None:
         self.posterior.check(Z)

@@ -64,8 +64,8 @@ class Stack(Readout):
     def covariance(self, rows: Inputs) -> Covariance:
         return self.bayesian[0].covariance(rows)
 
-    def is_far(self, forecast: Forecast) -> Mask:
-        return self.bayesian[0].is_far(forecast)
+    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
+        return self.bayesian[0].is_far(Z, forecast)
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
         return self.mixed([each.held_out(rows) for each in self.members])

@@ -46,6 +46,7 @@ def build_model(
     spread = np.asarray(robust_deviation(guess - centre, float(np.abs(centre).max())))
     reference, has_groups = rows.at_most(_REFERENCE_ROWS).Z, rows.groups is not None
     prior = SumOfParts(parts, centre, spread, options.relevance is not False, reference, has_groups, trend=design.trend)
+    prior = replace(prior, pooling=float(np.sqrt(1.0 + prior.n_inputs / len(rows))))
     if likelihood.is_gaussian and (training.are_classes or (len(parts) == 1 and not design.is_default)):
         prior, likelihood, shared, own = _papers_preset(prior, rows, training.are_classes)
     else:

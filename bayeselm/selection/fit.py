@@ -91,9 +91,9 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     members = [each.simplified(training, options) for each in members]
     if design.is_default and options.inference == "map":
         for name, parts in (design.simpler_parts or {}).items():
-            own = Member.piloted(
-                replace(design, parts=parts), members[0].proposal, pilot, training, options, members[0]
-            )
+            # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
+            guide = members[0] if parts[0].kernel.is_linear else None
+            own = Member.piloted(replace(design, parts=parts), members[0].proposal, pilot, training, options, guide)
             members.append(replace(own, name=name))
     return list({each.name: each for each in members}.values()), doubted
 

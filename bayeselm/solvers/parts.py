@@ -76,6 +76,8 @@ class SumOfParts(Cached):
     has_level: bool = True
     """Whether the level has the deviation `spread`, or is zero."""
     trend: HiddenMap | None = None
+    pooling: float = 1.0
+    """Divides the widths of the relevances' priors. Where inputs outnumber rows, few can be told from the rest."""
 
     @property
     def is_linear(self) -> bool:
@@ -117,15 +119,21 @@ class SumOfParts(Cached):
         if len(self.parts) > 1:
             found["part_weight"] = _normal(shape[:1], PART_WEIGHT_WIDTH * room, "part")
         if self.learns_relevance and any(part.takes_relevance for part in self.parts):
-            found["relevance"] = Parameter.log_normal(np.ones(self.n_inputs), RELEVANCE_WIDTH, ("input",))
+            found["relevance"] = Parameter.log_normal(
+                np.ones(self.n_inputs), RELEVANCE_WIDTH / self.pooling, ("input",)
+            )
         if "relevance" in found and len(self.parts) > 1:
-            found["part_relevance"] = _normal(shape, PART_RELEVANCE_WIDTH, "part", "input")
+            found["part_relevance"] = _normal(shape, PART_RELEVANCE_WIDTH / self.pooling, "part", "input")
         if self.has_groups:
             found["group_deviation"] = Parameter(0.5 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))
         if self.trend is not None:
             prior = Prior("Gamma", alpha=1.3, beta=2.0 / spread)
             found["trend_weight"] = Parameter(np.full(self.trend.units.size, 0.2 * spread), prior, dims=("step",))
         return found
+
+    def input_scales(self, point: Point) -> Array:
+        """Each encoded input's relevance, as all the parts share it."""
+        return point.get("relevance", np.ones(self.n_inputs))[self.parts[0].hidden.owners]
 
     def shares(self, point: Point, math: Any = np) -> Any:
         if len(self.parts) == 1:

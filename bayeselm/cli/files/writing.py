@@ -5,6 +5,7 @@ import io
 import re
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -112,7 +113,9 @@ def _write_workbook(frames: Iterable["DataFrame"], file: BinaryIO) -> None:
             _fill_sheet(sheet, frames)
             # In memory, because a zip file that is left half written complains when it is collected.
             book.save(content)
-        except BaseException:
+        except BaseException as error:
+            # Its frames hold that zip file, which must be collected before its buffer is.
+            traceback.clear_frames(error.__traceback__)
             # So would openpyxl's open draft, which it deletes at exit.
             for part in filter(None, (sheet._rows, sheet._writer)):
                 with suppress(OSError, ValueError):
