@@ -43,7 +43,7 @@ def test_the_pick_has_the_greatest_improvement_in_posterior_draws():
         assert gains[be.ActiveLearner(model, goal=goal).ask(pool)[0]] > 0.97 * gains.max()
 
 
-class Waiting(be.likelihoods.Likelihood):
+class Delay(be.likelihoods.Likelihood):
     """f is a log rate, so y falls as it rises."""
 
     def link(self, y):
@@ -55,7 +55,7 @@ class Waiting(be.likelihoods.Likelihood):
 
 @pytest.mark.parametrize(
     "likelihood",
-    ["gaussian", "student-t", "lognormal", "box-cox", "logit-normal", "poisson", "negative-binomial", Waiting()],
+    ["gaussian", "student-t", "lognormal", "box-cox", "logit-normal", "poisson", "negative-binomial", Delay()],
 )
 def test_both_goals_are_found_under_every_likelihood(likelihood):
     rng = np.random.default_rng(0)

@@ -76,7 +76,7 @@ class ClassLink:
             return 0.5 * (standard**2).sum() - (weights * truth * log_p).sum(), gradient + standard / widths
 
         bounds = [(-12.0, 12.0)] * 2 + [(None, None)] * len(counts)
-        return unpack(minimize(loss, means, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
+        return unpack(minimize(loss, means, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-15).x)
 
 
 @dataclass(frozen=True, eq=False)

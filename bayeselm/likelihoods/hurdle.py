@@ -161,7 +161,7 @@ class Hurdle(Likelihood):
         from .pymc_forms import pm, pt
 
         (own, offset), shape = self._split(values, pt), values["dispersion"] ** -2.0
-        chance = pm.math.invprobit(offset + values["occurrence"] * f[:, 1])
+        chance = pt.clip(pm.math.invprobit(offset + values["occurrence"] * f[:, 1]), 1e-15, 1.0 - 1e-15)
         size = self.inner.rate(f[:, 0], own.get("exposure", 1.0), pt)
         return pm.HurdleGamma.dist(chance, shape, shape / size)
 

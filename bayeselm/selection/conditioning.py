@@ -21,6 +21,7 @@ from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.partition import Partition
 from ..solvers.posterior import Posterior
 from ..solvers.propagation import propagate
+from .design import REFERENCE_ROWS
 from .training import LEARNING_ROWS, Options, Training
 
 MOST_EXACT_ROWS, MOST_LOCAL_ROWS = 5_000, 60_000
@@ -190,15 +191,23 @@ def can_be_summed(readout: BayesianReadout) -> bool:
     return is_plain and readout.model.prior.is_linear and readout.posterior.sums.count > 0
 
 
-def rescaled_to_sums(readout: BayesianReadout) -> BayesianReadout:
+def rescaled_to_sums(readout: BayesianReadout, training: Training) -> BayesianReadout:
     """With the amplitude and the noise that every row gives, at O(units) a try, however many rows there are."""
-    readout = replace(readout, is_summed=True)
+    # The level's prior is centred afresh, so that the rows with which a stream began leave no trace.
+    reference, old = training.subset(REFERENCE_ROWS).Z, readout.posterior
+    origin = old.basis.features(old.process.covariance.states(Inputs(reference)))[:, :-1].mean(axis=0)
+    sums, shift = old.sums.recentred(origin)
+    prior = replace(readout.model.prior, centre=readout.model.prior.centre + shift, reference=reference)
+    posterior = replace(
+        old, process=(process := prior.process(readout.point)), basis=Basis(process.covariance), sums=sums
+    )
+    readout = replace(readout, model=replace(readout.model, prior=prior), posterior=posterior, is_summed=True)
     graph, start = readout.graph({"output": [str(m) for m in range(readout.point["noise"].size)]}), readout.graph_point
     starts = [
         {"amplitude": np.asarray(start["amplitude"] * 10.0**up), "noise": np.asarray(start["noise"] / 10.0**down)}
         for up in range(-1, 4)
         for down in range(3)
     ]
-    optimum = maximise(best_start(graph, starts), 1e-6)
+    optimum = maximise(best_start(graph, starts), 1e-8)
     point = readout.point | optimum.point
     return replace(readout, point=point, posterior=readout.posterior_at(point), log_evidence=optimum.log_evidence)

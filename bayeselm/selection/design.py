@@ -17,7 +17,7 @@ from ..solvers.parts import Part, SumOfParts
 from .training import Options, Training
 
 _PAPER_PARAMETERS = ("amplitude", "noise", "length_scale", "relevance")
-_REFERENCE_ROWS = 200
+REFERENCE_ROWS = 200
 _ONE_HOT_NOISE = 0.3
 """Of the targets' deviation. The rows of a class have equal targets, so with no floor under the noise the evidence
 would grow without bound as a relevance squeezed them together."""
@@ -44,7 +44,7 @@ def build_model(
     guess = likelihood.latent_guess(y, rows.exposure)
     centre = np.clip(guess, *np.quantile(guess, [0.02, 0.98], axis=0)).mean(axis=0)
     spread = np.asarray(robust_deviation(guess - centre, float(np.abs(centre).max())))
-    reference, has_groups = rows.at_most(_REFERENCE_ROWS).Z, rows.groups is not None
+    reference, has_groups = rows.at_most(REFERENCE_ROWS).Z, rows.groups is not None
     prior = SumOfParts(parts, centre, spread, options.relevance is not False, reference, has_groups, trend=design.trend)
     prior = replace(prior, pooling=float(np.sqrt(1.0 + prior.n_inputs / len(rows))))
     if likelihood.is_gaussian and (training.are_classes or (len(parts) == 1 and not design.is_default)):

@@ -1,5 +1,6 @@
 """Growing the tree ensembles of a stack, so that every training row has a prediction from trees that lacked it."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +64,8 @@ def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> ForestReadou
         else DecisionTreeRegressor(min_samples_leaf=3, **settings)
     )
     trees, bags, entries, n_nodes = [], [], [], 0
-    with config_context(skip_parameter_validation=True, assume_finite=True):
+    with config_context(skip_parameter_validation=True, assume_finite=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # In a bootstrap of a few rows a class.
         for _ in range(N_TREES):
             counts = np.bincount(rng.integers(n_units, size=n_drawn), minlength=n_units)[units] * weights
             bag = np.flatnonzero(counts)

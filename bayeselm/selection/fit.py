@@ -20,7 +20,7 @@ from ..readouts.trees import TreeReadout
 from ..stages import end_stages, stage
 from .calibration import best_widening
 from .conditioning import MOST_LOCAL_ROWS, can_be_summed, check_approximation, local_rows, rescaled_to_sums
-from .design import Design
+from .design import Design, build_model
 from .ensembles import N_TREES, grow_boosted, grow_forest
 from .members import PILOT_ROWS, Member, learning_rows, pilot_rows
 from .outliers import incredible_rows, isolated_rows
@@ -160,7 +160,12 @@ def after_stream(readout: Any, training: Training, options: Options) -> Readout:
         return readout
     # The sums hold the reservoir's rows too, so each of them can be left out, as after a fit.
     known = replace(readout.posterior, positions=training.sample.positions, sites=readout.sites_for(training.sample))
-    readout = rescaled_to_sums(replace(readout, posterior=known, chains=None, widening=np.ones(1)))
+    # The priors are relative to the targets' spread, which the first rows gave only roughly.
+    fresh = build_model(Design(readout.model.prior.parts), Gaussian(), pilot_rows(training, options), training, options)
+    priors = {name: fresh.parameters[name] for name in ("amplitude", "noise")}
+    model = replace(readout.model, parameters=readout.model.parameters | priors)
+    readout = replace(readout, model=model, posterior=known, chains=None, widening=np.ones(1))
+    readout = rescaled_to_sums(readout, training)
     return sampled(readout, training, options) if options.inference == "nuts" else readout
 
 
@@ -215,6 +220,7 @@ def _trees(training: Training, design: Design, options: Options) -> tuple[dict[s
     for what, given in (
         ("an exposure", rows.exposure),
         ("censoring", rows.censored),
+        ("groups", rows.groups),
         ("a known direction", design.trend),
     ):
         if given is not None:

@@ -143,7 +143,7 @@ class Member:
             readout = BayesianReadout(
                 model=trial.model, point=trial.point, posterior=posterior, rows=rows, notes=tuple(notes)
             )
-            return rescaled_to_sums(readout if is_small else conditioned(readout, training, options))
+            return rescaled_to_sums(readout if is_small else conditioned(readout, training, options), training)
         if is_small or options.inference == "nuts":
             stage(f"Learning the scales on {len(rows):,} rows", until - 0.1)
             trial = _on(trial, rows, _tolerance(self.design, len(rows)))
@@ -165,7 +165,7 @@ class Member:
         stage(f"Conditioning on all {training.count:,} rows", until, 3 * training.count)
         readout = conditioned(readout, training, options)
         if can_be_summed(readout):
-            return rescaled_to_sums(readout)
+            return rescaled_to_sums(readout, training)
         return (
             readout
             if is_small or not can_vary_noise(trial, options.varying_noise)

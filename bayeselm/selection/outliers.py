@@ -8,7 +8,7 @@ from ..readouts.bayesian import BayesianReadout
 
 _INCREDIBLE, _UNLIKELY, _ISOLATION = 6.0, 3.5, 2.5
 """In deviations: for any row, and for one that the likelihood cannot take; and how many times the next row's."""
-_ROWS_AN_ISOLATED_ONE = 50
+_ROWS_AN_ISOLATED_ONE, _VAST = 50, 20.0
 
 
 def _normal_scores(readout: BayesianReadout, rows: EncodedRows) -> Array:
@@ -35,4 +35,17 @@ def isolated_rows(readout: BayesianReadout, rows: EncodedRows, is_stray: Mask) -
     ranked = -np.sort(-scores[~is_stray])[: max(len(rows) // _ROWS_AN_ISOLATED_ONE, 2) + 1]
     gaps = np.flatnonzero((ranked[:-1] > _INCREDIBLE) & (ranked[:-1] > _ISOLATION * ranked[1:]))
     least = ranked[gaps[-1]] if len(gaps) else np.inf
-    return np.sort(rows.positions[scores >= np.where(is_stray, _UNLIKELY, least)])
+    # Beyond a value at which many rows stop, any row is out of place.
+    is_doubted = scores >= np.where(is_stray, 0.0 if len(readout.likelihood.atoms) else _UNLIKELY, least)
+    return np.sort(rows.positions[is_doubted | _is_vast(readout, rows)])
+
+
+def _is_vast(readout: BayesianReadout, rows: EncodedRows) -> Mask:
+    """A row that dwarfs all others and its own prediction. A transform that was learned with it bends to excuse it."""
+    centre = np.median(rows.Y)
+    offsets = np.abs(rows.Y[:, 0] - centre)
+    is_vast = offsets > _VAST * (np.sort(offsets)[-2:][0] or np.inf)
+    if not is_vast.any() or (rows.censored is not None and rows.censored[is_vast].any()):
+        return np.zeros(len(rows), dtype=bool)
+    expected = readout.leave_one_out(rows[is_vast]).quantiles(np.array([0.5])).item()
+    return is_vast & (offsets > _VAST * abs(expected - centre))

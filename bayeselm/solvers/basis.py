@@ -4,7 +4,7 @@ The basis is the stacked hidden layers for BELM, and comes from inducing points 
 so a table may be of any size and lie anywhere.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -123,6 +123,15 @@ class Sums:
 
     def merge(self, other: "Sums") -> "Sums":
         return Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
+
+    def recentred(self, origin: Array) -> tuple["Sums", Array]:
+        """With the features about a new origin and the targets about their mean; and how far the centre moved."""
+        totals = self.scatter[:, :, -1].T
+        shift = self.cross[-1] / totals[-1]
+        scatter, cross = self.scatter - self.scatter[:, :, -1:] * np.r_[origin, 0.0], self.cross - totals * shift
+        scatter -= np.r_[origin, 0.0][:, None] * scatter[:, -1:]
+        squares = self.squares - shift * self.cross[-1]
+        return replace(self, scatter=scatter, cross=cross, squares=squares), shift
 
     def scaled(self, factors: Array) -> "Sums":
         """With every row's precision multiplied by one factor, or by one for each latent function."""

@@ -265,7 +265,7 @@ def test_pymcs_predictive_functions_work_on_old_and_new_rows(case, settings, nat
         pm.set_data(**model.pymc_data(X_NEW, **{"exposure": np.ones(5)} if "exposure" in extras else {}))
         new = pm.sample_posterior_predictive(result, var_names=["f", "y"], progressbar=False).posterior_predictive
     assert terms.shape == (1, 4, 24) and np.isfinite(terms).all()
-    assert new["y"].shape == new["f"].shape == (1, 4, 5) and np.isfinite(new["y"]).all()
+    assert new["y"].shape == new["f"].shape[:3] == (1, 4, 5) and np.isfinite(new["y"]).all()
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "student-t"])
