@@ -56,25 +56,28 @@ docs: $(VENV)/.docs
 notebooks: $(VENV)/.dev
 	PYTHONWARNINGS='ignore:PyTensor could not link' $(BIN)/pytest -q --nbmake --overwrite notebooks
 
-bench: $(VENV)/.bench build/release-0.1
+bench: $(VENV)/.bench build/release-0.2
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/sampling.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py nuts
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py loo
 	$(BIN)/python benchmarks/latent.py
-	$(BIN)/python benchmarks/scaling.py build/release-0.1/src
-	$(BIN)/python benchmarks/reports.py build/release-0.1/src
+	$(BIN)/python benchmarks/scaling.py build/release-0.2
+	$(BIN)/python benchmarks/reports.py build/release-0.2
 	$(BIN)/python benchmarks/context_scaling.py
 
 bench-accuracy: $(VENV)/.bench
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/wide.py
+	$(BIN)/python benchmarks/arena.py
 	$(BIN)/python benchmarks/field.py
+	$(BIN)/python benchmarks/knowledge.py
 	$(BIN)/python benchmarks/regression.py
 	$(BIN)/python benchmarks/classification.py
 	$(BIN)/python benchmarks/optimisation.py
 
-build/release-0.1:
+build/release-0.2:
 	mkdir -p $@
-	git archive 544ff05 src | tar -x -C $@
+	git archive 5b0b876 bayeselm | tar -x -C $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -21,8 +21,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 import bayeselm as be
 
 N_FIRST, N_MORE, N_SEEDS, NOISE = 12, 20, 20, 0.05
-METHODS = ("maximize", "scikit-learn GP", "maximize, smooth", "variance", "random")
-LEARNERS = ("maximize", "maximize, smooth", "variance")
+METHODS = ("maximize", "scikit-learn GP", "random")
 
 
 def branin(U):
@@ -72,10 +71,8 @@ def peers_point(U, y, rng):
 
 
 def learner_for(method, seed):
-    how = {"goal": "maximize"} if method.startswith("maximize") else {"criterion": method}
-    smooth = {"hidden": be.IdentityLayer(), "kernel": "matern52", "likelihood": "gaussian", "relevance": True}
-    model = be.KernelMachineRegressor(random_state=seed, **(smooth if method == "maximize, smooth" else {}))
-    return be.ActiveLearner(model, random_state=seed, **how)
+    model = be.KernelMachineRegressor(random_state=seed)
+    return method == "maximize" and be.ActiveLearner(model, goal="maximize", random_state=seed)
 
 
 def pool_shortfall(method, seed):
@@ -83,7 +80,7 @@ def pool_shortfall(method, seed):
     order, U = rng.permutation(len(pool)), (pool - pool.min(axis=0)) / np.ptp(pool, axis=0)
     if method == "random":
         return y.max() - y[order[: N_FIRST + N_MORE]].max()
-    done, learner = list(order[:N_FIRST]), method in LEARNERS and learner_for(method, seed)
+    done, learner = list(order[:N_FIRST]), learner_for(method, seed)
     for step in range(N_MORE):
         left, new = np.setdiff1d(order, done), done[-1:] if step else done
         if learner:
@@ -96,7 +93,7 @@ def pool_shortfall(method, seed):
 def function_shortfall(name, method, seed):
     (function, n_inputs, top), rng = FUNCTIONS[name], np.random.default_rng(seed)
     noise = NOISE * function(rng.random((10_000, n_inputs))).std() * rng.normal(size=N_FIRST + N_MORE)
-    U, learner = rng.random((N_FIRST, n_inputs)), method in LEARNERS and learner_for(method, seed)
+    U, learner = rng.random((N_FIRST, n_inputs)), learner_for(method, seed)
     for step in range(N_MORE):
         y, new = function(U) + noise[: len(U)], slice(-1 if step else 0, None)
         if learner:

@@ -1,8 +1,8 @@
-"""Default fits from 600 to 1,000,000 rows, against release 0.1 in the same run. Run it on an otherwise idle machine.
+"""Default fits from 600 to 1,000,000 rows, against release 0.2 in the same run. Run it on an otherwise idle machine.
 
     python benchmarks/scaling.py FOLDER [small | protein | belm | million ...]
 
-FOLDER holds the package `bayeselm` of release 0.1; `make bench` unpacks it.
+FOLDER holds the package `bayeselm` of release 0.2; `make bench` unpacks it.
 """
 
 import json
@@ -69,7 +69,7 @@ def small(old):
     then, now = (pd.Series(measured(each, small_fits)[0]) for each in (old, NOW))
     rows = [[name, f"{then[name]:.1f}", f"{now[name]:.1f}", f"{now[name] / then[name]:.2f}"] for name in now.index]
     rows.append(["geometric mean", "", "", f"{np.exp(np.log(now / then).mean()):.2f}"])
-    show("Seconds on 600 rows", ["Table", "Release 0.1", "Now", "Ratio"], rows)
+    show("Seconds on 600 rows", ["Table", "Release 0.2", "Now", "Ratio"], rows)
 
 
 def protein(old):
@@ -88,7 +88,7 @@ def against_release(title, old, cases):
             (seconds, error, _), peak = measured(folder, one_fit, family, *table)
             row.append(f"{seconds:.1f} / {error:.4g} / {peak:.2f}")
         rows.append(row + [""] * (not has_peer))
-    show(f"{title}: seconds / RMSE or log loss / peak GB", ["Target, rows, inputs", "Now", "Release 0.1"], rows)
+    show(f"{title}: seconds / RMSE or log loss / peak GB", ["Target, rows, inputs", "Now", "Release 0.2"], rows)
 
 
 def belm(old):

@@ -80,11 +80,7 @@ def _seasons(encoder: TableEncoder, Z: Array, directions: Array, is_linear: bool
             for name, period in _CYCLES.items():
                 values = np.unique(days.values(Z).round(6))
                 phases = np.unique(np.round(24 * values / period) % 24)
-                if (
-                    np.ptp(values) >= 1.9 * period
-                    and len(phases) >= 4
-                    and np.quantile(np.diff(values), 0.25) <= period / 3.5
-                ):
+                if np.ptp(values) >= 1.9 * period and len(phases) >= 4 and np.diff(values).min() <= period / 3.5:
                     hidden = HiddenMap(days, encoder.owners)
                     parts.append(
                         Part(

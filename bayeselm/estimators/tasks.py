@@ -78,7 +78,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
     def _predictive(self, encoded: Encoded, exposure: Any = None, groups: Any = None) -> Predictive:
         fitted, n_rows = self._fitted, len(encoded.Z)
         rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
-        covariances = [each.covariance(rows) for each in fitted.readout.by_target]
+        covariances = [each.covariances(rows) for each in fitted.readout.by_target]
         extrapolated = fitted.extrapolated(encoded, forecast := fitted.readout.forecast(rows))
         return Predictive(extrapolated, encoded.notes, forecast, self._targets.flat, covariances, rows.groups)
 

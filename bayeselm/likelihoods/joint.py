@@ -1,6 +1,6 @@
 """Joint draws of the latent function, at any number of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,25 @@ def latent_normals(
     share = np.clip(lead.own_variances / (lead.latent_variances + 1e-300), 0.0, 1.0)[components]
     share = share if share.shape[2] == standard.shape[2] else share[..., :1]
     return np.sqrt(1.0 - share) * standard + np.sqrt(share) * rng.normal(size=standard.shape)
+
+
+def joint_normals(
+    forecast: Any, components: Indices, rng: np.random.Generator, covariances: Sequence[Covariance], groups: Any = None
+) -> Any:
+    """As `latent_normals` or, for a stack, a list with each member's own correlation. Trees take the first member's.
+
+    The members learned from the same rows, so they err together: their draws are paired by the rank of their means.
+    """
+    if len(covariances) == 1:
+        return latent_normals(forecast, components, rng, covariances[0], groups)
+    members = forecast.members
+    first, *others = (
+        latent_normals(each, components, rng, covariance, groups)
+        for each, covariance in zip(members, covariances, strict=False)
+    )
+    ranks = np.argsort(np.argsort(first.mean(axis=(1, 2))))
+    found = [first, *(each[np.argsort(each.mean(axis=(1, 2)))[ranks]] for each in others)]
+    return found + [first] * (len(members) - len(found))
 
 
 def _root(covariance: Array) -> Array:

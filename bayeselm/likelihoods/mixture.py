@@ -62,7 +62,7 @@ class Mixture:
         return np.tensordot(self.weights, values, axes=1)
 
     @cached_property
-    def _sharing(self) -> list[Any]:
+    def sharing(self) -> list[Any]:
         """The members, each with a latent variance."""
         if not any(self.are_trees):
             return list(self.members)
@@ -78,7 +78,7 @@ class Mixture:
 
     def each_moments(self) -> Moments:
         """The members learned from the same rows, so their latent errors are taken to move together."""
-        means, variances, latent = map(np.array, zip(*(each.each_moments() for each in self._sharing), strict=True))
+        means, variances, latent = map(np.array, zip(*(each.each_moments() for each in self.sharing), strict=True))
         mean = self._mixed(means)
         return Moments(mean, self._mixed(variances + (means - mean) ** 2), self._mixed(np.sqrt(latent)) ** 2)
 
@@ -113,11 +113,15 @@ class Mixture:
     def quantiles(self, levels: Array) -> Array:
         return search_quantiles(self, levels)
 
-    def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
+    def draws(self, components: Indices, standard: Any, rng: np.random.Generator, noise: bool = True) -> Array:
+        """`standard` is one array for all the members, or a list with one for each."""
+        standards = standard if isinstance(standard, list) else [standard] * len(self.members)
+        pairs = zip(self.sharing, standards, strict=True)
+        drawn = (each.draws(0 * components, own, rng, noise) for each, own in pairs)
         if not noise:
-            return self._mixed([each.draws(0 * components, standard, rng, noise) for each in self._sharing])
-        picks = np.searchsorted(self.weights.cumsum()[:-1], rng.random((*standard.shape[:2], 1)))
+            return self._mixed(list(drawn))
+        picks = np.searchsorted(self.weights.cumsum()[:-1], rng.random((*standards[0].shape[:2], 1)))
         found = np.empty(picks.shape)
-        for k, each in enumerate(self._sharing):
-            found = np.where(picks == k, each.draws(0 * components, standard, rng), found)
+        for k, own in enumerate(drawn):
+            found = np.where(picks == k, own, found)
         return np.round(found) + 0.0 if self.is_discrete else found

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask, blocks
 from .class_link import Link
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
-from .joint import Covariance, latent_normals
+from .joint import Covariance, joint_normals, latent_normals
 from .quadrature import Moments
 
 __all__ = ["ClassPredictive", "Predictive"]
@@ -69,8 +69,8 @@ class Predictive(_Distribution):
 
     _forecast: AnyForecast
     _flat: bool
-    _covariances: Sequence[Covariance]
-    """For each of the forecast's targets."""
+    _covariances: Sequence[Sequence[Covariance]]
+    """For each of the forecast's targets, that of each Bayesian member."""
     _groups: Indices | None
 
     def _shaped(self, values: Array) -> Array:
@@ -182,8 +182,11 @@ class Predictive(_Distribution):
         """
         rng, draws = np.random.default_rng(random_state), []
         components = rng.integers(self._forecast.shape[0], size=n)
-        for forecast, covariance in zip(self._forecast.forecasts, self._covariances, strict=True):
-            standard = latent_normals(forecast, components, rng, covariance if joint else None, self._groups)
+        for forecast, covariances in zip(self._forecast.forecasts, self._covariances, strict=True):
+            if joint:
+                standard = joint_normals(forecast, components, rng, covariances, self._groups)
+            else:
+                standard = latent_normals(forecast, components, rng)
             draws.append(forecast.draws(components, standard, rng, noise))
         return self._shaped(np.concatenate(draws, axis=-1))
 

@@ -34,8 +34,8 @@ SET_UP = (
     "scaled to [0, 1]. The kernel is the RBF with amplitude 1, fitted by type-II maximum likelihood, and the ELM is "
     "the pseudo-inverse. Unlike the paper's, all three centre the targets, and turn scores into classes through a link "
     "fitted on leave-one-out scores.",
-    "*1HNBKM, our default* is the kernel machine with no arguments: a sum of kernels, under the likelihood that it "
-    "chooses, and for classes blended with a forest. It is not the paper's model, and has its own number of units.",
+    "*1HNBKM, our default* is the kernel machine with no arguments: a stack of Gaussian processes and tree "
+    "ensembles. It is not the paper's model, and has its own number of units.",
     "GP is a Gaussian process, SVM a support vector machine, and BP a neural network trained by back-propagation. "
     "They are scikit-learn's, on standardised inputs. Their settings are tuned on a subset of the training "
     "rows (500 for GP classification, 1,000 otherwise), and they are then fitted on all. The SVM and BP are tuned by "

@@ -52,6 +52,10 @@ class Readout(Cached):
         """Of the latent function at these rows, computed on demand."""
         raise NotImplementedError
 
+    def covariances(self, rows: Inputs) -> list[Covariance]:
+        """That of each Bayesian member."""
+        return [self.covariance(rows)]
+
     def is_far(self, Z: Array, forecast: Forecast) -> Mask:
         """Which of these rows, with their forecast, are far from the training rows in the model's own terms."""
         return np.zeros(len(Z), dtype=bool)

@@ -64,6 +64,9 @@ class Stack(Readout):
     def covariance(self, rows: Inputs) -> Covariance:
         return self.bayesian[0].covariance(rows)
 
+    def covariances(self, rows: Inputs) -> list[Covariance]:
+        return [each.covariance(rows) for each in self.bayesian]
+
     def is_far(self, Z: Array, forecast: Forecast) -> Mask:
         return self.bayesian[0].is_far(Z, forecast)
 

@@ -83,3 +83,12 @@ def test_one_zero_among_amounts_does_not_decide_a_comparison():
     X, rng = inputs(100, 3)
     y = rng.lognormal(1.0 + X[:, 1], 0.25) * (np.arange(100) != 40)
     assert be.compare({"elm": be.ELMRegressor(random_state=0), "default": default()}, X, y).index[0] == "default"
+
+
+def test_a_stacks_total_is_as_doubtful_as_its_training_rows_allow():
+    """Its members differ in how far their doubt reaches, so none may be drawn with another's correlation."""
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(600, 3))
+    model = be.KernelMachineRegressor(random_state=0).fit(X[:200], np.sin(X[:200, 0]) + rng.normal(size=200))
+    means = model.predictive(X[200:]).sample(400, 0, noise=False).mean(axis=1)
+    assert len(model.members_) > 1 and means.std() == pytest.approx(200**-0.5, rel=0.2)
