@@ -1,8 +1,8 @@
-"""The CPU time of `bayeselm report` with no options, against release 0.1 in the same run.
+"""The CPU time of `bayeselm report` with no options, against release 0.2 in the same run.
 
-Usage: python benchmarks/reports.py FOLDER, where FOLDER holds the package `bayeselm` of release 0.1. In a clone:
+Usage: python benchmarks/reports.py FOLDER, where FOLDER holds the package `bayeselm` of release 0.2. In a clone:
 
-    mkdir /tmp/old && git archive 544ff05 src | tar -x -C /tmp/old && python benchmarks/reports.py /tmp/old/src
+    mkdir /tmp/old && git archive 5b0b876 bayeselm | tar -x -C /tmp/old && python benchmarks/reports.py /tmp/old
 """
 
 import os
@@ -15,8 +15,8 @@ from pathlib import Path
 import pandas as pd
 from shared import data_folder, show
 
-TABLES = {"Auto MPG": ("auto_mpg.csv", "mpg", 1.5), "kin8nm": ("uci/kin8nm.csv.gz", "y", 0.4)}
-"""Each with its target, and the greatest ratio that is acceptable."""
+TABLES = {"Auto MPG": ("auto_mpg.csv", "mpg"), "kin8nm": ("uci/kin8nm.csv.gz", "y")}
+"""Each with its target."""
 MOST_ROWS = 8_000
 
 
@@ -32,12 +32,12 @@ def seconds(package_folder, table, target):
 def main(old):
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for name, (file, target, limit) in TABLES.items():
+        for name, (file, target) in TABLES.items():
             frame, table = pd.read_csv(data_folder() / file).head(MOST_ROWS), Path(folder) / "table.csv"
             frame.to_csv(table, index=False)
             then, now = (seconds(each, table, target) for each in (old, Path(__file__).resolve().parents[1]))
-            rows.append([name, f"{len(frame):,}", f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}", f"≤ {limit}"])
-    show("A default report, in CPU seconds", ["Table", "Rows", "Release 0.1", "Now", "Ratio", "Target"], rows)
+            rows.append([name, f"{len(frame):,}", f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}"])
+    show("A default report, in CPU seconds", ["Table", "Rows", "Release 0.2", "Now", "Ratio"], rows)
 
 
 if __name__ == "__main__":

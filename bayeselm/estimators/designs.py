@@ -11,7 +11,7 @@ from ..data.encoding import TableEncoder
 from ..data.frames import listing
 from ..errors import InputError
 from ..hidden.base import HiddenLayer
-from ..hidden.linear import PivotedUnits, PrincipalUnits, RawUnits
+from ..hidden.linear import BlendedUnits, PivotedUnits, PrincipalUnits, RawUnits
 from ..hidden.random import IdentityLayer
 from ..hidden.steps import StepLayer, StepUnits
 from ..hidden.units import HiddenMap
@@ -46,16 +46,15 @@ def default_parts(layers: Sequence[HiddenMap], raw: HiddenMap, is_linear: bool) 
 
 def default_design(training: Training, is_linear: bool, directions: Array) -> Design:
     encoder, Z = training.encoder, training.sample.Z
-    raw = HiddenMap(units := RawUnits.standardised(encoder, Z), encoder.owners)
+    units, raw = RawUnits.standardised(encoder, Z), HiddenMap(BlendedUnits.standardised(encoder, Z), encoder.owners)
     parts, seasons = default_parts(training.layers, raw, is_linear), _seasons(encoder, Z, directions, is_linear)
     own = _group_slopes(training)
     if own and not is_linear:
         own += (Part("group_curves", training.layers[1], Matern52(), is_within_groups=True),)
-    principal = HiddenMap(
-        PrincipalUnits.of(units, training.subset(_ROWS_FOR_AXES).Z, (directions == 0).astype(float)), encoder.owners
-    )
+    minor = PrincipalUnits.of(units, training.subset(_ROWS_FOR_AXES).Z, (directions == 0).astype(float))
+    components = [Part("components", HiddenMap(minor, encoder.owners), Linear())] if minor.size else []
     simpler = {
-        "linear": (Part("linear", raw, Linear()), Part("components", principal, Linear()), *seasons, *own[:1]),
+        "linear": (Part("linear", raw, Linear()), *components, *seasons, *own[:1]),
         "smooth": (Part("smooth", training.layers[0], RBF()), *seasons, *own),
     }
     design = Design(

@@ -13,6 +13,8 @@ from ..priors import Parameter, Prior
 from .units import Units
 
 _MOST_COMPONENTS = 60
+_LONGEST_STATE = 6.0
+"""In units of the root mean square length of the training rows\' components."""
 _RULES = ("soft_tails", "scale", "centre", "bend", "anchor", "unit", "median")
 
 
@@ -73,6 +75,33 @@ class RawUnits(Units):
 
 
 @dataclass(frozen=True, eq=False)
+class BlendedUnits(RawUnits):
+    """Long-tailed inputs between their encoded and their raw values, at the learned odds `rawness`. Others are raw.
+
+    An exact linear relation takes the raw values. Where the rows cannot tell, a long tail is not followed.
+    """
+
+    has_tail: Array | float = 0.0
+    rawness: Any = 1.0
+
+    @classmethod
+    def standardised(cls, encoder: TableEncoder, Z: Array) -> "BlendedUnits":
+        raw = RawUnits.standardised(encoder, Z)
+        has_tail = np.ptp(raw.states(Z, np.ones(Z.shape[1])) - Z, axis=0) > 1e-6
+        return cls(raw.positions, raw.rules, raw.origin, raw.deviation, has_tail.astype(float))
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"rawness": Parameter.log_normal(0.2, 3.0)} if np.any(self.has_tail) else {}
+
+    def at(self, **values: Any) -> "BlendedUnits":
+        return replace(self, rawness=values.get("rawness", 1.0))
+
+    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+        raw = super().symbolic_states(Z, scales, math)
+        return raw + (Z * scales - raw) * (self.has_tail / (1.0 + self.rawness))
+
+
+@dataclass(frozen=True, eq=False)
 class PivotedUnits(RawUnits):
     """The raw inputs, measured from a learned `pivot`: the point at which the groups' own lines are closest."""
 
@@ -90,9 +119,10 @@ class PivotedUnits(RawUnits):
 
 @dataclass(frozen=True, eq=False)
 class PrincipalUnits(Units):
-    """The raw inputs' principal components, whitened as far as a learned `ridge`.
+    """The raw inputs' minor principal components, whitened as far as a learned `ridge`.
 
-    Where inputs are nearly collinear, as in a spectrum, the signal often lies in components of little variance.
+    Where inputs are nearly collinear, as in a spectrum, the signal often lies in components of little variance, which
+    a line on the inputs themselves hardly sees.
     """
 
     raw: RawUnits
@@ -106,7 +136,7 @@ class PrincipalUnits(Units):
     @classmethod
     def of(cls, raw: RawUnits, Z: Array, scales: Array) -> "PrincipalUnits":
         _, singular, axes = linalg.svd(raw.states(Z, scales), full_matrices=False, lapack_driver="gesvd")
-        kept = np.flatnonzero(singular >= 1e-7 * singular[0])[:_MOST_COMPONENTS]
+        kept = np.flatnonzero((singular >= 1e-7 * singular[0]) & (singular < 0.1 * singular[0]))[:_MOST_COMPONENTS]
         first = singular[0] or 1.0
         return cls(raw, axes[kept].T * np.sqrt(len(Z)) / first, (singular[kept] / first) ** 2)
 
@@ -126,10 +156,15 @@ class PrincipalUnits(Units):
         return self.axes * (gains / (gains * self.variances + 1e-300).sum()) ** 0.5
 
     def states(self, Z: Array, scales: Array) -> Array:
-        return matmul(self.raw.states(Z, scales), self._weights())
+        return _bounded(matmul(self.raw.states(Z, scales), self._weights()))
 
     def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
-        return self.raw.symbolic_states(Z, scales, math) @ self._weights()
+        return _bounded(self.raw.symbolic_states(Z, scales, math) @ self._weights())
+
+
+def _bounded(H: Any) -> Any:
+    """Whitening would blow up a row that lies off the others' plane. It is drawn back along its own direction."""
+    return H / (1.0 + ((H**2).sum(axis=1, keepdims=True) / _LONGEST_STATE**2) ** 4) ** 0.125
 
 
 class ConstantUnit(Units):

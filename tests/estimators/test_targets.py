@@ -92,3 +92,14 @@ def test_a_stacks_total_is_as_doubtful_as_its_training_rows_allow():
     model = be.KernelMachineRegressor(random_state=0).fit(X[:200], np.sin(X[:200, 0]) + rng.normal(size=200))
     means = model.predictive(X[200:]).sample(400, 0, noise=False).mean(axis=1)
     assert len(model.members_) > 1 and means.std() == pytest.approx(200**-0.5, rel=0.2)
+
+
+def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it():
+    rng = np.random.default_rng(0)
+    X, far = np.column_stack([rng.lognormal(size=120), rng.normal(size=120)]), [[300.0, 0.0]]
+    exact = default().fit(X, 3.0 * X[:, 0] + X[:, 1] + rng.normal(0.0, 0.01, 120))
+    line = exact._fitted.readout.bayesian[exact._fitted.readout.names.index("linear")]
+    assert line.mean(exact._fitted.inputs(exact._encode(far))).item() == pytest.approx(900.0, rel=0.02)
+    assert exact.predict(far).item() > 0.8 * 900.0
+    y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
+    assert abs(default().fit(X, y).predict(far).item() - np.log(300.0)) < np.ptp(y)
