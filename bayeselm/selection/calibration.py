@@ -47,12 +47,11 @@ def fit_link(readout: Readout, training: Training, counts: Indices) -> Link:
         rows = validation_rows(training.sample, are_classes=True)
     else:
         rows = training.subset(3 * LEARNING_ROWS)
-    # A temperature that suited new groups alone would also flatten what was learned of the known ones.
-    knows_groups = rows.groups is not None and lead.likelihood_name != "gaussian"
-    held_out, codes = readout.leave_one_out(rows) if knows_groups else readout.held_out(rows), class_codes(rows.Y)
+    held_out, codes = readout.held_out(rows), class_codes(rows.Y)
     weights = np.ones((len(rows), 1)) if rows.weights is None else rows.weights
     if not held_out.likelihood.is_for_classes:
         return ClassLink.fit(class_scores(held_out.means[0]), held_out.latent_variances[0], codes, counts, weights)
-    if lead.chains and known:
+    # With groups, a temperature that suited new ones would also flatten what was learned of the known ones.
+    if known and (lead.chains or known.groups is not None):
         return ProbitLink(np.zeros(len(counts)))
     return ProbitLink.fit(held_out, codes, counts, known is None, weights)
