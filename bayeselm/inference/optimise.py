@@ -17,7 +17,8 @@ from ..stages import advance
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP, _LONGEST_STEP = 1.5, 5.0
 _NOISIER_STARTS = 9
-_STEPS_A_ROUND = 5
+_STEPS_A_ROUND, _SHORT_ROUNDS, _LONG_ROUNDS = 5, 4, 6
+"""Where a few short rounds do not settle, the curvature is a poor guide, and L-BFGS-B is left to learn it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +90,11 @@ def maximise(graph: Graph, tolerance: float, most_rounds: int | None = None) -> 
     density = Density(graph)
     (free, first), has_settled = _finite_start(density), False
     best = first
-    for _ in range(most_rounds or max(MAX_EVALUATIONS // (2 * _STEPS_A_ROUND), 1)):
+    rounds = [_STEPS_A_ROUND] * _SHORT_ROUNDS + [MAX_EVALUATIONS // _LONG_ROUNDS] * _LONG_ROUNDS
+    for steps in rounds[: most_rounds or MAX_EVALUATIONS]:
         search = _Search(density, free, best, density.covariance_root(free), tolerance)
         if search.expected_gain > tolerance:
-            search.run(min(_STEPS_A_ROUND, MAX_EVALUATIONS))
+            search.run(int(np.clip(steps, 1, MAX_EVALUATIONS)))
         gain, free, best = search.best.log_posterior - best.log_posterior, search.best_logs, search.best
         if gain < 3.0 * tolerance or search.expected_gain < tolerance:
             has_settled = True

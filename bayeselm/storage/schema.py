@@ -89,7 +89,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "target cells": (TargetCells, "lows means highs"),
     "model": (BayesianModel, "prior likelihood parameters likelihood_names columns"),
     "parameter": (Parameter, "start prior is_positive dims"),
-    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups has_level trend"),
+    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups has_level trend pooling"),
     "part": (Part, "name hidden kernel distance is_within_groups"),
     "process": (Process, "covariance centre amplitude level trend trend_weights"),
     "covariance": (Covariance, "terms"),

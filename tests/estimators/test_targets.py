@@ -102,4 +102,5 @@ def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it():
     assert line.mean(exact._fitted.inputs(exact._encode(far))).item() == pytest.approx(900.0, rel=0.02)
     assert exact.predict(far).item() > 0.8 * 900.0
     y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
-    assert abs(default().fit(X, y).predict(far).item() - np.log(300.0)) < np.ptp(y)
+    ours, straight = (abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (default(), LassoCV()))
+    assert ours < 0.25 * straight

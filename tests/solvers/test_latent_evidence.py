@@ -111,7 +111,9 @@ def extended(case, is_linear):
         return prior, replace(rows, Y=np.hstack([rows.Y, 3.0 * np.cos(4.0 * rows.Y)]))
     parts = {
         "kernels": [Part("tailed", plain, Tailed()), Part("cycle", HiddenMap(raw, owners), Periodic(2.0))],
-        "layer": [Part("components", HiddenMap(PrincipalUnits.of(raw, rows.Z, np.array([1.0, 0.05, 0.01])), owners), Linear())],
+        "layer": [
+            Part("components", HiddenMap(PrincipalUnits.of(raw, rows.Z, np.array([1.0, 0.05, 0.01])), owners), Linear())
+        ],
         "within groups": [
             Part("slopes", plain, Linear(), is_within_groups=True),
             Part("curves", plain, Matern52(), is_within_groups=True),
