@@ -47,6 +47,7 @@ def test_readme(run):
     assert 0.8 < np.concatenate(held).mean() < 0.98
 
 
+@pytest.mark.slow
 def test_numbers(run):
     page = run("docs/numbers.md")
     assert page.coverage.between(0.75, 0.99).all() and page.low.min() >= 0.0
@@ -70,6 +71,7 @@ def test_trials(run):
     assert 0.0 < page.effect["lower"].item() < drug - control < page.effect["upper"].item() and len(page.by_age) == 4
 
 
+@pytest.mark.slow
 def test_your_own_pymc_model(run, monkeypatch):
     """The notebook samples such a model in earnest, so here draws from the prior stand in for the posterior."""
     from bayeselm.model.backend import interpreted, pm

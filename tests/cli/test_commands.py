@@ -134,6 +134,7 @@ def test_a_missing_column_is_named(run):
     )
 
 
+@pytest.mark.slow
 def test_the_installed_program_reads_standard_input_and_leaks_no_warning(tmp_path):
     command = [
         sys.executable,

@@ -28,6 +28,7 @@ for line in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_each_full_place_gets_one_true_line(tmp_path):
     table = pd.DataFrame({"x": np.arange(500.0), "y": np.arange(500) / 3})
     table.to_csv(tmp_path / "t.csv", index=False)

@@ -156,6 +156,7 @@ def test_one_row_and_one_class_are_named(kind):
 
 
 @pytest.mark.parametrize("kind", [be.BayesianELMRegressor, be.KernelMachineRegressor, *CLASSIFIERS[1:]])
+@pytest.mark.slow
 def test_any_number_of_rows_after_map_and_after_nuts(kind):
     X, y = sample_for(kind, 70)
     rows = waves(71, seed=1)[0]
@@ -213,6 +214,7 @@ def test_an_exact_fit_too_large_for_memory_is_refused_before_it_allocates():
     assert peak < 100e6 < memory.available_bytes()
 
 
+@pytest.mark.slow
 def test_fits_in_threads_equal_fits_in_turn():
     def fit(seed):
         X, y = waves(50, seed)

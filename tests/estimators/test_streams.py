@@ -154,6 +154,7 @@ def test_the_command_line_in_memory_streamed_and_on_a_cluster(client, tmp_path, 
 
 
 @clustered
+@pytest.mark.slow
 def test_killing_a_worker_in_mid_fit_changes_nothing(client, tmp_path):
     import dask.array as da
 

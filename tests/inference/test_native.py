@@ -78,6 +78,7 @@ def loadings(graph, point):
     return f(), np.array([f(**move) for move in moves]) - f()
 
 
+@pytest.mark.slow
 def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
     model = be.KernelMachineRegressor(likelihood="student-t", random_state=0).fit(X[:9], F[:9])
     readout, graph = model._fitted.readout, model.pymc_model(X[:9], F[:9], native=True)
@@ -94,6 +95,7 @@ def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
     model, y = fit(case, relevance=False)
     readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
@@ -196,6 +198,7 @@ def test_a_likelihood_reads_its_columns_in_a_native_graph_at_old_and_new_rows():
 
 
 @pytest.mark.parametrize("case", [*STRUCTURES, "hurdle with exposure", "binomial", "censored", "censored counts"])
+@pytest.mark.slow
 def test_each_is_sampled_and_handed_to_arviz(case):
     run = {"inference": "nuts", "progress": False, "sampler_kwargs": {"draws": 12, "tune": 6, "chains": 1}}
     if case in STRUCTURES:
@@ -255,6 +258,7 @@ def prior_as_posterior(graph):
         ("student-t", {"kernel": "linear", "likelihood": "gaussian"}, True),
     ],
 )
+@pytest.mark.slow
 def test_pymcs_predictive_functions_work_on_old_and_new_rows(case, settings, native):
     likelihood, y, extras = CASES[case]
     settings = {"kernel": "matern52", "likelihood": likelihood, "relevance": False} | settings

@@ -80,6 +80,7 @@ def on_a_grid(H, is_linear, leave_out=True):
         pytest.param(be.KernelMachineRegressor, "nuts", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_posterior_and_loo_match_integration_on_a_grid(kind, inference):
     model = kind(
         8, relevance=False, priors=PRIORS, inference=inference, sampler_kwargs=RUN, progress=False, random_state=0
@@ -96,6 +97,7 @@ def test_posterior_and_loo_match_integration_on_a_grid(kind, inference):
     assert terms.sum() == pytest.approx(held_out.sum(), abs=0.25)
 
 
+@pytest.mark.slow
 def test_belms_weights_reproduce_its_predictions():
     model = be.BayesianELMRegressor(
         8, relevance=False, inference="nuts", sampler_kwargs=RUN, progress=False, random_state=0
@@ -107,6 +109,7 @@ def test_belms_weights_reproduce_its_predictions():
     np.testing.assert_allclose(curves.std(axis=(0, 1)), predictive.latent_std, rtol=0.12)
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_draws_on_any_number_of_cores():
     options = [SHORT_RUN | {"sampler_kwargs": SHORT_RUN["sampler_kwargs"] | {"cores": cores}} for cores in (1, 2)]
     first, second = (be.BayesianELMRegressor(8, relevance=False, random_state=3, **each).fit(X, Y) for each in options)
@@ -128,12 +131,14 @@ def test_the_shortcut_spares_factorisations_and_keeps_leave_one_out_exact(monkey
     np.testing.assert_allclose(quick, model.to_arviz(*waves(150)).log_likelihood["y"], atol=0.005)
 
 
+@pytest.mark.slow
 def test_a_shortcut_that_is_off_falls_back(monkeypatch):
     true = BayesianReadout.interpolation
     monkeypatch.setattr(BayesianReadout, "interpolation", lambda self, low, high, count: true(self, low, high, 2))
     assert not sampled_kernel()._fitted.readout.chains.interpolated
 
 
+@pytest.mark.slow
 def test_predicting_holds_no_matrix_for_each_draw():
     model, rows = sampled_kernel(300), waves(5, seed=1)[0]
     tracemalloc.start()
@@ -171,6 +176,7 @@ def test_divergences_are_retried_once_and_then_warned_of(monkeypatch):
     assert accepts == [0.85, 0.98]
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_until_its_draws_are_enough(monkeypatch):
     monkeypatch.setattr(sampling, "FIRST_STAGE", sampling.FIRST_STAGE | {"draws": 30})
     monkeypatch.setattr(sampling, "LEAST_ESS", 100)
@@ -186,6 +192,7 @@ def test_a_run_goes_on_until_its_draws_are_enough(monkeypatch):
         assert az.ess(draws) >= 100 and draws.mean() == pytest.approx(mean, abs=0.3 * deviation)
 
 
+@pytest.mark.slow
 def test_with_inducing_points_predictions_use_the_best_hyperparameters_and_say_so():
     settings = {"kernel": "rbf", "likelihood": "gaussian", "approximation": "inducing", "relevance": False}
     best, sampled = (

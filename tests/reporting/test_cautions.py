@@ -62,6 +62,7 @@ def test_a_map_leads_with_the_error_for_a_new_area_if_that_differs(is_patchy):
     assert ("too good for a new area" in first.headline) == is_patchy
 
 
+@pytest.mark.slow
 def test_the_contrast_on_the_command_line_is_that_of_python(tmp_path, capsys):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"age": rng.normal(size=150).round(3), "arm": rng.choice(["<b>control", "drug"], 150)})

@@ -42,6 +42,7 @@ def page(tmp_path, models, X, y, **options):
     return Page(be.report(models, X, y, tmp_path / "r.html", folds=3, **options))
 
 
+@pytest.mark.slow
 def test_a_regression_report_is_self_contained_and_keeps_text_as_typed(tmp_path):
     X, y = waves(120)
     models = {"<i>BELM</i>": be.BayesianELMRegressor(40, random_state=0), "Linear": LinearRegression()}
@@ -86,6 +87,7 @@ def sampled(**run):
     )
 
 
+@pytest.mark.slow
 def test_a_good_run_passes_every_check(tmp_path):
     found = page(tmp_path, sampled(draws=500), *waves(120))
     for words in ("The sampler converged", "do not depend on the priors", "model describes the data.", "No single row"):
@@ -94,6 +96,7 @@ def test_a_good_run_passes_every_check(tmp_path):
 
 
 @pytest.mark.parametrize(("draws", "chains"), [(4, 4), (25, 1)])
+@pytest.mark.slow
 def test_too_few_draws_fail_with_a_remedy(tmp_path, draws, chains):
     assert re.search(
         r"has not converged.*more draws",
@@ -102,6 +105,7 @@ def test_too_few_draws_fail_with_a_remedy(tmp_path, draws, chains):
     )
 
 
+@pytest.mark.slow
 def test_a_misspecified_model_fails_and_its_influential_row_is_named(tmp_path):
     X, y = waves(150)
     y = pd.Series(y + 40 * (np.arange(150) == 77), index=1000 + np.arange(150))

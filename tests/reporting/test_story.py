@@ -153,6 +153,7 @@ def test_mistakes_on_the_command_line_are_named(tmp_path, monkeypatch, capsys, a
     assert main(arguments.split()) == 2 and words in capsys.readouterr().err.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_the_page_says_in_words_what_the_model_assumed_and_found():
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, (150, 2))

@@ -254,6 +254,7 @@ def test_other_files_are_named(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+@pytest.mark.slow
 def test_an_oversized_model_is_refused_under_a_memory_cap(tmp_path):
     with (
         zipfile.ZipFile(tmp_path / "big.belm", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
