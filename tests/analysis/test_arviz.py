@@ -41,7 +41,6 @@ def sampled():
     return be.KernelMachineRegressor(15, kernel="matern52", relevance=True, random_state=0, **SHORT_RUN).fit(X, Y)
 
 
-@pytest.mark.slow
 def test_groups_dimensions_and_netcdf(sampled, tmp_path):
     result = sampled.to_arviz(X, Y)
     tree = as_tree(result)
@@ -60,7 +59,6 @@ def test_groups_dimensions_and_netcdf(sampled, tmp_path):
     assert set(as_tree(sampled.to_arviz()).children) == {"posterior", "sample_stats"}
 
 
-@pytest.mark.slow
 def test_summary_compare_and_plots(sampled):
     result = sampled.to_arviz(X, Y)
     crude = be.BayesianELMRegressor(1, relevance=False, random_state=0, **SHORT_RUN).fit(X, Y).to_arviz(X, Y)
@@ -75,7 +73,6 @@ def test_summary_compare_and_plots(sampled):
 
 @pytest.mark.parametrize("target", ["outputs", "classes"])
 @pytest.mark.parametrize("family", ["BayesianELM", "KernelMachine"])
-@pytest.mark.slow
 def test_one_term_for_each_observed_value(target, family, tmp_path):
     y = pd.DataFrame({"a": np.exp(Y), "b": 1e3 * Y**2}) if target == "outputs" else labelled(Y)
     kind = getattr(be, family + ("Regressor" if target == "outputs" else "Classifier"))
@@ -113,7 +110,6 @@ def elpd(result):
     return found.elpd if hasattr(found, "elpd") else found.elpd_loo
 
 
-@pytest.mark.slow
 def test_a_default_fit_has_labelled_draws_that_arviz_can_use(tmp_path):
     X, y = waves(40)
     model = be.KernelMachineRegressor(random_state=0, progress=False).fit(X[:, :2], y)
@@ -157,7 +153,6 @@ def test_first_order_terms_charge_a_little_for_the_fitted_scales(case, monkeypat
     assert -12.0 < (elpd(result) - at_the_map.sum()) / len(fitted.readout.by_target) < 0.5
 
 
-@pytest.mark.slow
 def test_first_order_terms_remove_most_of_the_optimism(monkeypatch):
     model = be.KernelMachineRegressor(10, kernel="rbf", likelihood="gaussian", relevance=True, random_state=0)
     corrected = elpd(model.fit(WAVES, HEIGHTS).to_arviz(WAVES, HEIGHTS))
@@ -167,7 +162,6 @@ def test_first_order_terms_remove_most_of_the_optimism(monkeypatch):
 
 
 @pytest.mark.parametrize("settings", [{}, SHORT_RUN])
-@pytest.mark.slow
 def test_rows_outside_the_graph_have_terms_too(settings):
     X, y = (np.concatenate([each[:20]] * 2) for each in (WAVES, HEIGHTS))
     model = be.BayesianELMRegressor(5, likelihood="student-t", relevance=False, random_state=0, **settings).fit(X, y)
