@@ -24,7 +24,7 @@ def latent_normals(
 ) -> Array:
     """Standard normal draws (n, rows, latents), with the rows' correlation if their covariance is given."""
     lead, n_rows = forecast.lead, forecast.shape[1]
-    standard = rng.normal(size=(len(components), n_rows, forecast.n_latents))
+    standard = np.moveaxis(rng.normal(size=(forecast.n_latents, len(components), n_rows)), 0, -1)
     if covariance is None or not lead.latent_variances.any():
         return standard
     for latent in range(forecast.n_latents):
@@ -47,24 +47,26 @@ def joint_normals(
 ) -> Any:
     """As `latent_normals` or, for a stack, a list with each member's own correlation. Trees take the first member's.
 
-    The members learned from the same rows, so they err together: their draws are paired by the rank of their means.
+    The members learned from the same rows, so they err together: they share their random numbers or, where the rows
+    are drawn in chunks, their draws are paired by the rank of their means.
     """
     if len(covariances) == 1:
         return latent_normals(forecast, components, rng, covariances[0], groups)
-    members = forecast.members
+    members, seed = forecast.members, rng.integers(2**63)
     first, *others = (
-        latent_normals(each, components, rng, covariance, groups)
+        latent_normals(each, components, np.random.default_rng(seed), covariance, groups)
         for each, covariance in zip(members, covariances, strict=False)
     )
-    ranks = np.argsort(np.argsort(first.mean(axis=(1, 2))))
-    found = [first, *(each[np.argsort(each.mean(axis=(1, 2)))[ranks]] for each in others)]
-    return found + [first] * (len(members) - len(found))
+    if forecast.shape[1] > MOST_EXACT_ROWS:
+        ranks = np.argsort(np.argsort(first[..., 0].mean(axis=1)))
+        others = [each[np.argsort(each[..., 0].mean(axis=1))[ranks]] for each in others]
+    return [first, *others] + [first] * (len(members) - len(covariances))
 
 
 def _root(covariance: Array) -> Array:
-    """Unlike Cholesky, eigenvectors cope with repeated rows."""
+    """The symmetric root copes with repeated rows, and gives similar covariances similar draws."""
     values, vectors = linalg.eigh(covariance, driver="evd", check_finite=False)
-    return vectors * np.sqrt(np.maximum(values, 0.0))
+    return matmul(vectors * np.sqrt(np.maximum(values, 0.0)), vectors.T)
 
 
 def _in_chunks(
