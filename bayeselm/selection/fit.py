@@ -208,7 +208,9 @@ def _survivors(members: list[Member], training: Training) -> list[Member]:
     if len(members) == 1 or training.count <= 1.3 * PILOT_ROWS:
         return members
     weights = best_weights(_on_pilot(members, training)[0], len(members))
-    most = 3 if training.count <= LEARNING_ROWS else 2 if training.count <= MOST_LOCAL_ROWS else 1
+    # On the largest tables the trees are the second opinion, but they cannot take groups.
+    is_lone = training.count > MOST_LOCAL_ROWS and training.sample.groups is None
+    most = 3 if training.count <= LEARNING_ROWS else 1 if is_lone else 2
     return [members[k] for k in np.argsort(-weights)[:most] if weights[k] >= 0.4 * weights.max()]
 
 
