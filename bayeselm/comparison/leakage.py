@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..linalg.arrays import Array, subset
 from .task import Task
 
-_FEWEST_ROWS, _MOST_ROWS = 30, 3_000
+_FEWEST_ROWS, _MOST_ROWS, _IN_STEP = 30, 3_000, 0.99
 _SUSPECT_FOR_CLASSES, _SUSPECT_FOR_NUMBERS = 0.92, 0.98
 """Honest measurements of one quantity often agree more closely than any input separates classes."""
 
@@ -27,8 +27,11 @@ class Leak(NamedTuple):
     """The share of a constant guess's squared error that the column alone removes, on unseen rows."""
 
 
-def find_leaks(task: Task, suspects: Sequence[str]) -> list[Leak]:
-    """Those of these inputs from which a decision tree all but recovers the target. A lone input is meant to."""
+def find_leaks(task: Task, suspects: Sequence[str], times: Sequence[str] = ()) -> list[Leak]:
+    """Those of these inputs from which a decision tree all but recovers the target. A lone input is meant to.
+
+    One that keeps step with a column of `times`, as a population does, only tells the time.
+    """
     rows, names = task.counted, column_names(task.table.X)
     if len(rows) < _FEWEST_ROWS or len(names) == 1:
         return []
@@ -39,9 +42,11 @@ def find_leaks(task: Task, suspects: Sequence[str]) -> list[Leak]:
         # On ranks, neither a long tail nor a change of scale hides a copy of the target.
         rows = rows[subset(rows, _MOST_ROWS)]
         targets = [stats.rankdata(output) for output in task.truth(rows).T if np.ptp(output)]
-    found = []
+    found, X = [], task.inputs(rows)
+    clocks = [each for name in times if (each := _as_numbers(X.iloc[:, names.index(name)])) is not None]
     for name in suspects:
-        if (values := _as_numbers(task.inputs(rows).iloc[:, names.index(name)])) is not None:
+        values = _as_numbers(X.iloc[:, names.index(name)])
+        if values is not None and not any(abs(np.corrcoef(values, each)[0, 1]) > _IN_STEP for each in clocks):
             found.append(Leak(name, max((_skill(values, target) for target in targets), default=0.0)))
     return [
         leak for leak in found if leak.skill >= (_SUSPECT_FOR_CLASSES if task.has_classes else _SUSPECT_FOR_NUMBERS)

@@ -200,7 +200,8 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
         importance = importance_for(name, at_map[name], comparison, task, plan, settings.seed)
         # A time or a subject that tells the answer has its own caution.
         leading = [each for each in importance.index[:_MOST_SUSPECTS] if all(each != one.column for one in found)]
-        leaks = find_leaks(task, leading) if beats_a_guess else []
+        times = [each.column for each in found if each.kind == "time"]
+        leaks = find_leaks(task, leading, times) if beats_a_guess else []
         contrasted = []
         if settings.contrast is not None:
             contrasted = [contrast_section(model, task, settings.contrast, bool(found) or task.time is not None)]
