@@ -135,8 +135,8 @@ def grow_boosted(rows: EncodedRows, are_classes: bool, seed: int) -> BoostedRead
             folds != fold,
             (HistGradientBoostingClassifier if are_classes else HistGradientBoostingRegressor)(**settings),
         )
-        given = {} if rows.weights is None else {"sample_weight": weights[train], "sample_weight_val": weights[~train]}
-        model.fit(Z[train], y[train], X_val=Z[~train], y_val=y[~train], **(given if np.ptp(weights) else {}))
+        given = {"sample_weight": weights[train], "sample_weight_val": weights[~train]} if np.ptp(weights) else {}
+        model.fit(Z[train], y[train], X_val=Z[~train], y_val=y[~train], **given)
         # scikit-learn has no public view of these trees. A test holds ours to its predictions.
         for predictors in model._predictors[: max(int(np.argmax(model.validation_score_)), 1)]:
             nodes += [each.nodes for each in predictors]

@@ -216,8 +216,10 @@ def _survivors(members: list[Member], training: Training) -> list[Member]:
 
 def _trees(training: Training, design: Design, options: Options) -> tuple[dict[str, TreeReadout], tuple[str, ...]]:
     """The tree ensembles by name, or else a note of why there are none."""
+    if not design.has_trees:
+        return {}, ()
     rows = local_rows(training).distinct(training.are_classes)
-    if not design.has_trees or len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y[0] == rows.Y).all():
+    if len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y[0] == rows.Y).all():
         return {}, ()
     for what, given in (
         ("an exposure", rows.exposure),
