@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..data.encoding import TableEncoder
 from ..data.rows import EncodedRows, Inputs
@@ -16,6 +15,9 @@ from ..linalg.arrays import Array, Mask
 from .base import Readout
 from .bayesian import BayesianReadout
 from .trees import TreeReadout
+
+LEAST_LOG_PROBABILITY = -15.0
+"""In a logarithmic pool, one member that is certain could otherwise overrule all the others."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,12 +46,12 @@ class Stack(Readout):
         return self.bayesian[0].takes_exposure
 
     def mixed(self, forecasts: Sequence[Any]) -> Forecast | Mixture:
-        """For classes, the first member's with a `tilt` on each log probability, so that draws keep their spread."""
+        """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
             return Mixture(tuple(forecasts), self.weights, (False,) * len(self.bayesian) + (True,) * len(self.trees))
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
-        tilt = logsumexp(each, axis=0, b=self.weights[:, None, None, None]) - each[0]
+        tilt = np.tensordot(self.weights, np.fmax(each, LEAST_LOG_PROBABILITY), axes=1) - each[0]
         return replace(first, values=first.values | {"tilt": tilt})
 
     def forecast(self, rows: Inputs) -> Forecast | Mixture:

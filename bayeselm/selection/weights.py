@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, softmax
 
 from ..data.rows import EncodedRows
 from ..data.targets import class_codes
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Indices
+from ..readouts.stack import LEAST_LOG_PROBABILITY
 
 Loss = Callable[[Array], tuple[float, Array]]
 """From weights to a loss in nats, summed over the rows, and its gradient."""
@@ -21,16 +22,37 @@ BIAS_WEIGHT = 200.0
 """On the squared mean error, beside the mean squared error. With less, totals of skewed targets fall short."""
 PRIOR_ROWS = 1.0
 """Of a Dirichlet prior that pulls the weights towards equal shares."""
+_SHARPNESS_PULL = 4.0
+"""Of a gamma prior whose mode is 1."""
 
 
 def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
     if are_classes:
-        chances = [each.class_log_probabilities()[0, np.arange(len(rows)), class_codes(rows.Y)] for each in forecasts]
-        return _log_loss(np.array(chances), weights)
+        chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
+        return _pooled_log_loss(chances, class_codes(rows.Y), weights)
     if rows.censored is not None and rows.censored.any():
         return _log_loss(np.array([_censored_log_scores(each, rows) for each in forecasts]), weights)
     return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
+
+
+def _pooled_log_loss(log_probabilities: Array, codes: Indices, weights: Array) -> Loss:
+    """Of a logarithmic pool of (members, rows, classes), at its best sharpness, which the link will find again."""
+    log_probabilities = np.fmax(log_probabilities, LEAST_LOG_PROBABILITY)
+    log_odds = log_probabilities - log_probabilities[:, np.arange(len(codes)), codes][:, :, None]
+
+    def loss(shares: Array) -> tuple[float, Array]:
+        pooled = np.tensordot(shares, log_odds, axes=1)
+
+        def slope(log_sharpness: float) -> float:
+            chances = softmax(np.exp(log_sharpness) * pooled, axis=1)
+            return weights @ (chances * pooled).sum(axis=1) + _SHARPNESS_PULL * (1.0 - np.exp(-log_sharpness))
+
+        sharpness = np.exp(brentq(slope, -20.0, 20.0))
+        value = weights @ logsumexp(sharpness * pooled, axis=1) + _SHARPNESS_PULL * (sharpness - np.log(sharpness))
+        return float(value), sharpness * np.tensordot(log_odds, weights[:, None] * softmax(sharpness * pooled, axis=1))
+
+    return loss
 
 
 def _log_loss(log_scores: Array, weights: Array) -> Loss:
