@@ -9,8 +9,9 @@ from samples import each_regressor, labelled, messy, waves
 from scipy import integrate, stats
 
 import bayeselm as be
-from bayeselm.active.improvement import log_improvement
+from bayeselm.active.improvement import Improvement, log_improvement
 from bayeselm.cli import main
+from bayeselm.readouts.stack import Stack
 
 GRID = np.linspace(0.0, 1.0, 101)[:, None]
 TRIED = np.linspace(0.02, 0.98, 24)[:, None]
@@ -41,6 +42,21 @@ def test_the_pick_has_the_greatest_improvement_in_posterior_draws():
         draws = sign * model.predictive(np.vstack([best, pool])).sample(20_000, 0, noise=False)
         gains = np.maximum(draws[:, 1:] - draws[:, :1], 0.0).mean(axis=0)
         assert gains[be.ActiveLearner(model, goal=goal).ask(pool)[0]] > 0.97 * gains.max()
+
+
+def test_the_improvement_of_a_stack_adds_its_curved_members_in_the_units_of_the_target():
+    X, y = waves(25, noise=0.4)
+    y, pool, weights = 1_000.0 + 20.0 * y, waves(30, seed=1)[0], np.array([0.7, 0.2, 0.1])
+    plane = be.KernelMachineRegressor(be.IdentityLayer(), kernel="linear", likelihood="gaussian")
+    models = [each.fit(X, y) for each in (plane, smooth(likelihood="lognormal"), smooth(likelihood="gaussian"))]
+    expected = 0.0
+    for model, weight in zip(models[1:], weights[1:], strict=True):
+        draws = model.predictive(np.vstack([X[[model.predict(X).argmax()]], pool])).sample(40_000, 0, noise=False)
+        expected += weight * np.maximum(draws[:, 1:] - draws[:, :1], 0.0).mean(axis=0)
+    members = tuple(each._fitted.readout for each in models)
+    stack = Stack(names=("plane", "lognormal", "gaussian"), bayesian=members, trees=(), weights=weights)
+    found = Improvement.over(stack, models[0]._encode(X).Z, True)(models[0]._encode(pool).Z)
+    np.testing.assert_allclose(np.exp(found), expected, atol=0.05 * expected.max())
 
 
 class Delay(be.likelihoods.Likelihood):

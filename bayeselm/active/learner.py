@@ -165,13 +165,13 @@ class ActiveLearner:
     def _measure(self, Z: Array) -> Callable[[Array], Array]:
         """What encoded rows are worth. A model that keeps none of its own rows tries to beat the best of Z."""
         fitted = self.model._fitted
-        readout = fitted.readout.lead.with_doubt()
         if self.goal is None:
-            return partial(self._worth, fitted, readout)
+            return partial(self._worth, fitted, fitted.readout.lead.with_doubt())
         if len(outputs := fitted.targets.outputs) > 1:
             raise InputError(f"A goal needs one target, but the model has {listing(outputs)}; fit it to one of them.")
         known, donors = _known_rows(fitted) or fitted.reservoir, fitted.layer._encoder.donors
-        return Improvement.over(readout, known.Z if known else donors.Z if donors else Z, self.goal == "maximize")
+        tried = known.Z if known else donors.Z if donors else Z
+        return Improvement.over(fitted.readout, tried, self.goal == "maximize")
 
     def _choose(self, Z: Array, n: int, measure: Callable[[Array], Array]) -> Indices:
         is_repeat = _repeats(Z, _known_rows(self.model._fitted))

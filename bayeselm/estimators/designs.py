@@ -55,7 +55,7 @@ def default_design(training: Training, is_linear: bool, directions: Array) -> De
     components = [Part("components", HiddenMap(minor, encoder.owners), Linear())] if minor.size else []
     simpler = {
         "linear": (Part("linear", raw, Linear()), *components, *seasons, *own[:1]),
-        "smooth": (Part("smooth", training.layers[0], RBF()), *seasons, *own),
+        "smooth": (Part("smooth", HiddenMap(units, encoder.owners), Matern52()), *seasons, *own),
     }
     design = Design(
         (*parts, *seasons, *own), simpler_parts=None if is_linear else simpler, is_default=True, has_trees=not is_linear

@@ -35,6 +35,11 @@ class Readout(Cached):
         return (self,)
 
     @property
+    def advisers(self) -> Sequence[tuple[Any, float]]:
+        """The latent readouts that guide a search for the best row, with their weights."""
+        return [(self.lead.with_doubt(), 1.0)]
+
+    @property
     def member_weights(self) -> dict[str, float]:
         raise NotImplementedError
 

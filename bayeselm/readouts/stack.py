@@ -38,6 +38,12 @@ class Stack(Readout):
         return replace(self.bayesian[0], notes=self.notes, outliers=self.outliers)
 
     @property
+    def advisers(self) -> Sequence[tuple[Any, float]]:
+        """A plane can only point to a corner, however well it fits the first few experiments."""
+        members = list(zip(self.bayesian, self.weights, strict=False))
+        return [(each, weight) for each, weight in members if not each.model.prior.is_linear] or members
+
+    @property
     def member_weights(self) -> dict[str, float]:
         return dict(sorted(zip(self.names, map(float, self.weights), strict=True), key=lambda pair: -pair[1]))
 
