@@ -47,6 +47,18 @@ _COLUMN_OPTIONS = {
     "drop": _reading(list[str] | None, "A column to leave out. Repeat for several."),
     "categorical": _reading(list[str] | None, "A column of numbers that are categories. Repeat for several."),
 }
+_ROLE_OPTIONS = {
+    "task": _option(str | None, help="regression or classification. Inferred from the target by default."),
+    "group": _option(str | None, help="A column whose equal values mark rows of one subject, site or batch."),
+    "weight": _option(str | None, help="A column of each row's relative precision. Zero leaves a row out."),
+    "exposure": _option(str | None, help="A column of the time or number at risk, or of the trials."),
+    "order": _option(list[str] | None, help="A class. Repeat to put them all in order, lowest first."),
+    "censored": _option(
+        str | None, help="A column of 1 where the true value is above the target, -1 where below, and else 0."
+    ),
+    "rising": _option(list[str] | None, help="An input that can only raise the target. Repeat for several."),
+    "falling": _option(list[str] | None, help="An input that can only lower the target. Repeat for several."),
+}
 _MODEL_OPTIONS = {
     "likelihood": _modelling(
         str | None,
@@ -93,20 +105,10 @@ Given = dict[str, Any]
 Data = Annotated[str, typer.Argument(help="A CSV, TSV, Excel or Parquet file, or - for standard input.")]
 SavedModel = Annotated[Path, typer.Argument(help="A file written by `bayeselm fit`.")]
 Target = Annotated[list[str], typer.Option("--target", "-t", help="The column to predict. Repeat for several.")]
-Task = Annotated[str | None, typer.Option(help="regression or classification. Inferred from the target by default.")]
 Models = Annotated[
     list[str] | None, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}; or trees. Repeat to replace the suite.")
 ]
-Group = Annotated[str | None, typer.Option(help="A column whose equal values mark rows of one subject, site or batch.")]
 Time = Annotated[str | None, typer.Option(help="A column of dates or times. Each fold is predicted from earlier rows.")]
-Weight = Annotated[str | None, typer.Option(help="A column of each row's relative precision. Zero leaves a row out.")]
-Exposure = Annotated[str | None, typer.Option(help="A column of the time or number at risk, or of the trials.")]
-Censored = Annotated[
-    str | None, typer.Option(help="A column of 1 where the true value is above the target, -1 where below, and else 0.")
-]
-Rising = Annotated[list[str] | None, typer.Option(help="An input that can only raise the target. Repeat for several.")]
-Falling = Annotated[list[str] | None, typer.Option(help="An input that can only lower the target. Repeat for several.")]
-Order = Annotated[list[str] | None, typer.Option(help="A class. Repeat to put them all in order, lowest first.")]
 Method = Annotated[str, typer.Option(help="kfold, or loo, which is quicker but optimistic.")]
 Folds = Annotated[int, typer.Option(min=2, help="The number of folds.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 9, help="Seeds everything random.")]
@@ -139,23 +141,15 @@ def demo(
 
 
 @app.command()
-@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+@_with_options(columns=_ROLE_OPTIONS, reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
 def report(
     data: Data,
     target: Target,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The page to write.")] = Path("report.html"),
     title: Annotated[str | None, typer.Option(help="The page's title.")] = None,
-    task: Task = None,
     model: Models = None,
-    group: Group = None,
     time: Time = None,
-    weight: Weight = None,
-    exposure: Exposure = None,
-    order: Order = None,
-    censored: Censored = None,
-    rising: Rising = None,
-    falling: Falling = None,
     contrast: Annotated[
         str | None, typer.Option(help="An input, such as a treatment, whose effect to estimate.")
     ] = None,
@@ -163,121 +157,65 @@ def report(
     folds: Folds = 5,
     seed: Seed = 0,
     quiet: Quiet = False,
+    columns: Given,
     reading: Given,
     settings: Given,
 ) -> None:
     """Fit a suite of models, compare and diagnose them, and write one HTML page."""
     from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_report
 
-    roles = Roles(
-        target,
-        task,
-        group,
-        time,
-        weight,
-        exposure,
-        order or (),
-        settings.get("likelihood"),
-        censored,
-        rising or (),
-        falling or (),
-    )
+    roles = Roles(target, time=time, likelihood=settings.get("likelihood"), **columns)
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_report(options, Choices(seed, progress=not quiet, **settings), output, title, contrast)
 
 
 @app.command()
-@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+@_with_options(columns=_ROLE_OPTIONS, reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
 def compare(
     data: Data,
     target: Target,
     *,
     output: TableOutput = None,
-    task: Task = None,
     model: Models = None,
-    group: Group = None,
     time: Time = None,
-    weight: Weight = None,
-    exposure: Exposure = None,
-    order: Order = None,
-    censored: Censored = None,
-    rising: Rising = None,
-    falling: Falling = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
     quiet: Quiet = False,
+    columns: Given,
     reading: Given,
     settings: Given,
 ) -> None:
     """Rank a suite of models by how well they predict unseen rows."""
     from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_compare
 
-    roles = Roles(
-        target,
-        task,
-        group,
-        time,
-        weight,
-        exposure,
-        order or (),
-        settings.get("likelihood"),
-        censored,
-        rising or (),
-        falling or (),
-    )
+    roles = Roles(target, time=time, likelihood=settings.get("likelihood"), **columns)
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
     run_compare(options, Choices(seed, progress=not quiet, **settings), output)
 
 
 @app.command()
-@_with_options(reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
+@_with_options(columns=_ROLE_OPTIONS, reading=_COLUMN_OPTIONS | _FILE_OPTIONS, settings=_MODEL_OPTIONS)
 def fit(
     data: Data,
     target: Target,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("model.belm"),
     model: Annotated[str, typer.Option("--model", "-m", help=f"{_MODEL_NAMES}.")] = "1hnbkm",
-    task: Task = None,
-    group: Group = None,
-    weight: Weight = None,
-    exposure: Exposure = None,
-    order: Order = None,
-    censored: Censored = None,
-    rising: Rising = None,
-    falling: Falling = None,
     stream: Annotated[bool | None, typer.Option(help="Read the file in chunks. By default, if it is large.")] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
     quiet: Quiet = False,
+    columns: Given,
     reading: Given,
     settings: Given,
 ) -> None:
     """Fit one model on a table, and save it."""
     from .fitting import Choices, ReadOptions, Roles, run_fit
 
-    run_fit(
-        data,
-        ReadOptions(**reading),
-        Roles(
-            target,
-            task,
-            group,
-            None,
-            weight,
-            exposure,
-            order or (),
-            settings.get("likelihood"),
-            censored,
-            rising or (),
-            falling or (),
-        ),
-        model,
-        Choices(seed, progress=not quiet, **settings),
-        output,
-        stream,
-        scheduler,
-    )
+    roles = Roles(target, likelihood=settings.get("likelihood"), **columns)
+    choices = Choices(seed, progress=not quiet, **settings)
+    run_fit(data, ReadOptions(**reading), roles, model, choices, output, stream, scheduler)
 
 
 @app.command()

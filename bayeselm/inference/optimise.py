@@ -81,17 +81,17 @@ def _is_finite(found: Evaluation) -> bool:
     return bool(np.isfinite(found.log_posterior) and np.isfinite(found.gradient).all())
 
 
-def maximise(graph: Graph, tolerance: float, most_rounds: int | None = None) -> Optimum:
+def maximise(graph: Graph, tolerance: float, is_brief: bool = False) -> Optimum:
     """Climb from `graph.point` until about `tolerance` nats are left to gain.
 
-    The search is whitened by the curvature, which is estimated again after each round of a few steps. One that is
-    given `most_rounds` may stop short without complaint.
+    The search is whitened by the curvature, which is estimated again after each round of a few steps. A brief
+    one takes only the short rounds, and may stop short without complaint.
     """
     density = Density(graph)
     (free, first), has_settled = _finite_start(density), False
     best = first
     rounds = [_STEPS_A_ROUND] * _SHORT_ROUNDS + [MAX_EVALUATIONS // _LONG_ROUNDS] * _LONG_ROUNDS
-    for steps in rounds[: most_rounds or MAX_EVALUATIONS]:
+    for steps in rounds[: _SHORT_ROUNDS if is_brief else MAX_EVALUATIONS]:
         search = _Search(density, free, best, density.covariance_root(free), tolerance)
         if search.expected_gain > tolerance:
             search.run(int(np.clip(steps, 1, MAX_EVALUATIONS)))
@@ -101,7 +101,7 @@ def maximise(graph: Graph, tolerance: float, most_rounds: int | None = None) -> 
             break
     best, complaint = search.best, None
     stuck = best is first
-    if not (has_settled or most_rounds) or (stuck and search.expected_gain > max(0.5, 3.0 * tolerance)):
+    if not (has_settled or is_brief) or (stuck and search.expected_gain > max(0.5, 3.0 * tolerance)):
         name = graph.labels[int(np.abs(best.gradient).argmax())]
         complaint = (
             f"The optimiser {'never left its start' if stuck else 'stopped short of an optimum'}: {name} still has a "

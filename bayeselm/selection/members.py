@@ -23,7 +23,6 @@ from .trial import Trial
 
 PILOT_ROWS, BATCH_ROWS = 700, 1_000
 _FEWEST_BATCHES, _MOST_BATCHES = 16, 30
-_MOST_ROUNDS = 4
 _ROWS_FOR_NOISE = 8_000
 
 
@@ -93,7 +92,7 @@ class Member:
         evident, rows = (each[proposal.takes(each)] for each in (training.evident_rows, pilot))
         model = build_model(design, _suited(proposal.likelihood, evident), rows, training, options)
         trial, tolerance = Trial(model, rows, model.start, training.coords), max(_tolerance(design, len(rows)), 0.02)
-        trial = replace(trial, most_rounds=_MOST_ROUNDS) if design.is_default else trial
+        trial = replace(trial, is_brief=design.is_default)
         can_vary_noise(trial, options.varying_noise)
         if trial.point.keys() == {"amplitude", "noise"} and model.prior.is_linear and options.varying_noise is False:
             return cls(model.likelihood.name, design, proposal, trial)  # The sums of the rows will give these two.

@@ -36,8 +36,8 @@ class Trial(Cached):
     start: Cavities | None = None
     """For expectation propagation."""
     complaint: str | None = None
-    most_rounds: int | None = None
-    """Of each search."""
+    is_brief: bool = False
+    """Whether its searches may stop short."""
 
     def starting_from(self, other: "Trial") -> "Trial":
         """With the shape of function that another trial found, as far as the two share their hyperparameters.
@@ -87,7 +87,7 @@ class Trial(Cached):
         return self.log_evidence + Density(graph := self.graph).log_prior(graph.free())[0]
 
     def optimised(self, tolerance: float) -> "Trial":
-        optimum = maximise(self.graph, tolerance, self.most_rounds)
+        optimum = maximise(self.graph, tolerance, self.is_brief)
         cavities = self.evidence.state(optimum.point).solution.cavities
         moved = replace(self, point=optimum.point, start=cavities, complaint=optimum.complaint)
         return moved.primed(evidence=self.evidence)
