@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from ..linalg.arrays import Array, Indices
 
-_MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 24, 60, 1e-9
+_MOST_WIDENINGS, _MOST_STEPS, _CLOSE_ENOUGH = 24, 100, 1e-9
 
 
 def search_quantiles(forecast: Any, levels: Array) -> Array:
@@ -81,7 +81,7 @@ class _Bracket:
         return self.ends[1]
 
     def root(self, atoms: Array) -> Array:
-        """The atoms are tried first, by bisection. Between two of them, regula falsi (the Illinois rule) takes over."""
+        """The atoms are tried first, by bisection, and then secants, as long as they stay in the bracket."""
         margin = 1e-9 * (self.ends[1] - self.ends[0]) + 1e-14 * np.abs(self.ends).max(axis=0) + 1e-300
         self.ends += [-margin, margin]
         self._secure(1e3 * margin)
@@ -93,16 +93,17 @@ class _Bracket:
         found, is_open = self.ends[1].copy(), np.ones(len(margin), dtype=bool)
         rows = np.flatnonzero(np.isin(found, atoms))
         is_open[rows] = self._probe(rows, np.nextafter(found[rows], -np.inf)) == 1
-        rows, last_sides = np.flatnonzero(is_open), np.full(len(margin), -1)
+        rows = np.flatnonzero(is_open)
+        (before, last), (excess_before, excess) = self.ends[:, rows], self.values[:, rows]
         for step in range(_MOST_STEPS):
-            (low, high), (below, above) = self.ends[:, rows], self.values[:, rows]
+            low, high = self.ends[:, rows]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                y = last - excess * (last - before) / (excess - excess_before)
             # A halving now and then bounds the steps where the function is flat.
-            share = 0.5 if step % 5 == 4 else np.nan_to_num(below / np.minimum(below - above, -1e-300), nan=0.5)
-            found[rows] = y = low + share * (high - low)
-            sides = self._probe(rows, y)
-            is_far = (np.abs(self.values[sides, rows]) > _CLOSE_ENOUGH) & (high - low > margin[rows])
-            self.values[1 - sides, rows] *= np.where(sides == last_sides[rows], 0.5, 1.0)
-            last_sides[rows] = sides
-            if not len(rows := rows[is_far]):
+            found[rows] = y = np.where((low <= y) & (y <= high) & (step % 8 < 7), y, 0.5 * (low + high))
+            reached = self.values[self._probe(rows, y), rows]
+            is_far = (np.abs(reached) > _CLOSE_ENOUGH) & (high - low > margin[rows])
+            rows, before, last, excess_before, excess = (each[is_far] for each in (rows, last, y, excess, reached))
+            if not len(rows):
                 break
         return found
