@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from samples import each_bayesian_regressor, waves
+from sklearn.decomposition import PCA
+from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 
 import bayeselm as be
 
@@ -77,3 +80,14 @@ def test_a_forest_joins_where_a_sharp_rule_decides():
     X, y = rows(2_000, 1)
     assert default.members_["forest"] > 0.3
     assert log_loss(y, default.predict_proba(X)) < 0.5 * log_loss(y, single.predict_proba(X))
+
+
+def test_the_default_reads_spectra_as_well_as_after_whitened_pca():
+    """Overlapping bands under a baseline that is many times their height."""
+    rng, place = np.random.default_rng(0), np.linspace(0.0, 1.0, 60)
+    bands = np.exp(-0.5 * ((place - np.linspace(0.3, 0.7, 6)[:, None]) / 0.08) ** 2)
+    amounts, baselines = rng.normal(size=(300, 6)), rng.normal(0.0, [30, 10, 5], (300, 3)) @ np.vander(place, 3).T
+    X, y = amounts @ bands + baselines + rng.normal(0.0, 0.01, (300, 60)), amounts[:, 2] + rng.normal(0.0, 0.05, 300)
+    ours, peer = be.KernelMachineRegressor(random_state=0), make_pipeline(PCA(12, whiten=True), BayesianRidge())
+    errors = [np.std(each.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]) for each in (ours, peer)]
+    assert errors[0] < 1.2 * errors[1] < 0.15 * y.std()
