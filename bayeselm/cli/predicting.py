@@ -169,13 +169,10 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
             f"probability_{label}": chances for label, chances in zip(model.classes_, predictive.proba.T, strict=True)
         }
     else:
-        parts = dict(
-            zip(
-                ("prediction", "std", "lower", "upper"),
-                (predictive.mean, predictive.std, *predictive.interval(prob)),
-                strict=True,
-            )
-        )
+        lower, upper = predictive.interval(prob)
+        parts = {"prediction": predictive.mean, "std": predictive.std, "lower": lower, "upper": upper}
+        if model._fitted.has_censoring:  # The mean then rests on a tail that was not observed.
+            parts["median"] = predictive.quantile(0.5)
         prefixes = [""] if len(targets.names) == 1 else [f"{name}_" for name in targets.names]
         columns = {
             prefix + part: np.reshape(values, (len(table.frame), -1))[:, m]

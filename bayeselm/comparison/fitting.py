@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from ..data.censoring import WHICH_ARE_CENSORED
 from ..data.frames import is_named, is_survival_array
 from ..errors import DataWarning, InputError
 from ..estimators.base import Estimator
@@ -75,10 +76,7 @@ def task_for(models: Iterable[Any], X: Any, y: Any, has_classes: bool, censored:
         if isinstance(model, Estimator) and hasattr(model, "n_features_in_") and model._fitted.has_censoring:
             own = model._fitted.extras["censored"][:, 0]
             if len(own) != len(task) or not model._fitted.was_fitted_on(X, y):
-                raise InputError(
-                    "This model was fitted with censored rows, so say which of these are: pass censored, or "
-                    "censored=False if none is."
-                )
+                raise InputError(WHICH_ARE_CENSORED)
             return replace(task, censored=own)
     return task
 

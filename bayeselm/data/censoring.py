@@ -11,6 +11,9 @@ from .frames import as_pandas, is_survival_array
 
 MOST_PAIRED_ROWS = 10_000
 _MOST_PAIRS_AT_ONCE = 2_000_000
+WHICH_ARE_CENSORED = (
+    "This model was fitted with censored rows, so say which of these are: pass censored, or censored=False if none is."
+)
 
 
 def censoring_codes(censored: Any, index: pd.Index) -> Array:

@@ -186,6 +186,8 @@ class TextColumn:
         named, n_named = kept.drop("", errors="ignore"), counts.drop("", errors="ignore").sum()
         repeat = named[named >= 5].sum() >= 0.2 * n_named or named[named > 1].sum() >= 0.5 * n_named
         if not repeat and len(counts) > min(10, len(column) // 2):
+            if pc.all(pc.match_substring_regex(_distinct_text(column)[1], ANY_ORDER)).as_py():
+                return UnusedColumn(name, "its dates may put the day or the month first; use pd.to_datetime")
             return UnusedColumn(name, f"its {len(counts):,} values rarely repeat, like names or identifiers")
         pooled = tuple(counts.index[len(kept) :])
         return cls(name, tuple(kept.index), tuple(kept / len(column)), bool(pooled), scaling, pooled)

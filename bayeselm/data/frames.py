@@ -119,7 +119,9 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
 
 def numeric_targets(y: pd.DataFrame, allow_gaps: bool = False) -> Array:
     """Regression targets as finite numbers, (n, M)."""
-    if any(dtype.kind in "cmM" for dtype in y.dtypes):
+    if any(dtype.kind == "m" for dtype in y.dtypes):
+        raise InputError("y holds durations; choose their unit, as in y / pd.Timedelta(days=1).")
+    if any(dtype.kind in "cM" for dtype in y.dtypes):
         raise InputError("y must hold real numbers. Complex data not supported, and neither are dates.")
     try:
         values = y.to_numpy(dtype=float, na_value=np.nan)

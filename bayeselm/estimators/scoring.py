@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from ..data.censoring import censoring_codes, check_censorable, concordance, split_survival
+from ..data.censoring import WHICH_ARE_CENSORED, censoring_codes, check_censorable, concordance, split_survival
 from ..data.frames import as_pandas, as_targets, numeric_targets, row_amounts
 from ..data.partitions import is_partitioned, map_beside
 from ..errors import InputError
@@ -18,6 +18,7 @@ class Scoring:
     """scikit-learn's own mixins compute X and y apart, which mispairs the rows of a shuffled Dask table."""
 
     predict: Any
+    _fitted: Any
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None, censored: Any = None) -> float:
         """The accuracy of a classifier, the R² of a regressor, or for censored targets the concordance.
@@ -35,6 +36,7 @@ class Scoring:
         censored : array, optional
             Which targets are only bounds, as in `fit`. With it, or with scikit-survival's array as y, the score is the
             share of the pairs of rows whose order is known that are predicted in that order (Harrell's C).
+            Needed if `fit` was given censored rows.
 
         Returns
         -------
@@ -47,6 +49,8 @@ class Scoring:
         y, censored = split_survival(y, censored)
         if censored is not None:
             check_censorable(is_classifier(self), np.shape(y)[1] if np.ndim(y) == 2 else 1)
+        elif self._fitted.has_censoring:
+            raise InputError(WHICH_ARE_CENSORED)
         rows = {"y": y, "sample_weight": sample_weight, "censored": censored}
         lazy = {name: column for name, column in rows.items() if is_partitioned(column)}
         if is_partitioned(X) and np.ndim(exposure):

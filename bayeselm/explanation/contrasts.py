@@ -147,8 +147,8 @@ class _Mean:
 def refuse_censoring(task: Task) -> None:
     if task.censored is not None:
         raise InputError(
-            "A contrast corrects the model by its errors, and a censored row's error is not known. `effects` gives the "
-            "model's own difference, without that correction."
+            "A contrast corrects the model by its errors, and a censored row's error is not known. Contrast "
+            "survival to a time that every row reached, or compare the model's own draws under each value."
         )
 
 

@@ -79,7 +79,10 @@ class Predictive(_Distribution):
     def _targets(self, y: ArrayLike) -> Array:
         values, shape = np.asarray(y, dtype=float), self._forecast.shape[1:]
         if values.ndim and values.shape != shape and (*values.shape, 1) != shape:
-            raise InputError(f"y has shape {values.shape}, but the predictions have shape {self.mean.shape}.")
+            raise InputError(
+                f"y has shape {values.shape}, but the predictions have shape {self.mean.shape}; give one value for "
+                "each, or ask for one value at a time."
+            )
         return values.reshape(shape) if values.ndim else values
 
     @cached_property

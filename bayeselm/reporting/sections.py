@@ -29,7 +29,7 @@ from .naming import called, subject
 from .recommendation import description, likelihood_sentence, member_description
 
 _ROWS_FOR_SEEDS = 800
-_HIDDEN_FACTS = ("Data", "Target", "Relevance", "Excess freedom", "Latent amplitude")
+_HIDDEN_FACTS = ("Data", "Target", "Relevance")
 _COLUMNS = {
     "elpd": ("ELPD", "{:,.1f}"),
     "se": ("± SE", "{:,.1f}"),

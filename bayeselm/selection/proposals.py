@@ -80,7 +80,8 @@ def require_possible(likelihood: Likelihood, rows: EncodedRows) -> None:
     if (bad := likelihood.rejects(rows.Y, rows.exposure)).any():
         first = int(np.argmin(np.where(bad.any(axis=1), rows.positions, np.inf)))
         message = f"Under the likelihood {likelihood.name!r} y must be {likelihood.requirement}, but row {{row}} holds "
-        trials = "" if rows.exposure is None else f" with an exposure of {rows.exposure[first, 0]:g}"
+        trials = " with no exposure" * isinstance(likelihood, Binomial)
+        trials = trials if rows.exposure is None else f" with an exposure of {rows.exposure[first, 0]:g}"
         raise ImpossibleTarget(message + f"{rows.Y[first][bad[first]][0]:g}{trials}.", int(rows.positions[first]))
 
 

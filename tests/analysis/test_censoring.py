@@ -107,6 +107,8 @@ def test_kaplan_meier_by_hand(side):
 def test_the_score_is_the_concordance(fitted):
     expected = harrell(fitted.predict(X), Y, 1 * CENSORED)
     assert fitted.score(X, EVENTS) == fitted.score(X, Y, censored=CENSORED) == pytest.approx(expected)
+    with pytest.raises(be.InputError, match="say which of these are"):
+        fitted.score(X, Y)
 
 
 def test_importance_is_the_fall_in_concordance(fitted):

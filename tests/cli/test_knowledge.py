@@ -52,6 +52,15 @@ def test_bounds_in_a_column_or_in_the_cells(run, stream):
         np.testing.assert_allclose(be.load("model.belm").predict(X), expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("is_censored", [False, True])
+def test_a_censored_model_predicts_the_median_too(run, is_censored):
+    run(f"fit t.csv -t y {LOGNORMAL}", y=WRITTEN if is_censored else Y)
+    found = pd.read_csv(io.StringIO(run("predict model.belm t.csv").out))
+    assert ("median" in found) == is_censored
+    if is_censored:
+        np.testing.assert_allclose(found["median"], be.load("model.belm").predictive(X).quantile(0.5), rtol=1e-4)
+
+
 def test_bounds_that_only_a_late_part_of_a_large_file_holds(run, monkeypatch):
     def in_parts(source, options):
         X.assign(y=WRITTEN)[:30].to_csv("first.csv", index=False)

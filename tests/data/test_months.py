@@ -80,3 +80,11 @@ def test_parquet_periods_in_a_process_that_has_written_none(tmp_path):
     command = [sys.executable, "-m", "bayeselm", "fit", "t.parquet", "-t", "y", "-m", "elm", "-o", "m.belm"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert "'month': dates were counted in days." in be.load(tmp_path / "m.belm").notes_
+
+
+def test_dates_of_unknown_order_and_durations_are_told_how_to_come():
+    days = pd.Series(pd.date_range("2018-01", periods=40, freq="MS"))
+    X = pd.DataFrame({"day": days.dt.strftime("%d/%m/%Y"), "x": np.arange(40.0)})
+    assert "pd.to_datetime" in " ".join(be.ELMRegressor(5).fit(X, X["x"]).notes_)
+    with pytest.raises(be.InputError, match="durations"):
+        be.ELMRegressor(5).fit(X, days - days[0])
