@@ -267,22 +267,13 @@ class Likelihood(Component):
         return self.predictive_moments(mean, variance, **values).mean
 
     def cdf(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
-        """On a grid that is the finer, the more of a row's own variance is latent."""
+        """On a grid that is the finer, the more of the variance is latent."""
         ends = (self.conditional_moments(mean + side * np.sqrt(variance), **values) for side in (-0.5, 0.5))
         (low, low_noise), (high, high_noise) = ends
         sharpness = np.nan_to_num(np.abs(high - low) / np.sqrt(0.5 * (low_noise + high_noise)))
-        counts = 1 + 12 * 2 ** np.ceil(np.log2(np.clip(sharpness, 1.0, 16.0))).astype(int)
-        y, mean, variance, counts = np.broadcast_arrays(y, mean, variance, counts)
-        found = np.empty(y.shape)
-        for count in np.unique(counts):
-            (nodes, weights), here = normal_nodes(count), counts == count
-            own = {
-                name: np.broadcast_to(value, np.shape(value)[: -y.ndim] + y.shape)[..., here]
-                for name, value in values.items()
-            }
-            f = mean[here, None] + np.sqrt(variance[here, None]) * nodes
-            found[here] = self.conditional_cdf(y[here, None], f, **along_nodes(own)) @ weights
-        return found
+        nodes, weights = normal_nodes(int(np.clip(12 * sharpness.max(initial=0.0), 13, 201)))
+        f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
+        return self.conditional_cdf(np.asarray(y)[..., None], f, **along_nodes(values)) @ weights
 
     def quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array:
         """A quantile of a new observation, for a likelihood that `has_quantile`. Others invert their `cdf`."""

@@ -21,8 +21,8 @@ class Mixture:
     members: tuple[Any, ...]
     """The first is Bayesian. Each has one component."""
     weights: Array
-    are_trees: tuple[bool, ...]
-    """Trees have no posterior, so they take from the first member the share of each row's variance that is latent."""
+    n_bayesian: int
+    """The later members have no posterior, so they take from the first the share of a row's variance that is latent."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,14 +64,11 @@ class Mixture:
     @cached_property
     def sharing(self) -> list[Any]:
         """The members, each with a latent variance."""
-        if not any(self.are_trees):
+        if self.n_bayesian == len(self.members):
             return list(self.members)
         _, variance, latent = self.lead.each_moments()
         share = np.clip(latent[0] / (variance[0] + 1e-300), 0.0, 1.0)
-        return [
-            each.with_latent_share(share) if is_trees else each
-            for each, is_trees in zip(self.members, self.are_trees, strict=True)
-        ]
+        return [each if k < self.n_bayesian else each.with_latent_share(share) for k, each in enumerate(self.members)]
 
     def mean(self) -> Array:
         return self._mixed([each.mean() for each in self.members])

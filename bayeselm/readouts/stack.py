@@ -14,6 +14,7 @@ from ..likelihoods.mixture import Mixture
 from ..linalg.arrays import Array, Mask
 from .base import Readout
 from .bayesian import BayesianReadout
+from .shocks import Shocks
 from .trees import TreeReadout
 
 LEAST_LOG_PROBABILITY = -15.0
@@ -27,7 +28,8 @@ class Stack(Readout):
     """The one of greatest weight first."""
     trees: tuple[TreeReadout, ...]
     weights: Array
-    """Of the Bayesian members, and then of the trees."""
+    """Of the Bayesian members, then of the trees, and then of any shocks."""
+    shocks: Shocks | None = None
 
     @property
     def members(self) -> tuple[Readout, ...]:
@@ -55,10 +57,14 @@ class Stack(Readout):
         """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
-            return Mixture(tuple(forecasts), self.weights, (False,) * len(self.bayesian) + (True,) * len(self.trees))
+            if self.shocks is not None:
+                forecasts = [*forecasts, self.shocks.about(forecasts[self.names.index(self.shocks.member)].mean())]
+            return Mixture(tuple(forecasts), self.weights, len(self.bayesian))
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
-        tilt = np.tensordot(self.weights, np.fmax(each, LEAST_LOG_PROBABILITY), axes=1) - each[0]
-        return replace(first, values=first.values | {"tilt": tilt})
+        return replace(first, values=first.values | {"tilt": self._pooled(each) - each[0]})
+
+    def _pooled(self, log_probabilities: Array) -> Array:
+        return np.tensordot(self.weights, np.fmax(log_probabilities, LEAST_LOG_PROBABILITY), axes=1)
 
     def forecast(self, rows: Inputs) -> Forecast | Mixture:
         first, others = self.bayesian[0], [each.forecast(rows) for each in self.members[1:]]
@@ -67,7 +73,10 @@ class Stack(Readout):
         return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others]).lead, rows)
 
     def mean(self, rows: Inputs) -> Array:
-        return np.tensordot(self.weights, [each.mean(rows) for each in self.members], axes=1)
+        means = [each.mean(rows) for each in self.members]
+        if self.shocks is not None:
+            means.append(self.shocks.about(means[self.names.index(self.shocks.member)]).mean())
+        return np.tensordot(self.weights, means, axes=1)
 
     def covariance(self, rows: Inputs) -> Covariance:
         return self.bayesian[0].covariance(rows)
@@ -104,7 +113,7 @@ class Stack(Readout):
         return max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
 
     def check(self, Z: Array) -> None:
-        if len(self.weights) != len(self.members):
+        if len(self.weights) != len(self.members) + (self.shocks is not None):
             raise ValueError("The weights do not match the members.")
         for each in self.members:
             each.check(Z)

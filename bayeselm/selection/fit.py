@@ -11,11 +11,9 @@ from ..likelihoods.base import Likelihood
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
-from ..linalg.arrays import Array
 from ..priors import FLAT, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..readouts.bayesian import BayesianReadout
-from ..readouts.stack import Stack
 from ..readouts.trees import TreeReadout
 from ..stages import end_stages, stage
 from .calibration import best_widening
@@ -26,11 +24,11 @@ from .members import PILOT_ROWS, Member, learning_rows, pilot_rows
 from .outliers import incredible_rows, isolated_rows
 from .proposals import Proposal, named_likelihood, other_proposals, require_possible, robust_proposal
 from .search import CLEAR_GAIN
+from .stacking import stack_of
 from .targets import for_each_target
 from .training import LEARNING_ROWS, Options, Training
 from .weights import best_weights, stacking_loss
 
-_NEGLIGIBLE_WEIGHT = 0.03
 _MOST_HELD_OUT_ROWS, _FEWEST_ROWS_FOR_TREES = 10_000, 20
 _NEAR_ZERO = 0.003
 
@@ -242,34 +240,8 @@ def _stacked(members: list[Member], training: Training, design: Design, options:
     stage("Weighing the members")
     rows = _held_out_rows(training, options, bayesian)
     bayesian, forecasts = map(list, zip(*(_held_out(each, rows) for each in bayesian), strict=True))
-    forecasts += [each.held_out(rows) for each in trees.values()]
-    weights = _weights(stacking_loss(forecasts, rows, training.are_classes), len(forecasts), len(bayesian))
-    order = [k for k in np.argsort(-weights[: len(bayesian)], kind="stable") if weights[k]]
-    kept = [(k, each) for k, each in enumerate(trees.values(), len(bayesian)) if weights[k]]
-    names, places = [each.name for each in members] + list(trees), order + [k for k, _ in kept]
-    lead = bayesian[order[0]]
-    stack = Stack(
-        names=tuple(names[k] for k in places),
-        bayesian=tuple(bayesian[k] for k in order),
-        trees=tuple(each for _, each in kept),
-        weights=weights[places],
-        notes=lead.notes + _notes(lead, "" if training.are_classes else "has the greatest weight") + notes,
-    )
-    if not training.are_classes:
-        held_out = [forecasts[k] for k in places]
-        widening = best_widening(
-            lambda factor: stack.mixed(
-                [*(each.widened(factor) for each in held_out[: len(order)]), *held_out[len(order) :]]
-            ),
-            rows,
-            lead,
-        )
-        stack = replace(stack, bayesian=tuple(replace(each, widening=widening) for each in stack.bayesian))
+    stack = stack_of(dict(zip((each.name for each in members), bayesian, strict=True)), forecasts, trees, rows)
+    lead = stack.bayesian[0]
+    role = "" if training.are_classes else "has the greatest weight"
+    stack = replace(stack, notes=lead.notes + _notes(lead, role) + notes)
     return stack.lead if stack.names == (lead.likelihood.name,) else stack
-
-
-def _weights(loss: Any, n_members: int, n_bayesian: int) -> Array:
-    """Members of negligible weight are dropped, but the best Bayesian one always stays."""
-    weights = best_weights(loss, n_members)
-    is_kept = (weights >= _NEGLIGIBLE_WEIGHT) | (np.arange(n_members) == weights[:n_bayesian].argmax())
-    return weights if is_kept.all() else best_weights(loss, n_members, is_kept)

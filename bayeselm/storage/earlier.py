@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ..data.rows import EncodedRows, Inputs
 from ..likelihoods.forecast import Forecast
@@ -14,6 +15,7 @@ from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import Array, Indices
 from ..priors import Point
 from ..readouts.bayesian import BayesianReadout
+from ..readouts.stack import Stack
 from ..readouts.trees import ForestReadout
 from ..solvers.basis import Basis
 from ..solvers.covariance import JITTER, States
@@ -164,6 +166,13 @@ class EarlierForest(ForestReadout):
 
     def forecast(self, rows: Inputs) -> Any:
         return super().forecast(Inputs(rows.Z))
+
+
+class EarlierStack(Stack):
+    """It averaged the probabilities of the classes, and not their logarithms."""
+
+    def _pooled(self, log_probabilities: Array) -> Array:
+        return logsumexp(log_probabilities, axis=0, b=self.weights[:, None, None, None])
 
 
 class EarlierBasis(Basis):

@@ -29,7 +29,6 @@ from ..priors import FLAT, Parameter, with_priors
 from ..readouts.base import Readout
 from ..readouts.per_target import PerTarget
 from ..readouts.ridge import RidgeReadout
-from ..readouts.stack import Stack
 from ..readouts.trees import Trees
 from ..readouts.unknowns import ROWS_THAT_TEACH_A_GAP
 from ..solvers.basis import Basis, Sums
@@ -38,7 +37,7 @@ from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.partition import Partition
 from ..solvers.parts import Part, SumOfParts
 from ..solvers.posterior import Posterior
-from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers
+from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
 
 _EXPONENTIAL = ("BoxCox", "LogNormal", "Poisson", "NegativeBinomial")
 
@@ -156,7 +155,7 @@ def _general(old: Record, gap_variances: Array | None) -> Readout:
         out_of_bag=forest.out_of_bag,
     )
     weights = np.array([1.0 - forest.weight, forest.weight])
-    return Stack(
+    return EarlierStack(
         notes=old.notes, names=(likelihood.name, "forest"), bayesian=(readout,), trees=(member,), weights=weights
     )
 

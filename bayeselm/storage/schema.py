@@ -25,6 +25,7 @@ from ..priors import Parameter
 from ..readouts.bayesian import BayesianReadout
 from ..readouts.per_target import PerTarget
 from ..readouts.ridge import RidgeReadout
+from ..readouts.shocks import Shocks
 from ..readouts.stack import Stack
 from ..readouts.trees import BoostedReadout, ForestReadout, Trees
 from ..solvers.basis import Basis, Sums
@@ -33,7 +34,7 @@ from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.partition import Partition
 from ..solvers.parts import Part, SumOfParts
 from ..solvers.posterior import Posterior
-from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers
+from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
 
 LAYERS: dict[str, tuple[type, str]] = {
     "random layer": (RandomLayer, ""),
@@ -79,11 +80,13 @@ RECORDS: dict[str, tuple[type, str]] = {
         f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds "
         "likelihood noise_deviation noise",
     ),
-    "stack": (Stack, f"{_READOUT} names bayesian trees weights"),
+    "stack": (Stack, f"{_READOUT} names bayesian trees weights shocks"),
+    "shocks": (Shocks, "member shift deviation likelihood"),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
     "earlier general readout": (EarlierGeneral, f"{_BAYESIAN} averaged highest group_spread"),
     "earlier papers readout": (EarlierPapers, f"{_BAYESIAN} graph_rows graph_names"),
     "earlier basis": (EarlierBasis, "covariance inducing factor"),
+    "earlier stack": (EarlierStack, f"{_READOUT} names bayesian trees weights shocks"),
     "earlier forest": (EarlierForest, f"{_FOREST} out_of_bag"),
     "trees": (Trees, "roots inputs thresholds children"),
     "target cells": (TargetCells, "lows means highs"),

@@ -104,3 +104,18 @@ def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it():
     y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
     ours, straight = (abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (default(), LassoCV()))
     assert ours < 0.25 * straight
+
+
+@pytest.mark.parametrize("side", [1.0, -1.0])
+def test_rare_shocks_to_one_side_are_in_the_total(side, tmp_path):
+    X, rng = inputs(1_300)
+    y = 3.0 * X[:, 0] + rng.normal(0.0, 0.1, 1_300) + side * (rng.random(1_300) < 0.1) * rng.gamma(8.0, 1.0, 1_300)
+    model = default().fit(X[:300], y[:300])
+    shocks = y[:300] - 3.0 * X[:300, 0]
+    assert np.mean(model.predict(X[300:]) - 3.0 * X[300:, 0]) == pytest.approx(shocks.mean(), rel=0.15)
+    predictive = model.predictive(X[300:])
+    np.testing.assert_allclose(predictive.mean, model.predict(X[300:]), atol=1e-9)
+    assert np.median(np.subtract(*predictive.interval(0.5))) > -0.3  # The usual rows are still sharp.
+    assert predictive.sample(200, random_state=0).mean() == pytest.approx(predictive.mean.mean(), abs=0.05)
+    model.save(tmp_path / "model.belm")
+    np.testing.assert_array_equal(be.load(tmp_path / "model.belm").predict(X), model.predict(X))

@@ -50,7 +50,7 @@ def test_a_histograms_density_is_the_slope_of_its_distribution_function():
 
 
 def test_a_mixture_of_normals_is_scipys():
-    mixture, each = Mixture((normal(0.0, 1.0), normal(5.0, 0.3)), WEIGHTS, (False, False)), stats.norm([0, 5], [1, 0.3])
+    mixture, each = Mixture((normal(0.0, 1.0), normal(5.0, 0.3)), WEIGHTS, 2), stats.norm([0, 5], [1, 0.3])
     for y in (-1.0, 2.5, 5.2):
         assert mixture.cdfs(np.array([[y]])).item() == pytest.approx(WEIGHTS @ each.cdf(y))
         assert mixture.log_densities(np.array([[y]])).item() == pytest.approx(np.log(WEIGHTS @ each.pdf(y)))
@@ -63,11 +63,11 @@ def counts(rows):
     poisson = Forecast(
         np.full((1, rows, 1), 1.5), np.full((1, rows, 1), 0.1), Poisson().for_targets(np.array([[0.0], [900.0]])), {}
     )
-    return Mixture((poisson, normal(9.0, 2.0, rows)), WEIGHTS, (False, False))
+    return Mixture((poisson, normal(9.0, 2.0, rows)), WEIGHTS, 2)
 
 
 def amounts(rows):
-    return Mixture((normal(0.5, 1.0, rows, Interval(Gaussian(), floor=0.0)), histogram(rows)), WEIGHTS, (False, True))
+    return Mixture((normal(0.5, 1.0, rows, Interval(Gaussian(), floor=0.0)), histogram(rows)), WEIGHTS, 1)
 
 
 def test_a_mixture_with_counts_gives_probabilities_that_add_up_to_its_distribution_function():
@@ -79,7 +79,7 @@ def test_a_mixture_with_counts_gives_probabilities_that_add_up_to_its_distributi
 
 def test_at_an_atom_a_mixture_adds_probabilities_and_no_density():
     expected = 0.7 * np.mean(AMOUNTS == 0.0)
-    smooth = Mixture((normal(0.5, 1.0), histogram()), WEIGHTS, (False, True))
+    smooth = Mixture((normal(0.5, 1.0), histogram()), WEIGHTS, 1)
     assert np.exp(smooth.log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected)
     assert np.exp(amounts(1).log_densities(np.zeros((1, 1)))).item() == pytest.approx(
         expected + 0.3 * stats.norm.cdf(-0.5)
@@ -93,7 +93,7 @@ def test_the_extremes_of_untied_targets_are_no_atoms():
 def test_a_tie_to_which_the_forest_gives_nothing_at_this_row_keeps_the_others_density():
     cells = histogram().cells
     elsewhere = Histogram(cells, np.eye(len(cells.means))[[5]])
-    found = Mixture((normal(0.5, 1.0), elsewhere), WEIGHTS, (False, True)).log_densities(np.zeros((1, 1)))
+    found = Mixture((normal(0.5, 1.0), elsewhere), WEIGHTS, 1).log_densities(np.zeros((1, 1)))
     assert np.exp(found).item() == pytest.approx(0.3 * stats.norm.pdf(-0.5))
 
 

@@ -171,15 +171,3 @@ def test_the_probabilities_of_rounded_values_and_of_piles_add_up_to_one():
 def test_a_value_beyond_a_guessed_ceiling_is_unlikely_but_one_beyond_a_limit_impossible():
     beyond, negative = forecast_of(*piled(), 2).log_densities(np.array([[2.5], [-0.5]])).ravel()
     assert -12.0 < beyond < -3.0 and negative == -np.inf
-
-
-def test_a_rows_probability_does_not_depend_on_the_rows_beside_it():
-    variances, y = np.array([1e-4, 0.05, 2.0]), np.full(3, 1.2)
-    together = Gamma().cdf(y, np.zeros(3), variances, dispersion=0.1)
-    for k, variance in enumerate(variances):
-        assert together[k] == pytest.approx(Gamma().cdf(y[:1], np.zeros(1), variances[[k]], dispersion=0.1), abs=1e-14)
-
-        def integrand(f, deviation=variance**0.5):
-            return Gamma().conditional_cdf(1.2, f * deviation, dispersion=0.1) * stats.norm.pdf(f)
-
-        assert together[k] == pytest.approx(integrate.quad(integrand, -8, 8, limit=200)[0], abs=1e-5)

@@ -19,7 +19,7 @@ from own_components import Bumps, ByDepth, Damped
 from samples import SHORT_RUN, answers, labelled, messy
 
 import bayeselm as be
-from bayeselm.selection import ensembles, fit
+from bayeselm.selection import ensembles, fit, stacking
 from bayeselm.solvers.basis import Basis
 from bayeselm.solvers.partition import Partition
 from bayeselm.storage import schema
@@ -77,7 +77,7 @@ def fitted(name):
         patch.setattr(ensembles, "N_TREES", 16)
         patch.setattr(ensembles, "_MOST_ROUNDS", 5)
         if "boosted" in name or "forest" in name:
-            patch.setattr(fit, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
+            patch.setattr(stacking, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
             patch.setattr(fit, "PILOT_ROWS", 35 if "boosted" in name else 700)
         model = (MODELS | OWN)[name].set_params(random_state=0).fit(inputs(name), targets(name), **EXTRAS.get(name, {}))
     if name == "blocks":
