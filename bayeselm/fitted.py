@@ -164,7 +164,7 @@ class Fitted:
 
     def extrapolated(self, encoded: Encoded, forecast: AnyForecast) -> Mask:
         pairs = zip(self.readout.by_target, forecast.forecasts, strict=True)
-        far = np.any([readout.is_far(encoded.Z, own.lead) for readout, own in pairs], axis=0)
+        far = np.any([readout.is_far(encoded.Z, own.bayesian) for readout, own in pairs], axis=0)
         return far | self.layer._encoder.extrapolated(encoded)
 
     def training_on(self, rows: EncodedRows) -> Training:

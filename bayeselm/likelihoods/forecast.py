@@ -33,6 +33,10 @@ class Distribution(Protocol):
         """That of the Bayesian model whose latent function correlates the rows."""
 
     @property
+    def bayesian(self) -> Sequence["Forecast"]:
+        """Those of all the Bayesian models that it mixes, the lead first."""
+
+    @property
     def n_latents(self) -> int: ...
 
     @property
@@ -97,6 +101,10 @@ class Forecast:
     @property
     def lead(self) -> "Forecast":
         return self
+
+    @property
+    def bayesian(self) -> Sequence["Forecast"]:
+        return (self,)
 
     @property
     def shape(self) -> tuple[int, ...]:

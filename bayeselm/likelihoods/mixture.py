@@ -37,6 +37,10 @@ class Mixture:
         return self.members[0]
 
     @property
+    def bayesian(self) -> Sequence[Forecast]:
+        return self.members[: self.n_bayesian]
+
+    @property
     def n_latents(self) -> int:
         return max(each.n_latents for each in self.members)
 

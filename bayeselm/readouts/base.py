@@ -61,8 +61,8 @@ class Readout(Cached):
         """That of each Bayesian member."""
         return [self.covariance(rows)]
 
-    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
-        """Which of these rows, with their forecast, are far from the training rows in the model's own terms."""
+    def is_far(self, Z: Array, forecasts: Sequence[Forecast]) -> Mask:
+        """Which of these rows are far from the training rows, in the terms of the model and its forecasts of them."""
         return np.zeros(len(Z), dtype=bool)
 
     def held_out(self, rows: EncodedRows) -> Any:

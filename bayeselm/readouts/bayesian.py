@@ -249,8 +249,8 @@ class BayesianReadout(LatentReadout):
         variances = self.cavities(rows, rows.folds(self.likelihood.is_for_classes)).variance * self.widening
         return Reach.of(self.rows.at_most(4 * _ROWS_FOR_REACH).Z, scales, variances, self.deviation)
 
-    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
-        return self._reach.excludes(Z, forecast) if len(self.rows) > 1 else super().is_far(Z, forecast)
+    def is_far(self, Z: Array, forecasts: Sequence[Forecast]) -> Mask:
+        return self._reach.excludes(Z, forecasts[0]) if len(self.rows) > 1 else super().is_far(Z, forecasts)
 
     def check(self, Z: Array) -> None:
         self.posterior.check(Z)

@@ -84,8 +84,9 @@ class Stack(Readout):
     def covariances(self, rows: Inputs) -> list[Covariance]:
         return [each.covariance(rows) for each in self.bayesian]
 
-    def is_far(self, Z: Array, forecast: Forecast) -> Mask:
-        return self.bayesian[0].is_far(Z, forecast)
+    def is_far(self, Z: Array, forecasts: Sequence[Forecast]) -> Mask:
+        """To any member: a plane doubts a broken relation that a curve hardly sees. Classes have one forecast."""
+        return np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
         return self.mixed([each.held_out(rows) for each in self.members])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.rows import EncodedRows
 from ..errors import InputError
+from ..kernels import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.interval import Interval
@@ -90,8 +91,9 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     if design.is_default and options.inference == "map":
         for name, parts in (design.simpler_parts or {}).items():
             # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
-            guide = members[0] if parts[0].kernel.is_linear else None
-            own = Member.piloted(replace(design, parts=parts), members[0].proposal, pilot, training, options, guide)
+            guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))
+            simpler = replace(design, parts=parts, other_kernels=others)
+            own = Member.piloted(simpler, members[0].proposal, pilot, training, options, guide)
             members.append(replace(own, name=name))
     return list({each.name: each for each in members}.values()), doubted
 
