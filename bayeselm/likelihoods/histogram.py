@@ -1,5 +1,6 @@
 """A forest's forecast: for each row, a probability for each of the same cells of target values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -58,6 +59,15 @@ class TargetCells:
     def atoms(self) -> Array:
         return self.means[self.variances == 0.0]
 
+    def spread(self, piles: Sequence[float]) -> "TargetCells":
+        """With each atom but the piles uniform over the values that lie nearer to it than to any other target."""
+        lows, means, highs = self.lows, self.means, self.highs
+        inner = np.where(lows[1:] < means[1:], lows[1:], (means[:-1] + means[1:]) / 2.0)
+        edges = np.r_[lows[0], np.where(highs[:-1] > means[:-1], highs[:-1], inner), highs[-1]]
+        is_spread = (self.variances == 0.0) & ~np.isin(means, piles)
+        lows, highs = np.where(is_spread, edges[:-1], lows), np.where(is_spread, edges[1:], highs)
+        return TargetCells(lows, np.where(is_spread, (lows + highs) / 2.0, means), highs)
+
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Cached):
@@ -87,6 +97,9 @@ class Histogram(Cached):
 
     def with_latent_share(self, share: Array) -> "Histogram":
         return replace(self, latent_share=share)
+
+    def spread(self, piles: Sequence[float]) -> "Histogram":
+        return replace(self, cells=self.cells.spread(piles))
 
     @cached_property
     def _below(self) -> Array:

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from ..linalg.arrays import Array, Indices
 from .forecast import Forecast
+from .histogram import Histogram
 from .quadrature import Moments
 from .quantiles import search_quantiles
 
@@ -90,10 +91,15 @@ class Mixture:
         return self._mixed([each.cdfs(np.floor(Y) + 0.5 if self._rounded(each) else Y) for each in self.members])
 
     def member_log_densities(self, Y: Array) -> Array:
-        """(members, 1, m, 1). Where some member gives a row's value a probability, a mere density counts as none."""
-        found = np.array([each.log_densities(Y) for each in self.members])
+        """(members, 1, m, 1). Where some member gives a row's value a probability, a mere density counts as none.
+
+        Only a likelihood's piles have one. A forest's other ties would put rounded values in other units than the rest.
+        """
+        piles = [atom for each in self.bayesian for atom in each.atoms]
+        members = [each.spread(piles) if isinstance(each, Histogram) else each for each in self.members]
+        found = np.array([each.log_densities(Y) for each in members])
         if not self.is_discrete:
-            is_mass = np.array([np.broadcast_to(np.isin(Y, each.atoms), found.shape[1:]) for each in self.members])
+            is_mass = np.array([np.broadcast_to(np.isin(Y, each.atoms), found.shape[1:]) for each in members])
             has_mass = (is_mass & (found > -np.inf)).any(axis=0)
             return np.where(has_mass & ~is_mass, -np.inf, found)
         for k, each in enumerate(self.members):

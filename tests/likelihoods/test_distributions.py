@@ -77,13 +77,23 @@ def test_a_mixture_with_counts_gives_probabilities_that_add_up_to_its_distributi
     assert masses.sum() == pytest.approx(1.0, abs=1e-4) and counts(1).log_densities(np.array([[4.5]])) == -np.inf
 
 
-def test_at_an_atom_a_mixture_adds_probabilities_and_no_density():
-    expected = 0.7 * np.mean(AMOUNTS == 0.0)
-    smooth = Mixture((normal(0.5, 1.0), histogram()), WEIGHTS, 1)
-    assert np.exp(smooth.log_densities(np.zeros((1, 1)))).item() == pytest.approx(expected)
-    assert np.exp(amounts(1).log_densities(np.zeros((1, 1)))).item() == pytest.approx(
-        expected + 0.3 * stats.norm.cdf(-0.5)
-    )
+def test_at_a_likelihoods_pile_a_mixture_adds_probabilities_and_no_density():
+    zero, floored = np.zeros((1, 1)), normal(0.5, 1.0, 1, Interval(Gaussian(), floor=0.0))
+    pile = 0.3 * stats.norm.cdf(-0.5)
+    assert np.exp(Mixture((floored, normal(0.5, 1.0)), WEIGHTS, 2).log_densities(zero)).item() == pytest.approx(pile)
+    assert np.exp(amounts(1).log_densities(zero)).item() == pytest.approx(pile + 0.7 * np.mean(AMOUNTS == 0.0))
+
+
+@pytest.mark.parametrize("floor", [-np.inf, 0.0])
+def test_a_forests_other_ties_stand_for_the_range_about_them(floor):
+    heaped = np.where(np.arange(len(AMOUNTS)) % 2, AMOUNTS.round(), AMOUNTS.round(1))
+    cells, codes = TargetCells.of(heaped, 40)
+    y = np.r_[0.0, 2.0, np.arange(max(floor, -5.0), 15.0, 0.001) + 0.0005][:, None]
+    forest = Histogram(cells, np.tile(np.bincount(codes) / len(codes), (len(y), 1)))
+    bayesian = normal(0.5, 1.0, len(y), Interval(Gaussian(), floor=floor))
+    at_zero, at_two, *others = np.exp(Mixture((bayesian, forest), WEIGHTS, 1).log_densities(y)).ravel()
+    assert at_two == pytest.approx(0.3 * stats.norm.pdf(1.5) + 0.7 * np.mean(heaped == 2.0) / 0.1)
+    assert 0.001 * sum(others) + (floor == 0.0) * at_zero == pytest.approx(1.0, abs=1e-3)
 
 
 def test_the_extremes_of_untied_targets_are_no_atoms():
