@@ -195,7 +195,7 @@ def reproduce_california(folder: Path, *, quick: bool = False, step: Step | None
         "The paper prints 0.0104 for the GP, which would beat its claimed winner eightfold; it probably means 0.104. "
         "It also counts 20,460 rows, where the table has 20,640.",
         "There are 5 runs, not 50, which would take over an hour.",
-        "At 8,000 rows both 1HNBKMs learn hyperparameters on 2,000, and condition on neighbours or inducing points.",
+        "At 8,000 rows neither 1HNBKM is exact: both learn in batches, and condition on blocks or inducing points.",
     ]
     protocol = "Each run trains on 8,000 random rows, with the target scaled to [0, 1]."
     return _reproduce(folder, "california", "California housing: Table III", [study], protocol, caveats, quick, step)
