@@ -86,8 +86,10 @@ class LatentEvidence:
 
     def state(self, point: Point) -> State:
         """The last one is kept, for each thread, since the gradient and the information are asked for in turn."""
-        key = np.concatenate([np.ravel(point[name]) for name in sorted(point)]).tobytes()
-        if getattr(self._local, "key", None) != key:
+        key = np.concatenate([np.ravel(point[name]) for name in sorted(point)])
+        last = getattr(self._local, "key", None)
+        # A point may come back from its logarithm a bit off, and more sweeps would then move the sites far more.
+        if last is None or not np.allclose(key, last, rtol=1e-12, atol=0.0):
             self._local.key = self._local.state = None
             self._local.state = self._propagated(point)
             self._local.key = key

@@ -188,6 +188,15 @@ def test_the_evidence_and_the_posterior_are_those_of_importance_sampling(likelih
     np.testing.assert_allclose(variance[:, 0], weights @ (f - weights @ f) ** 2, rtol=0.08)
 
 
+@pytest.mark.parametrize(("change", "is_same"), [(1e-13, True), (1e-11, False)])
+def test_rounding_in_a_point_does_not_start_more_sweeps(change, is_same):
+    prior, point, rows = setting()
+    evidence = evidence_of(prior, replace(rows, Y=np.round(np.exp(rows.Y))), Poisson())
+    first = evidence.state(point).solution.cavities.mean
+    second = evidence.state({name: value * (1.0 + change) for name, value in point.items()}).solution.cavities.mean
+    assert np.array_equal(first, second) == is_same
+
+
 def test_threads_that_share_an_evidence_get_their_own_answers():
     prior, point, rows = setting(n=150)
     evidence = evidence_of(prior, rows, Gaussian(), NOISE)
