@@ -12,6 +12,8 @@ from ..linalg.arrays import Array, Indices, matmul
 
 JITTER = 1e-9
 """Times the squared amplitude, added to each row's noise so that every covariance factorises."""
+ROUNDING = 1e-13
+"""Times a covariance's largest entry, what covers its own rounding."""
 
 
 @dataclass(frozen=True, eq=False)

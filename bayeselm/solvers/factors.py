@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..linalg.arrays import Array, cholesky, gram, inverted, lower_times, matmul, row_norms
+from .covariance import ROUNDING
 
 
 class DenseFactor:
@@ -16,7 +17,7 @@ class DenseFactor:
         if level:
             B += level**2
         # The last term covers the rounding of B itself, which matters only where there is almost no noise.
-        self.inverse, self.log_determinant = inverted(cholesky(B, variances + 1e-13 * B.diagonal().max()))
+        self.inverse, self.log_determinant = inverted(cholesky(B, variances + ROUNDING * B.diagonal().max()))
         self.precisions = row_norms(self.inverse.T)
         """The diagonal of B⁻¹."""
 

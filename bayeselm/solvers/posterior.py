@@ -19,7 +19,7 @@ from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import Array, Cached, Indices, blocks, cholesky, gram, inverted, lower_times, matmul, row_norms
 from ..stages import advance
 from .basis import Basis, Sums
-from .covariance import JITTER, Process, States, latents_by_factor
+from .covariance import JITTER, ROUNDING, Process, States, latents_by_factor
 from .partition import Partition
 
 _CHUNK_ROWS = 1_024
@@ -108,7 +108,8 @@ class Posterior(Cached):
         assert self.rows is not None
         block, earlier = self._blocks[b], self._earlier.pop((g, b), np.empty((0, 0)))
         amplitude, sites = self.process.scales(g)[0], self.sites.take(block.members)
-        noise, jitter = sites.variances[:, g % sites.variances.shape[1]], JITTER
+        noise = sites.variances[:, g % sites.variances.shape[1]]
+        jitter = max(JITTER, ROUNDING * residual.diagonal().max())
         while True:
             try:
                 inverse = _bordered(earlier, residual * amplitude**2, noise + jitter * amplitude**2)

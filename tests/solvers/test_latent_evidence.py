@@ -217,3 +217,13 @@ def test_memory_is_a_few_square_matrices_whatever_the_inputs():
         return peak / (8 * 700**2)
 
     assert squares(2) < 8 and squares(30) < 10
+
+
+@pytest.mark.parametrize("relevance", [1.0, 1e12])
+def test_a_point_that_has_an_evidence_has_a_posterior_however_vast_its_covariance(relevance):
+    prior, point, rows = setting()
+    point |= NOISE | {"relevance": np.full(3, relevance)}
+    found = evidence_of(prior, rows, Gaussian(), NOISE).state(point)
+    mean, variance = Posterior.exact(found.process, rows, found.solution.sites).moments(rows.inputs)
+    assert np.isfinite(found.log_evidence) and np.isfinite(variance).all()
+    assert np.std(mean - rows.Y) < np.std(rows.Y)
