@@ -142,6 +142,10 @@ class Forecast:
         }
         return replace(self, latent_variances=self.latent_variances * factor, values=values)
 
+    def spread(self, piles: Sequence[float]) -> "Forecast":
+        """Its atoms are its likelihood's own piles, so it has no other ties to spread."""
+        return self
+
     def with_latent_share(self, share: Array) -> "Forecast":
         """The same distribution, with this share (m, 1) of its normal noise counted as latent."""
         noise = self.values["noise"]

@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 
 from ..linalg.arrays import Array, Indices
 from .forecast import Forecast
-from .histogram import Histogram
 from .quadrature import Moments
 from .quantiles import search_quantiles
 
@@ -96,7 +95,7 @@ class Mixture:
         Only a likelihood's piles have one. A forest's other ties would put rounded values in other units than the rest.
         """
         piles = [atom for each in self.bayesian for atom in each.atoms]
-        members = [each.spread(piles) if isinstance(each, Histogram) else each for each in self.members]
+        members = [each.spread(piles) for each in self.members]
         found = np.array([each.log_densities(Y) for each in members])
         if not self.is_discrete:
             is_mass = np.array([np.broadcast_to(np.isin(Y, each.atoms), found.shape[1:]) for each in members])
