@@ -17,7 +17,7 @@ from .batches import learned_in_batches
 from .conditioning import can_be_summed, conditioned, rescaled_to_sums
 from .design import Design, build_model
 from .proposals import Proposal
-from .search import CLEAR_GAIN, can_vary_noise, from_best_start, with_best_kernel, with_varying_noise
+from .search import CLEAR_GAIN, can_vary_noise, from_best_start, from_guide, with_best_kernel, with_varying_noise
 from .training import LEARNING_ROWS, Options, Training, representative
 from .trial import Trial
 
@@ -96,11 +96,7 @@ class Member:
         can_vary_noise(trial, options.varying_noise)
         if trial.point.keys() == {"amplitude", "noise"} and model.prior.is_linear and options.varying_noise is False:
             return cls(model.likelihood.name, design, proposal, trial)  # The sums of the rows will give these two.
-        trial = (
-            from_best_start(trial, tolerance)
-            if guide is None
-            else trial.starting_from(guide.trial).optimised(tolerance)
-        )
+        trial = from_best_start(trial, tolerance) if guide is None else from_guide(trial, guide.trial, tolerance)
         trial = with_best_kernel(trial, design.other_kernels, tolerance)
         return cls(model.likelihood.name, design, proposal, with_varying_noise(trial, options.varying_noise, tolerance))
 

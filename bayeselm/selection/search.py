@@ -25,6 +25,15 @@ def from_best_start(trial: Trial, tolerance: float) -> Trial:
     return max(trial, best.optimised(tolerance), key=lambda each: each.log_posterior)
 
 
+def from_guide(trial: Trial, guide: Trial, tolerance: float) -> Trial:
+    """The optimum nearest to another model's, unless even the trial's own start is more probable than that.
+
+    Heavy tails may take tied targets for the truth, and so leave a noise that no other likelihood could live with.
+    """
+    guided = trial.starting_from(guide).optimised(tolerance)
+    return trial.optimised(tolerance) if trial.log_posterior > guided.log_posterior else guided
+
+
 def _other_starts(trial: Trial) -> Iterator[Point]:
     prior, start, (process, _, solution, *_) = trial.model.prior, trial.model.start, trial.state
     errors = trial.evidence.observations.tilted(trial.point, solution.cavities).slope[:, 0]

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LassoCV
 
 import bayeselm as be
+from bayeselm.selection import fit
 
 slow = pytest.mark.slow
 
@@ -119,3 +121,20 @@ def test_rare_shocks_to_one_side_are_in_the_total(side, tmp_path):
     assert predictive.sample(200, random_state=0).mean() == pytest.approx(predictive.mean.mean(), abs=0.05)
     model.save(tmp_path / "model.belm")
     np.testing.assert_array_equal(be.load(tmp_path / "model.belm").predict(X), model.predict(X))
+
+
+def test_a_member_does_not_inherit_the_noise_of_a_guide_that_collapsed_on_ties(monkeypatch):
+    """The Student-t takes the ties for the truth. Normal noise cannot, and must come out near the targets' spread."""
+    rng, trials, propose = np.random.default_rng(2), {}, fit.propose
+    X = rng.normal(size=(60, 3))
+    y = np.where(rng.random(60) < 0.8, -3.0, rng.normal(X[:, 0]))
+
+    def recorded(*arguments):
+        members, doubted = propose(*arguments)
+        trials.update({each.name: each.trial for each in members})
+        return members, doubted
+
+    monkeypatch.setattr(fit, "propose", recorded)
+    default().fit(X, y)
+    assert trials["student-t"].point["noise"] < 0.01 * y.std()
+    assert trials["gaussian"].log_evidence > stats.norm.logpdf(y, y.mean(), y.std()).sum() - 5.0
