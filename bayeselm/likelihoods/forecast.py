@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtri
 
 from ..linalg.arrays import Array, Indices, blocks
 from .base import Likelihood
@@ -187,9 +187,12 @@ class Forecast:
         if self.likelihood.has_quantile:
             own = self._each(partial(self.likelihood.quantile, level))
             return own.min(axis=0), own.max(axis=0)
-        # Cantelli's inequality.
-        mean, variance, _ = self._moments
-        return mean - np.sqrt(variance * (1.0 - level) / level), mean + np.sqrt(variance * level / (1.0 - level))
+        # About those of a normal and of a log-normal with the same moments.
+        (mean, variance, _), score = self._moments, ndtri(level)
+        deviation = np.sqrt(variance)
+        width = np.sqrt(np.log1p(variance / (mean**2 + 1e-12 * variance + 1e-300)))
+        guesses = mean + score * deviation, mean * np.exp(score * width - width**2 / 2.0)
+        return np.minimum(*guesses) - 0.05 * deviation, np.maximum(*guesses) + 0.05 * deviation
 
     @cached_property
     def _moments(self) -> Moments:
