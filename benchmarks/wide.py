@@ -36,6 +36,8 @@ def measure(name: str, n_train: int, kind: str) -> dict[str, Any]:
         seconds, predictive = time.process_time() - began, model.predictive(X[n_train:])
         scores = regression_scores(y[n_train:].to_numpy(), predictive.mean, predictive.quantile(LEVELS).T)
         total = model.predict(X[:n_train]).sum() / y[:n_train].sum() if y.min() >= 0 else np.nan
+        low, high = np.quantile(predictive.sample(400, random_state=0).sum(axis=1), [0.05, 0.95])
+    scores["total_is_held"] = float(low <= y[n_train:].sum() <= high)
     return scores | {"table": name, "likelihood": model.likelihood_, "seconds": seconds, "total": total}
 
 
@@ -60,6 +62,7 @@ def report(ours: pd.DataFrame, peers: pd.DataFrame, n_shown: int = 15) -> None:
     print(f"Above 1.1 in RMSE: {(ratios['rmse'] > 1.1).sum()}")
     print(f"Covering under 85%: {(ours['cover'] < 0.85).sum()}")
     print(f"Predicted over actual training total: {ours['total'].min():.2f} to {ours['total'].max():.2f}")
+    print(f"Test totals inside their 90% interval: {ours['total_is_held'].mean():.0%}")
     print(f"CPU seconds a fit, in the geometric mean: {np.exp(np.log(ours['seconds']).mean()):.2f}")
 
 
