@@ -72,7 +72,7 @@ def test_summary_compare_and_plots(sampled):
 
 
 @pytest.mark.parametrize("target", ["outputs", "classes"])
-@pytest.mark.parametrize("family", ["BayesianELM", "KernelMachine"])
+@pytest.mark.parametrize("family", ["BayesianELM", pytest.param("KernelMachine", marks=pytest.mark.slow)])
 def test_one_term_for_each_observed_value(target, family, tmp_path):
     y = pd.DataFrame({"a": np.exp(Y), "b": 1e3 * Y**2}) if target == "outputs" else labelled(Y)
     kind = getattr(be, family + ("Regressor" if target == "outputs" else "Classifier"))

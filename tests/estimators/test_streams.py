@@ -107,7 +107,14 @@ clustered = pytest.mark.xdist_group("cluster")
 
 
 @clustered
-@pytest.mark.parametrize("kind", [be.ELMRegressor, be.BayesianELMClassifier, be.KernelMachineRegressor])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        be.ELMRegressor,
+        pytest.param(be.BayesianELMClassifier, marks=pytest.mark.slow),
+        pytest.param(be.KernelMachineRegressor, marks=pytest.mark.slow),
+    ],
+)
 def test_dask_arrays_give_the_fit_in_memory(client, kind):
     import dask.array as da
 
@@ -123,6 +130,7 @@ def test_dask_arrays_give_the_fit_in_memory(client, kind):
 
 
 @clustered
+@pytest.mark.slow
 def test_dask_frames_with_text_and_an_empty_partition(client):
     import dask.dataframe as dd
 

@@ -47,6 +47,7 @@ def log_density_and_slope(model):
     return float(value), max(np.abs(slope).max() for slope in slopes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_em_climbs_the_graphs_density_to_a_stationary_point(kind):
     Z, _ = blobs()

@@ -30,9 +30,9 @@ def logs(model, shift=0.0):
     [
         ("rbf", False, "one", 6),
         ("matern52", True, "two", be.RandomLayer(6, activation="tanh")),
-        ("matern32", True, "classes", be.RandomRBF(5)),
+        pytest.param("matern32", True, "classes", be.RandomRBF(5), marks=pytest.mark.slow),
         ("matern12", True, "one", be.IdentityLayer()),
-        ("rbf", True, "one", be.ContextRBF(2, 2, covariance="full")),
+        pytest.param("rbf", True, "one", be.ContextRBF(2, 2, covariance="full"), marks=pytest.mark.slow),
     ],
 )
 def test_kernel_graph_equals_pymcs_marginal_gp(kernel, relevance, target, hidden):

@@ -107,6 +107,7 @@ def refusals(tmp_path_factory):
 
 
 @linux
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAST_THE_LIMITS)
 def test_refusal_names_the_limit_and_stays_small(refusals, name):
     message, peak = refusals[name]
