@@ -21,8 +21,9 @@ def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
         forecast = readout.forecast(rows)
         components = rng.integers(forecast.shape[0], size=n_draws)
         if fitted.link is None:
-            standard = joint_normals(forecast, components, rng, readout.covariances(rows))
-            found.append(_expected(forecast, components, standard, rng))
+            standards = joint_normals(forecast, components, rng, readout.covariances(rows))
+            pairs = zip(forecast.weighted_members, standards, strict=True)
+            found.append(sum(weight * _expected(each, components, own, rng) for (each, weight), own in pairs))
         else:
             standard = latent_normals(forecast, components, rng, readout.covariance(rows))
             picked = forecast.components(components)
@@ -31,17 +32,13 @@ def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
     return np.concatenate(found, axis=-1)
 
 
-def _expected(forecast: Any, components: Indices, standard: Any, rng: np.random.Generator) -> Array:
+def _expected(forecast: Any, components: Indices, standard: Array, rng: np.random.Generator) -> Array:
     """By a parabola through three points along each latent function, since each may cost an integral over the noise."""
-    if isinstance(standard, list):
-        members = zip(forecast.sharing, standard, strict=True)
-        return np.tensordot(forecast.weights, [_expected(each, components, own, rng) for each, own in members], axes=1)
     n_components, n_rows, _ = forecast.shape
 
     def at(step: Array) -> Array:
-        return forecast.draws(np.arange(n_components), np.tile(step, (n_components, n_rows, 1)), rng, noise=False)[
-            components
-        ]
+        steps = np.tile(step, (n_components, n_rows, 1))
+        return forecast.draws(np.arange(n_components), steps, rng, noise=False)[components]
 
     total = middle = at(np.zeros(forecast.n_latents))
     for latent, step in enumerate(_NODE * np.eye(forecast.n_latents)):

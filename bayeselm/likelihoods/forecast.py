@@ -37,6 +37,10 @@ class Distribution(Protocol):
         """Those of all the Bayesian models that it mixes, the lead first."""
 
     @property
+    def weighted_members(self) -> Sequence[tuple[Any, float]]:
+        """All the distributions that it mixes, each with a latent variance."""
+
+    @property
     def n_latents(self) -> int: ...
 
     @property
@@ -66,6 +70,9 @@ class Distribution(Protocol):
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
         """Of y, or else of its expected value, given standard normal draws (n, rows, latents) of the latent values."""
 
+    def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
+        """As `draws`, but with all the doubt that the rows share. Each member has its own standard normal draws."""
+
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
@@ -88,9 +95,8 @@ class Forecast:
     @classmethod
     def pooled(cls, parts: Sequence["Forecast"]) -> "Forecast":
         """The components of several forecasts for the same rows."""
-        means, variances = (
-            np.concatenate([vars(part)[name] for part in parts]) for name in ("means", "latent_variances")
-        )
+        means = np.concatenate([part.means for part in parts])
+        variances = np.concatenate([part.latent_variances for part in parts])
         values = {name: np.concatenate([part.values[name] for part in parts], axis=-3) for name in parts[0].values}
         return cls(means, variances, parts[0].likelihood, values)
 
@@ -105,6 +111,10 @@ class Forecast:
     @property
     def bayesian(self) -> Sequence["Forecast"]:
         return (self,)
+
+    @property
+    def weighted_members(self) -> Sequence[tuple[Any, float]]:
+        return [(self, 1.0)]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -211,6 +221,9 @@ class Forecast:
         return replace(picked, means=f)._each(
             lambda f, _, **values: self.likelihood.conditional_moments(f, **values)[0]
         )
+
+    def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
+        return self.draws(components, standards[0], rng, noise)
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,24 +43,29 @@ def latent_normals(
 
 
 def joint_normals(
-    forecast: Any, components: Indices, rng: np.random.Generator, covariances: Sequence[Covariance], groups: Any = None
-) -> Any:
-    """As `latent_normals` or, for a stack, a list with each member's own correlation. Trees take the first member's.
+    forecast: Distribution,
+    components: Indices,
+    rng: np.random.Generator,
+    covariances: Sequence[Covariance],
+    groups: Indices | None = None,
+) -> list[Array]:
+    """`latent_normals` for each member, with its own correlation. Trees take the first member's.
 
     The members learned from the same rows, so they err together: they share their random numbers or, where the rows
     are drawn in chunks, their draws are paired by the rank of their means.
     """
+    n_members = len(forecast.weighted_members)
     if len(covariances) == 1:
-        return latent_normals(forecast, components, rng, covariances[0], groups)
-    members, seed = forecast.members, rng.integers(2**63)
+        return [latent_normals(forecast, components, rng, covariances[0], groups)] * n_members
+    seed = rng.integers(2**63)
     first, *others = (
         latent_normals(each, components, np.random.default_rng(seed), covariance, groups)
-        for each, covariance in zip(members, covariances, strict=False)
+        for each, covariance in zip(forecast.bayesian, covariances, strict=True)
     )
     if forecast.shape[1] > MOST_EXACT_ROWS:
         ranks = np.argsort(np.argsort(first[..., 0].mean(axis=1)))
         others = [each[np.argsort(each[..., 0].mean(axis=1))[ranks]] for each in others]
-    return [first, *others] + [first] * (len(members) - len(covariances))
+    return [first, *others] + [first] * (n_members - len(covariances))
 
 
 def _root(covariance: Array) -> Array:

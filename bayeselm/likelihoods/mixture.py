@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Mixture:
     weights: Array
     n_bayesian: int
     """The later members have no posterior, so they take from the first the share of a row's variance that is latent."""
+    n_rows: int = 1_000_000
+    """That the weights were learned from."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,8 +67,12 @@ class Mixture:
     def _mixed(self, values: Sequence[Array] | Array) -> Array:
         return np.tensordot(self.weights, values, axes=1)
 
+    @property
+    def weighted_members(self) -> Sequence[tuple[Any, float]]:
+        return list(zip(self._sharing, self.weights, strict=True))
+
     @cached_property
-    def sharing(self) -> list[Any]:
+    def _sharing(self) -> list[Any]:
         """The members, each with a latent variance."""
         if self.n_bayesian == len(self.members):
             return list(self.members)
@@ -79,7 +85,7 @@ class Mixture:
 
     def each_moments(self) -> Moments:
         """The members learned from the same rows, so their latent errors are taken to move together."""
-        means, variances, latent = map(np.array, zip(*(each.each_moments() for each in self.sharing), strict=True))
+        means, variances, latent = map(np.array, zip(*(each.each_moments() for each in self._sharing), strict=True))
         mean = self._mixed(means)
         return Moments(mean, self._mixed(variances + (means - mean) ** 2), self._mixed(np.sqrt(latent)) ** 2)
 
@@ -119,15 +125,21 @@ class Mixture:
     def quantiles(self, levels: Array) -> Array:
         return search_quantiles(self, levels)
 
-    def draws(self, components: Indices, standard: Any, rng: np.random.Generator, noise: bool = True) -> Array:
-        """`standard` is one array for all the members, or a list with one for each."""
-        standards = standard if isinstance(standard, list) else [standard] * len(self.members)
-        pairs = zip(self.sharing, standards, strict=True)
-        drawn = (each.draws(0 * components, own, rng, noise) for each, own in pairs)
+    def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
+        return self._drawn([standard] * len(self.members), self.weights[None], rng, noise)
+
+    def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
+        """Each draw has its own weights, or a total would take the rate of rare shocks as known."""
+        return self._drawn(standards, rng.dirichlet(self.n_rows * self.weights, len(components)), rng, noise)
+
+    def _drawn(self, standards: list[Array], weights: Array, rng: np.random.Generator, noise: bool) -> Array:
+        """`weights` has one row, or one for each draw."""
+        (n_draws, n_rows, _), weights = standards[0].shape, weights.T[..., None, None]
+        pairs = zip(self._sharing, standards, strict=True)
+        drawn = (each.draws(np.zeros(n_draws, dtype=np.intp), own, rng, noise) for each, own in pairs)
         if not noise:
-            return self._mixed(list(drawn))
-        picks = np.searchsorted(self.weights.cumsum()[:-1], rng.random((*standards[0].shape[:2], 1)))
-        found = np.empty(picks.shape)
-        for k, own in enumerate(drawn):
-            found = np.where(picks == k, own, found)
+            return reduce(np.add, map(np.multiply, weights, drawn))
+        found, picks = np.empty((n_draws, n_rows, 1)), rng.random((n_draws, n_rows, 1))
+        for start, own in zip(weights.cumsum(axis=0) - weights, drawn, strict=True):
+            found = np.where(picks >= start, own, found)
         return np.round(found) + 0.0 if self.is_discrete else found

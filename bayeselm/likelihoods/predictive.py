@@ -157,12 +157,14 @@ class Predictive(_Distribution):
         Parameters
         ----------
         y : float or array
-            One value, or one for each prediction.
+            One value, or one for each prediction. A single prediction takes any number, and so gives a curve.
 
         Returns
         -------
         ndarray
         """
+        if self._forecast.shape[1:] == (1, 1) and np.ndim(y) == 1 and np.size(y) > 1:
+            return np.concatenate([self.cdf(each) for each in np.asarray(y)])
         return self._shaped(self._forecast.cdfs(self._targets(y)).mean(axis=0))
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
@@ -187,10 +189,10 @@ class Predictive(_Distribution):
         components = rng.integers(self._forecast.shape[0], size=n)
         for forecast, covariances in zip(self._forecast.forecasts, self._covariances, strict=True):
             if joint:
-                standard = joint_normals(forecast, components, rng, covariances, self._groups)
+                standards = joint_normals(forecast, components, rng, covariances, self._groups)
+                draws.append(forecast.joint_draws(components, standards, rng, noise))
             else:
-                standard = latent_normals(forecast, components, rng)
-            draws.append(forecast.draws(components, standard, rng, noise))
+                draws.append(forecast.draws(components, latent_normals(forecast, components, rng), rng, noise))
         return self._shaped(np.concatenate(draws, axis=-1))
 
 

@@ -59,7 +59,8 @@ class Stack(Readout):
         if not first.likelihood.is_for_classes:
             if self.shocks is not None:
                 forecasts = [*forecasts, self.shocks.about(forecasts[self.names.index(self.shocks.member)].mean())]
-            return Mixture(tuple(forecasts), self.weights, len(self.bayesian))
+            n_rows = len(self.bayesian[0].posterior.positions)
+            return Mixture(tuple(forecasts), self.weights, len(self.bayesian), n_rows)
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
         return replace(first, values=first.values | {"tilt": self._pooled(each) - each[0]})
 

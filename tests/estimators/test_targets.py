@@ -138,3 +138,12 @@ def test_a_member_does_not_inherit_the_noise_of_a_guide_that_collapsed_on_ties(m
     default().fit(X, y)
     assert trials["student-t"].point["noise"] < 0.01 * y.std()
     assert trials["gaussian"].log_evidence > stats.norm.logpdf(y, y.mean(), y.std()).sum() - 5.0
+
+
+def test_a_total_allows_for_doubt_about_how_often_shocks_come():
+    """The training rows give the shocks' mean no better than its standard error, however many rows are added up."""
+    X, rng = inputs(2_200)
+    shocks = (rng.random(300) < 0.1) * rng.gamma(8.0, 1.0, 300)
+    model = default().fit(X[:300], 3.0 * X[:300, 0] + rng.normal(0.0, 0.1, 300) + shocks)
+    means = model.predictive(X[300:]).sample(400, random_state=0).mean(axis=1)
+    assert means.std() == pytest.approx(shocks.std() * np.sqrt(1 / 300 + 1 / 1_900), rel=0.15)
