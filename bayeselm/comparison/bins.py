@@ -64,11 +64,19 @@ class Bins:
         """Whether any outcome stands for more than itself."""
         return bool(self.step.any() or np.isfinite([self.floor, self.ceiling]).any())
 
-    def score(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
+    def score(self, distribution: Distribution, Y: Array, censored: Array | None = None) -> tuple[Array, Array, Array]:
         """Each bin's log probability per unit of y, and the cumulative probabilities at its two ends.
 
-        A bin of no width gets the density, and a pile among unrounded values gets its plain probability.
+        A bin of no width gets the density. A bound, or a pile among unrounded values, gets its plain probability.
         """
+        log_density, lower, upper = self._score_as_exact(distribution, Y)
+        if censored is None:
+            return log_density, lower, upper
+        is_bound, (start, end) = censored[:, None] != 0, _beyond_bounds(distribution, Y, censored)
+        log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
+        return log_density, np.where(is_bound, start, lower), np.where(is_bound, end, upper)
+
+    def _score_as_exact(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
         on_floor, on_ceiling = self.floor >= Y, self.ceiling <= Y
         density = distribution.logpdf(Y).reshape(Y.shape)
         has_width = (self.step > 0.0) | on_floor | on_ceiling
@@ -91,7 +99,7 @@ class Bins:
         return np.where(self.step > 0.0, self.ceiling - self.step / 2, self.below_ceiling)
 
 
-def beyond_bounds(distribution: Distribution, Y: Array, censored: Array) -> tuple[Array, Array]:
+def _beyond_bounds(distribution: Distribution, Y: Array, censored: Array) -> tuple[Array, Array]:
     """The cumulative probabilities at the two ends of the range in which each censored outcome lies."""
     is_above = censored[:, None] > 0
     at_bound = distribution.cdf(np.where(is_above, Y, just_below(Y))).reshape(Y.shape)

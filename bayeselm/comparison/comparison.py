@@ -23,7 +23,6 @@ from ..progress import Step, progress_bar
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
 from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure, task_for
 from .folds import FoldPlan, plan_folds
-from .imputation import with_bounds_imputed
 from .psis import leave_one_out_scores
 from .ranking import ranking
 from .residuals import learn_warps
@@ -214,7 +213,7 @@ def run_comparison(
 def _offered_warps(task: Task, plan: FoldPlan, likelihoods: list[list[str]]) -> list[Sequence[Warp]]:
     """A transform of the target, in each fold where a Bayesian model had more than a plain Gaussian to help it."""
     return [
-        learn_warps(with_bounds_imputed(task, train), train)
+        learn_warps(task, train)
         if any(chosen[k] != "gaussian" for chosen in likelihoods)
         else [NoWarp()] * len(task.targets.outputs)
         for k, (train, _) in enumerate(plan.folds)
@@ -236,8 +235,8 @@ def _refitted(model: Any, task: Task, run: CrossValidation) -> Entry:
         )
     if task.censored is not None and not takes_censoring(model):
         notes.append(
-            "takes no censoring, so each bound among its training rows was replaced by an estimate from a censored "
-            "linear regression. It is scored like the others."
+            "unable to take censoring, so each bound among the training rows was replaced by an estimate from a "
+            "censored linear regression. The scoring is the same for all models."
         )
     kind = "k-fold" if is_scored_as_bayesian(model, task) else "k-fold, from residuals"
     return Entry(run.scores, float(np.median(run.seconds)), kind, notes)

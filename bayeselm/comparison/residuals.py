@@ -12,6 +12,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from ..hidden.random import RandomLayer
 from ..linalg.arrays import Array, Indices, Mask, subset
 from .bins import Bins
+from .imputation import with_bounds_imputed
 from .scores import Scores
 from .task import Task
 from .warps import NoWarp, Warp, candidate_warps
@@ -144,21 +145,29 @@ def _doubted(proba: Array, chances: Array, weights: Array | None) -> Array:
 
 
 def learn_warps(task: Task, train: Indices) -> list[Warp]:
-    """For each output, the transform under which a small ELM best predicts these rows, by cross-validation."""
-    rows = train[subset(train, _PILOT_ROWS)]
-    candidates = [candidate_warps(column) for column in rates(task, train).T]
+    """For each output, the transform under which a small ELM best predicts these rows, by cross-validation.
+
+    It learns from estimates of any censored rows, but is scored on their bounds, since the estimates have no noise.
+    """
+    rows, imputed = train[subset(train, _PILOT_ROWS)], with_bounds_imputed(task, train)
+    candidates = [candidate_warps(column) for column in rates(imputed, train).T]
     if len(rows) < _FEWEST_PILOT_ROWS or all(len(each) == 1 for each in candidates):
         return [NoWarp() for _ in candidates]
     states = RandomLayer(_PILOT_UNITS, random_state=0).fit_transform(task.inputs(rows))
     pilot = RidgeCV(np.geomspace(1e-4, 1e3, 8), alpha_per_target=True)
-    exposure, chosen = exposures(task, rows), []
-    for output, (warps, y) in enumerate(zip(candidates, task.truth(rows).T, strict=True)):
-        Y = np.tile(y[:, None], len(warps))
-        Z = warped(warps, Y / exposure)
+    exposure, censored, chosen = exposures(task, rows), task.censoring(rows), []
+    for output, warps in enumerate(candidates):
+        Y, estimates = (each.truth(rows)[:, [output] * len(warps)] for each in (task, imputed))
+        Z = warped(warps, estimates / exposure)
         centre = cross_val_predict(pilot, states, Z, cv=KFold(4, shuffle=True, random_state=0)).reshape(Z.shape)
-        bins = Bins.of(task.truth(train)[:, [output]])
-        distribution = WarpedGaussian(warps, centre, (Z - centre).std(axis=0) + 1e-150, exposure, bins, centre)
-        totals = bins.score(distribution, Y)[0].sum(axis=0)
+        errors = warped(warps, Y / exposure) - centre
+        if censored is None:
+            variances = errors.var(axis=0)
+        else:
+            variances = np.concatenate([_censored_variance(each, censored) for each in errors.T])
+        bins = Bins.of(task.truth(train)[:, [output]], task.censoring(train))
+        distribution = WarpedGaussian(warps, centre, np.sqrt(variances) + 1e-150, exposure, bins, centre)
+        totals = bins.score(distribution, Y, censored)[0].sum(axis=0)
         totals[0] += _LEAST_GAIN
         chosen.append(warps[int(totals.argmax())])
     return chosen

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.censoring import concordance
 from ..linalg.arrays import Array, Indices, Mask, priorities
-from .bins import Bins, Distribution, beyond_bounds
+from .bins import Bins, Distribution
 
 LEVEL = 0.9
 """Of the intervals whose coverage is reported."""
@@ -49,11 +49,7 @@ class Scores:
         extrapolated: Mask,
         censored: Array | None = None,
     ) -> "Scores":
-        log_density, lower, upper = bins.score(distribution, Y)
-        if censored is not None:
-            is_bound, (start, end) = censored[:, None] != 0, beyond_bounds(distribution, Y, censored)
-            log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
-            lower, upper = np.where(is_bound, start, lower), np.where(is_bound, end, upper)
+        log_density, lower, upper = bins.score(distribution, Y, censored)
         entries = positions[:, None] * Y.shape[1] + np.arange(Y.shape[1])
         # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
         pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)
