@@ -54,7 +54,12 @@ _ROLE_OPTIONS = {
     "exposure": _option(str | None, help="A column of the time or number at risk, or of the trials."),
     "order": _option(list[str] | None, help="A class. Repeat to put them all in order, lowest first."),
     "censored": _option(
-        str | None, help="A column of 1 where the true value is above the target, -1 where below, and else 0."
+        str | None,
+        help="A column of 1 where the true value is above the target, -1 where below, and else 0. For a column that "
+        "marks deaths, use --event.",
+    ),
+    "event": _option(
+        str | None, help="A column of 1 where the event, such as a death, was seen, and 0 where the time is censored."
     ),
     "rising": _option(list[str] | None, help="An input that can only raise the target. Repeat for several."),
     "falling": _option(list[str] | None, help="An input that can only lower the target. Repeat for several."),
@@ -230,6 +235,10 @@ def predict(
         bool, typer.Option("--keep-empty-rows", help="Write an empty row for each empty row, to keep them in line.")
     ] = False,
     prob: Annotated[float, typer.Option(help="The probability that an interval holds.")] = 0.9,
+    above: Annotated[
+        list[float] | None,
+        typer.Option(help="Add the probability of exceeding a value, or of surviving a time. Repeat for several."),
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add each input's contribution.")] = False,
     exposure: Annotated[
         str | None, typer.Option(help="A column, or one number for all rows. By default, the column used in training.")
@@ -243,7 +252,7 @@ def predict(
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
     from .predicting import ReadOptions, Request, run_predict
 
-    request = Request(identifiers or (), prob, explain, exposure, group)
+    request = Request(identifiers or (), prob, explain, exposure, group, above or ())
     run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)
 
 

@@ -43,6 +43,8 @@ class Request:
     """A column's name, or one number for every row."""
     group: str | None = None
     """A column's name. Without it, each row is of a new group."""
+    above: Sequence[float] = ()
+    """Values whose probability of being exceeded is wanted."""
 
 
 def run_predict(
@@ -56,9 +58,13 @@ def run_predict(
 ) -> None:
     if not 0.0 < request.prob < 1.0:
         raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {request.prob}.")
+    if not np.isfinite(request.above).all():
+        raise InputError("--above must be a finite number.")
     if output is not None:
         check_output(output, [model_path, data])
     model = load(model_path)
+    if request.above and is_classifier(model):
+        raise InputError("--above is for numbers, but this model predicts classes; leave it out.")
     request = replace(request, exposure=_exposure(model, request.exposure))
     if request.group is not None and not model._fitted.takes_groups:
         raise InputError("--group needs a Bayesian model that was fitted with groups; leave it out.")
@@ -173,6 +179,7 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
         parts = {"prediction": predictive.mean, "std": predictive.std, "lower": lower, "upper": upper}
         if model._fitted.has_censoring:  # The mean then rests on a tail that was not observed.
             parts["median"] = predictive.quantile(0.5)
+        parts |= {f"probability_above_{value:.15g}": 1.0 - predictive.cdf(value) for value in request.above}
         prefixes = [""] if len(targets.names) == 1 else [f"{name}_" for name in targets.names]
         columns = {
             prefix + part: np.reshape(values, (len(table.frame), -1))[:, m]

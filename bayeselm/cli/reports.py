@@ -52,7 +52,7 @@ class ComparisonOptions:
         options = (
             {"target": roles.targets, "model": name.lower(), "task": task}
             | {"group": roles.group, "weight": roles.weight, "exposure": roles.exposure, "order": roles.order}
-            | {"censored": roles.censored, "rising": roles.rising, "falling": roles.falling}
+            | {"censored": roles.censored, "event": roles.event, "rising": roles.rising, "falling": roles.falling}
             | settings
             | {"seed": choices.seed or None, "stream": False if is_large(self.data) else None}
             | {key: value for key, value in vars(self.reading).items() if key not in ("trained", "targets", "task")}

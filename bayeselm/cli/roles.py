@@ -17,7 +17,12 @@ _NUMBER_LIKELIHOODS = (
     *("student-t", "lognormal", "box-cox", "logit-normal", "gamma", "hurdle"),
     *("poisson", "negative-binomial", "binomial"),
 )
-_CENSORING = {"0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0, "-1": -1.0}
+_TRUTHS = {"0": 0.0, "false": 0.0, "no": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0}
+_CENSORING = {
+    "--censored": (_TRUTHS | {"-1": -1.0}, "0 (exact), 1 (the true value is above) or -1 (below)"),
+    "--event": ({word: 1.0 - truth for word, truth in _TRUTHS.items()}, "1 (the event was seen) or 0 (censored)"),
+}
+"""For each option, the code of each spelling, and what its column must hold."""
 BOUNDS_REASON = "the target has bounds"
 
 
@@ -38,14 +43,19 @@ class Roles:
     rising: Sequence[str] = ()
     falling: Sequence[str] = ()
     """Inputs with which the target is known to rise, and to fall."""
+    event: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.censored is not None and self.event is not None:
+            raise InputError("--censored and --event both say which rows are censored; choose one.")
 
     @property
     def stated_task(self) -> tuple[str, str] | None:
         """The task and the reason for it, if an option settles it. Small counts would otherwise pass for classes."""
         if self.task is not None:
             return self.task, "--task says so"
-        if self.censored is not None:
-            return "regression", "--censored needs numbers"
+        if self.censored is not None or self.event is not None:
+            return "regression", "the target is censored"
         if self.likelihood in _NUMBER_LIKELIHOODS or self.exposure is not None:
             return "regression", f"{'--exposure' if self.exposure else f'--likelihood {self.likelihood}'} needs numbers"
         if self.likelihood in _CLASS_LIKELIHOODS or self.order:
@@ -69,12 +79,13 @@ class Roles:
         stated = self.stated_task or (("regression", BOUNDS_REASON) if table.censored else None)
         data = make_dataset(table, self.targets, self.group, stated[0] if stated else task, as_text)
         data = self._ordered(data._replace(task_reason=stated[1]) if stated else data)
+        marks, flag = (self.censored, "--censored") if self.event is None else (self.event, "--event")
         found = {
             "groups": data.groups,
             "time": _column(data, self.time, "--time"),
             "sample_weight": amounts(_column(data, self.weight, "--weight"), "--weight"),
             "exposure": amounts(_column(data, self.exposure, "--exposure"), "--exposure"),
-            "censored": _censoring(_column(data, self.censored, "--censored")),
+            "censored": _censoring(_column(data, marks, flag), flag),
         }
         by_row = {name: column for name, column in found.items() if column is not None}
         # The time stays an input, since a model may well follow a trend.
@@ -110,26 +121,26 @@ def _column(data: Dataset, name: str | None, flag: str) -> pd.Series | None:
     return table[column]
 
 
-def _censoring(column: pd.Series | None) -> pd.Series | None:
+def _censoring(column: pd.Series | None, flag: str) -> pd.Series | None:
     if column is None:
         return None
-    cells = column.astype(object)
-    codes = cells.map({cell: _CENSORING.get(label_of(cell).lower()) for cell in cells.unique()}).astype(float)
+    cells, (spellings, expected) = column.astype(object), _CENSORING[flag]
+    codes = cells.map({cell: spellings.get(label_of(cell).lower()) for cell in cells.unique()}).astype(float)
     if (wrong := codes.isna()).any():
         raise InputError(
-            f"The --censored column {column.name!r} must hold 0 (exact), 1 (the true value is above) or -1 (below), "
-            f"but row {wrong.idxmax()} holds {short(label_of(cells[wrong].iloc[0]))!r}."
+            f"The {flag} column {column.name!r} must hold {expected}, but row {wrong.idxmax()} holds "
+            f"{short(label_of(cells[wrong].iloc[0]))!r}."
         )
     return codes
 
 
 def _joined_censoring(written: pd.Series, marked: pd.Series | None) -> pd.Series:
-    """Of the signs in the target's cells, and of the --censored column."""
+    """Of the signs in the target's cells, and of the column that marks censoring."""
     if marked is None:
         return written
     if (opposed := written * marked < 0).any():
         raise InputError(
-            f"In row {opposed.idxmax()} the target's sign and the --censored column {marked.name!r} point opposite "
+            f"In row {opposed.idxmax()} the target's sign and the column {marked.name!r} point opposite "
             "ways; correct one."
         )
     return written.where(written != 0, marked)

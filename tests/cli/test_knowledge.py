@@ -140,3 +140,31 @@ def test_a_known_group_is_used_in_predicting(run):
 )
 def test_mistakes(run, options, columns, cause):
     assert cause in run(f"fit t.csv -t y {options}", 2, **columns).err
+
+
+@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
+def test_a_column_of_events_is_the_opposite_of_one_of_censoring(run, stream):
+    y, died = LEVEL.clip(upper=2.0), LEVEL <= 2.0
+    shown = run(f"fit t.csv -t y {LOGNORMAL} {stream} --event died", y=y, died=np.where(died, "Yes", "no")).out
+    expected = linear().fit(X, y, censored=~died).predict(X)
+    np.testing.assert_allclose(be.load("model.belm").predict(X), expected, rtol=1e-4)
+    assert f"{(~died).mean():.0%} censored" in shown
+
+
+def test_events_that_cannot_be_read_are_refused_and_the_reports_command_keeps_them(run):
+    columns = {"y": LEVEL.clip(upper=2.0), "died": 1 * (LEVEL <= 2.0)}
+    assert "--event died" in run(f"report t.csv -t y {LOGNORMAL} --event died --folds 2", **columns).out
+    assert "choose one" in run("fit t.csv -t y --event died --censored died", 2, **columns).err
+    for wrong in (2, -1):
+        assert f"holds '{wrong}'" in run("fit t.csv -t y --event died", 2, y=Y, died=wrong * columns["died"]).err
+
+
+def test_the_probability_above_each_value(run):
+    run(f"fit t.csv -t y {LOGNORMAL}", y=Y)
+    found = pd.read_csv(io.StringIO(run("predict model.belm t.csv --above 0.5 --above 2").out))
+    predictive = be.load("model.belm").predictive(X)
+    for value in (0.5, 2):
+        np.testing.assert_allclose(found[f"probability_above_{value}"], 1.0 - predictive.cdf(value), atol=1e-5)
+    assert "finite" in run("predict model.belm t.csv --above nan", 2).err
+    run("fit t.csv -t y -m elm", y=np.where(Y > 1.0, "high", "low"))
+    assert "predicts classes" in run("predict model.belm t.csv --above 1", 2).err
