@@ -86,15 +86,23 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     design = replace(
         design, parts=first.trial.model.prior.parts if design.other_kernels else design.parts, other_kernels=()
     )
-    members = [first, *(Member.piloted(design, each, pilot, training, options, first) for each in proposals)]
+    simpler_parts = (design.simpler_parts or {}) if design.is_default and options.inference == "map" else {}
+    members, n_members = [first], 1 + len(proposals) + len(simpler_parts)
+
+    def piloted(design: Design, proposal: Proposal, guide: Member | None) -> Member:
+        # The pilots are most of a small table's fit.
+        share = max(0.8 * len(pilot) / training.count, 0.15) * (len(members) + 1) / n_members
+        stage(f"Fitting pilot {len(members) + 1} of {n_members}", share)
+        return Member.piloted(design, proposal, pilot, training, options, guide)
+
+    for each in proposals:
+        members.append(piloted(design, each, first))
     members = [each.simplified(training, options) for each in members]
-    if design.is_default and options.inference == "map":
-        for name, parts in (design.simpler_parts or {}).items():
-            # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
-            guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))
-            simpler = replace(design, parts=parts, other_kernels=others)
-            own = Member.piloted(simpler, members[0].proposal, pilot, training, options, guide)
-            members.append(replace(own, name=name))
+    for name, parts in simpler_parts.items():
+        # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
+        guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))
+        own = piloted(replace(design, parts=parts, other_kernels=others), members[0].proposal, guide)
+        members.append(replace(own, name=name))
     return list({each.name: each for each in members}.values()), doubted
 
 
@@ -244,6 +252,6 @@ def _stacked(members: list[Member], training: Training, design: Design, options:
     bayesian, forecasts = map(list, zip(*(_held_out(each, rows) for each in bayesian), strict=True))
     stack = stack_of(dict(zip((each.name for each in members), bayesian, strict=True)), forecasts, trees, rows)
     lead = stack.bayesian[0]
-    role = "" if training.are_classes else "has the greatest weight"
+    role = "" if training.are_classes else "is that of the Bayesian member with most weight"
     stack = replace(stack, notes=lead.notes + _notes(lead, role) + notes)
     return stack.lead if stack.names == (lead.likelihood.name,) else stack
