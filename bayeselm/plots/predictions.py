@@ -138,6 +138,8 @@ def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None)
             panel.vlines(mean, low, high, color=BLUE, alpha=0.16, lw=2, label="90% interval")
             # One very wide interval must not flatten the rest of the picture.
             least, most = min(truth.min(), np.quantile(low, 0.02)), max(truth.max(), np.quantile(high, 0.98))
+            if shown.censored is not None:  # Nor must intervals that reach far beyond every bound.
+                least, most = np.clip([least, most], truth.min() - np.ptp(truth), truth.max() + np.ptp(truth))
             if least < most:
                 panel.set_ylim(least - 0.05 * (most - least), most + 0.05 * (most - least))
         is_exact = _draw_bounds(panel, mean, truth, shown.censored)

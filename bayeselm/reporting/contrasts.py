@@ -42,7 +42,8 @@ def contrast_section(model: Any, task: Task, column: Any, are_rows_dependent: bo
     rows = [[label, *(_amount(x, task) for x in row)] for label, row in zip(contrast_labels(table), ends, strict=True)]
     text = (
         f"Each difference is the average over all the rows of changing “{name}” alone. It is corrected for the model's "
-        "shrinkage, and for which rows had which value (the one-step or AIPW estimator)."
+        "shrinkage, and for which rows had which value (the one-step or AIPW estimator). So it is often larger than "
+        "the model's own curves suggest, and it can hold even if the model predicts single rows poorly."
     )
     figure = plot_contrast(table)
     if task.has_classes:

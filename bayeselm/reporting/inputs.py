@@ -78,8 +78,10 @@ def _effects(
     figure = draw_effects(probe, names, columns, quantity, _POINTS_FOR_CURVE)
     caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
     caption += " Bands hold the curve with probability 90%." * isinstance(model, Bayesian)
+    if task.censored is not None:
+        caption += " Where a curve lies beyond the outcomes on record, trust its direction but not its height."
     if unsure := names[n_helpful:]:
-        caption += f" The unseen rows are too few or too noisy to confirm {in_words(unsure)}."
+        caption += f" The unseen rows are too few or too noisy to show any gain from {in_words(unsure)}."
     return [Picture.of(figure, caption)]
 
 

@@ -120,7 +120,7 @@ def recommendation(
             headline = f"{subject(name)} does not predict clearly better than a guess."
             why = why_unavailable(better[0], models[better[0]], comparison, task)
             error_of_better = _error(comparison.scores[better[0]])
-            remedy = f"{subject(better[0])} does, with {error_of_better}{f', but {why}' * bool(why)}."
+            remedy = f"{subject(better[0])} clearly beats one, with {error_of_better}{f', but {why}' * bool(why)}."
         else:
             who = f"{subject(name)} does not predict" if len(table) == 1 else "No model predicts"
             headline = f"{who} clearly better than a guess."

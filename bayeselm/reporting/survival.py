@@ -28,8 +28,8 @@ def survival_verdict(scores: Scores, task: Task) -> Verdict:
     gaps = np.where(np.isfinite(curves.low), np.abs(curves.predicted - curves.observed), 0.0)
     k = (curves.excess if excess > _SLIGHT_EXCESS else gaps).argmax()
     detail = (
-        f"It expects {name} to exceed {number(curves.thresholds[k])} in {percent(curves.predicted[k])} of the unseen "
-        f"rows, and Kaplan-Meier's estimate is {percent(curves.observed[k])}."
+        f"It predicts that {percent(curves.predicted[k])} of the unseen rows have {name} above "
+        f"{number(curves.thresholds[k])}, and Kaplan-Meier's estimate is {percent(curves.observed[k])}."
     )
     if excess <= _SLIGHT_EXCESS:
         return Verdict("pass", "Its survival curve agrees with Kaplan-Meier's.", f"{detail} That is the widest gap.")
@@ -48,17 +48,17 @@ def survival_section(name: str, scores: Scores, task: Task) -> Section:
     text = (
         f"{np.count_nonzero(scores.censored):,} of the {len(scores):,} unseen outcomes are censored: only a bound on "
         f"each is known. Of the pairs of rows whose order is known, {called(name)} puts {percent(scores.concordance)} "
-        "in the right order (the concordance). Its means rest on the shape that it assumes beyond the bounds, so "
-        "its probabilities and medians are the safer figures."
+        "in the right order (the concordance). Its means, and any quantile beyond the outcomes on record, rest on the "
+        "shape that it assumes there, so its probabilities at the values below are the safer figures."
     )
     columns = curves.predicted, curves.observed, curves.low, curves.high
     rows = [
         [number(curves.thresholds[k]), *(percent(column[k]) for column in columns)]
         for k in np.unique(np.linspace(0, len(curves.thresholds) - 1, _MOST_LINES + 1)[1:].round().astype(int)).tolist()
     ]
-    header = [f"{output} above", "Predicted", "Kaplan-Meier", "95% interval from", "to"]
+    header = [f"{output} above", "Predicted", "Kaplan-Meier", "Its 95% interval from", "to"]
     caption = "Lines are the average predicted curve. Dots are Kaplan-Meier's estimate, within its 95% interval."
-    pictures = [Picture.of(draw_survival({"all rows": curves}, output), caption)]
+    pictures = [Picture.of(draw_survival({"predicted": curves}, output), caption)]
     if len(scores) > 1:
         lower, upper = (scores[half] for half in np.array_split(np.argsort(scores.mean[:, 0], kind="stable"), 2))
         halves = {

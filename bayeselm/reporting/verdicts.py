@@ -11,7 +11,7 @@ from ..comparison.separation import shares
 from ..linalg.arrays import Array
 from .blocks import Status, Verdict, in_words, number
 
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _MOST_CENSORED = 30, 0.5
 _MOST_ROWS_NAMED = 10
 _QUARTER_SLACK = 0.07
 _QUARTERS = ("lowest", "second", "third", "highest")
@@ -27,6 +27,9 @@ def row_list(labels: pd.Index) -> str:
 
 def calibration(scores: Scores) -> Verdict:
     verdict = _probabilities(scores) if scores.are_classes else _intervals(scores)
+    if verdict.status == "pass" and scores.censored is not None and np.mean(scores.censored != 0) > _MOST_CENSORED:
+        remedy = "Rely on probabilities at values that were observed, rather than on means or on the intervals' ends."
+        return Verdict("info", "Too many rows are censored to tell whether its intervals hold.", verdict.detail, remedy)
     if verdict.status == "pass" and scores.effective_rows < _FEWEST_ROWS:
         return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
     return verdict

@@ -15,6 +15,7 @@ from bayeselm.comparison.scores import Scores
 from bayeselm.comparison.survival import SurvivalCurves
 from bayeselm.data.censoring import concordance_terms
 from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.verdicts import calibration
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"dose": RNG.normal(size=160), "noise": RNG.normal(size=160)})
@@ -82,7 +83,7 @@ def test_a_model_without_censoring_is_not_held_back_by_the_bounds():
     normal = stats.norm(naive.predict(X), (Y - naive.predict(X)).std())
     as_values = np.where(CENSORED, normal.logsf(Y), normal.logpdf(Y)).sum()
     assert table.loc["theirs", "elpd"] > max(as_values + 10.0, table.loc["ours", "elpd"] - 5.0)
-    assert any(note.startswith("theirs: takes no censoring") for note in table.attrs["notes"])
+    assert any(note.startswith("theirs: unable to take censoring") for note in table.attrs["notes"])
 
 
 def test_leaving_one_out_agrees_with_folds_and_with_arviz(fitted):
@@ -161,3 +162,37 @@ def test_the_report_notices_a_survival_curve_of_the_wrong_shape():
     y = np.exp(2.0 * (TRUE - 10.0))
     report = build_report(linear(), X, np.minimum(y, 20.0), Settings(folds=2, by_row={"censored": y > 20.0}))
     assert "Its survival curve departs from Kaplan-Meier's." in [each.headline for each in report.verdicts]
+
+
+def long_lives():
+    """Four rows in five outlive the study, most of them many times over."""
+    y = np.exp(3.0 * (TRUE - 10.0))
+    return np.minimum(y, 0.05), y > 0.05
+
+
+def test_a_rivals_transform_is_chosen_by_the_bounds_and_not_by_their_estimates():
+    y, censored = long_lives()
+    table = be.compare({"ours": linear("lognormal"), "theirs": LinearRegression()}, X, y, censored=censored, folds=3)
+    assert table.loc["theirs", "elpd"] > table.loc["ours", "elpd"] - 5.0
+
+
+def test_a_report_says_that_intervals_far_beyond_the_bounds_were_not_checked():
+    y, censored = long_lives()
+    report = build_report(linear("lognormal"), X, y, Settings(folds=2, by_row={"censored": censored}))
+    assert "Its 90% intervals hold." not in [each.headline for each in report.verdicts]
+    assert "Too many rows are censored to tell whether its intervals hold." in [v.headline for v in report.verdicts]
+    assert be.plots.plot_predictions(linear("lognormal").fit(X, y, censored=censored), X, y).axes[0].get_ylim()[1] < 0.2
+
+
+def test_one_row_takes_many_times_at_once(fitted):
+    one, times = fitted.predictive(X[:1]), [9.0, 10.0, 11.0]
+    np.testing.assert_allclose(one.cdf(times), stats.norm(one.mean, one.std).cdf(times))
+    with pytest.raises(be.InputError, match="one value at a time"):
+        fitted.predictive(X[:2]).cdf(times)
+
+
+@pytest.mark.parametrize(("n_censored", "status"), [(50, "pass"), (51, "info")])
+def test_intervals_are_said_to_hold_only_if_half_the_outcomes_are_exact(n_censored, status):
+    rows, pit = np.arange(100), np.random.default_rng(0).permutation(np.arange(0.005, 1.0, 0.01))[:, None]
+    scores = Scores(rows, pit, np.zeros((100, 1)), np.zeros(100), rows < 0, pit, censored=1.0 * (rows < n_censored))
+    assert calibration(scores).status == status
