@@ -92,6 +92,8 @@ def reproduce_active_learning(folder: Path, *, quick: bool = False, step: Step |
         "The first four rows use the paper's model, one RBF kernel regressed on the classes' indicators, but with our "
         "hidden layer and priors. The last uses the kernel machine with no arguments.",
         "Equation 24 divides by σ, not σ².",
+        "We name the most probable class, and not the highest score. On so few songs, a run's leave-one-out scores may "
+        "show no signal. It then names the commonest class until its next refit, which makes the curves jump.",
         song_caveat(songs),
         AUDIO_CAVEAT,
     ]
