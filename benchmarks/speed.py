@@ -157,7 +157,8 @@ def prediction():
         theirs = timed(partial(gp.predict, X_new, return_std=True), repeats=2)[0]
         for method, target in (("predict", "at most 3×"), ("predict_interval", "at most 6×")):
             ours = timed(partial(getattr(model, method), X_new))[0]
-            result, remark = f"{ours / theirs:.1f}× the time", f"{len(model.members_)} members"
+            result = f"{ours / theirs:.1f}× the time"
+            remark = f"{len(model.members_)} members; {ours:.1f} s against {theirs:.1f} s"
             yield [f"`{method}`, 100,000 rows, {name}", "scikit-learn's GP, with deviations", result, target, remark]
         one = timed(partial(model.predict, X_new[:1]), repeats=50)[0]
         yield [f"`predict`, one row, {name}", "", f"{1e3 * one:.1f} ms", "5 ms", ""]
