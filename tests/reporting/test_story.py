@@ -126,7 +126,7 @@ def test_a_page_does_not_say_that_no_model_works_when_the_trees_do():
     models = {"Linear": be.ELMRegressor(be.IdentityLayer())} | suite(["trees"], False, 0)
     first = build_report(models, X, X[:, 1] ** 2, Settings(folds=2)).verdicts[0]
     assert first.headline.startswith("The linear model does not predict")
-    assert first.remedy.startswith("The tree ensemble does, with")
+    assert first.remedy.startswith("The tree ensemble clearly beats one, with")
 
 
 def test_intervals_that_fail_in_one_quarter_get_a_caution():
