@@ -27,11 +27,13 @@ def row_list(labels: pd.Index) -> str:
 
 def calibration(scores: Scores) -> Verdict:
     verdict = _probabilities(scores) if scores.are_classes else _intervals(scores)
-    if verdict.status == "pass" and scores.censored is not None and np.mean(scores.censored != 0) > _MOST_CENSORED:
+    if verdict.status != "pass":
+        return verdict
+    if scores.effective_rows < _FEWEST_ROWS:
+        return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
+    if scores.censored is not None and np.mean(scores.censored != 0) > _MOST_CENSORED:
         remedy = "Rely on probabilities at values that were observed, rather than on means or on the intervals' ends."
         return Verdict("info", "Too many rows are censored to tell whether its intervals hold.", verdict.detail, remedy)
-    if verdict.status == "pass" and scores.effective_rows < _FEWEST_ROWS:
-        return Verdict("caution", "There are too few rows to tell whether its uncertainty holds.", verdict.detail)
     return verdict
 
 

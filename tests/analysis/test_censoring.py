@@ -196,3 +196,9 @@ def test_intervals_are_said_to_hold_only_if_half_the_outcomes_are_exact(n_censor
     rows, pit = np.arange(100), np.random.default_rng(0).permutation(np.arange(0.005, 1.0, 0.01))[:, None]
     scores = Scores(rows, pit, np.zeros((100, 1)), np.zeros(100), rows < 0, pit, censored=1.0 * (rows < n_censored))
     assert calibration(scores).status == status
+
+
+def test_censoring_does_not_soften_the_caution_on_too_few_rows():
+    rows, pit = np.arange(20), np.random.default_rng(0).permutation(np.arange(0.025, 1.0, 0.05))[:, None]
+    scores = Scores(rows, pit, np.zeros((20, 1)), np.zeros(20), rows < 0, pit, censored=1.0 * (rows < 15))
+    assert calibration(scores).headline == "There are too few rows to tell whether its uncertainty holds."
