@@ -1,7 +1,7 @@
 """A fitted model: a layer, a readout and the targets' coding, all plain arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from .data.censoring import split_survival
 from .data.chunks import SAMPLE_ROWS, Chunk, InMemory, Source, Survey
 from .data.encoding import Encoded, TableEncoder
+from .data.register import Register, keys_of
 from .data.rows import EncodedRows, Inputs
 from .data.targets import ClassTargets, Targets
 from .errors import InputError
@@ -17,7 +18,7 @@ from .hidden.base import HiddenLayer
 from .hidden.units import HiddenMap
 from .likelihoods.class_link import Link
 from .likelihoods.forecast import AnyForecast
-from .linalg.arrays import Array, Indices, Mask
+from .linalg.arrays import Array, Indices, Mask, blocks
 from .readouts.base import Readout
 from .selection.calibration import fit_link
 from .selection.training import LEARNING_ROWS, Training
@@ -77,12 +78,12 @@ def training_set(layers: tuple[HiddenMap, ...], coding: Coding, source: Source, 
     )
 
 
-def fingerprint(rows: EncodedRows) -> Array:
-    """A few weighted sums that tell the training rows from any others, whatever a platform's rounding."""
-    rows = rows.at_most(LEARNING_ROWS)
-    table = np.nan_to_num(np.column_stack([rows.Z, rows.Y]))
-    waves = np.cos(np.outer(np.arange(1, 4), 1.0 + rows.positions))
-    return np.vstack([np.sqrt((table**2).mean(axis=0)), waves @ table])
+def _register(training: Training) -> Register:
+    """A sample shows whether a table holds training rows, but only a full list can give each its group or weight."""
+    register = Register.of(training.sample)
+    if register.extras and training.everything is not None and len(training.sample) < training.count:
+        register = training.reduce(Register.of, Register.followed_by)
+    return replace(register, copies=training.copies)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,44 +94,28 @@ class Fitted:
     readout: Readout
     link: Link | None
     count: int
-    fingerprint: Array
+    register: Register
     reservoir: EncodedRows | None
     """A sample of the rows, kept by the models that `partial_fit` can extend."""
     other_layers: tuple[HiddenMap, ...] = ()
     weight_unit: float | None = None
-    extras: dict[str, np.ndarray] = field(default_factory=dict)
-    """A sample of the training rows' positions, with any weights, exposures, groups and censoring that were given."""
     n_left_out: int = 0
     """Rows of zero weight."""
 
     @classmethod
-    def of(
-        cls,
-        layer: HiddenLayer,
-        coding: Coding,
-        readout: Readout,
-        training: Training,
-        keep: bool,
-        has_left_out: bool = False,
-    ) -> "Fitted":
-        targets, sample = coding.targets, training.sample
-        link = fit_link(readout, training, targets.counts) if isinstance(targets, ClassTargets) else None
-        extras = {name: part for name, part in vars(sample).items() if name not in ("Z", "Y") and part is not None}
+    def of(cls, layer: HiddenLayer, coding: Coding, readout: Readout, training: Training, keep: bool) -> "Fitted":
+        targets, units = coding.targets, training.units
+        link = fit_link(readout, units, targets.counts) if isinstance(targets, ClassTargets) else None
         return cls(
             layer,
             targets,
-            readout.with_gap_variances(sample, coding.encoder, link is not None),
+            readout.with_gap_variances(units.sample, coding.encoder, link is not None),
             link,
             training.count,
-            fingerprint(sample),
+            _register(training),
             training.subset(LEARNING_ROWS) if keep else None,
             training.layers[1:],
             coding.weight_unit,
-            extras
-            if len(extras) > 1
-            or (len(sample) == training.count and sample.positions[-1] >= len(sample))
-            or has_left_out
-            else {},
         )
 
     @property
@@ -148,11 +133,11 @@ class Fitted:
     @property
     def takes_groups(self) -> bool:
         """Whether it can predict for the groups that it was fitted with."""
-        return "groups" in self.extras and self.readout.lead.log_evidence is not None
+        return self.register.rows.groups is not None and self.readout.lead.log_evidence is not None
 
     @property
     def has_censoring(self) -> bool:
-        return bool(np.any(self.extras.get("censored", False)))
+        return self.register.rows.censored is not None and bool(self.register.rows.censored.any())
 
     @property
     def lead(self) -> "Fitted":
@@ -182,22 +167,46 @@ class Fitted:
         assert self.link is not None
         return self.link.log_probabilities(forecast.forecasts[0].lead)
 
-    def was_fitted_on(self, X: Any, y: Any) -> bool:
+    def _is_training_table(self, table: Chunk) -> bool:
+        """Whether it is that table in its own order, where even the rows that the register lacks are known."""
+        if len(table.X) != self.next_position:
+            return False
         try:
-            self.training_rows(X, y)
+            return self.register.holds_in_order(self.coding(table.take(self.register.rows.positions)))
         except InputError:
             return False
-        return True
+
+    def entries_of(self, table: Chunk) -> Indices:
+        """Each row's entry in the register, or -1."""
+        entries = np.full(len(table.X), -1)
+        if self._is_training_table(table):
+            entries[self.register.rows.positions] = np.arange(len(self.register.keys))
+            return entries
+        try:
+            found = [keys_of(self.coding(table.take(rows))) for rows in blocks(len(entries), SAMPLE_ROWS)]
+        except InputError:  # The model cannot even read these rows.
+            return entries
+        return self.register.entries_of(np.concatenate(found))
+
+    def is_whole(self, entries: Indices) -> bool:
+        """Whether the table with these entries is all of the training table, in any order."""
+        return len(entries) == self.next_position and np.count_nonzero(entries >= 0) == len(self.register.keys)
+
+    def was_fitted_on(self, X: Any, y: Any) -> bool:
+        return self.is_whole(self.entries_of(Chunk.of(X, split_survival(y, None)[0])))
 
     def training_rows(self, X: Any, y: Any) -> EncodedRows:
-        """X and y encoded, or a sample of them if they are many, provided that they are the training rows."""
-        chunk = Chunk.of(X, split_survival(y, None)[0])
-        if len(chunk.X) == self.next_position:
-            known: Indices | None = self.extras.get("positions")
-            rows = self.coding(chunk.at_most(SAMPLE_ROWS) if known is None else chunk.take(known))
-            if (np.abs(fingerprint(rows) - self.fingerprint) <= 1e-8 * self.fingerprint[0]).all():
-                return replace(rows, **self.extras)
-        raise InputError(
-            f"X and y are not the {self.next_position:,} rows that the model was fitted on, in their order. "
-            "Leave-one-out terms exist only for those; score other rows with predictive(X).logpdf(y)."
-        )
+        """The training table in any order, encoded, with what the fit was told of each row. Of many rows, a sample."""
+        table, register = Chunk.of(X, split_survival(y, None)[0]), self.register
+        if not (register.extras or self.n_left_out) and self._is_training_table(table):
+            rows = self.coding(table.at_most(SAMPLE_ROWS))
+            return register.as_units(replace(rows, places=rows.positions))
+        if not self.is_whole(entries := self.entries_of(table)):
+            raise InputError(
+                f"X and y are not the {self.next_position:,} rows that the model was fitted on. Leave-one-out terms "
+                "exist only for those; score other rows with predictive(X).logpdf(y)."
+            )
+        places = np.flatnonzero(entries >= 0)
+        listed = replace(register.rows[entries[places]], places=places).at_most(SAMPLE_ROWS)
+        given = self.coding(table.take(np.asarray(listed.places)))
+        return register.as_units(replace(listed, Z=given.Z, Y=given.Y))

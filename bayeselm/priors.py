@@ -1,6 +1,6 @@
 """Hyperparameters and their priors, as data."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,6 +54,7 @@ class Prior:
 
 
 FLAT = Prior("HalfFlat")
+PAPER_PARAMETERS = ("amplitude", "noise", "length_scale", "relevance")
 
 Priors = str | Mapping[str, Prior | str] | None
 
@@ -102,6 +103,16 @@ class Parameter:
         """
         return cls(mode, Prior("LogNormal", mu=np.log(np.mean(mode)) + width**2, sigma=width), dims=dims)
 
+    def takes(self, prior: Prior) -> bool:
+        """Whether a prior's own parameters are single numbers, or have this one's shape.
+
+        Parameters
+        ----------
+        prior : Prior
+            Any prior.
+        """
+        return all(np.shape(value) in ((), self.start.shape) for value in prior.parameters.values())
+
     def prior_arrays(self, name: str) -> list[Array]:
         """The prior's own parameters, each in this one's shape.
 
@@ -110,7 +121,7 @@ class Parameter:
         name : str
             Of this parameter, for the error if the shapes do not match.
         """
-        if any(np.shape(value) not in ((), self.start.shape) for value in self.prior.parameters.values()):
+        if not self.takes(self.prior):
             raise InputError(f"{name} has shape {self.start.shape}, which the parameters of {self.prior} do not match.")
         return [np.full(self.start.shape, value) for value in self.prior.parameters.values()]
 
@@ -129,24 +140,33 @@ def unflatten(vector: Array, like: Point) -> Point:
     return point
 
 
-def chosen_priors(priors: Priors, names: Collection[str]) -> dict[str, Prior]:
-    """The priors that a user's `priors` argument replaces, among the hyperparameters that a model may have."""
+def chosen_priors(priors: Priors) -> dict[str, Prior]:
+    """A user's `priors` argument, by the name of each hyperparameter."""
     if priors is None or (isinstance(priors, str) and priors in ("auto", "flat")):
-        return dict.fromkeys(names, FLAT) if priors == "flat" else {}
+        return dict.fromkeys(PAPER_PARAMETERS, FLAT) if priors == "flat" else {}
     if not isinstance(priors, Mapping):
         raise InputError(f'priors must be None, "flat" or a dict of Prior by name; got {priors!r}.')
-    chosen = {}
     for name, prior in priors.items():
-        if name not in names:
-            raise InputError(f"priors has no parameter {name!r}; the names are {listing(list(names), 20)}.")
         if not isinstance(prior, Prior) and not (isinstance(prior, str) and prior == "flat"):
             raise InputError(f'priors[{name!r}] must be "flat" or a Prior, such as Prior("HalfNormal", sigma=1.0).')
-        chosen[name] = prior if isinstance(prior, Prior) else FLAT
-    return chosen
+    return {name: prior if isinstance(prior, Prior) else FLAT for name, prior in priors.items()}
 
 
 def with_priors(parameters: dict[str, Parameter], priors: Mapping[str, Prior]) -> dict[str, Parameter]:
-    return {name: replace(each, prior=priors.get(name, each.prior)) for name, each in parameters.items()}
+    """A prior with an entry for each of four parts is not for a model with two."""
+    chosen = {name: prior for name, prior in priors.items() if name in parameters and parameters[name].takes(prior)}
+    return {name: replace(each, prior=chosen.get(name, each.prior)) for name, each in parameters.items()}
+
+
+def require_used(priors: Mapping[str, Prior], models: Sequence[dict[str, Parameter]]) -> None:
+    """Each prior must apply to some model. The papers' names are always allowed."""
+    names = dict.fromkeys([*PAPER_PARAMETERS, *(name for parameters in models for name in parameters)])
+    for name, prior in priors.items():
+        if name not in names:
+            raise InputError(f"priors has no parameter {name!r}; the names are {listing(list(names), 20)}.")
+        owners = [parameters[name] for parameters in models if name in parameters]
+        if owners and not any(each.takes(prior) for each in owners):
+            replace(owners[0], prior=prior).prior_arrays(name)
 
 
 def speak_of_the_gaussian(priors: Priors) -> bool:

@@ -15,11 +15,12 @@ from sklearn.utils import check_random_state
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
 from ..data.frames import is_named, listing
+from ..data.register import Register
 from ..data.rows import EncodedRows
 from ..data.targets import ClassTargets, label_counts
 from ..errors import InputError
 from ..estimators.base import Estimator
-from ..fitted import Fitted, fingerprint
+from ..fitted import Fitted
 from ..hidden.base import Seed, positive_integer
 from ..likelihoods.forecast import pooled_moments
 from ..linalg.arrays import Array, Indices, Mask
@@ -238,12 +239,12 @@ class ActiveLearner:
             self.model._encode(chunk.X)  # Warns of whatever the fixed column rules cannot take in.
             fitted = self.model._fitted
             if self._outgrows_likelihood(chunk) and (rows := _known_rows(fitted)) is not None:
-                rows = rows.followed_by(fitted.coding(chunk))
+                fitted, rows = _listed(fitted, chunk), rows.followed_by(fitted.coding(chunk))
             else:
                 fitted = _extended(fitted, chunk)
                 rows = _known_rows(fitted) if self._is_due(fitted.count) else None
             if rows is not None:
-                fitted, self._count_at_fit = self._relearned(fitted, rows), len(rows)
+                fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
             self.model._adopt(fitted)
             return self
         if self._told is None:
@@ -297,13 +298,11 @@ class ActiveLearner:
     def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
         training = fitted.training_on(rows)
         try:
-            readout = self.model._fit_readout(training, self.model._seeds()[1])
+            readout = self.model._fit_readout(training.units, self.model._seeds()[1])
         except ImpossibleTarget as error:
             raise error.naming(f"{error.position} of all that the model has been given") from None
-        return replace(
-            Fitted.of(fitted.layer, fitted.coding, readout, training, fitted.reservoir is not None),
-            n_left_out=fitted.n_left_out,
-        )
+        fresh = Fitted.of(fitted.layer, fitted.coding, readout, training, keep=False)
+        return replace(fitted, readout=fresh.readout, link=fresh.link)
 
 
 def _known_rows(fitted: Fitted) -> EncodedRows | None:
@@ -323,17 +322,18 @@ def _repeats(Z: Array, known: EncodedRows | None) -> Mask:
     return is_repeat
 
 
-def _extended(fitted: Fitted, chunk: Chunk) -> Fitted:
-    """At the same hyperparameters and the same link."""
+def _listed(fitted: Fitted, chunk: Chunk) -> Fitted:
+    """With further rows counted among its own, though the readout has yet to learn from them."""
     rows, targets = fitted.coding(chunk), fitted.targets
-    if isinstance(targets, ClassTargets):
-        targets = targets.counting(chunk.y)
-    grown = replace(
+    return replace(
         fitted,
-        targets=targets,
-        readout=fitted.readout.extended(rows),
+        targets=targets.counting(chunk.y) if isinstance(targets, ClassTargets) else targets,
         count=fitted.count + len(rows),
+        register=fitted.register.followed_by(Register.of(rows)),
         reservoir=fitted.reservoir and fitted.reservoir.followed_by(rows).at_most(LEARNING_ROWS),
     )
-    sample = _known_rows(grown) or grown.reservoir
-    return grown if sample is None else replace(grown, fingerprint=fingerprint(sample))
+
+
+def _extended(fitted: Fitted, chunk: Chunk) -> Fitted:
+    """At the same hyperparameters and the same link."""
+    return replace(_listed(fitted, chunk), readout=fitted.readout.extended(fitted.coding(chunk)))

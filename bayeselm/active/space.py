@@ -26,8 +26,8 @@ Bounds = Mapping[Any, Any]
 class _Range:
     low: float
     high: float
-    is_whole: bool = False
-    is_date: bool = False
+    is_whole: bool
+    column: NumericColumn
 
     def numbers(self, shares: Array) -> Array:
         if self.is_whole:
@@ -41,8 +41,8 @@ class _Range:
 
     def __call__(self, shares: Array) -> Any:
         values = self.numbers(shares)
-        if self.is_date:
-            return pd.to_datetime(values, unit="D").round("s")
+        if self.column.is_date:
+            return self.column.dates(values).round("s")
         return values.astype(np.int64) if self.is_whole else values
 
 
@@ -166,7 +166,7 @@ def _axis(column: NumericColumn | TextColumn, given: Bounds) -> _Range | _Choice
     if isinstance(column, NumericColumn):
         if column.name in given:
             return _range(column, given[column.name])
-        return _Range(column.low, column.high, column.is_whole and abs(column.high) < 2**53, column.is_date)
+        return _Range(column.low, column.high, column.is_whole and abs(column.high) < 2**53, column)
     known = [level for level in column.levels if level]
     if column.name not in given:
         return _Choice(tuple(known))
@@ -192,4 +192,4 @@ def _range(column: NumericColumn, value: Any) -> _Range:
     if ends[0] > ends[-1]:
         raise InputError(f"The bounds for {column.name!r} run from {cells[0]} down to {cells[1]}; put the lower first.")
     are_whole = not (ends % 1).any() if column.is_date else all(isinstance(cell, Integral) for cell in cells)
-    return _Range(float(ends[0]), float(ends[-1]), column.is_whole and are_whole, column.is_date)
+    return _Range(float(ends[0]), float(ends[-1]), column.is_whole and are_whole, column)

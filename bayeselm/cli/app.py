@@ -42,6 +42,7 @@ _FILE_OPTIONS = {
     "date_order": _reading(str | None, "dmy, mdy or ymd."),
     "missing": _reading(list[str] | None, "Another spelling of a missing value. Repeat for several."),
     "not_missing": _reading(list[str] | None, "A word such as NA that names a category here. Repeat for several."),
+    "coerce": _reading(list[str] | None, "A column of numbers or dates whose words are missing. Repeat for several."),
 }
 _COLUMN_OPTIONS = {
     "drop": _reading(list[str] | None, "A column to leave out. Repeat for several."),

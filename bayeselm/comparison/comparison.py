@@ -21,10 +21,11 @@ from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
 from ..progress import Step, progress_bar
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
-from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure, task_for
+from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure
 from .folds import FoldPlan, plan_folds
 from .psis import leave_one_out_scores
 from .ranking import ranking
+from .recalling import RECALLED, task_for
 from .residuals import learn_warps
 from .scores import Scores
 from .separation import auc
@@ -158,10 +159,11 @@ def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: 
         raise InputError(f'method must be "kfold" or "loo"; got {method!r}.')
     if method == "loo":
         for is_given, what in (
-            (task.groups is not None, "keep groups together"),
+            (task.groups is not None and "groups" not in task.recalled, "keep groups together"),
             (task.time is not None, "go forward in time"),
             (hasattr(folds, "split") or hasattr(folds, "__iter__"), "follow a splitter"),
-            (task.weights is not None or task.exposure is not None, "be scored with weights or exposures"),
+            (task.weights is not None and "weights" not in task.recalled, "be scored with weights"),
+            (task.exposure is not None and "exposure" not in task.recalled, "be scored with exposures"),
         ):
             if is_given:
                 raise InputError(f'Leaving out one row cannot {what}; use method="kfold".')
@@ -170,7 +172,9 @@ def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: 
 
 
 def _is_refitted(model: Any, task: Task, method: str) -> bool:
-    return method == "kfold" or not isinstance(model, Estimator if task.censored is None else Bayesian)
+    if method == "kfold" or task.groups is not None:
+        return True
+    return not isinstance(model, Estimator if task.censored is None else Bayesian)
 
 
 def count_fits(models: dict[str, Any], task: Task, plan: FoldPlan, method: str) -> int:
@@ -298,10 +302,12 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
     units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
     if units:
         notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")
-    if task.groups is None and (n_copies := task.count_copies()) > 0.02 * len(task):
-        notes.append(
-            f"{n_copies:,} rows are exact copies of others, which flatters flexible models unless copies are grouped."
-        )
+    if task.copies is not None:
+        n_copies = len(task) - len(np.unique(task.copies))
+        notes.append(f"{n_copies:,} rows are exact copies of others, and were held out together with them.")
+    if task.recalled:
+        recalled = " and ".join(RECALLED[name] for name in task.recalled)
+        notes.append(f"The rows have the {recalled} that a fitted model was given for them.")
     return notes
 
 

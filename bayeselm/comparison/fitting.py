@@ -2,9 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +15,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..data.censoring import WHICH_ARE_CENSORED
-from ..data.frames import is_named, is_survival_array
-from ..errors import DataWarning, InputError
+from ..data.frames import is_named
+from ..errors import DataWarning
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
 from ..selection.proposals import allows_exposure
 from .imputation import with_bounds_imputed
+from .recalling import is_fitted_on
 from .task import Rows, Task
 from .wrappers import clone_with_requests, is_search, learner, learner_inputs, nested
 
@@ -67,20 +66,6 @@ def takes_censoring(model: Any) -> bool:
     return isinstance(inner, Bayesian) and not any(map(is_search, wrappers))
 
 
-def task_for(models: Iterable[Any], X: Any, y: Any, has_classes: bool, censored: Any = None, **by_row: Any) -> Task:
-    """A model that was fitted with censoring remembers that of its own rows, and needs to be told that of others."""
-    task = Task.of(X, y, has_classes, censored=censored, **by_row)
-    if censored is not None or is_survival_array(y):
-        return task
-    for model in models:
-        if isinstance(model, Estimator) and hasattr(model, "n_features_in_") and model._fitted.has_censoring:
-            own = model._fitted.extras["censored"][:, 0]
-            if len(own) != len(task) or not model._fitted.was_fitted_on(X, y):
-                raise InputError(WHICH_ARE_CENSORED)
-            return replace(task, censored=own)
-    return task
-
-
 def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
     """A copy fitted on these rows, with whichever of their weights, groups, exposures and censoring it takes."""
     if not takes_censoring(model):
@@ -107,21 +92,9 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
         return fresh.fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
 
 
-def is_fitted_on(model: Any, task: Task) -> bool:
-    """Whether this is one of our models, fitted as it stands on just these rows."""
-    if not isinstance(model, Estimator) or not model._is_up_to_date:
-        return False
-    try:
-        rows = model._fitted.training_rows(task.inputs(), task.outcomes())
-    except InputError:
-        return False
-    own, given = 0.0 if rows.censored is None else rows.censored[:, 0], task.censoring(rows.positions)
-    return bool(np.all(own == (0.0 if given is None else given)))
-
-
 def fitted_on(model: Any, task: Task) -> tuple[Any, float]:
     """The model itself if these are its training rows, or else a fitted copy and the seconds that it took."""
-    if all(each is None for each in (task.weights, task.groups, task.exposure)) and is_fitted_on(model, task):
+    if is_fitted_on(model, task) and model._is_up_to_date:
         return model, np.nan
     began = time.perf_counter()
     return fit_clone(model, task), time.perf_counter() - began

@@ -44,7 +44,7 @@ class FoldPlan:
 
     def blocks(self, task: Task, positions: Indices) -> Indices | None:
         """For these scored rows, a column of codes for each way in which they belong together."""
-        found = [] if task.groups is None else [task.groups[positions]]
+        found = [] if task.units is None else [task.units[positions]]
         if self.time is not None:
             found.append(_equal_periods(self.time[positions], _TIME_BLOCKS))
         # One block gives no standard error.
@@ -55,8 +55,8 @@ class FoldPlan:
         """A quarter of these training rows held out from the rest, in the way that the folds hold rows out."""
         if self.time is not None and np.ptp(self.time[train]):
             keys = self.time[train]
-        elif task.groups is not None and np.ptp(task.groups[train]):
-            keys = priorities(task.groups[train])
+        elif task.units is not None and np.ptp(task.units[train]):
+            keys = priorities(task.units[train])
         else:
             keys = priorities(train)
         periods = _equal_periods(keys, 4)
@@ -66,7 +66,7 @@ class FoldPlan:
 def plan_folds(task: Task, folds: Any, seed: int | None) -> FoldPlan:
     """`folds` is a number, a scikit-learn splitter or (train, test) pairs.
 
-    Only counted rows are in a fold, and rows of a class that their training part lacks are not tested.
+    Only counted rows are in a fold, and a row is not tested if its training part has a copy of it, or lacks its class.
     """
     is_number = not hasattr(folds, "__iter__") and not hasattr(folds, "split")
     if isinstance(folds, str) or (is_number and (not isinstance(folds, int | np.integer) or folds < 2)):
@@ -80,9 +80,8 @@ def plan_folds(task: Task, folds: Any, seed: int | None) -> FoldPlan:
         description = f"The rows were cut into {folds + 1} periods, and each was predicted from the earlier ones."
     else:
         pairs = _shuffled(task, folds, seed)
-        description = (
-            f"The rows were split into {folds} folds{', keeping groups together' * (task.groups is not None)}."
-        )
+        together = "" if task.units is None else f", keeping {'copies' if task.groups is None else 'groups'} together"
+        description = f"The rows were split into {folds} folds{together}."
     pairs = _scorable(task, pairs)
     if is_cut_short := is_number and len(task) > MOST_ROWS_FOR_ALL_FOLDS:
         pairs = pairs[:1] if task.time is None else pairs[-1:]
@@ -93,16 +92,17 @@ def plan_folds(task: Task, folds: Any, seed: int | None) -> FoldPlan:
 
 
 def _shuffled(task: Task, n_folds: int, seed: int | None) -> list[Fold]:
-    n_units, unit = (len(task), "rows") if task.groups is None else (task.groups.max() + 1, "groups")
+    n_units = len(task) if task.units is None else task.units.max() + 1
+    unit = "rows" if task.groups is None else "groups"
     if n_units < n_folds:
         raise InputError(f"{n_folds} folds need at least {n_folds} {unit}, but there are {n_units}; use fewer folds.")
     codes = task.truth() if task.has_classes else None
     stratified = codes is not None and np.bincount(codes).max() >= n_folds
-    kinds = (KFold, StratifiedKFold) if task.groups is None else (GroupKFold, StratifiedGroupKFold)
+    kinds = (KFold, StratifiedKFold) if task.units is None else (GroupKFold, StratifiedGroupKFold)
     splitter = kinds[bool(stratified)](n_folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(splitter.split(task.table.X, codes, task.groups))
+        return list(splitter.split(task.table.X, codes, task.units))
 
 
 def _forward(time: Indices, n_folds: int) -> list[Fold]:
@@ -148,6 +148,9 @@ def _given(task: Task, folds: Any) -> list[Fold]:
 
 def _scorable(task: Task, folds: list[Fold]) -> list[Fold]:
     folds = [(train[np.isin(train, task.counted)], test[np.isin(test, task.counted)]) for train, test in folds]
+    if task.copies is not None:
+        # A caller's own folds may part a row from its copy.
+        folds = [(train, test[~np.isin(task.copies[test], task.copies[train])]) for train, test in folds]
     folds = [(train, test) for train, test in folds if len(train) and len(test)]
     if not folds:
         raise InputError("No fold has both rows to learn from and rows to test; check the folds and the weights.")

@@ -32,15 +32,15 @@ def leave_one_out_scores(held_out: LeaveOneOut, bins: Bins | None = None) -> tup
         log_weights = loo.log_weights.transpose("chain", "draw", "row").to_numpy()
         weights = softmax(log_weights.reshape(len(terms), -1, 1), axis=0)
         log_density, pareto_k = loo.elpd_i.to_numpy(), loo.pareto_k.to_numpy()
-    far = np.zeros(len(rows), dtype=bool)
+    places, far = np.asarray(rows.places), np.zeros(len(rows), dtype=bool)
     if fitted.link is not None:
         proba = (weights * np.exp(fitted.log_probabilities(forecast))).sum(axis=0)
-        return Scores(rows.positions, held_out.codes, proba, log_density, far), pareto_k
+        return Scores(places, held_out.codes, proba, log_density, far), pareto_k
     mean = (weights * forecast.each_moments().mean).sum(axis=0)
     mixture = _Mixture(forecast, weights, mean)
     censored = rows.censored[:, 0] if rows.censored is not None and fitted.has_censoring else None
     bins = bins or Bins.of(rows.Y, censored)
-    scores = Scores.of_values(rows.positions, rows.Y, mixture, bins, far, censored)
+    scores = Scores.of_values(places, rows.Y, mixture, bins, far, censored)
     # Without bins, ArviZ's own terms stand; they are joint over several outputs.
     return scores if bins.have_width else replace(scores, log_density=np.fmax(log_density, IMPOSSIBLE)), pareto_k
 

@@ -11,8 +11,10 @@ import pyarrow as pa
 from ..data.censoring import censoring_codes, check_censorable, split_survival
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
+from ..data.copies import find_originals
 from ..data.dates import parse_dates
-from ..data.frames import as_pandas, column_names, group_codes
+from ..data.frames import as_pandas, column_names, group_codes, row_amounts
+from ..data.rows import row_keys
 from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
@@ -36,6 +38,8 @@ class Task:
     """As given, since a large fit chooses its sample of groups by their labels."""
     censored: Array | None = None
     """1 where the true value is above the outcome, -1 where it is below, and 0; None if no outcome is a bound."""
+    recalled: tuple[str, ...] = ()
+    """The names of the fields above that come from a fitted model, and not from the caller."""
     imputed: dict[bytes, "Task"] = field(default_factory=dict, init=False)
     """What `with_bounds_imputed` has made of each set of rows, which several models then share."""
 
@@ -67,8 +71,8 @@ class Task:
             flat or has_classes,
             None if groups is None else group_numbers(_for_each_row("groups", groups, index)),
             None if time is None else time_ranks(_for_each_row("time", time, index)),
-            None if sample_weight is None else _amounts("sample_weight", sample_weight, index, may_be_zero=True),
-            None if exposure is None else _amounts("exposure", exposure, index, may_be_zero=False),
+            None if sample_weight is None else _amounts("sample_weight", sample_weight, index),
+            None if exposure is None else _amounts("exposure", exposure, index),
             None if groups is None else pd.Series(as_pandas(groups)).to_numpy(dtype=object),
             codes,
         )
@@ -104,12 +108,22 @@ class Task:
         y = self.table.y.iloc[rows]
         return self.targets.codes(y) if isinstance(self.targets, ClassTargets) else self.targets.encode(y)
 
-    def count_copies(self) -> int:
-        """The rows that repeat an earlier one in everything but an identifier."""
+    @cached_property
+    def copies(self) -> Indices | None:
+        """A code shared by each row and its copies, which repeat it in everything but an identifier."""
         X = self.table.X
-        telling = [not _is_identifier(name, X.iloc[:, j]) for j, name in enumerate(column_names(X))]
-        parts = [part.reset_index(drop=True) for part in (X.loc[:, telling] if any(telling) else X, self.table.y)]
-        return int(pd.concat(parts, axis=1, ignore_index=True).duplicated().sum())
+        telling = [X.iloc[:, j] for j, name in enumerate(column_names(X)) if not _is_identifier(name, X.iloc[:, j])]
+        if not telling:
+            return None
+        inputs = row_keys(*(pd.factorize(cells)[0] for cells in telling), self.groups, self.exposure, self.weights)
+        outcomes = row_keys(*(pd.factorize(cells)[0] for _, cells in self.table.y.items()), self.censored)
+        originals = find_originals(inputs, outcomes)
+        return None if originals is None else pd.factorize(originals)[0]
+
+    @property
+    def units(self) -> Indices | None:
+        """A code shared by the rows that must be held out together, if any must."""
+        return self.copies if self.groups is None else self.groups
 
 
 def _bounds(censored: Any, table: Chunk, has_classes: bool) -> Array | None:
@@ -166,14 +180,8 @@ def time_ranks(column: pd.Series) -> Indices:
     return pd.factorize(column, sort=True)[0]
 
 
-def _amounts(name: str, values: Any, index: pd.Index, may_be_zero: bool) -> Array:
-    column = _for_each_row(name, values, index)
-    amounts = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if (wrong := ~np.isfinite(amounts) | (amounts < 0.0 if may_be_zero else amounts <= 0.0)).any():
-        raise InputError(
-            f"{name} must be {'zero or a' if may_be_zero else 'a'} positive number, but row {index[wrong][0]} holds "
-            f"{column[wrong].iloc[0]}."
-        )
+def _amounts(name: str, values: Any, index: pd.Index) -> Array:
+    amounts = row_amounts(name, _for_each_row(name, values, index), index)
     if not amounts.any():
         raise InputError(f"{name} is zero in every row, which leaves no row to learn from.")
     return amounts

@@ -10,10 +10,17 @@ MISSING = (
     *("", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "Null"),
     *("?", "\\N", "#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
-_CURRENCY = "[$€£¥₹₩]"
+CURRENCIES = tuple("$€£¥₹₩")
+_CURRENCY = f"[{''.join(CURRENCIES)}]"
 _BEFORE_UNIT = r"[-+(]?[\d.,' ]*\d\)?"
+_SUFFIXES = {3: "k thousand", 6: "m mn mm million", 9: "b bn billion", 12: "t trillion"}
+_POWERS = {suffix: power for power, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_MAGNITUDE = f"(?i: ?(?:{'|'.join(_POWERS)}))"
+MAGNITUDES = "K, M, B"
+"""The unit of a column that mixes numbers such as 950, 312K and 56.7M."""
 _UNIT = re.compile(
-    rf"[-+(]?({_CURRENCY}) ?[-+(]?[\d.,' ]+\)?|{_BEFORE_UNIT}(?: ?({_CURRENCY}|%|°[CF]?)| ([^\W\d]\S{{0,11}}))"
+    rf"[-+(]?({_CURRENCY}) ?[-+(]?[\d.,' ]+{_MAGNITUDE}?\)?|{_BEFORE_UNIT}{_MAGNITUDE} ?({_CURRENCY})"
+    rf"|{_BEFORE_UNIT}(?: ?({_CURRENCY}|%|°[CF]?)| ([^\W\d]\S{{0,11}}))"
 )
 _ATTACHED_UNIT = re.compile(rf"{_BEFORE_UNIT}([^\W\d_][^\s\d]{{0,11}}\d?)")
 _TIME = re.compile(r"(-?)(\d{1,9})((?::[0-5]\d){1,2}(?:[.,]\d+)?) ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
@@ -44,6 +51,9 @@ def parse_numbers(cells: pa.Array, decimal: str = ".", unit: str = "") -> pa.Arr
     if unit:
         text = pc.replace_substring_regex(text, rf"^([-+(]?)\Q{unit}\E ?| ?\Q{unit}\E([-)]?)$", r"\1\2")
     text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+    if unit in (MAGNITUDES, *CURRENCIES):
+        for suffix, power in _POWERS.items():
+            text = pc.replace_substring_regex(text, rf"(?i)(\d) ?{suffix}$", rf"\1e{power}")
     # Groups of two are the Indian way: 12,34,567.
     groups = r"(,\d\d)*([,' ]\d{3})+" if decimal == "." else r"([.' ]\d{3})+"
     digits = rf"(\d+|[1-9]\d?\d?{groups})([{decimal}]\d*)?|[{decimal}]\d+"
@@ -76,7 +86,16 @@ def common_unit(cells: pa.Array, loosely: bool = False) -> str:
             units[match[match.lastindex or 0]] += 1
         elif loosely and _TIME.fullmatch(cell):
             units["0" + ":00" * cell.count(":")] += 1
+    if _are_magnitudes(units, len(sample)):
+        return MAGNITUDES
     for unit, count in units.most_common(1):
-        if "\\" not in unit and (2 * (units.total() if loosely else count) > len(sample) or unit in _CURRENCY):
+        if "\\" not in unit and (2 * (units.total() if loosely else count) > len(sample) or unit in CURRENCIES):
             return unit
     return ""
+
+
+def _are_magnitudes(units: Counter[str], n_cells: int) -> bool:
+    """A lone suffix on every cell is the column's unit, as is a lone m or t, which may be metres or tonnes."""
+    if not units or not all(unit.lower() in _POWERS for unit in units) or units.keys() <= {"m", "mm", "t"}:
+        return False
+    return len(units) > 1 or units.total() < n_cells

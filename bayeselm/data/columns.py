@@ -1,10 +1,11 @@
 """Turning one column into numbers, by rules learned from the training rows."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from numbers import Real
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,8 @@ from pandas.api import types
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask
 from .cells import MISSING, parse_booleans, parse_numbers, plain_numbers
-from .dates import ANY_ORDER, look_like_dates, parse_dates
-from .frames import label_of, listing
+from .dates import ANY_ORDER, digit_layouts, have_zone, look_like_dates, parse_dates, parse_digits
+from .frames import hashed, label_of, listing
 
 Scaling = Literal["robust", "standard", "unit"]
 
@@ -26,6 +27,9 @@ _RANGE_MARGIN = 0.5
 _FEW_LEVELS, _MOST_LEVELS = 100, 500
 _MOST_INDICATOR_CELLS = 4_000_000
 """Of one column, in the rows that its rules are learned from."""
+_HASHES_A_POOLED_NAME = 200
+_FEW_NUMBERS, _FEW_WORDS = 10, 3
+_UNCLEAR_DATES = "its dates may put the day or the month first; use pd.to_datetime"
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
 
 
@@ -74,6 +78,10 @@ class NumericColumn:
     scale: float = 1.0
     is_whole: bool = False
     """Whether every training value is a whole number."""
+    has_zone: bool | None = None
+    """Whether its dates state a time zone, if that is known."""
+    digit_layout: str = "%Y%m%d"
+    """How a date is read from a number."""
 
     @property
     def width(self) -> int:
@@ -118,7 +126,20 @@ class NumericColumn:
 
     def numbers(self, column: pd.Series) -> Array:
         """The cells as they are, with dates in days and NaN for an empty cell."""
-        return _dates(self.name, column) if self.is_date else _numbers(self.name, column)
+        if not self.is_date:
+            return _numbers(self.name, column)
+        days, has_zone = _days(self.name, column, self.digit_layout)
+        if {has_zone, self.has_zone} == {True, False}:
+            had, remedy = ("with", "give these theirs") if self.has_zone else ("without", "leave it off these")
+            raise InputError(
+                f"Column {self.name!r} held times {had} a zone in training, and the same clock time would mean "
+                f"another moment; {remedy}, as `.dt.tz_localize` does."
+            )
+        return days
+
+    def dates(self, days: Any) -> Any:
+        """The inverse of `numbers`, for a column of dates."""
+        return pd.to_datetime(days, unit="D", utc=bool(self.has_zone))
 
     def encode(self, column: pd.Series) -> EncodedColumn:
         values = self.numbers(column)
@@ -160,16 +181,34 @@ class NumericColumn:
 
 
 @dataclass(frozen=True)
+class PooledNames:
+    """Enough to tell nearly every new category from a pooled one, and too little to give back a private remark."""
+
+    hashes: tuple[int, ...]
+    modulus: int
+
+    @classmethod
+    def of(cls, names: Sequence[str], modulus: int) -> "PooledNames":
+        return cls(tuple(np.unique(_essence_hashes(names) % modulus).tolist()), modulus)
+
+    def hold(self, texts: np.ndarray) -> Mask:
+        return np.isin(_essence_hashes(texts) % self.modulus, self.hashes)
+
+
+@dataclass(frozen=True)
 class TextColumn:
-    """Categories, one indicator each. Empty cells are the category "". Among hundreds, the rarest are pooled."""
+    """Categories, one indicator each. Empty cells are the category "".
+
+    Among hundreds, the rarest are pooled.
+    """
 
     name: str
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     pools_rare: bool
     scaling: Scaling
-    pooled: tuple[str, ...] | None = None
-    """The categories without an indicator. A model that was saved without them cannot tell them from new ones."""
+    pooled: PooledNames | None = None
+    """A model that was saved without them cannot tell pooled categories from new ones."""
 
     @property
     def width(self) -> int:
@@ -187,10 +226,11 @@ class TextColumn:
         repeat = named[named >= 5].sum() >= 0.2 * n_named or named[named > 1].sum() >= 0.5 * n_named
         if not repeat and len(counts) > min(10, len(column) // 2):
             if pc.all(pc.match_substring_regex(_distinct_text(column)[1], ANY_ORDER)).as_py():
-                return UnusedColumn(name, "its dates may put the day or the month first; use pd.to_datetime")
+                return UnusedColumn(name, _UNCLEAR_DATES)
             return UnusedColumn(name, f"its {len(counts):,} values rarely repeat, like names or identifiers")
-        pooled = tuple(counts.index[len(kept) :])
-        return cls(name, tuple(kept.index), tuple(kept / len(column)), bool(pooled), scaling, pooled)
+        rare = list(counts.index[len(kept) :])
+        pooled = PooledNames.of(rare, _HASHES_A_POOLED_NAME * len(rare)) if rare else None
+        return cls(name, tuple(kept.index), tuple(kept / len(column)), bool(rare), scaling, pooled)
 
     def indicators(self, codes: Indices) -> Array:
         """For positions among the levels. Any other number is a category without an indicator."""
@@ -205,17 +245,18 @@ class TextColumn:
         return values
 
     def encode(self, column: pd.Series) -> EncodedColumn:
-        texts, names = labels(column), [*self.levels, *(self.pooled or ())]
-        codes = pd.Index(names, dtype=object).get_indexer(texts)
-        if (codes < 0).any():
+        texts = labels(column)
+        codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
+        if (is_absent := codes < 0).any():
             # Programs spell one category in different ways: 1.50 and 1.5, True and TRUE, NA and nothing.
-            own, others = np.split(_essences([*names, *texts[codes < 0]]), [len(names)])
-            known = {essence: code for code, essence in reversed(list(enumerate(own)))}
-            texts[codes < 0] = np.where(others == "", "", texts[codes < 0])
-            codes[codes < 0] = [known.get(essence, -1) for essence in others]
-        is_unseen = (codes < 0) & (self.pooled is not None or not self.pools_rare)
-        kinds = [texts == "", is_unseen, (codes < 0) | (codes >= len(self.levels))]
-        gaps = np.select(kinds, [Gap.BLANK, Gap.NEW, Gap.POOLED]).astype(np.int8)
+            known = {essence: code for code, essence in reversed(list(enumerate(_essences(self.levels))))}
+            essences = _essences(texts[is_absent])
+            texts[is_absent] = np.where(essences == "", "", texts[is_absent])
+            codes[is_absent] = [known.get(essence, -1) for essence in essences]
+        is_unseen = codes < 0
+        if self.pools_rare and is_unseen.any():
+            is_unseen[codes < 0] = self.pooled is not None and ~self.pooled.hold(texts[codes < 0])
+        gaps = np.select([texts == "", is_unseen, codes < 0], [Gap.BLANK, Gap.NEW, Gap.POOLED]).astype(np.int8)
         note = None
         if is_unseen.any():
             new = listing([text or "(empty)" for text in pd.unique(texts[is_unseen])])
@@ -252,10 +293,18 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
-    is_date = _is_date(column)
-    if not is_date and _is_text(name, column):
-        return TextColumn.learn(name, column, scaling)
-    values = _dates(name, column) if is_date else _numbers(name, column)
+    is_date, layouts, has_zone = _is_date(column), [], None
+    if not is_date:
+        if _is_text(name, column):
+            return TextColumn.learn(name, column, scaling)
+        values = _numbers(name, column)
+        layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
+        if len(layouts) > 1:
+            return UnusedColumn(name, _UNCLEAR_DATES)
+        is_date = bool(layouts)
+    layout = layouts[0] if layouts else NumericColumn.digit_layout
+    if is_date:
+        values, has_zone = _days(name, column, layout)
     present = values[~np.isnan(values)]
     if not len(present):
         return UnusedColumn(name, "it is empty")
@@ -263,7 +312,7 @@ def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
         return UnusedColumn(name, "it is constant")
     if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
         return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
-    return NumericColumn.learn(name, values, is_date, scaling)
+    return replace(NumericColumn.learn(name, values, is_date, scaling), has_zone=has_zone, digit_layout=layout)
 
 
 def _skew(x: Array) -> float:
@@ -279,7 +328,11 @@ def labels(column: pd.Series) -> np.ndarray:
     return np.array([*map(label_of, distinct), ""], dtype=object)[codes]
 
 
-def _essences(texts: list[str]) -> np.ndarray:
+def _essence_hashes(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+    return hashed([str(essence) for essence in _essences(texts)])
+
+
+def _essences(texts: Sequence[str] | np.ndarray) -> np.ndarray:
     """The number that each label spells, "" for a missing value, or else the label. Long codes stay apart."""
     values, words = as_numbers(cells := pd.Series(texts, dtype=object))
     return np.where(words | (np.abs(values) >= 2**53), cells, np.where(np.isnan(values), "", values.astype(object)))
@@ -297,7 +350,7 @@ def _is_date(column: pd.Series) -> bool:
 def _is_text(name: str, column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    if column.dtype.kind in "biufcm":
+    if column.dtype.kind in "biufc" or _is_duration(column):
         return False
     for cell in column if column.dtype == object else ():
         if isinstance(cell, dict | list | set | np.ndarray):
@@ -305,7 +358,12 @@ def _is_text(name: str, column: pd.Series) -> bool:
     values, words = as_numbers(column)
     numbers = values[~np.isnan(values)]
     # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
-    return bool(words.any()) and (words.sum() > 0.1 * len(numbers) or len(np.unique(numbers)) <= 10)
+    are_strays = words.sum() <= 0.1 * len(numbers) or column[words].nunique() <= _FEW_WORDS
+    return bool(words.any()) and not (are_strays and len(np.unique(numbers)) > _FEW_NUMBERS)
+
+
+def _is_duration(column: pd.Series) -> bool:
+    return types.infer_dtype(column) in ("timedelta", "timedelta64")
 
 
 def _distinct_text(column: pd.Series) -> tuple[Indices, pa.Array]:
@@ -329,37 +387,47 @@ def as_numbers(column: pd.Series) -> tuple[Array, Mask]:
 def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind == "c":
         raise InputError(f"Complex data not supported, but column {name!r} holds complex numbers.")
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if _is_duration(column):
+        column = pd.to_timedelta(column).dt.total_seconds()
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
         values, words = as_numbers(column)
         if words.any():
             raise InputError(
-                f"Column {name!r} holds numbers, but row {column.index[words][0]} holds "
-                f"{column[words].iloc[0]!r}; correct or empty that cell, or train with the column as a category."
+                f"Column {name!r} holds numbers, but {_first_of(column, words)}; correct that, or empty every such "
+                'cell with pd.to_numeric(errors="coerce"), or train with the column as a category.'
             )
     if (infinite := np.isinf(values)).any():
         raise InputError(f"Column {name!r} is infinite in row {column.index[infinite][0]}; correct or empty it.")
     return values
 
 
-def _dates(name: str, column: pd.Series) -> Array:
-    """Days since 1970."""
+def _days(name: str, column: pd.Series, digit_layout: str) -> tuple[Array, bool | None]:
+    """Days since 1970, and whether the dates state a time zone."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if column.dtype.kind == "M":
-        dates = pd.to_datetime(column, utc=True)
+        dates, has_zone = column, None if column.isna().all() else column.dt.tz is not None
     else:
         codes, text = _distinct_text(column)
-        dates = parse_dates(text).to_pandas().dt.tz_localize("UTC").iloc[codes]
+        has_zone, numbers = have_zone(name, text), plain_numbers(text)
+        if numbers is None:
+            dates = parse_dates(text).to_pandas().iloc[codes]
+        else:
+            dates = parse_digits(numbers.to_numpy(zero_copy_only=False), digit_layout).iloc[codes]
         if (wrong := dates.isna().to_numpy() & text.is_valid().to_numpy(zero_copy_only=False)[codes]).any():
             raise InputError(
-                f"Column {name!r} holds dates, but row {column.index[wrong][0]} holds {column[wrong].iloc[0]!r}; "
-                "write it as year-month-day."
+                f"Column {name!r} holds dates, but {_first_of(column, wrong)}; write each as year-month-day, or "
+                "empty it."
             )
-    return ((dates - pd.Timestamp(0, tz="UTC", unit="s")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    since = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC", unit="s")
+    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan), has_zone
+
+
+def _first_of(column: pd.Series, is_wrong: Mask) -> str:
+    first = f"row {column.index[is_wrong][0]} holds {column[is_wrong].astype(object).iloc[0]!r}"
+    return first if is_wrong.sum() == 1 else f"{first} (the first of {is_wrong.sum():,} such cells)"
 
 
 def _cells(count: int) -> str:

@@ -1,8 +1,12 @@
 """Reading dates, in whichever order their parts are written."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ..errors import InputError
+from ..linalg.arrays import Array
 
 _TIME = r"((?:[ T]|, )\d\d?:\d\d.*)?$"
 _YEAR_FIRST = rf"^(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}"
@@ -19,6 +23,10 @@ _WHOLE_MONTHS = {
 }
 _VERSION = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
 ORDERS = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
+_ZONE = r"(?i)\d:\d\d.*(z|utc|gmt|[-+]\d\d(:?\d\d)?)$"
+_DIGIT_LAYOUTS = ("%Y%m", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
+_LIKELY_YEARS = 1800, 2199
+_FEWEST_DIGIT_DATES, _LEAST_SHARE_OF_DATES, _MOST_TRIED = 6, 0.9, 200
 
 
 def look_like_dates(cells: pa.Array) -> pa.Array:
@@ -73,6 +81,37 @@ def parse_dates(cells: pa.Array, order: str | None = None) -> pa.Array:
     # The lenient parser would swap an impossible day and month, so it sees only months that are spelled out.
     named = pc.and_not(pc.match_substring_regex(cells, _NAMED_MONTH), pc.match_substring_regex(cells, ":.* [A-Z]{3,}$"))
     return pc.coalesce(dates, _convert(pc.if_else(named, cells, None), "mixed"))
+
+
+def have_zone(name: str, cells: pa.Array) -> bool | None:
+    """Whether a column's dates state their time zone, or None if it has no date."""
+    times = cells.filter(pc.match_substring(cells, ":"))
+    is_zoned = pc.match_substring_regex(times, _ZONE)
+    if is_zoned.true_count and is_zoned.false_count:
+        zoned, plain = (times.filter(side)[0].as_py() for side in (is_zoned, pc.invert(is_zoned)))
+        raise InputError(
+            f"Column {name!r} holds times with a zone, such as {zoned!r}, and without one, such as {plain!r}; "
+            "give a zone for all of them, or for none."
+        )
+    return bool(is_zoned.true_count) if cells.null_count < len(cells) else None
+
+
+def digit_layouts(numbers: Array) -> list[str]:
+    """The layouts in which nearly all these numbers spell a date, as 20220131 does. Few could do so by chance."""
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    if len(distinct) < _FEWEST_DIGIT_DATES or np.median(distinct) < 1e5:
+        return []
+    some = distinct[:: len(distinct) // _MOST_TRIED + 1]
+    return [each for each in _DIGIT_LAYOUTS if parse_digits(some, each).notna().mean() >= _LEAST_SHARE_OF_DATES]
+
+
+def parse_digits(numbers: Array, layout: str) -> pd.Series:
+    """Dates, with NaT for each number that spells none. A number has lost any leading zero."""
+    n_digits = len(pd.Timestamp(2000, 1, 1).strftime(layout))
+    is_spelled = (numbers >= 10.0 ** (n_digits - 2)) & (numbers < 10.0**n_digits) & (numbers == np.floor(numbers))
+    digits = pd.Series(np.where(is_spelled, numbers, 0).astype(np.int64)).astype(str).str.zfill(n_digits)
+    dates = pd.to_datetime(digits, format=layout, errors="coerce")
+    return dates.where(dates.dt.year.between(*_LIKELY_YEARS))
 
 
 def _convert(text: pa.Array, layout: str) -> pa.Array:

@@ -47,9 +47,12 @@ class Donors:
         """For each cell that is a gap, how many training rows had the same gap in its column."""
         return np.where(gaps, self.gap_counts[np.arange(gaps.shape[1]), gaps], 0)
 
-    def fillings(self, columns: Sequence[NumericColumn | TextColumn], Z: Array, gaps: np.ndarray) -> Iterator[Fillings]:
+    def fillings(
+        self, columns: Sequence[NumericColumn | TextColumn], Z: Array, gaps: np.ndarray, is_ignored: Mask
+    ) -> Iterator[Fillings]:
         """A blank takes the values of similar rows, and a strange category each known one in turn.
 
+        The encoded inputs that are ignored have no say in which rows are similar.
         Nothing is drawn at random, so a row's fillings do not depend on which rows come with it.
         """
         owners = np.repeat(np.arange(len(columns)), [column.width for column in columns])
@@ -66,7 +69,8 @@ class Donors:
                 rows = same[block]
                 filled, wanted = np.repeat(Z[rows, None], size, axis=1), is_blank[rows][:, owners]
                 if wanted.any():
-                    nearest = self._nearest(Z[rows], wanted, gaps[rows][:, owners] > 0, is_blank[rows])
+                    unknown = (gaps[rows][:, owners] > 0) | is_ignored
+                    nearest = self._nearest(Z[rows], wanted, unknown, is_blank[rows])
                     filled = np.where(wanted[:, None], self.Z[nearest[:, np.arange(size) % nearest.shape[1]]], filled)
                 for j, encoded in levels.items():
                     cells = np.ix_(np.flatnonzero(is_strange[rows, j]), np.arange(size), np.flatnonzero(owners == j))

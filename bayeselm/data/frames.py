@@ -1,6 +1,7 @@
 """Checking the X and y that users pass, whatever container they come in."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from sklearn.utils import check_array
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array
 from .limits import MAX_COLUMNS, MAX_SPARSE_CELLS
+
+_ISO_DATE = re.compile(r"(1[7-9]|2[01])\d\d-\d\d-\d\d")
 
 
 def as_pandas(values: Any) -> Any:
@@ -97,6 +100,11 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
         raise InputError("This requires y to be passed, but the target y is None.")
     if is_survival_array(y):
         raise InputError("y holds events and times, but censored targets cannot be used here.")
+    if len(fields := getattr(getattr(y, "dtype", None), "names", None) or ()) > 1:
+        raise InputError(
+            f"y holds records of {listing(fields)}. Survival records need an event of type bool, and then a time; "
+            "or pass the times as y, with censored=(event == 0). For several targets, pass pd.DataFrame(y)."
+        )
     y = as_pandas(y)
     if isinstance(y, pd.Series) and y.name == "":  # How Polars spells "no name".
         y = y.rename(None)
@@ -135,7 +143,11 @@ def numeric_targets(y: pd.DataFrame, allow_gaps: bool = False) -> Array:
 def row_amounts(name: str, values: Any, index: pd.Index) -> Array:
     """One finite number, zero or more, for each row."""
     try:
-        amounts = np.array(as_pandas(values), dtype=float)
+        cells = np.asarray(as_pandas(values))
+        # NumPy would count a time in ticks of whatever resolution it happens to have.
+        if pd.api.types.infer_dtype(cells.ravel()).startswith(("time", "date")):
+            raise TypeError("choose the unit of a duration, as in duration / pd.Timedelta(days=1)")
+        amounts = cells.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers ({error}).") from error
     amounts = np.full(len(index), amounts) if amounts.ndim == 0 else amounts
@@ -156,18 +168,39 @@ def label_of(value: object) -> str:
     return str(value).strip()
 
 
-def group_codes(groups: Any, index: pd.Index) -> np.ndarray:
-    """A number for each row's group, which is the same in every chunk of a table."""
-    labels = np.asarray(as_pandas(groups), dtype=object)
-    if labels.shape != (len(index),):
+def group_codes(groups: Any, index: pd.Index, known: np.ndarray | None = None) -> np.ndarray:
+    """A number for each row's group, which is the same in every chunk of a table.
+
+    A date has several spellings, of which it takes the one that is among the `known` codes.
+    """
+    groups = as_pandas(groups)
+    if np.shape(groups) != (len(index),):
         raise InputError(
-            f"groups must have one entry for each of the {len(index):,} rows; its shape is {labels.shape}."
+            f"groups must have one entry for each of the {len(index):,} rows; its shape is {np.shape(groups)}."
         )
-    if (blank := pd.isna(labels)).any():
+    # Through a Series, since NumPy would turn dates and durations into integers.
+    places, distinct = pd.factorize(pd.Series(groups).astype(object))
+    if (blank := places < 0).any():
         raise InputError(f"groups is empty in row {index[blank][0]}; give every row a group.")
-    codes, distinct = pd.factorize(labels)
-    hashes = pd.util.hash_array(np.array([*map(label_of, distinct)], dtype=object))
-    return (hashes >> np.uint64(1)).astype(np.int64)[codes]
+    labels = [label_of(each) for each in distinct]
+    codes = hashed(labels)
+    if known is not None:
+        for place in np.flatnonzero(~np.isin(codes, known)):
+            if len(others := hashed(_spellings_of_date(labels[place]))) and len(same := np.intersect1d(others, known)):
+                codes[place] = same[0]
+    return codes[places]
+
+
+def hashed(labels: list[str]) -> np.ndarray:
+    """The same on every platform and in every process."""
+    return (pd.util.hash_array(np.array(labels, dtype=object)) >> np.uint64(1)).astype(np.int64)
+
+
+def _spellings_of_date(label: str) -> list[str]:
+    if not _ISO_DATE.match(label) or pd.isna(time := pd.to_datetime(label, format="ISO8601", errors="coerce")):
+        return []
+    spellings = [str(time), time.isoformat(), str(time.value)]
+    return [*spellings, str(time.date())] if time == time.normalize() else spellings
 
 
 def check_groups(codes: np.ndarray, X: pd.DataFrame) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..linalg.arrays import Array, Indices, Mask, priorities, subset
 from .encoding import TableEncoder
@@ -17,6 +18,14 @@ def stratified(positions: Indices, codes: Indices, size: int, least: int = ROWS_
     order = np.lexsort((priorities(positions), codes))
     places = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
     return np.union1d(subset(positions, size), order[places < least])
+
+
+def row_keys(*parts: np.ndarray | None) -> np.ndarray:
+    """A hash of each row of some arrays, side by side."""
+    columns = [column for part in parts if part is not None for column in np.atleast_2d(part.T)]
+    # Adding zero gives -0.0 the bits of 0.0, and a NaN has many spellings too.
+    table = pd.DataFrame({j: np.nan_to_num(column + 0, nan=np.inf) for j, column in enumerate(columns)})
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +65,10 @@ class EncodedRows:
     groups: Indices | None = None
     censored: Array | None = None
     """(n, 1): 1 where the true value is above the target, and -1 where it is below."""
+    counts: Array | None = None
+    """(n, 1): how many rows of the table each stands for, with its copies."""
+    places: Indices | None = None
+    """Of each in a table that holds the training rows again, perhaps in another order."""
 
     @property
     def inputs(self) -> Inputs:
@@ -82,7 +95,7 @@ class EncodedRows:
 
     def followed_by(self, other: "EncodedRows") -> "EncodedRows":
         joined = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("Z", "Y", "positions")}
-        for name in ("weights", "exposure", "groups", "censored"):
+        for name in ("weights", "exposure", "groups", "censored", "counts"):
             if vars(self)[name] is not None or vars(other)[name] is not None:
                 joined[name] = np.concatenate([part._filled(name) for part in (self, other)])
         return EncodedRows(**joined)
@@ -99,16 +112,15 @@ class EncodedRows:
         return rows[~gaps] if (gaps := np.isnan(rows.Y[:, 0])).any() else rows
 
     @property
-    def _identities(self) -> Array:
-        """Equal readings of two subjects are not copies of one another."""
-        groups = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
-        return np.column_stack([part for part in (self.Z, groups, self.exposure, self.censored) if part is not None])
+    def counted_weights(self) -> Array | None:
+        """(n, 1): the weight of each row together with its copies."""
+        if self.counts is None:
+            return self.weights
+        return self.counts if self.weights is None else self.counts * self.weights
 
-    def _repeats(self) -> tuple[Indices, Indices, Mask]:
-        """Each distinct input's first row, each row's distinct input, and which rows' twins disagree on a target."""
-        _, first, inputs = np.unique(self._identities, axis=0, return_index=True, return_inverse=True)
-        differs = (self.Y[first[inputs]] != self.Y).any(axis=1)
-        return first, inputs, np.isin(inputs, inputs[differs])
+    def as_in_training(self) -> "EncodedRows":
+        """In the order of their positions, and once each."""
+        return self[np.unique(self.positions, return_index=True)[1]]
 
     def without(self, positions: Indices) -> "EncodedRows":
         return self[~np.isin(self.positions, positions)] if len(positions) else self
@@ -121,31 +133,7 @@ class EncodedRows:
         """
         if self.groups is not None or not are_classes:
             return self.groups
-        first, inputs, _ = self._repeats()
+        _, first, inputs = np.unique(row_keys(self.Z), return_index=True, return_inverse=True)
         n_labels = np.bincount(np.unique(np.column_stack([inputs, self.Y]), axis=0)[:, 0].astype(np.intp))
         is_tally = (n_labels == np.bincount(inputs)) & (n_labels > 1)
         return np.where(is_tally[inputs], first[inputs], np.arange(len(self))) if is_tally.any() else None
-
-    def distinct(self, are_classes: bool) -> "EncodedRows":
-        """Only the `originals`, since exact copies would drive the noise to zero."""
-        originals = self.originals(are_classes)
-        return self if originals is None else self[np.unique(originals)]
-
-    def originals(self, are_classes: bool) -> Indices | None:
-        """For each row, the first row that it is a copy of; None if the table's repeated rows are replicates.
-
-        Finely measured targets never agree by chance. With coarse ones the table is judged as a whole, since keeping
-        only the repeats that disagree would inflate the noise.
-        """
-        whole = np.hstack([self._identities, self.Y])
-        _, first, copies = np.unique(whole, axis=0, return_index=True, return_inverse=True)
-        if len(first) == len(self):
-            return None
-        _, inputs, disagrees = self._repeats()
-        repeated = np.bincount(inputs)[inputs] > 1
-        targets = np.unique(self.Y[first], axis=0, return_inverse=True)[1]
-        by_chance = (np.bincount(targets)[targets] / len(first))[copies][repeated].mean()
-        # The repeats of a well-separated class agree too, so there it takes most of the table to show copying.
-        all_agree = disagrees[repeated].mean() < 0.1 and (not are_classes or repeated.mean() > 0.6)
-        is_multiplied = np.gcd.reduce(np.bincount(copies)) > 1
-        return first[copies] if all_agree or is_multiplied or (by_chance < 0.02 and not are_classes) else None

@@ -2,6 +2,11 @@
 
 import pandas as pd
 
+from ..errors import InputError
+from .frames import listing
+
+_AMOUNT = r"([A-Z]{2,3} ?)?\W{0,3}\d"
+"""A number at the start, perhaps after a currency."""
 _MOST_CODED_CLASSES = 10
 _ROWS_PER_CODED_CLASS = 5
 ROWS_THAT_SETTLE_A_VALUE = _MOST_CODED_CLASSES * _ROWS_PER_CODED_CLASS
@@ -17,6 +22,12 @@ def infer_task(y: pd.Series | pd.DataFrame) -> tuple[str, str]:
     if values.dtype.kind == "b":
         return "classification", "the target is true or false"
     if values.dtype.kind not in "iuf":
+        seldom_repeat = distinct > max(_MOST_CODED_CLASSES, len(values) / 2)
+        if seldom_repeat and values.astype(str).str.match(_AMOUNT).mean() > 0.5:
+            raise InputError(
+                f"The target {y.name!r} holds amounts as text, such as {listing(values.iloc[:2].tolist())}. Write them "
+                "as numbers in one unit; if they are classes, pass --task classification or a classifier."
+            )
         return "classification", f"the target holds {distinct:,} label{'s' * (distinct != 1)}"
     if (values % 1 != 0).any():
         return "regression", "the target holds numbers with fractions"

@@ -108,13 +108,16 @@ class Estimator(BaseEstimator, ABC):
         coding = Coding(layers[0]._encoder, targets, float(weights.mean()) if np.ptp(weights) else None)
         training = training_set(tuple(layer._map for layer in layers), coding, source, survey)
         try:
-            readout = self._fit_readout(training, readout_seed)
+            readout = self._fit_readout(training.units, readout_seed)
         except ImpossibleTarget as error:
             raise error.naming(survey.row_names([error.position])[0]) from None
+        if training.copies is not None:
+            note = f"{training.copies.n_copies:,} exact copies of other rows were held out together with them."
+            readout = replace(readout, notes=(*readout.notes, note))
         if len(readout.outliers):
             readout = replace(readout, notes=(*readout.notes, outlier_note(survey.row_names(readout.outliers))))
         n_left_out = source.n_left_out if isinstance(source, InMemory) else 0
-        fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir, bool(n_left_out))
+        fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)
         return replace(fitted, n_left_out=n_left_out)
 
     def _check_censoring(self, n_targets: int) -> None:
@@ -204,9 +207,8 @@ class Estimator(BaseEstimator, ABC):
             return None
         if not self._fitted.takes_groups:
             raise InputError("groups needs a Bayesian model that was fitted with groups; leave it out.")
-        return group_codes(
-            np.full(n_rows, groups, dtype=object) if np.isscalar(groups) else groups, pd.RangeIndex(n_rows)
-        )
+        labels = [groups] * n_rows if pd.api.types.is_scalar(groups) else groups
+        return group_codes(labels, pd.RangeIndex(n_rows), known=self._fitted.register.rows.groups)
 
     def _by_rows(
         self, X: Any, function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: Any = float, **by_row: Any

@@ -145,7 +145,7 @@ class Bayesian(Estimator):
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..selection.fit import fit_bayesian
 
-        directions = known_directions(self.monotonic_cst, training)
+        directions = known_directions(self.monotonic_cst, training, is_ordinal=self.likelihood == "ordinal")
         if self._has_default_parts and len(training.layers) > 1:
             design = default_design(training, self._kernel == "linear", directions)
         else:
@@ -225,7 +225,7 @@ class Bayesian(Estimator):
         fitted = (self if is_fitted else self._at_map().fit(X, y, **extras))._fitted
         is_training = not is_fitted or (all(each is None for each in extras.values()) and fitted.was_fitted_on(X, y))
         if is_training:
-            rows = fitted.training_rows(X, y)
+            rows = fitted.training_rows(X, y).as_in_training()
         else:
             chunk = Chunk.of(X, y, **extras)
             weights = chunk.extras.get("sample_weight", np.ones(1))

@@ -178,7 +178,7 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         inputs themselves and a `StepLayer`.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
-        none, and gets a warning. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
         "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.
@@ -198,9 +198,10 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
     monotonic_cst : dict, array or None, default=None
-        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the second of two
-        classes can only rise with an input, and -1 if it can only fall. An array has an entry for each column, with 0
-        for a free one. It holds for every row, beyond the training range too.
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the higher of two
+        classes can only rise with an input, and -1 if it can only fall. The order is that of an ordered categorical,
+        or else the labels' own. An array has an entry for each column, with 0 for a free one. It holds for every row,
+        beyond the training range too.
 
     Attributes
     ----------
@@ -358,7 +359,7 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         named in `hidden`, "auto" chooses among the first four.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
-        none, and gets a warning. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
+        none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
         "categorical" for any number of classes, and also tries "ordinal" on an ordered categorical.
     varying_noise : "auto" or bool, default="auto"
         As for a regressor. Classes have no width of noise, so leave it at its default.
@@ -384,9 +385,10 @@ class KernelMachineClassifier(Classifier, KernelMachine):
     random_state : int, RandomState or None, default=None
         Seeds the layer, unless that has a seed of its own, and every other random step.
     monotonic_cst : dict, array or None, default=None
-        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the second of two
-        classes can only rise with an input, and -1 if it can only fall. An array has an entry for each column, with 0
-        for a free one. It holds for every row, beyond the training range too.
+        Known directions, by column, such as `{"dose": 1, "price": -1}`: 1 if the probability of the higher of two
+        classes can only rise with an input, and -1 if it can only fall. The order is that of an ordered categorical,
+        or else the labels' own. An array has an entry for each column, with 0 for a free one. It holds for every row,
+        beyond the training range too.
 
     Attributes
     ----------

@@ -61,8 +61,22 @@ class Scoring:
             rows["X"] = predict(X)
         if censored is not None:
             return _concordance(np.ravel(rows["X"]), rows["y"], rows["censored"], rows["sample_weight"])
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return metric(as_pandas(rows["y"]), rows["X"], sample_weight=as_pandas(rows["sample_weight"]))
+        if is_classifier(self):
+            return accuracy_score(as_pandas(rows["y"]), rows["X"], sample_weight=as_pandas(rows["sample_weight"]))
+        targets = as_targets(rows["y"], len(rows["X"]))
+        weights = row_amounts("sample_weight", 1.0 if sample_weight is None else rows["sample_weight"], targets.index)
+        return _mean_r2(self._fitted.targets.encode(targets, allow_gaps=True), np.asarray(rows["X"]), weights)
+
+
+def _mean_r2(Y: Array, predicted: Array, weights: Array) -> float:
+    """Each target is scored on the rows where it was measured."""
+    predicted, is_measured = predicted.reshape(Y.shape), ~np.isnan(Y)
+    scores = [
+        r2_score(Y[rows, m], predicted[rows, m], sample_weight=weights[rows])
+        for m, rows in enumerate(is_measured.T)
+        if rows.any()
+    ]
+    return float(np.mean(scores))
 
 
 def _concordance(predicted: Array, y: Any, censored: Any, sample_weight: Any) -> float:

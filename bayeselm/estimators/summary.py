@@ -29,7 +29,7 @@ def facts(model: Any) -> dict[str, str]:
         "Readout": _readout(readout),
     }
     if fitted.has_censoring:
-        found["Data"] += f", {np.mean(fitted.extras['censored'] != 0):.0%} censored"
+        found["Data"] += f", {np.mean(fitted.register.rows.censored != 0):.0%} censored"
     if len(weights := fitted.readout.member_weights) > 1:
         found["Stack"] = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
     if readout.log_evidence is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.base import is_classifier
 
-from ..comparison.fitting import task_for
+from ..comparison.recalling import is_ours_and_fitted, task_for
 from ..comparison.task import Task
 from ..data.columns import UnusedColumn, learn_column
 from ..data.frames import is_named, listing
@@ -17,7 +17,7 @@ from ..data.targets import ClassTargets
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask
 from .balancing import RARE, calibrated, propensities
-from .counterfactuals import Counterfactuals, is_ours_and_fitted
+from .counterfactuals import Counterfactuals
 from .probing import Probe
 from .sides import Side, named_column, sides_of, strata_of
 

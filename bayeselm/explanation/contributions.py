@@ -128,4 +128,4 @@ def _typical_cells(column: Column, dtype: Any, count: int, rng: np.random.Genera
     median = np.full(count, column.median)
     if dtype.kind == "m":
         return pd.to_timedelta(median, unit="s")
-    return pd.to_datetime(median, unit="D") if column.is_date else median
+    return column.dates(median) if column.is_date else median

@@ -1,12 +1,13 @@
 """What a model expects of each row as it is, without having seen its outcome, and with one input changed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..comparison.fitting import expected, fit_clone, for_every_class, quiet_repairs, unit_exposure
+from ..comparison.fitting import expected, fit_clone, for_every_class, unit_exposure
+from ..comparison.recalling import has_seen_some, is_ours_and_fitted
 from ..comparison.task import Task
 from ..data.rows import EncodedRows
 from ..errors import InputError
@@ -14,10 +15,6 @@ from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices
 from .balancing import fold_numbers
 from .sides import Side
-
-
-def is_ours_and_fitted(model: Any) -> bool:
-    return isinstance(model, Estimator) and hasattr(model, "n_features_in_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,26 +34,24 @@ class Counterfactuals:
     def of(cls, model: Any, task: Task) -> "Counterfactuals":
         if not is_ours_and_fitted(model):
             return cls(model, _restricted(task, task.counted), task.counted, None, True)
+        if unit_exposure(model) and task.exposure is None:
+            raise InputError("This model was fitted with an exposure, so give that of these rows.")
         # A model that learned counts without their exposure does not predict a rate.
         is_unfit = task.exposure is not None and not unit_exposure(model)
-        try:
-            rows = model._fitted.training_rows(task.inputs(), task.outcomes())
-        except InputError:
-            if unit_exposure(model) and task.exposure is None:
-                raise InputError("This model was fitted with an exposure, so give that of these rows.") from None
-            needs_refit = is_unfit or _has_seen_some(model, task) or _has_other_classes(model, task)
+        if not model._fitted.was_fitted_on(task.inputs(), task.outcomes()):
+            needs_refit = is_unfit or has_seen_some(model, task) or _has_other_classes(model, task)
             return cls(model, _restricted(task, task.counted), task.counted, None, needs_refit)
-        is_counted = np.isin(rows.positions, task.counted)
-        positions, own = rows.positions[is_counted], rows[is_counted]
-        task = _remembering(_restricted(task, positions), own)
-        if is_unfit or not _are_same_groups(task.groups, own.groups):
+        rows = model._fitted.training_rows(task.inputs(), task.outcomes())
+        is_counted = np.isin(rows.places, task.counted)
+        task = _restricted(task, positions := rows.places[is_counted])
+        if is_unfit or not _are_same_groups(task.groups, rows[is_counted].groups):
             return cls(model, task, positions, None, True)
         return cls(model, task, positions, _held_out(model, rows, task)[is_counted], False)
 
     @property
     def units(self) -> Indices:
         """A number for each set of rows that is independent of the others."""
-        return np.arange(len(self.task)) if self.task.groups is None else self.task.groups
+        return np.arange(len(self.task)) if self.task.units is None else self.task.units
 
     def predicted(self, position: int, sides: list[Side]) -> tuple[Array, Array]:
         """The held-out residuals (rows, outputs), and the predictions at each side (sides, rows, outputs).
@@ -89,28 +84,8 @@ def _restricted(task: Task, rows: Indices) -> Task:
     return Task(table, task.targets, task.flat, groups, weights=weights, exposure=exposure)
 
 
-def _remembering(task: Task, rows: EncodedRows) -> Task:
-    """What the caller gave comes first."""
-    if task.groups is None and rows.groups is not None:
-        task = replace(task, groups=pd.factorize(rows.groups)[0])
-    if task.weights is None and rows.weights is not None:
-        task = replace(task, weights=rows.weights[:, 0])
-    if task.exposure is None and rows.exposure is not None:
-        task = replace(task, exposure=rows.exposure[:, 0])
-    return task
-
-
 def _are_same_groups(codes: Indices | None, own: Indices | None) -> bool:
     return codes is None or (own is not None and np.array_equal(codes, pd.factorize(own)[0]))
-
-
-def _has_seen_some(model: Estimator, task: Task) -> bool:
-    """Part of the training table, or all of it in another order, would have residuals that are too small."""
-    if (donors := model.hidden_._encoder.donors) is None:
-        return False
-    seen = {row.tobytes() for row in donors.Z}
-    with quiet_repairs():
-        return any(row.tobytes() in seen for row in model.hidden_._encoder.encode(task.inputs()).Z)
 
 
 def _has_other_classes(model: Any, task: Task) -> bool:

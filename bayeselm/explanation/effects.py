@@ -100,9 +100,14 @@ def chosen_inputs(probe: Probe, inputs: Sequence[str] | str | None) -> list[str]
 
 
 def effect(
-    probe: Probe, name: str, most_levels: int = _MOST_LEVELS, output: int = -1, n_points: int = POINTS_FOR_CURVE
+    probe: Probe,
+    name: str,
+    most_levels: int = _MOST_LEVELS,
+    output: int = -1,
+    n_points: int = POINTS_FOR_CURVE,
+    fewest_rows: int = 1,
 ) -> Effect:
-    """Unordered categories are sorted by their effect on this `output`."""
+    """Unordered categories are sorted by their effect on this `output`. Those of too few rows are left out."""
     position = probe.position(name)
     column, cells = probe.columns[position], probe.frame.iloc[:, position]
     band_points, n_draws = _BAND_SIZES["nuts" if getattr(probe.model, "inference", None) == "nuts" else "map"]
@@ -115,7 +120,9 @@ def effect(
         seen = _in_own_units(column, values[subset(np.arange(len(values)), 300)]).dropna()
     else:
         texts = pd.Series(labels(cells))
-        levels = texts.value_counts().index[:most_levels]
+        counts = texts.value_counts()
+        if not len(levels := counts.index[counts >= fewest_rows][:most_levels]):
+            raise InputError(f"No category of {column.name!r} comes in {fewest_rows} rows.")
         donors = np.array([texts.eq(level).argmax() for level in levels])
         grid, scale, seen = pd.Series(levels, dtype=object), "levels", texts.iloc[:0]
         designs = [_averaged(probe, position, donors, n) for n in sizes]
@@ -140,7 +147,7 @@ def _edge_rows(name: str, values: Array) -> Indices:
 
 
 def _in_own_units(column: NumericColumn, values: Array) -> pd.Series:
-    return pd.Series(pd.to_datetime(values, unit="D").round("ms") if column.is_date else values)
+    return pd.Series(column.dates(values).round("ms") if column.is_date else values)
 
 
 def _numeric_grid(column: NumericColumn, edges: Array) -> tuple[pd.Series, Scale]:

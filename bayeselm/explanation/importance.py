@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ..comparison.fitting import fit_clone, for_every_class, is_fitted_on, task_for
+from ..comparison.fitting import fit_clone, for_every_class
 from ..comparison.folds import FoldPlan, plan_folds
+from ..comparison.recalling import has_seen_some, is_ours_and_fitted, task_for
 from ..comparison.scores import row_weights, total_and_error, with_repeats
 from ..comparison.task import Task
 from ..data.censoring import concordance_terms
@@ -50,12 +51,12 @@ def importance(
         The target.
     refit : bool or None
         True fits a copy in each fold and shuffles the rows that the copy did not see. False uses the fitted model as
-        it is, so X and y must be new to it. None refits, unless the model is one of ours fitted on other rows.
+        it is, so X and y must be new to it. None refits, unless it is one of ours that has seen none of them.
     folds : int, splitter or list of (train, test) positions
         How the rows are split for refitting.
     groups : array, optional
-        A label shared by rows that belong together. Each group stays within one fold. One of our models that was
-        fitted on these rows with groups supplies them itself, up to 20,000 rows.
+        A label shared by rows that belong together. Each group stays within one fold. One of our models remembers
+        the groups, weights, exposure and censoring of its training rows.
     time : array, optional
         Each row's date or time, so that every fold is predicted from earlier rows.
     sample_weight : array, optional
@@ -89,13 +90,9 @@ def importance(
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
     task = task_for([model], X, y, is_classifier(model), censored, **by_row)
-    has_seen_rows = refit is not False and is_fitted_on(model, task)
     if refit is None:
-        refit = not (isinstance(model, Estimator) and hasattr(model, "n_features_in_")) or has_seen_rows
+        refit = not is_ours_and_fitted(model) or has_seen_some(model, task)
     if refit:
-        own = model._fitted.extras.get("groups") if groups is None and has_seen_rows else None
-        if own is not None and len(own) == len(task):
-            task = replace(task, groups=pd.factorize(own)[0], group_labels=own)
         plan = plan_folds(task, folds, random_state)
         fits = [(fit_clone(model, task, train), test) for train, test in plan.folds]
     else:

@@ -101,7 +101,7 @@ def _window(column: NumericColumn, numbers: Array, value: float) -> Side:
     """The nearest rows. Their share falls at the usual rate for a local linear fit."""
     offsets = numbers - value
     reach = np.nanquantile(np.abs(offsets), len(numbers) ** -0.2, method="higher")
-    shown = pd.to_datetime(value, unit="D").round("s") if column.is_date else value
+    shown = column.dates(value).round("s") if column.is_date else value
     is_outside = not column.low <= value <= column.high
     return Side(shown, pd.Series([shown] * len(numbers)).array, np.abs(offsets) <= reach, offsets, is_outside)
 
@@ -111,7 +111,7 @@ def strata_of(name: str, cells: pd.Series) -> dict[Any, Mask]:
     column = learn_column(name, cells, "standard")
     if isinstance(column, NumericColumn) and cells.nunique() > 2 * _FEW_NUMBERS:
         numbers = pd.Series(column.numbers(cells))
-        cells = pd.qcut(pd.to_datetime(numbers, unit="D") if column.is_date else numbers, 4, duplicates="drop")
+        cells = pd.qcut(column.dates(numbers) if column.is_date else numbers, 4, duplicates="drop")
     texts, levels = labels(cells), _levels(cells)
     if not 0 < len(levels) <= _MOST_LEVELS:
         raise InputError(f"by must have from 1 to {_MOST_LEVELS} values, but {name!r} has {len(levels):,}.")

@@ -55,7 +55,7 @@ def build_tree(
     weights: bool = True,
     prior: bool = True,
 ) -> xr.DataTree:
-    """`index` labels all training rows. BELM's `weights` and the `prior` can be left out, since they take a while."""
+    """`index` labels the given rows. BELM's `weights` and the `prior` can be left out, since they take a while."""
     chains = (readout := fitted.readout.lead).chains
     values = {name: value[None, None] for name, value in readout.point.items()} if chains is None else chains.values
     groups = {"posterior": _hyperparameters(readout, readout.shown(values))}
@@ -68,7 +68,7 @@ def build_tree(
             groups["posterior"] |= _weights(fitted)
     notes = list(readout.notes)
     if held_out is not None and index is not None:
-        coords["row"] = _row_labels(index)[held_out.rows.positions]
+        coords["row"] = _row_labels(index)[held_out.rows.places]
         groups |= _data_groups(held_out)
         notes += filter(None, [held_out.note])
         if chains is not None:

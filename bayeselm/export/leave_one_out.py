@@ -98,7 +98,8 @@ def spread_to(rows: EncodedRows, readout: BayesianReadout, drawn: Forecast) -> F
         return drawn.take(np.searchsorted(known.positions, rows.positions)).components(slice(1, None))
     # The draws take the place of the widening, unless that also allows for an approximation.
     best = (replace(readout, widening=np.ones(1)) if readout.approximation == "exact" else readout).leave_one_out(rows)
-    _, places, sources = np.intersect1d(rows.positions, known.positions, return_indices=True)
+    places = np.flatnonzero(np.isin(rows.positions, known.positions))
+    sources = np.searchsorted(known.positions, rows.positions[places])
 
     def changed(start: Array, found: Array, is_scale: bool) -> Array:
         free = np.log(found + 1e-9 * found.max()) if is_scale else found

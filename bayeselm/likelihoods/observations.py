@@ -27,6 +27,10 @@ class Sites(NamedTuple):
     def take(self, rows: Indices | Mask | slice) -> "Sites":
         return Sites(self.targets[rows], self.variances[rows])
 
+    def counted(self, counts: Array | None) -> "Sites":
+        """Each as the product of this many equal sites."""
+        return self if counts is None else Sites(self.targets, self.variances / counts)
+
     def with_width(self, width: int) -> "Sites":
         return Sites(self.targets, np.broadcast_to(self.variances, (len(self.targets), width)))
 

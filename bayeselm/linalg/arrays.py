@@ -35,6 +35,12 @@ def blocks(total: int, size: int) -> Iterator[slice]:
         yield slice(start, min(start + size, total))
 
 
+def require_indices(indices: Indices, size: int) -> None:
+    """For arrays from a file. NumPy would take a negative index from the end."""
+    if indices.dtype.kind not in "iu" or not ((indices >= 0) & (indices < size)).all():
+        raise ValueError("An index is out of range.")
+
+
 def matmul(left: Array, right: Array) -> Array:
     """`left @ right` on SciPy's BLAS, with no copy of a contiguous or transposed operand.
 

@@ -178,13 +178,14 @@ def draw_effects(
     columns: Sequence[int],
     quantity: str | None = None,
     n_points: int = POINTS_FOR_CURVE,
+    fewest_rows: int = 1,
 ) -> Figure:
     """`columns` are the outputs or classes to draw. `quantity` names a regressor's output."""
     labels = [] if quantity else distinct_labels(probe.model.classes_[c] for c in columns)
     title = clipped(quantity, 30) if quantity else "probability" + f" of {clipped(labels[0], 18)}" * (len(labels) == 1)
     figure, panels = grid_or_own(None, len(names), 3.1, 2.6, columns=2 if len(names) == 4 else 3, sharey=True)
     for panel, name, label in zip(panels, names, distinct_labels(names, 34), strict=True):
-        lines = _draw_effect(panel, effect(probe, name, _MOST_LEVELS, columns[-1], n_points), columns)
+        lines = _draw_effect(panel, effect(probe, name, _MOST_LEVELS, columns[-1], n_points, fewest_rows), columns)
         panel.set_xlabel(label)
         if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             panel.set_ylabel(title)

@@ -11,7 +11,7 @@ from scipy.stats import binom
 from sklearn.base import is_classifier
 
 from ..comparison.cross_validation import score_fitted
-from ..comparison.fitting import task_for
+from ..comparison.recalling import task_for
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.task import Task
 from ..data.censoring import split_survival
@@ -44,7 +44,7 @@ def _task(model: Estimator, X: Any, y: Any, censored: Any, exposure: Any) -> Tas
     table = Chunk.of(X, split_survival(y, censored)[0], exposure=exposure)
     codes = None
     if censored is not None or not is_classifier(model):
-        codes = task_for([model], X, y, is_classifier(model), censored).censored
+        codes = task_for([model], X, y, is_classifier(model), censored, recall=["censored"]).censored
     if model._fitted.readout.takes_exposure != (exposure is not None):
         raise InputError("exposure is needed if the model was fitted with one, and cannot be taken otherwise.")
     return Task(table, model._fitted.targets, flat=False, exposure=table.extras.get("exposure"), censored=codes)

@@ -161,6 +161,11 @@ class LatentReadout(Readout):
     def is_additive(self) -> bool:
         return True
 
+    @property
+    def directed(self) -> Sequence[int]:
+        """The encoded inputs that have a known direction."""
+        return ()
+
     def shown(self, values: Point) -> Point:
         """Hyperparameters as users see them. They may have leading axes of draws."""
         return values
@@ -173,7 +178,7 @@ class LatentReadout(Readout):
         return self.plain_forecast(rows).mean()
 
     def with_unknowns(self, forecast: Forecast, rows: Inputs) -> Forecast:
-        return unknowns.widened(forecast, self.plain_forecast, rows, self.gap_variances)
+        return unknowns.widened(forecast, self.plain_forecast, rows, self.gap_variances, self.directed)
 
     def forecast(self, rows: Inputs) -> Forecast:
         return self.with_unknowns(self.plain_forecast(rows), rows)

@@ -89,6 +89,10 @@ class BayesianReadout(LatentReadout):
         return self.likelihood.is_additive
 
     @property
+    def directed(self) -> Sequence[int]:
+        return self.model.prior.directed
+
+    @property
     def deviation(self) -> Array:
         return np.atleast_1d(self.model.prior.spread)
 
@@ -259,23 +263,20 @@ class BayesianReadout(LatentReadout):
         """With any varying noise, at these latent means."""
         return self.model.observations(rows).with_precisions(self.noise_precisions(rows.Z, level))
 
-    def _in_graph(self, rows: EncodedRows) -> tuple[np.ndarray, np.ndarray]:
-        """The places of some rows among these, and among those of the graph."""
-        return np.intersect1d(rows.positions, self.rows.positions, return_indices=True)[1:]
-
     def at_rows(self, rows: EncodedRows, cavities: Cavities, are_held_out: bool = False) -> Forecast:
         precisions = self.noise_precisions(rows.Z, cavities.mean)
         if are_held_out and precisions is not None and self.precisions is not None and self.is_whole:
-            places, sources = self._in_graph(rows)
-            precisions[places] = self.precisions[sources]
+            is_in_graph = np.isin(rows.positions, self.rows.positions)
+            precisions[is_in_graph] = self.precisions[np.searchsorted(self.rows.positions, rows.positions[is_in_graph])]
         if rows.weights is not None:
             precisions = rows.weights if precisions is None else precisions * rows.weights
         return self.component(self.point, cavities, self.model.row_data(rows), precisions, self.widening)
 
     def cavities(self, rows: EncodedRows, folds: np.ndarray | None = None) -> Cavities:
         """The latent function at some training rows, each without whatever the posterior took from it or its fold."""
-        mean, variance = self.posterior.held_out(rows, folds)
-        return Cavities(mean, np.maximum(variance, 1e-14 * self.model.prior.spread**2))
+        _, first, places = np.unique(rows.positions, return_index=True, return_inverse=True)  # Copies share theirs.
+        mean, variance = self.posterior.held_out(rows[first], None if folds is None else folds[first])
+        return Cavities(mean[places], np.maximum(variance[places], 1e-14 * self.model.prior.spread**2))
 
     def leave_one_out(self, rows: EncodedRows) -> Forecast:
         return self.at_rows(rows, self.cavities(rows))
@@ -338,9 +339,9 @@ class BayesianReadout(LatentReadout):
     def sites_for(self, rows: EncodedRows) -> Sites:
         """Each row's site, with this posterior standing in for what all other rows say about it."""
         if self.noise is None and (exact := self.model.observations(rows).exact_sites(self.point)):
-            return exact
+            return exact.counted(rows.counts)
         cavities = self.cavities(rows)
-        return self.observations(rows, cavities.mean).sites(self.point, cavities)
+        return self.observations(rows, cavities.mean).sites(self.point, cavities).counted(rows.counts)
 
     def can_take(self, rows: EncodedRows) -> bool:
         return not self.likelihood.is_beyond(rows.Y).any()

@@ -83,11 +83,13 @@ class RidgeReadout(LatentReadout):
     def leave_one_out(self, rows: EncodedRows) -> Forecast:
         """A row's group is left out with it."""
         share = np.full(len(self.ridge), 1.0 / self.spectrum.count)
-        residuals, freedom = self.spectrum.leave_one_out(
-            self._rotated(rows.Z), rows.Y, self.ridge, share, rows.weights, rows.groups
-        )
+        _, first, places = np.unique(rows.positions, return_index=True, return_inverse=True)  # Copies share theirs.
+        units = rows[first]
+        residuals = self.spectrum.leave_one_out(
+            self._rotated(units.Z), units.Y, self.ridge, share, units.counted_weights, units.groups
+        )[0][places]
         noise = self.noise_variance / (np.ones((1, 1)) if rows.weights is None else rows.weights)
-        return Forecast.gaussian((rows.Y - residuals)[None], np.zeros_like(freedom)[None], noise[None])
+        return Forecast.gaussian((rows.Y - residuals)[None], np.zeros((1, len(rows), len(self.ridge))), noise[None])
 
     def with_doubt(self) -> Self:
         return replace(self, has_leverage=True)

@@ -14,7 +14,7 @@ from ..likelihoods.base import Likelihood
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.histogram import Histogram, TargetCells
-from ..linalg.arrays import Array, Indices, blocks
+from ..linalg.arrays import Array, Indices, blocks, require_indices
 from . import unknowns
 from .base import Readout
 
@@ -42,6 +42,17 @@ class Trees:
         return cls(
             roots, np.where(is_leaf, 0, inputs).astype(np.int32), thresholds * ~is_leaf, children.astype(np.int32)
         )
+
+    def check(self, n_inputs: int) -> None:
+        """Every path must end, so a node leads only to later ones, or twice to itself."""
+        nodes = np.arange(len(self.children))[:, None]
+        descends = ((nodes < self.children) & (self.children < len(nodes))).all(axis=1)
+        if self.children.shape != (len(self.inputs), 2) or self.thresholds.shape != self.inputs.shape:
+            raise ValueError("The trees' arrays do not match.")
+        if not (descends | (self.children == nodes).all(axis=1)).all() or not np.isfinite(self.thresholds).all():
+            raise ValueError("A tree has a cycle, or a node that is not there.")
+        require_indices(self.roots, len(nodes))
+        require_indices(self.inputs, n_inputs)
 
     def leaves(self, Z: Array, trees: Any = slice(None)) -> Indices:
         """(rows, trees)."""
@@ -108,6 +119,10 @@ class TreeReadout(Readout):
     def leave_one_out(self, rows: EncodedRows) -> Any:
         return self.from_values(self.held_out_values(rows), rows.Z)
 
+    def check(self, Z: Array) -> None:
+        self.trees.check(Z.shape[1])
+        super().check(Z)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ForestReadout(TreeReadout):
@@ -128,6 +143,13 @@ class ForestReadout(TreeReadout):
     def _shares(self) -> Any:
         shape = len(self.leaf_starts) - 1, self.n_cells
         return sparse.csr_array((self.leaf_shares, self.leaf_cells, self.leaf_starts), shape=shape)
+
+    def check(self, Z: Array) -> None:
+        # SciPy's compiled products trust their indices.
+        self._shares.check_format(full_check=True)
+        if self._shares.shape[0] != len(self.trees.children) or not (self.leaf_shares >= 0.0).all():
+            raise ValueError("The leaves do not match the trees.")
+        super().check(Z)
 
     def _values(self, Z: Array, places: Indices | None) -> Array:
         leaves = self.trees.leaves(Z)
@@ -160,6 +182,14 @@ class BoostedReadout(TreeReadout):
     likelihood: Likelihood | None = None
     noise_deviation: float = 1.0
     noise: NoiseFunction | None = None
+
+    def check(self, Z: Array) -> None:
+        n_folds, n_outputs = self.intercept.shape
+        for indices, size in (self.tree_folds, n_folds), (self.row_folds, n_folds), (self.tree_outputs, n_outputs):
+            require_indices(indices, size)
+        if len(self.node_values) != len(self.trees.children) or not np.isfinite(self.node_values).all():
+            raise ValueError("The leaves do not match the trees.")
+        super().check(Z)
 
     def _values(self, Z: Array, places: Indices | None) -> Array:
         folds = np.full(len(Z), -1) if places is None else np.where(places >= 0, self.row_folds[places], -1)

@@ -5,7 +5,7 @@ errors show how much doubt it adds. Otherwise the row is predicted once for each
 becomes a normal with their mean and spread.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -107,22 +107,34 @@ def unseen_gaps(rows: Inputs) -> np.ndarray | None:
     return rows.gaps * (rows.encoder.donors.times_seen(rows.gaps) == 0)
 
 
-def fillings(rows: Inputs, gaps: np.ndarray | None) -> Iterator[tuple[Indices, Inputs, Indices]]:
-    """Some rows with gaps; each of them completed in K ways, one after another; and how many cases those rest on."""
+def fillings(
+    rows: Inputs, gaps: np.ndarray | None, directed: Sequence[int] = ()
+) -> Iterator[tuple[Indices, Inputs, Indices]]:
+    """Some rows with gaps; each of them completed in K ways, one after another; and how many cases those rest on.
+
+    The encoded inputs with a known direction do not move the fillings, through which they could act the other way.
+    """
     if gaps is None or not gaps.any():
         return
     assert rows.encoder is not None and rows.encoder.donors is not None
-    for members, Z, n_independent in rows.encoder.donors.fillings(rows.encoder.used, rows.Z, gaps):
+    is_directed = np.isin(np.arange(rows.Z.shape[1]), directed)
+    for members, Z, n_independent in rows.encoder.donors.fillings(rows.encoder.used, rows.Z, gaps, is_directed):
         repeated = rows[np.repeat(members, Z.shape[1])]
         yield members, replace(repeated, Z=Z.reshape(-1, Z.shape[2]), gaps=None), n_independent
 
 
-def widened(own: Forecast, plain: Callable[[Inputs], Forecast], rows: Inputs, gap_variances: Array | None) -> Forecast:
+def widened(
+    own: Forecast,
+    plain: Callable[[Inputs], Forecast],
+    rows: Inputs,
+    gap_variances: Array | None,
+    directed: Sequence[int],
+) -> Forecast:
     gaps, taught = _open_gaps(rows, gap_variances)
     if not (gaps.any() or taught.any()):
         return own
     found = replace(own, means=own.means.copy(), latent_variances=own.latent_variances.copy())
-    for members, filled, n_independent in fillings(rows, gaps):
+    for members, filled, n_independent in fillings(rows, gaps, directed):
         moments = _matched(own.take(members), plain(filled), n_independent, _was_seen(rows, gaps[members]))
         found.means[:, members], found.latent_variances[:, members] = moments
     if taught.any():

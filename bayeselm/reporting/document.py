@@ -19,7 +19,7 @@ from ..comparison.folds import FoldPlan
 from ..comparison.leakage import find_leaks
 from ..comparison.ranking import are_close_to_best
 from ..comparison.task import Task
-from ..data.frames import is_survival_array
+from ..data.frames import as_frame, is_survival_array
 from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
@@ -151,7 +151,7 @@ def report(
 
 def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     named = models_by_name(models, X, y, settings.seed, settings.by_row.get("censored"))
-    task = common_task(named, X, y, **settings.by_row)
+    task = common_task(named, _without_row_names(X), y, **settings.by_row)
     if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
     if settings.contrast is not None:
@@ -242,6 +242,12 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     body.append(sections.data_section(list(settings.notes), model))
     title = settings.title or _title(task)
     return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe, has_failed)
+
+
+def _without_row_names(X: Any) -> Any:
+    """A page is handed on, and an index may hold people's names. Rows are then numbered from 0."""
+    frame = as_frame(X)
+    return X if frame.index.dtype.kind in "iu" else frame.reset_index(drop=True)
 
 
 def _diagnosed(name: str, model: Estimator, task: Task, step: Step) -> list[Section]:

@@ -75,7 +75,8 @@ def _effects(
         columns, quantity = [event_class(scores)] if len(sizes) == 2 else largest_classes(sizes), None
     else:
         columns, quantity = [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None)
-    figure = draw_effects(probe, names, columns, quantity, _POINTS_FOR_CURVE)
+    # A label that one row has may be a private remark.
+    figure = draw_effects(probe, names, columns, quantity, _POINTS_FOR_CURVE, fewest_rows=2)
     caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
     caption += " Bands hold the curve with probability 90%." * isinstance(model, Bayesian)
     if task.censored is not None:

@@ -24,7 +24,7 @@ from ..solvers.propagation import propagate
 from .design import REFERENCE_ROWS
 from .training import LEARNING_ROWS, Options, Training
 
-MOST_EXACT_ROWS, MOST_LOCAL_ROWS = 5_000, 60_000
+MOST_EXACT_ROWS = 5_000
 BLOCK_ROWS, POINTS_BESIDE_BLOCKS, POINTS_ALONE, NEIGHBOURS = 1_500, 1_000, 2_000, 64
 _MOST_FACTOR_CELLS = 150_000_000
 _ROUGH_POINTS, _CHUNK_ROWS, _SWEEPS = 500, 2_048, 2
@@ -42,19 +42,12 @@ def check_approximation(training: Training, approximation: str, n_factors: int) 
         require_room_for_exact_fit(training.count, n_factors)
 
 
-def local_rows(training: Training) -> EncodedRows:
-    """Those that are known one by one. The others only enter sums."""
-    if training.everything is None or len(training.sample) == training.count:
-        return training.sample
-    return training.everything() if training.count <= MOST_LOCAL_ROWS else training.sample
-
-
 def conditioned(guide: BayesianReadout, training: Training, options: Options) -> BayesianReadout:
     """`guide` is the posterior given some of the rows."""
     process, count, size = guide.posterior.process, training.count, options.approximation_size
     is_linear, method = process.covariance.is_linear, options.approximation
     n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
-    local = local_rows(training)
+    local = training.local_rows()
     if is_linear and local.groups is None:
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
     if method == "neighbors" and training.everything is not None and not is_linear:
@@ -110,17 +103,16 @@ def _in_blocks(
     level = guide.posterior.mean(inputs)
     observations = guide.observations(rows, level)
     start = Cavities(level, np.broadcast_to(guide.cavities(guide.rows).variance.mean(axis=0), level.shape))
-    first = Posterior(
-        process, basis, rows.positions, observations.sites(guide.point, start), rest, partition, inputs, members
-    )
+    sites = observations.sites(guide.point, start).counted(rows.counts)
+    first = Posterior(process, basis, rows.positions, sites, rest, partition, inputs, members)
     if observations.exact_sites(guide.point) is not None:
         return first
 
     def solve(sites: Sites) -> _Swept:
-        return _Swept(posterior := first.with_sites(sites), posterior.held_out(rows))
+        return _Swept(posterior := first.with_sites(sites.counted(rows.counts)), posterior.held_out(rows))
 
     swept = propagate(solve, observations, guide.point, start, 0.0, _SWEEPS)[0]
-    return first.with_sites(observations.sites(guide.point, swept.cavities))
+    return first.with_sites(observations.sites(guide.point, swept.cavities).counted(rows.counts))
 
 
 def _summed(guide: BayesianReadout, training: Training, basis: Basis, skipped: np.ndarray | None = None) -> Posterior:
@@ -187,7 +179,8 @@ def _group_noise(guide: BayesianReadout, training: Training) -> float:
 
 def can_be_summed(readout: BayesianReadout) -> bool:
     """Whether sums of the rows hold all that the amplitude and the noise need."""
-    is_plain = readout.model.has_plain_noise and readout.noise is None and readout.rows.censored is None
+    rows = readout.rows
+    is_plain = readout.model.has_plain_noise and readout.noise is None and rows.censored is None and rows.counts is None
     return is_plain and readout.model.prior.is_linear and readout.posterior.sums.count > 0
 
 

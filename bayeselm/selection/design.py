@@ -16,7 +16,6 @@ from ..priors import Parameter, Prior, chosen_priors, with_priors
 from ..solvers.parts import Part, SumOfParts
 from .training import Options, Training
 
-_PAPER_PARAMETERS = ("amplitude", "noise", "length_scale", "relevance")
 REFERENCE_ROWS = 200
 _ONE_HOT_NOISE = 0.3
 """Of the targets' deviation. The rows of a class have equal targets, so with no floor under the noise the evidence
@@ -52,8 +51,7 @@ def build_model(
     else:
         shared, own = prior.parameters(), likelihood.parameters(y if rows.exposure is None else y / rows.exposure)
     own = {name: replace(each, dims=each.dims or (f"{name}_entry",) * each.start.ndim) for name, each in own.items()}
-    names = _PAPER_PARAMETERS if options.priors == "flat" else dict.fromkeys([*_PAPER_PARAMETERS, *shared, *own])
-    parameters = with_priors(shared | own, chosen_priors(options.priors, names))
+    parameters = with_priors(shared | own, chosen_priors(options.priors))
     columns = None
     if likelihood.columns:
         columns = RawUnits.of(

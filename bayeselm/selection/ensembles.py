@@ -33,7 +33,8 @@ def _units(rows: EncodedRows, are_classes: bool) -> Indices:
 
 def _weights(rows: EncodedRows) -> Array:
     """Rounded, since the least change in a weight could otherwise decide between two equally good splits."""
-    return np.ones(len(rows)) if rows.weights is None else np.exp(np.round(np.log(rows.weights[:, 0]), 4))
+    weights = rows.counted_weights
+    return np.ones(len(rows)) if weights is None else np.exp(np.round(np.log(weights[:, 0]), 4))
 
 
 def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> ForestReadout:

@@ -12,13 +12,13 @@ from ..likelihoods.base import Likelihood
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
-from ..priors import FLAT, speak_of_the_gaussian
+from ..priors import FLAT, chosen_priors, require_used, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..readouts.bayesian import BayesianReadout
 from ..readouts.trees import TreeReadout
 from ..stages import end_stages, stage
 from .calibration import best_widening
-from .conditioning import MOST_LOCAL_ROWS, can_be_summed, check_approximation, local_rows, rescaled_to_sums
+from .conditioning import can_be_summed, check_approximation, rescaled_to_sums
 from .design import Design, build_model
 from .ensembles import N_TREES, grow_boosted, grow_forest
 from .members import PILOT_ROWS, Member, learning_rows, pilot_rows
@@ -27,7 +27,7 @@ from .proposals import Proposal, named_likelihood, other_proposals, require_poss
 from .search import CLEAR_GAIN
 from .stacking import stack_of
 from .targets import for_each_target
-from .training import LEARNING_ROWS, Options, Training
+from .training import LEARNING_ROWS, MOST_LOCAL_ROWS, Options, Training
 from .weights import best_weights, stacking_loss
 
 _MOST_HELD_OUT_ROWS, _FEWEST_ROWS_FOR_TREES = 10_000, 20
@@ -56,6 +56,7 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     if named is not None:
         require_possible(named, rows)
         member = Member.piloted(design, Proposal(named), pilot_rows(training, options), training, options)
+        require_used(chosen_priors(options.priors), [member.trial.model.parameters])
         readout = _single(member, training, options)
         return readout if training.are_classes else replace(readout, outliers=incredible_rows(readout, rows))
     members, doubted = propose(training, design, options)
@@ -97,12 +98,14 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
 
     for each in proposals:
         members.append(piloted(design, each, first))
+    models = [each.trial.model.parameters for each in members]
     members = [each.simplified(training, options) for each in members]
     for name, parts in simpler_parts.items():
         # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
         guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))
         own = piloted(replace(design, parts=parts, other_kernels=others), members[0].proposal, guide)
         members.append(replace(own, name=name))
+    require_used(chosen_priors(options.priors), models + [each.trial.model.parameters for each in members])
     return list({each.name: each for each in members}.values()), doubted
 
 
@@ -142,7 +145,7 @@ def _best_alone(members: list[Member], training: Training) -> Member:
 def _held_out_rows(training: Training, options: Options, readouts: list[BayesianReadout]) -> EncodedRows:
     """Rows that every member knows one by one, as far as there are any."""
     if len(rows := learning_rows(training, options)) == training.count:
-        return rows.distinct(training.are_classes)
+        return rows
     if min(len(each.posterior.positions) for each in readouts) < 0.9 * len(training.sample):
         return training.subset(3 * LEARNING_ROWS)
     return training.sample.whole_groups(_MOST_HELD_OUT_ROWS)
@@ -226,7 +229,7 @@ def _trees(training: Training, design: Design, options: Options) -> tuple[dict[s
     """The tree ensembles by name, or else a note of why there are none."""
     if not design.has_trees:
         return {}, ()
-    rows = local_rows(training).distinct(training.are_classes)
+    rows = training.local_rows()
     if len(rows) < _FEWEST_ROWS_FOR_TREES or (rows.Y[0] == rows.Y).all():
         return {}, ()
     for what, given in (

@@ -26,7 +26,7 @@ def fit_least_squares(training: Training, ridge: float | str) -> RidgeReadout:
 
 
 def state_sums(hidden: HiddenMap, factored: bool, rows: EncodedRows) -> RowSums:
-    return RowSums.through(hidden.states, hidden.units.size, rows.Z, rows.Y, factored, rows.weights)
+    return RowSums.through(hidden.states, hidden.units.size, rows.Z, rows.Y, factored, rows.counted_weights)
 
 
 def solve_least_squares(training: Training, sums: RowSums, ridge: float | str) -> RidgeReadout:
@@ -40,7 +40,8 @@ def solve_least_squares(training: Training, sums: RowSums, ridge: float | str) -
 
     def errors(ridges: Array) -> Array:
         residuals = (
-            spectrum.leave_one_out(rotated, rows.Y, each, intercept_share, weights, rows.groups)[0] for each in ridges
+            spectrum.leave_one_out(rotated, rows.Y, each, intercept_share, rows.counted_weights, rows.groups)[0]
+            for each in ridges
         )
         squares = [(weights * each**2).mean(axis=0) for each in residuals]
         return np.mean(squares, axis=1, keepdims=True) if are_classes else np.array(squares)
@@ -58,9 +59,6 @@ def solve_least_squares(training: Training, sums: RowSums, ridge: float | str) -
 
 
 def validation_rows(rows: EncodedRows, are_classes: bool) -> EncodedRows:
-    """The rows that a fit is validated on. A row's copies are left out with it, or they would vouch for it."""
-    if rows.groups is None and (originals := rows.originals(are_classes)) is not None:
-        rows = replace(rows, groups=rows.positions[originals])
-    elif rows.groups is None:
-        rows = replace(rows, groups=rows.folds(are_classes))
+    """The rows that a fit is validated on, with those that must be left out together as groups."""
+    rows = replace(rows, groups=rows.folds(are_classes))
     return representative(rows, LEARNING_ROWS, are_classes) if rows.groups is None else rows.whole_groups(LEARNING_ROWS)

@@ -51,11 +51,8 @@ def _some(rows: EncodedRows, size: int, are_classes: bool) -> EncodedRows:
 
 
 def pilot_rows(training: Training, options: Options) -> EncodedRows:
-    """Exact copies count once. A table that has few more rows than a pilot is taken whole."""
-    rows, size = (
-        learning_rows(training, options).distinct(training.are_classes),
-        _rows_for(PILOT_ROWS, training, options),
-    )
+    """A table that has few more rows than a pilot is taken whole."""
+    rows, size = learning_rows(training, options), _rows_for(PILOT_ROWS, training, options)
     return rows if len(rows) <= 1.3 * size else _some(rows, size, training.are_classes)
 
 
@@ -120,31 +117,27 @@ class Member:
     def readout(self, training: Training, options: Options, until: float = 1.0) -> BayesianReadout:
         """Given the whole table. `until` is the share of the fit that is then done."""
         training, trial = training.keeping(self.proposal.takes), self.trial
-        given = learning_rows(training, options)
-        rows, is_small = given.distinct(training.are_classes), len(given) == training.count
-        notes = [f"{len(given) - len(rows):,} exact copies of other rows were counted once."] * (
-            is_small and len(rows) < len(given)
-        )
+        rows = learning_rows(training, options)
+        is_small, notes = len(rows) == training.count, []
         if (
             trial.point.keys() == {"amplitude", "noise"}
             and trial.model.prior.is_linear
             and options.varying_noise is False
             and trial.model.has_plain_noise
             and rows.censored is None
+            and rows.counts is None
         ):
             sites = trial.model.observations(rows).exact_sites(trial.point)
             assert sites is not None
             posterior = Posterior.exact(trial.model.prior.process(trial.point), rows, sites)
-            readout = BayesianReadout(
-                model=trial.model, point=trial.point, posterior=posterior, rows=rows, notes=tuple(notes)
-            )
+            readout = BayesianReadout(model=trial.model, point=trial.point, posterior=posterior, rows=rows)
             return rescaled_to_sums(readout if is_small else conditioned(readout, training, options), training)
         if is_small or options.inference == "nuts":
             stage(f"Learning the scales on {len(rows):,} rows", until - 0.1)
             trial = _on(trial, rows, _tolerance(self.design, len(rows)))
             notes += [f"Hyperparameters were learned on {len(rows):,} of the {training.count:,} rows."] * (not is_small)
         else:
-            pool, size = training.sample.distinct(training.are_classes), _rows_for(BATCH_ROWS, training, options)
+            pool, size = training.sample, _rows_for(BATCH_ROWS, training, options)
             count = int(np.clip(len(pool) / size, _FEWEST_BATCHES, _MOST_BATCHES))
             stage("Learning the scales", until - 0.2, count)
             trial = learned_in_batches(trial, pool, size, count)

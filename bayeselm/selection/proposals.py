@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.frames import listing
 from ..data.rows import EncodedRows
-from ..errors import DataWarning, InputError, warn
+from ..errors import InputError
 from ..likelihoods.base import Likelihood
 from ..likelihoods.binomial import Binomial
 from ..likelihoods.classes import Categorical, Ordinal
@@ -49,12 +49,10 @@ def allows_exposure(likelihood: object) -> bool:
 
 def _ordinal(training: Training) -> Ordinal:
     if training.class_ranks is None:
-        warn(
-            'likelihood="ordinal" needs the order of the classes, and text has none, so they are ranked by the '
-            "alphabet; pass y as pd.Categorical(y, categories=[lowest, ..., highest], ordered=True), or as numbers.",
-            DataWarning,
+        raise InputError(
+            'likelihood="ordinal" needs the order of the classes, and text has none; pass y as numbers, or as '
+            "pd.Categorical(y, categories=[lowest, ..., highest], ordered=True), or list the classes with --order."
         )
-        return Ordinal(np.arange(training.sample.Y.shape[1] + 1))
     return Ordinal(training.class_ranks)
 
 

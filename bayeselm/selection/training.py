@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from ..data.copies import Copies
 from ..data.encoding import TableEncoder
 from ..data.frames import listing
 from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 LEARNING_ROWS = 2_000
 """The most rows that cubic-cost hyperparameters are learned on, and that a fit is validated on."""
+MOST_LOCAL_ROWS = 60_000
 
 
 class Reduction(Protocol):
@@ -89,6 +91,23 @@ class Training:
         if self.extremes is None:
             return self.sample
         return self.sample.followed_by(self.extremes.without(self.sample.positions))
+
+    def local_rows(self) -> EncodedRows:
+        """Those that are known one by one. The others only enter sums."""
+        if self.everything is None or len(self.sample) == self.count or self.count > MOST_LOCAL_ROWS:
+            return self.sample
+        return self.everything()
+
+    @cached_property
+    def copies(self) -> Copies | None:
+        return Copies.among(self.local_rows())
+
+    @cached_property
+    def units(self) -> "Training":
+        """With each row standing for its copies too. This is what a readout is fitted to."""
+        if self.copies is None:
+            return self
+        return replace(self.mapped(self.copies.units_of), count=self.count - self.copies.n_copies)
 
     def mapped(self, change: Callable[[EncodedRows], EncodedRows]) -> "Training":
         """With each chunk of rows changed, or some of its rows left out. The count is then an estimate."""

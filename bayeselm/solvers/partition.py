@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from ..data.rows import Inputs
-from ..linalg.arrays import Array, Indices, blocks, gram, matmul
+from ..linalg.arrays import Array, Indices, blocks, gram, matmul, require_indices
 from .covariance import Covariance
 
 _MOST_AXES, _ROWS_FOR_AXES = 24, 2_000
@@ -67,6 +67,11 @@ class Partition:
 
         split(np.arange(len(rows)), -(-len(rows) // size))
         return cls(axes, *map(np.array, zip(*nodes, strict=True))), found
+
+    def check(self, n_blocks: int) -> None:
+        """Every path must end in a block."""
+        is_later = (np.arange(len(self.cuts))[:, None] < self.children) & (self.children < len(self.cuts))
+        require_indices(-1 - self.children[~is_later], n_blocks)
 
     def blocks_of(self, covariance: Covariance, Z: Array) -> Indices:
         nodes = np.zeros(len(Z), dtype=np.intp)

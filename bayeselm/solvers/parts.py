@@ -88,6 +88,11 @@ class SumOfParts(Cached):
         return self.parts[0].hidden.n_inputs
 
     @property
+    def directed(self) -> list[int]:
+        """The encoded inputs that have a known direction."""
+        return [] if self.trend is None else np.unique(np.asarray(self.trend.units.sources)).tolist()
+
+    @property
     def coords(self) -> dict[str, list[str]]:
         steps = {} if self.trend is None else {"step": [str(k) for k in range(self.trend.units.size)]}
         return {"part": [part.name for part in self.parts]} | steps
@@ -171,7 +176,7 @@ class SumOfParts(Cached):
         """The rows and their latent means, with nothing left in them of the inputs that have a known direction."""
         if self.trend is None:
             return Z, level
-        is_directed = np.isin(np.arange(Z.shape[1]), np.asarray(self.trend.units.sources))
+        is_directed = np.isin(np.arange(Z.shape[1]), self.directed)
         return Z * ~is_directed, level - process.mean(Z) + self.centre
 
     def chained(self, point: Point, pieces: list[dict[str, Any]]) -> Point:

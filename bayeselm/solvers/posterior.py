@@ -16,7 +16,19 @@ import numpy as np
 
 from ..data.rows import EncodedRows, Inputs
 from ..likelihoods.observations import Cavities, Sites
-from ..linalg.arrays import Array, Cached, Indices, blocks, cholesky, gram, inverted, lower_times, matmul, row_norms
+from ..linalg.arrays import (
+    Array,
+    Cached,
+    Indices,
+    blocks,
+    cholesky,
+    gram,
+    inverted,
+    lower_times,
+    matmul,
+    require_indices,
+    row_norms,
+)
 from ..stages import advance
 from .basis import Basis, Sums
 from .covariance import JITTER, ROUNDING, Process, States, latents_by_factor
@@ -77,6 +89,7 @@ class Posterior(Cached):
     @classmethod
     def exact(cls, process: Process, rows: EncodedRows, sites: Sites) -> "Posterior":
         """Through the weights if every term is linear and shared, and otherwise as one block."""
+        sites = sites.counted(rows.counts)
         if process.covariance.is_linear and rows.groups is None:
             basis = Basis(process.covariance)
             return cls(process, basis, rows.positions, sites, Sums.of(process, basis, rows.Z, sites))
@@ -327,6 +340,9 @@ class Posterior(Cached):
             self.rows is not None and len(self.rows) != len(self.positions)
         ):
             raise ValueError("The sites do not match the rows.")
+        if self.partition is not None and self.blocks is not None:
+            require_indices(self.blocks, n_blocks := len(self.partition.cuts) + 1)
+            self.partition.check(n_blocks)
 
     def draw_weights(self, rng: np.random.Generator) -> Array:
         """One exact draw of the basis's weights, (k, L). The last is the level."""

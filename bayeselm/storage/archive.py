@@ -17,7 +17,7 @@ from ..atomic import atomic_write
 from ..data.limits import MAX_UNPACKED_MODEL_BYTES
 from ..errors import InputError
 
-FORMAT, VERSION = "bayeselm model", 3
+FORMAT, VERSION = "bayeselm model", 4
 _DOCUMENT, _CHECKSUMS = "model.json", "checksums.json"
 _MOST_JSON_BYTES = 50_000_000
 _READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError, OverflowError)

@@ -1,4 +1,4 @@
-"""What models from files of formats 1 and 2 do differently, so that they predict exactly as they did."""
+"""What models from files of formats 1 to 3 do differently, so that they predict exactly as they did."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
+from ..data.copies import Copies
+from ..data.register import Register
 from ..data.rows import EncodedRows, Inputs
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.heteroscedastic import NoiseFunction
@@ -21,7 +23,7 @@ from ..solvers.basis import Basis
 from ..solvers.covariance import JITTER, States
 from ..solvers.posterior import Posterior
 
-_ROOM_ABOVE = 0.5
+_ROOM_ABOVE, _ROWS_IN_A_FINGERPRINT = 0.5, 2_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,6 +102,7 @@ class EarlierPapers(BayesianReadout):
         return self.model.prior.is_linear
 
     def given_training(self, rows: EncodedRows) -> Self:
+        rows = rows.as_in_training()
         sites = Sites(rows.Y, np.tile(self.posterior.sites.variances[0], (len(rows), 1)))
         posterior = (
             self.posterior
@@ -107,7 +110,7 @@ class EarlierPapers(BayesianReadout):
             else replace(self.posterior, positions=rows.positions, sites=sites)
         )
         own = rows.at_most(min(self.graph_rows, 2_000 if self.is_summed else self.graph_rows))
-        return replace(self, rows=own if self.is_summed or self.is_whole else own.distinct(False), posterior=posterior)
+        return replace(self, rows=own if self.is_summed or self.is_whole else _without_copies(own), posterior=posterior)
 
     @cached_property
     def _points(self) -> list[Point]:
@@ -146,6 +149,11 @@ class EarlierPapers(BayesianReadout):
         return replace(found, values={"noise": np.sqrt(noise)[None], "least_noise": np.zeros((1, 1, 1))})
 
 
+def _without_copies(rows: EncodedRows) -> EncodedRows:
+    copies = Copies.among(rows)
+    return rows if copies is None else replace(copies.units_of(rows), counts=None)
+
+
 def _as_if_held(values: Point, held: Point) -> Point:
     """Draws as if some parameters had been held at these values, by regression on the logarithms."""
     logs = {name: np.log(each).reshape(each.shape[0] * each.shape[1], -1) for name, each in values.items()}
@@ -181,3 +189,18 @@ class EarlierBasis(Basis):
     def _inducing_states(self) -> States:
         assert self.inducing is not None
         return States([self.inducing], None)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EarlierRegister(Register):
+    """It may lack keys, and so knows its table by a few weighted sums of the first `n_summed` entries."""
+
+    fingerprint: Array
+    n_summed: int
+
+    def holds_in_order(self, rows: EncodedRows) -> bool:
+        rows = rows[: self.n_summed].at_most(_ROWS_IN_A_FINGERPRINT)
+        table = np.nan_to_num(np.column_stack([rows.Z, rows.Y]))
+        waves = np.cos(np.outer(np.arange(1, 4), 1.0 + rows.positions))
+        found = np.vstack([np.sqrt((table**2).mean(axis=0)), waves @ table])
+        return bool((np.abs(found - self.fingerprint) <= 1e-8 * self.fingerprint[0]).all())

@@ -37,6 +37,7 @@ from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.partition import Partition
 from ..solvers.parts import Part, SumOfParts
 from ..solvers.posterior import Posterior
+from . import format3
 from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
 
 _EXPONENTIAL = ("BoxCox", "LogNormal", "Poisson", "NegativeBinomial")
@@ -247,13 +248,12 @@ def _readout(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
 def _fit(readout: Record, gap_variances: Array | None = None, **fields: Any) -> Fitted:
     if fields["link"] is not None and (donors := fields["layer"]._encoder.donors) is not None:
         gap_variances = np.where(donors.gap_counts >= ROWS_THAT_TEACH_A_GAP, 0.0, np.nan)[:, :, None]
-    return Fitted(readout=_readout(readout, gap_variances, Record(**fields)), **fields)
+    return format3.fit(readout=_readout(readout, gap_variances, Record(**fields)), **fields)
 
 
-CONVERTERS: dict[str, Callable[..., Any]] = {
+CONVERTERS: dict[str, Callable[..., Any]] = format3.CONVERTERS | {
     "fit": _fit,
     "hidden map": HiddenMap,
-    "rows": EncodedRows,
     "part": Part,
     "term": _term,
     "sum of parts": lambda spread, **fields: SumOfParts(spread=np.asarray(spread), **fields),

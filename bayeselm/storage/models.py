@@ -15,12 +15,13 @@ from ..errors import InputError, warn
 from ..fitted import Fitted
 from ..hidden.base import HiddenLayer, describe_inputs
 from ..priors import Prior
+from . import format2, format3
 from .archive import damaged, read_archive, write_archive
 from .format1 import upgraded
-from .format2 import CONVERTERS
 from .schema import LAYERS, RECORDS
 
 _KINDS = {cls: kind for kind, (cls, _) in (RECORDS | LAYERS).items()}
+_CONVERTERS = {1: format2.CONVERTERS, 2: format2.CONVERTERS, 3: format3.CONVERTERS}
 _DERIVED = ("n_units_", "n_features_in_", "feature_names_in_")
 
 
@@ -50,11 +51,13 @@ def read(path: str | PathLike[str]) -> Saved:
     try:
         if document["version"] == 1:
             document |= {name: upgraded(document[name]) for name in ("settings", "fit")}
-        reader = _Reader(arrays, CONVERTERS if document["version"] < 3 else {})
+        reader = _Reader(arrays, _CONVERTERS.get(document["version"], {}))
         saved = Saved(str(document["estimator"]), reader.value(document["settings"]), reader.value(document["fit"]))
         # Parts that do not fit together show here, and not in the middle of someone's predictions.
         saved.fitted.readout.check(np.zeros((1, len(saved.fitted.layer._encoder.owners))))
         saved.fitted.layer._reading = document.get("reading")
+        if document["version"] <= 3:
+            return saved._replace(settings=format3.with_positions(saved.settings, saved.fitted))
         return saved
     except InputError:
         raise
@@ -88,6 +91,8 @@ class _Writer:
             return self.value(value.estimator)
         if (kind := _KINDS.get(type(value))) in RECORDS:
             return {"kind": kind} | {field: self.value(getattr(value, field)) for field in RECORDS[kind][1].split()}
+        if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
+            return {"kind": "pairs", "items": self.value(tuple(value.items()))}
         if isinstance(value, Mapping):
             return {"kind": "mapping", "items": {str(key): self.value(item) for key, item in value.items()}}
         raise InputError(f"Only numbers and text can be saved, not {value!r}; if it is a label, fit on y.astype(str).")
@@ -154,6 +159,8 @@ class _Reader:
                 return np.array(record["items"], dtype=object)
             case "mapping":
                 return {key: self.value(item) for key, item in record["items"].items()}
+            case "pairs":
+                return dict(self.value(record["items"]))
             case "component":
                 return Component.restored(record["class"], self.value(record["state"]))
             case "prior":

@@ -3,9 +3,11 @@
 The names here are the file format. Classes may move or change only if this table keeps every name working.
 """
 
-from ..data.columns import NumericColumn, TextColumn, UnusedColumn
+from ..data.columns import NumericColumn, PooledNames, TextColumn, UnusedColumn
+from ..data.copies import Copies
 from ..data.encoding import Ellipsoid, TableEncoder
 from ..data.fillings import Donors
+from ..data.register import Register
 from ..data.rows import EncodedRows, Inputs
 from ..data.targets import ClassTargets, RealTargets
 from ..fitted import Fitted
@@ -34,7 +36,14 @@ from ..solvers.neighbours import NeighbourPosterior
 from ..solvers.partition import Partition
 from ..solvers.parts import Part, SumOfParts
 from ..solvers.posterior import Posterior
-from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
+from .earlier import (
+    EarlierBasis,
+    EarlierForest,
+    EarlierGeneral,
+    EarlierPapers,
+    EarlierRegister,
+    EarlierStack,
+)
 
 LAYERS: dict[str, tuple[type, str]] = {
     "random layer": (RandomLayer, ""),
@@ -56,15 +65,19 @@ _FOREST = f"{_READOUT} trees positions leaf_starts leaf_cells leaf_shares n_cell
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
-        "layer targets readout link count fingerprint reservoir other_layers weight_unit extras n_left_out",
+        "layer targets readout link count register reservoir other_layers weight_unit n_left_out",
     ),
+    "register": (Register, "keys rows copies"),
+    "copies": (Copies, "positions originals counts"),
     "table encoding": (TableEncoder, "columns named hull donors"),
     "donors": (Donors, "Z is_blank gap_counts"),
     "numeric column": (
         NumericColumn,
-        "name is_date low high median unit flags_missing soft_tails anchor bend centre scale is_whole",
+        "name is_date low high median unit flags_missing soft_tails anchor bend centre scale is_whole "
+        "has_zone digit_layout",
     ),
     "text column": (TextColumn, "name levels shares pools_rare scaling pooled"),
+    "pooled names": (PooledNames, "hashes modulus"),
     "unused column": (UnusedColumn, "name reason"),
     "hull": (Ellipsoid, "positions centre whitener"),
     "real targets": (RealTargets, "names flat"),
@@ -88,6 +101,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "earlier basis": (EarlierBasis, "covariance inducing factor"),
     "earlier stack": (EarlierStack, f"{_READOUT} names bayesian trees weights shocks"),
     "earlier forest": (EarlierForest, f"{_FOREST} out_of_bag"),
+    "earlier register": (EarlierRegister, "keys rows copies fingerprint n_summed"),
     "trees": (Trees, "roots inputs thresholds children"),
     "target cells": (TargetCells, "lows means highs"),
     "model": (BayesianModel, "prior likelihood parameters likelihood_names columns"),
@@ -106,6 +120,6 @@ RECORDS: dict[str, tuple[type, str]] = {
     "neighbour posterior": (NeighbourPosterior, "process Z positions sites size"),
     "spectrum": (Spectrum, "count state_origin target_origin basis eigenvalues coordinates residual"),
     "chains": (Chains, "values statistics seed interpolated"),
-    "rows": (EncodedRows, "Z Y positions weights exposure groups censored"),
+    "rows": (EncodedRows, "Z Y positions weights exposure groups censored counts places"),
     "inputs": (Inputs, "Z exposure groups gaps encoder is_average_group"),
 }

@@ -187,6 +187,6 @@ def test_without_rows_a_map_fit_is_its_point_and_other_rows_are_refused():
     model = be.BayesianELMRegressor(10, random_state=0).fit(X, y)
     result = model.to_arviz()
     assert result.posterior["noise"].shape == (1, 1) and result.posterior.attrs["inference"] == "map"
-    for other in ((X[1:], y[1:]), (X[::-1], y[::-1]), (X, y + 1e-3), waves(seed=1)):
+    for other in ((X[1:], y[1:]), (X[::-1], y), (X, y + 1e-3), waves(seed=1)):
         with pytest.raises(be.InputError, match="not the 80 rows"):
             model.to_arviz(*other)

@@ -57,6 +57,7 @@ def test_any_classifier_gets_a_finite_score_even_with_a_class_of_one():
 
 def test_groups_share_a_fold():
     twins, noise = X.repeat(2, axis=0), np.random.default_rng(0).normal(size=100).repeat(2)
+    twins[::2] += 1e-6
     leaky, honest = (
         be.compare({"nearest": KNeighborsRegressor(1)}, twins, noise, groups=groups)
         for groups in (None, np.arange(200) // 2)

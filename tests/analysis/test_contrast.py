@@ -137,8 +137,9 @@ def test_weights_and_exposure_are_remembered():
     model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="poisson")
     assert is_near(be.contrast(model.fit(X, counts, exposure=years), X, counts, "treated"), 1.0)
     assert is_near(be.contrast(LinearRegression(), X, counts, "treated", exposure=years), 1.0)
+    assert is_near(be.contrast(model, X[:500][::-1], counts[:500][::-1], "treated"), 1.0)
     with pytest.raises(be.InputError, match="fitted with an exposure"):
-        be.contrast(model, X[:99], counts[:99], "treated")
+        be.contrast(model, X[:99], counts[:99] + 1, "treated")
 
 
 def test_a_stray_category_is_left_out_with_a_warning():

@@ -160,9 +160,9 @@ def test_a_model_without_exposure_learns_the_rate():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"sample_weight": np.r_[1.0, -1.0, np.ones(298)]}, "row 1 holds -1"),
+        ({"sample_weight": np.r_[1.0, -1.0, np.ones(298)]}, "row 1 has -1"),
         ({"sample_weight": np.zeros(300)}, "zero in every row"),
-        ({"exposure": np.arange(300)}, "positive number, but row 0"),
+        ({"exposure": np.arange(300)}, "above zero, but row 0"),
         ({"exposure": np.ones(3)}, "3 entries"),
     ],
 )

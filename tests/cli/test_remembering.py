@@ -87,7 +87,13 @@ def test_the_same_unit_or_none_is_read(fit, predict):
 
 def test_a_unit_that_training_lacked_is_named(fit, predict):
     fit(SIZES)
-    assert "Training had no unit in 'x' and this table has '%'" in predict(["5%"]).err
+    assert "Training had no unit in 'x' and this table has 'kg'" in predict(["5 kg"]).err
+
+
+@pytest.mark.parametrize("cell", ["5%", "5K", "5:30"])
+def test_a_unit_that_would_multiply_the_numbers_is_refused(fit, predict, cell):
+    fit(SIZES)
+    assert "trained on plain numbers" in predict([cell], status=2).err
 
 
 def test_the_date_order_settles_what_a_new_table_leaves_open(fit, predict):

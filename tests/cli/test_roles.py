@@ -70,7 +70,7 @@ def test_an_exposure_makes_small_numbers_counts_and_is_remembered(run, stream):
 
 def test_a_reports_command_keeps_the_likelihood_and_the_order_of_classes(run):
     options = "-t grade -m linear --likelihood ordinal"
-    assert "ranked by the alphabet" in run(f"fit t.csv {options}", "x grade").err
+    assert "with --order" in run(f"fit t.csv {options}", "x grade", status=2).err
     said = run(f"report t.csv {options} --order low --order middle --order high --folds 2", "x grade").out
     run(said.splitlines()[-1].removeprefix("bayeselm "), "x grade")
     y = pd.Series(pd.Categorical(TABLE["grade"], ["low", "middle", "high"], ordered=True))

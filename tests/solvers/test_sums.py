@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from bayeselm.data.rows import EncodedRows
 from bayeselm.likelihoods.forecast import Forecast
 from bayeselm.linalg.arrays import blocks, subset
 from bayeselm.linalg.sums import RowSums, Spectrum
@@ -45,14 +44,6 @@ def test_a_subset_does_not_depend_on_the_chunks(n, size, chunk):
     positions = np.arange(n)
     pooled = np.concatenate([positions[rows][subset(positions[rows], size)] for rows in blocks(n, chunk)])
     np.testing.assert_array_equal(pooled[subset(pooled, size)], subset(positions, size))
-
-
-def test_copies_count_once_and_replicates_stay():
-    Z, Y = np.random.default_rng(0).normal(size=(2, 30, 1))
-    copied = EncodedRows(np.vstack([Z, Z[:10]]), np.vstack([Y, Y[:10]]), np.arange(40))
-    assert list(copied.distinct(False).positions) == list(range(30))
-    replicated = EncodedRows(np.vstack([Z, Z]), np.round(np.vstack([Y, Y[::-1]])), np.arange(60))
-    assert len(replicated.distinct(False)) == 60
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.99))

@@ -231,7 +231,7 @@ def as_npy(array):
 @pytest.mark.parametrize(
     ("member", "change", "resign", "words"),
     [
-        ("model.json", lambda text: text.replace(b'"version": 3', b'"version": 4'), False, "newer.*upgrade"),
+        ("model.json", lambda text: text.replace(b'"version": 4', b'"version": 5'), False, "newer.*upgrade"),
         ("model.json", lambda text: text.replace(b"depth", b"width"), False, "was altered"),
         ("arrays/1.npy", lambda content: content[:-1] + b"\x01", False, "was altered"),
         ("model.json", lambda text: text.replace(b"ProjectionUnits", b"os.system"), True, "not part of bayeselm"),

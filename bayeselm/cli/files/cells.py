@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...data.cells import MISSING, parse_booleans, parse_numbers, plain_numbers
-from ...data.dates import look_like_dates, parse_dates
+from ...data.dates import have_zone, look_like_dates, parse_dates
 from ...data.limits import MAX_CELL_LENGTH
 from ...errors import InputError
 from ...linalg.arrays import Array, Indices
-from .names import FORMULA_GUARD, short
+from .names import FORMULA_GUARD, folded, short
 from .options import Kind, ReadOptions
 
 # Missing among numbers, dates or booleans, but fair names for a category.
@@ -31,6 +31,8 @@ class Cells:
         # A model that learned from the serial numbers of periods goes on getting them.
         if _is_period(column) and not (trained and trained.holds == "numbers"):
             column = _first_days(name, column)
+        self.order = _declared_order(column)
+        self.is_coerced = folded(name) in map(folded, (*options.coerce, *options.trained.coerced))
         self.stored = _numbers_or_text(name, column)
         self.is_text = self.stored.type == pa.string()
         # A character takes at least a byte, and bytes are quicker to count.
@@ -71,6 +73,11 @@ class Cells:
         """Whether a point or comma stands by a digit. A plain search is the quicker way to learn that none does."""
         return any(pc.match_substring(self.stored, mark).true_count for mark in ".,") and self.has(r"\d[.,]|[.,]\d")
 
+    def with_digits(self) -> "Cells":
+        """With every cell that lacks a digit emptied."""
+        text = pc.if_else(pc.match_substring_regex(self.text, r"\d"), self.text, None)
+        return Cells(self.name, pa.chunked_array([text]), self.rows, self.options)
+
     def has(self, pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(self.stored, pattern)).as_py())
 
@@ -90,7 +97,9 @@ class Cells:
         if kind.holds == "numbers":
             return self._numbers(kind)
         if kind.holds == "dates":
-            return self._parse(kind, lambda text: parse_dates(text, kind.date_order or "dmy"))
+            dates = pd.Series(self._parse(kind, lambda text: parse_dates(text, kind.date_order or "dmy")))
+            is_zoned = have_zone(self.name, self.values.filter(dates.notna().to_numpy()).unique())
+            return (dates.dt.tz_localize("UTC") if is_zoned else dates).array
         return pd.array(self._parse(kind, parse_booleans), dtype="boolean")
 
     def _numbers(self, kind: Kind) -> Array:
@@ -101,29 +110,44 @@ class Cells:
         if words := pa.array(self.options.missing, pa.string()):
             # So that --missing -999 also covers -999.0, -999,0 and -999%.
             codes = pc.coalesce(*(parse_numbers(words, mark) for mark in (kind.decimal or ".", ".", ","))).drop_null()
+            if pa.types.is_floating(self.stored.type):
+                codes = codes.cast(self.stored.type, safe=False).cast(pa.float64())  # As single precision rounds them.
             values = np.where(np.isin(values, np.divide(codes, 100 if kind.unit == "%" else 1)), np.nan, values)
         return values
 
     def _parse(self, kind: Kind, parse: Callable[[pa.Array], pa.Array]) -> np.ndarray:
         parsed = each_distinct(self.values, parse)
-        if parsed.null_count == self.values.null_count:
+        if self.is_coerced or parsed.null_count == self.values.null_count:
             return parsed.to_numpy(zero_copy_only=False)
-        position = pc.index(pc.and_(parsed.is_null(), self.values.is_valid()), True).as_py()
+        is_wrong = pc.and_(parsed.is_null(), self.values.is_valid())
+        position = pc.index(is_wrong, True).as_py()
         cell, word = self.text[position : position + 1], short(self.text[position].as_py())
-        advice = f"correct it, or pass --missing {word!r} if it means no value, or --categorical {self.name!r}"
+        found, as_missing = repr(word), f"--missing {word!r} if it means no value"
+        if (n_words := len(self.values.filter(is_wrong).unique())) > 1:
+            found += f", the first of {n_words:,} different such cells"
+            as_missing = f"--coerce {self.name!r} if they all mean no value"
+        advice = f"correct it, or pass {as_missing}, or --categorical {self.name!r}"
         if kind.holds == "numbers" and parse_numbers(cell, "." if kind.decimal == "," else ",", kind.unit)[0].is_valid:
             advice = f"use one decimal mark throughout, or check --decimal (read as {kind.decimal or '.'!r})"
         elif kind.holds == "dates" and look_like_dates(cell)[0].as_py():
-            advice = f"correct it, check --date-order, or pass --missing {word!r}"
+            advice = f"correct it, check --date-order, or pass {as_missing}"
         elif position == 0:
             advice += "; if that row is part of the heading, delete it or check --header-row"
         holds = f"{kind.holds} in {kind.unit!r}" if kind.unit else kind.holds
-        raise InputError(f"Column {self.name!r} holds {holds}, but row {self.rows[position]} holds {word!r}; {advice}.")
+        raise InputError(f"Column {self.name!r} holds {holds}, but row {self.rows[position]} holds {found}; {advice}.")
 
 
 def each_distinct(text: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
     encoded = text.dictionary_encode()
     return parse(encoded.dictionary).take(encoded.indices)
+
+
+def _declared_order(column: pa.ChunkedArray) -> list[str]:
+    """The categories from the lowest, if the file gives them an order."""
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered):
+        return []
+    labels = _composed(pc.utf8_trim_whitespace(column.combine_chunks().dictionary.cast(pa.string())).drop_null())
+    return labels.unique().to_pylist()
 
 
 def _is_period(column: pa.ChunkedArray) -> bool:

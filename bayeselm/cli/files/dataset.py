@@ -86,6 +86,8 @@ def _classes(table: FileTable, y: pd.Series | pd.DataFrame, as_text: bool) -> pd
         y = y.astype(bool)
     elif (labels := table.labels(y)).str.fullmatch(WHOLE_NUMBER).all() and not as_text:
         y = y.astype("int64" if y.dtype.kind == "f" else str)
+    elif order := table.cells[str(y.name)].order:
+        y = labels.astype(pd.CategoricalDtype(order, ordered=True))
     else:
         y = labels
     if (count := y.nunique()) > MAX_CLASSES:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import common_unit, parse_booleans, parse_numbers
+from ...data.cells import MAGNITUDES, common_unit, parse_booleans, parse_numbers
 from ...data.dates import ANY_ORDER, likely_readings, look_like_dates
 from ...errors import InputError
 from .cells import Cells, each_distinct
@@ -24,10 +24,12 @@ class Detector:
     def kind(self, cells: Cells, earlier: Kind | None) -> Kind | None:
         """What earlier blocks have shown, and what this one adds. None while the column has had no value."""
         kind, trained = earlier or holding(cells), cells.options.trained.kinds.get(cells.name, Kind("text"))
-        if kind and kind.unit and trained.unit and kind.unit != trained.unit:
+        # A format that stores numbers has already turned 5% into 0.05, and a duration into seconds.
+        is_typed = cells.is_text and kind is not None and kind.holds == trained.holds == "numbers"
+        if kind and is_typed and (self.delimiter or kind.unit) and not _are_on_one_scale(trained.unit, kind.unit):
             raise InputError(
                 f"Column {cells.name!r} holds {cells.first(cells.values.is_valid())}, but the model was trained on "
-                f"numbers in {trained.unit!r}; convert the column."
+                f"{f'numbers in {trained.unit!r}' if trained.unit else 'plain numbers'}; convert the column."
             )
         if kind and kind.holds == "numbers" and cells.is_text and not kind.decimal:
             # Another delimiter suggests another program, which may have other habits.
@@ -63,9 +65,19 @@ class Detector:
         return marks.pop() if len(marks := marks - {None}) == 1 else None
 
 
+def _are_on_one_scale(trained: str, unit: str) -> bool:
+    """A unit in only one of two tables is taken to go for both, unless it multiplies the number, as % does."""
+    if trained and unit:
+        return trained == unit
+    return not ({trained, unit} & {"%", "0:00", "0:00:00"} or (trained or unit) in ("k", "K", "M", "B"))
+
+
 def holding(cells: Cells) -> Kind | None:
+    trained = cells.options.trained.kinds.get(cells.name)
     if cells.plain is not None and cells.plain.null_count < len(cells.plain):
         return Kind("categories" if _are_long_codes(cells, cells.plain) else "numbers")
+    if cells.is_coerced:
+        cells = cells.with_digits()
     if not len(values := cells.values.drop_null()):
         return None
     if not parse_booleans(values).null_count:
@@ -75,12 +87,16 @@ def holding(cells: Cells) -> Kind | None:
         failures = next(iter(likely_readings(distinct[:_SAMPLE_CELLS]).values())).is_null()
         # Codes such as 45-67-89 only have the shape of dates.
         return Kind("text" if 2 * failures.true_count > len(failures) + 1 else "dates")
-    trained = cells.options.trained.kinds.get(cells.name)
+    if trained and trained.unit == MAGNITUDES and not either_reading(values, MAGNITUDES).null_count:
+        return Kind("numbers", MAGNITUDES)
     if trained and trained.holds == "numbers":
         return Kind("numbers", common_unit(values, loosely=True) or trained.unit * (trained.unit != "%"))
-    if _is_numeric(values, numbers := either_reading(values, unit := common_unit(values))):
-        return Kind("numbers", unit)
-    if (unit := loose_unit(values)) and not either_reading(values, unit).null_count:
+    numbers = either_reading(values, unit := common_unit(values))
+    if numbers.null_count and (loose := loose_unit(values)):
+        n_words = either_reading(values, loose).null_count
+        if not n_words or (cells.is_coerced and n_words < numbers.null_count):
+            return Kind("numbers", loose)
+    if cells.is_coerced or _is_numeric(values, numbers):
         return Kind("numbers", unit)
     return Kind("text" if numbers.null_count == len(numbers) else "categories")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...data.cells import CURRENCIES, MAGNITUDES
 from ...data.dates import ANY_ORDER
 from ...data.frames import listing
 from ...linalg.arrays import Array
@@ -23,7 +24,8 @@ _DATE_NAME, _SERIAL = re.compile(r"dat[eu]|day|time|stamp", re.IGNORECASE), r"^[
 def findings(cells: Cells, kind: Kind) -> Iterator[str]:
     """Sentences about this column, with {} where its name goes."""
     trained = cells.options.trained.kinds.get(cells.name, kind)
-    if trained.holds == kind.holds == "numbers" and trained.unit != kind.unit:
+    units = {trained.unit, kind.unit}
+    if trained.holds == kind.holds == "numbers" and len(units) > 1 and MAGNITUDES not in units:
         was, now = (repr(unit) if unit else "no unit" for unit in (trained.unit, kind.unit))
         yield f"Training had {was} in {{}} and this table has {now}; check that the numbers are on the same scale."
     if _DATE_NAME.search(cells.name) and cells.plain and pc.all(pc.match_substring_regex(cells.text, _SERIAL)).as_py():
@@ -46,7 +48,11 @@ def findings(cells: Cells, kind: Kind) -> Iterator[str]:
         yield f"Commas were read as {'decimal marks' if kind.decimal == ',' else 'thousands separators'} in {{}}."
     if kind.decimal == "," and cells.has(r"\d\.\d"):
         yield "Points were read as thousands separators in {}."
-    if kind.unit.startswith("0:"):
+    if cells.is_coerced and not is_labels:
+        yield f"Every cell that is not among the {kind.holds} counted as missing in {{}}."
+    if kind.unit == MAGNITUDES or (kind.unit in CURRENCIES and cells.has(r"(?i)\d ?[kmbt]")):
+        yield "K, M and B were read as thousands, millions and billions in {}."
+    elif kind.unit.startswith("0:"):
         yield "Times were counted in their last part, so that 1:30 is 90 and 1:30:00 is 5,400, in {}."
     elif unit := kind.unit:
         yield "Percentages were divided by 100 in {}." if unit == "%" else f"The unit {unit!r} was left off in {{}}."

@@ -27,6 +27,7 @@ class Reading(NamedTuple):
     missing: Sequence[str] = ()
     delimiter: str | None = None
     decimal: str | None = None
+    coerced: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class ReadOptions:
     """Further spellings of a missing value."""
     not_missing: Sequence[str] = ()
     """Usual spellings of a missing value that here name a category, such as NA for North America."""
+    coerce: Sequence[str] = ()
+    """Columns of numbers or dates in which every other cell is missing."""
     categorical: Sequence[str] = ()
     drop: Sequence[str] = ()
     verbatim: Sequence[str] = ()

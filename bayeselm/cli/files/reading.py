@@ -184,7 +184,8 @@ class _Converter:
                 if len(seen) > MAX_CATEGORIES:
                     raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
         frame = pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64"))
-        reading = Reading(dict(self.kinds), self.options.missing, self.grid.delimiter, self.options.decimal)
+        options = self.options
+        reading = Reading(dict(self.kinds), options.missing, self.grid.delimiter, options.decimal, options.coerce)
         return FileTable(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row, censored)
 
     def _notes(self, found: list[tuple[str, str]]) -> list[str]:

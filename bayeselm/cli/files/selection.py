@@ -19,6 +19,8 @@ def select_columns(grid: Grid, options: ReadOptions) -> list[tuple[int, str, str
     header = [re.sub(FORMULA_GUARD, r"\1", unicodedata.normalize("NFC", cell.strip())) for cell in grid.head.header]
     names = [name or f"column_{position + 1}" for position, name in enumerate(header)]
     dropped = {find_column(name, names, "--drop") for name in options.drop}
+    for name in options.coerce:
+        find_column(name, names, "--coerce")
     verbatim = {find_column(name, names, "--id"): name for name in options.verbatim}
     wanted = None if options.only is None else _match(list(options.only), names)
     categorical = set(grid.categorical)

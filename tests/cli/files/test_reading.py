@@ -49,6 +49,10 @@ def column(cells, delimiter=","):
     return file.getvalue()
 
 
+def in_utc(time):
+    return time.tz_localize("UTC")
+
+
 def values(series):
     return [None if pd.isna(cell) else cell for cell in series]
 
@@ -138,7 +142,7 @@ JANUARY_31, FEBRUARY_1 = pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01")
         (["31/01/2024", "01/02/2024"], [JANUARY_31, FEBRUARY_1]),
         (["1/31/24", "2/1/24"], [JANUARY_31, FEBRUARY_1]),
         (["01.02.2024", "-"], [FEBRUARY_1, None]),
-        (["2024/1/31", "2024-02-01T02:00:00+02:00"], [JANUARY_31, FEBRUARY_1]),
+        (["2024/1/31", "2024-02-01T02:00:00+02:00"], [in_utc(JANUARY_31), in_utc(FEBRUARY_1)]),
         (["31 Jan 2024", "February 1, 2024", "01-Feb-24"], [JANUARY_31, FEBRUARY_1, FEBRUARY_1]),
         (["1/31/2024 1:30 PM", "2/1/2024 0:00"], [pd.Timestamp("2024-01-31 13:30"), FEBRUARY_1]),
     ],
@@ -429,7 +433,7 @@ def test_parquet_types(read):
         code=pa.array(["1"]).dictionary_encode(),
         nothing=[None],
     )
-    assert values(read(content, decimal=",").frame.iloc[0]) == [1.234, JANUARY_31, FEBRUARY_1, 60, "1", None]
+    assert values(read(content, decimal=",").frame.iloc[0]) == [1.234, JANUARY_31, in_utc(FEBRUARY_1), 60, "1", None]
 
 
 @pytest.mark.parametrize("content", [b"x\n1\n", gzip.compress(b"x\n1\n"), parquet(x=[1])], ids=["csv", "gz", "parquet"])

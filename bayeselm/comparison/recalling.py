@@ -1,0 +1,109 @@
+"""What a fitted model knows of a table's rows: whether it has seen them, and their groups, weights and censoring."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.censoring import WHICH_ARE_CENSORED
+from ..data.frames import is_survival_array
+from ..errors import InputError
+from ..estimators.base import Estimator
+from ..fitted import Fitted
+from ..linalg.arrays import Indices, Mask
+from .task import Task
+
+RECALLED = {"groups": "groups", "weights": "weights", "exposure": "exposure", "censored": "censoring"}
+"""What a model remembers, by a task's name for it, and in words."""
+
+
+def is_ours_and_fitted(model: Any) -> bool:
+    return isinstance(model, Estimator) and hasattr(model, "n_features_in_")
+
+
+def has_seen_some(model: Estimator, task: Task) -> bool:
+    return bool((model._fitted.entries_of(task.table) >= 0).any())
+
+
+def is_fitted_on(model: Any, task: Task) -> bool:
+    """Whether it is one of ours, fitted on just these rows, with the same groups, weights, exposure and censoring."""
+    if not is_ours_and_fitted(model) or not model._fitted.is_whole(entries := model._fitted.entries_of(task.table)):
+        return False
+    is_listed = entries >= 0
+    own = model._fitted.register.rows[entries[is_listed]]
+    return all(
+        np.allclose(_comparable(name, getattr(own, name)), _comparable(name, getattr(task, name), is_listed))
+        for name in RECALLED
+    )
+
+
+def _comparable(name: str, values: np.ndarray | None, rows: Mask | slice = slice(None)) -> np.ndarray | float:
+    """Free of the names of groups, and of the unit of weights."""
+    if values is None:
+        return {"groups": -1.0, "censored": 0.0}.get(name, 1.0)
+    values = np.ravel(values[rows])
+    if name == "groups":
+        return pd.factorize(values)[0]
+    return values / values.mean() if name == "weights" else values
+
+
+def task_for(
+    models: Iterable[Any],
+    X: Any,
+    y: Any,
+    has_classes: bool,
+    censored: Any = None,
+    recall: Collection[str] = RECALLED,
+    **by_row: Any,
+) -> Task:
+    """What the caller does not say of the rows is taken from the first fitted model that knows it."""
+    task = Task.of(X, y, has_classes, censored=censored, **by_row)
+    is_told = censored is not None or is_survival_array(y)
+    for fitted in (model._fitted for model in models if is_ours_and_fitted(model)):
+        known = [name for name in _remembered(fitted, is_told) if name in recall and getattr(task, name) is None]
+        if known:
+            entries = fitted.entries_of(task.table)
+            for name in known:
+                task = _recalling(name, task, fitted, entries)
+    return task
+
+
+def _remembered(fitted: Fitted, is_told_censoring: bool) -> list[str]:
+    extras = fitted.register.extras
+    is_known = {
+        "weights": "weights" in extras or fitted.n_left_out > 0,
+        "censored": fitted.has_censoring and not is_told_censoring,
+    }
+    return [name for name in RECALLED if is_known.get(name, name in extras)]
+
+
+def _recalling(name: str, task: Task, fitted: Fitted, entries: Indices) -> Task:
+    """Rows that are wholly new need no groups or weights, but a mix of old and new cannot be guessed at."""
+    register, is_listed = fitted.register, entries >= 0
+    if name != "censored" and not is_listed.any():
+        return task
+    # In the whole table, a row that a full register lacks had no weight.
+    is_complete = is_listed.all() or (fitted.is_whole(entries) and len(register.keys) == fitted.count)
+    if not (is_complete and register.is_sure_of(name, entries[is_listed])):
+        raise InputError(WHICH_ARE_CENSORED if name == "censored" else _cannot_recall(name))
+    listed = getattr(register.rows, name)
+    values = (np.ones(len(register.keys)) if listed is None else np.ravel(listed))[entries]
+    task = replace(task, recalled=(*task.recalled, name))
+    if name == "groups":
+        codes = pd.factorize(values)[0]
+        if not codes.any():
+            raise InputError("These rows are all of one of the model's groups, so none can be held out; add others.")
+        return replace(task, groups=codes, group_labels=values)
+    if name == "censored":
+        return replace(task, censored=values if values.any() else None)
+    return replace(task, weights=values * is_listed) if name == "weights" else replace(task, exposure=values)
+
+
+def _cannot_recall(name: str) -> str:
+    keyword = "sample_weight" if name == "weights" else name
+    return (
+        f"The model was fitted with {RECALLED[name]}, and some of these rows equal its training rows, but it cannot "
+        f"tell the {RECALLED[name]} of them all; pass {keyword}."
+    )
