@@ -25,7 +25,6 @@ from ..hidden.base import Seed, positive_integer
 from ..likelihoods.forecast import pooled_moments
 from ..linalg.arrays import Array, Indices, Mask
 from ..linalg.batches import diverse_batch
-from ..selection.proposals import ImpossibleTarget
 from ..selection.training import LEARNING_ROWS
 from .improvement import Improvement, settings
 from .space import Bounds, Space
@@ -297,10 +296,7 @@ class ActiveLearner:
 
     def _relearned(self, fitted: Fitted, rows: EncodedRows) -> Fitted:
         training = fitted.training_on(rows)
-        try:
-            readout = self.model._fit_readout(training.units, self.model._seeds()[1])
-        except ImpossibleTarget as error:
-            raise error.naming(f"{error.position} of all that the model has been given") from None
+        readout = self.model._learn(training)
         fresh = Fitted.of(fitted.layer, fitted.coding, readout, training, keep=False)
         return replace(fitted, readout=fresh.readout, link=fresh.link)
 

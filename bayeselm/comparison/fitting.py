@@ -85,6 +85,8 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
     is_routing = _is_routed(model) or (exposure is not None and any(map(is_search, nested(model))))
     with warnings.catch_warnings(), config_context(enable_metadata_routing=is_routing):
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        # Each fold would name the same row again.
+        warnings.filterwarnings("ignore", "Row .* may be a slip", DataWarning)
         options = {key: each for name, each in given.items() if each is not None and (key := keyword_for(model, name))}
         if exposure is not None:
             options[keyword_for(model, "exposure") or "exposure"] = exposure

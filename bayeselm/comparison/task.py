@@ -11,10 +11,8 @@ import pyarrow as pa
 from ..data.censoring import censoring_codes, check_censorable, split_survival
 from ..data.chunks import Chunk, is_vector
 from ..data.columns import UnusedColumn, learn_column
-from ..data.copies import find_originals
 from ..data.dates import parse_dates
 from ..data.frames import as_pandas, column_names, group_codes, row_amounts
-from ..data.rows import row_keys
 from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
@@ -112,12 +110,12 @@ class Task:
     def copies(self) -> Indices | None:
         """A code shared by each row and its copies, which repeat it in everything but an identifier."""
         X = self.table.X
-        telling = [X.iloc[:, j] for j, name in enumerate(column_names(X)) if not _is_identifier(name, X.iloc[:, j])]
-        if not telling:
+        is_telling = [not _is_identifier(name, X.iloc[:, j]) for j, name in enumerate(column_names(X))]
+        if not any(is_telling):
             return None
-        inputs = row_keys(*(pd.factorize(cells)[0] for cells in telling), self.groups, self.exposure, self.weights)
-        outcomes = row_keys(*(pd.factorize(cells)[0] for _, cells in self.table.y.items()), self.censored)
-        originals = find_originals(inputs, outcomes)
+        extras = {"groups": self.groups, "exposure": self.exposure, "sample_weight": self.weights}
+        table = self.table._replace(X=X.loc[:, is_telling], extras=extras | {"censored": self.censored})
+        originals = table.originals()
         return None if originals is None else pd.factorize(originals)[0]
 
     @property

@@ -16,9 +16,10 @@ from ..errors import InputError
 from ..linalg.arrays import Indices, blocks, subset
 from ..stages import advance
 from .censoring import censoring_codes
+from .copies import find_originals
 from .frames import as_frame, as_targets, group_codes, is_named, listing, numeric_targets, row_amounts
 from .limits import MAX_CLASSES
-from .rows import stratified
+from .rows import row_keys, stratified
 from .targets import label_counts
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ class Chunk(NamedTuple):
     y: pd.DataFrame
     positions: Indices
     """Of each row in the whole table."""
-    extras: Mapping[str, np.ndarray] = {}
+    extras: Mapping[str, Any] = {}
     """Those of "sample_weight", "exposure", "groups" and "censored" that were given."""
 
     @classmethod
@@ -84,6 +85,12 @@ class Chunk(NamedTuple):
     def take(self, rows: Indices | slice) -> "Chunk":
         extras = {name: values[rows] for name, values in self.extras.items()}
         return Chunk(self.X.iloc[rows], self.y.iloc[rows], self.positions[rows], extras)
+
+    def originals(self) -> Indices | None:
+        """For each row, the first row that it is a copy of, or itself. None if no row is a copy."""
+        inputs, outcomes = (pd.util.hash_pandas_object(each, index=False).to_numpy() for each in (self.X, self.y))
+        known = (self.extras.get(name) for name in ("groups", "exposure", "sample_weight"))
+        return find_originals(row_keys(inputs, *known), row_keys(outcomes, self.extras.get("censored")))
 
     def at_most(self, size: int) -> "Chunk":
         return self if len(self.X) <= size else self.take(subset(self.positions, size))

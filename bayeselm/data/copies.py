@@ -41,10 +41,12 @@ def find_originals(inputs: np.ndarray, outcomes: np.ndarray) -> Indices | None:
 
 def _agree_beyond_chance(cells: Indices, values: Indices, counts: Indices, is_unanimous: np.ndarray) -> bool:
     """Replicates disagree now and then, and copies never do. Each array has an entry for each distinct row."""
-    chances = np.bincount(values)[values] / len(values)
+    sharing = np.bincount(values)[values]
     agreeing, n_dissenting = is_unanimous & (counts > 1), len(np.unique(cells[~is_unanimous]))
-    expected_dissent = n_dissenting + (1.0 - chances[agreeing]).sum()
-    return n_dissenting < _MOST_DISSENT * expected_dissent and -np.log(chances[agreeing]).sum() > _LEAST_EVIDENCE
+    # A common outcome may be all but certain at some inputs, so there the repeats are one coincidence, and not many.
+    n_coincidences, chances = np.where(sharing == 1, counts - 1, 1)[agreeing], sharing[agreeing] / len(values)
+    expected_dissent = n_dissenting + n_coincidences @ (1.0 - chances)
+    return n_dissenting < _MOST_DISSENT * expected_dissent and -n_coincidences @ np.log(chances) > _LEAST_EVIDENCE
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,11 +112,22 @@ class EncodedRows:
         return rows[~gaps] if (gaps := np.isnan(rows.Y[:, 0])).any() else rows
 
     @property
+    def n_rows_each(self) -> Array:
+        """(n,): `counts`, which is 1 for a row without copies."""
+        return np.ones(len(self)) if self.counts is None else self.counts[:, 0]
+
+    @property
     def counted_weights(self) -> Array | None:
         """(n, 1): the weight of each row together with its copies."""
         if self.counts is None:
             return self.weights
         return self.counts if self.weights is None else self.counts * self.weights
+
+    def with_bounds_once(self) -> "EncodedRows":
+        """Or a limit at which many rows are censored would pass for the target's floor or ceiling."""
+        if self.censored is None:
+            return self
+        return self[np.union1d(np.flatnonzero(self.censored == 0), np.unique(self.Y, return_index=True)[1])]
 
     def as_in_training(self) -> "EncodedRows":
         """In the order of their positions, and once each."""

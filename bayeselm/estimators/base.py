@@ -1,7 +1,7 @@
 """What all six estimators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from ..data.encoding import Encoded
 from ..data.frames import check_groups, group_codes
 from ..data.partitions import Partitioned, is_partitioned, map_rows
 from ..data.targets import Targets
-from ..errors import InputError
+from ..errors import DataWarning, InputError, warn
 from ..fitted import Coding, Fitted, training_set
 from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
@@ -29,9 +29,14 @@ from ..readouts.base import Readout
 from ..selection.proposals import ImpossibleTarget
 from ..selection.training import Training
 from ..stages import stage, stages
-from .summary import outlier_note, summary_html
+from .summary import omission_warning, outlier_note, summary_html
 
 Hidden = HiddenLayer | int | Sequence[HiddenLayer | int] | None
+RowNames = Callable[[Iterable[int]], list[str]]
+
+
+def _by_position(positions: Iterable[int]) -> list[str]:
+    return [f"{position} of all that the model has been given" for position in positions]
 
 
 class Estimator(BaseEstimator, ABC):
@@ -102,23 +107,33 @@ class Estimator(BaseEstimator, ABC):
         targets, sample = self._learn_targets(survey, source.flat), survey.sample
         if "groups" in sample.extras:
             check_groups(sample.extras["groups"], sample.X)
-        layer_seed, readout_seed = self._seeds()
-        layers = self._fit_layers(sample, targets, survey.count, layer_seed)
+        # Copies would pass a column of names for categories, and a small table for a larger one.
+        distinct = sample if (originals := sample.originals()) is None else sample.take(np.unique(originals))
+        n_distinct = survey.count * len(distinct.X) // len(sample.X)
+        layers = self._fit_layers(distinct, targets, n_distinct, self._seeds()[0])
         weights = sample.extras.get("sample_weight", np.ones(1))
         coding = Coding(layers[0]._encoder, targets, float(weights.mean()) if np.ptp(weights) else None)
         training = training_set(tuple(layer._map for layer in layers), coding, source, survey)
-        try:
-            readout = self._fit_readout(training.units, readout_seed)
-        except ImpossibleTarget as error:
-            raise error.naming(survey.row_names([error.position])[0]) from None
-        if training.copies is not None:
-            note = f"{training.copies.n_copies:,} exact copies of other rows were held out together with them."
-            readout = replace(readout, notes=(*readout.notes, note))
-        if len(readout.outliers):
-            readout = replace(readout, notes=(*readout.notes, outlier_note(survey.row_names(readout.outliers))))
+        readout = self._learn(training, survey.row_names)
         n_left_out = source.n_left_out if isinstance(source, InMemory) else 0
         fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)
         return replace(fitted, n_left_out=n_left_out)
+
+    def _learn(self, training: Training, row_names: RowNames = _by_position) -> Readout:
+        """`_fit_readout`, with what the user must be told of single rows."""
+        try:
+            readout = self._fit_readout(training.units, self._seeds()[1])
+        except ImpossibleTarget as error:
+            raise error.naming(row_names([error.position])[0]) from None
+        for target, own in zip(training.coords["output"], readout.by_target, strict=False):
+            if own.omission is not None:
+                warn(omission_warning(row_names(own.outliers)[0], target, own.omission), DataWarning)
+        notes = list(readout.notes)
+        if training.copies is not None:
+            notes.append(f"{training.copies.n_copies:,} exact copies of other rows were held out together with them.")
+        if len(readout.outliers):
+            notes.append(outlier_note(readout.outliers))
+        return replace(readout, notes=tuple(notes))
 
     def _check_censoring(self, n_targets: int) -> None:
         check_censorable(is_classifier(self), n_targets)

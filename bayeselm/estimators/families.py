@@ -77,7 +77,7 @@ class LeastSquares(Streaming):
         return summary.merge(state_sums(first.hidden, summary.factored, rows))
 
     def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout:
-        return solve_least_squares(training, summary, self.ridge) if isinstance(summary, RowSums) else summary
+        return solve_least_squares(training.units, summary, self.ridge) if isinstance(summary, RowSums) else summary
 
 
 class Bayesian(Estimator):
@@ -278,8 +278,8 @@ class BayesianLinear(Bayesian, Streaming):
 
         # While every row is still at hand, nothing need be carried over.
         if len(training.sample) == training.count:
-            return self._fit_readout(replace(training, everything=lambda: training.sample), seed)
-        return after_stream(summary, training, self._options(seed))
+            return self._learn(replace(training, everything=lambda: training.sample))
+        return after_stream(summary, training.units, self._options(seed))
 
 
 class KernelMachine(Bayesian):

@@ -185,6 +185,6 @@ class Streaming(Estimator):
     def _solved(self, stream: _Running) -> Fitted:
         start = stream.start
         training = replace(start.training_on(stream.reservoir), count=stream.count, everything=None)
-        readout = self._solve_readout(training.units, stream.summary, self._seeds()[1])
+        readout = self._solve_readout(training, stream.summary, self._seeds()[1])
         fitted = Fitted.of(start.layer, stream.coding, readout, training, keep=True)
         return replace(fitted, n_left_out=stream.next_position - stream.count)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.frames import listing
 from ..data.targets import ClassTargets
+from ..linalg.arrays import Indices
 
 _MOST_INPUTS_SHOWN = 8
 _MOST_ROWS_NAMED = 10
@@ -62,12 +63,21 @@ def _readout(readout: Any) -> str:
     return f"{kind}; {how}"
 
 
-def outlier_note(rows: list[str]) -> str:
-    more = f" and {len(rows) - _MOST_ROWS_NAMED:,} more" * (len(rows) > _MOST_ROWS_NAMED)
-    which = f"target in row {rows[0]} is"
-    if len(rows) > 1:
-        which = f"targets in rows {', '.join(rows[:_MOST_ROWS_NAMED])}{more} are"
+def outlier_note(positions: Indices) -> str:
+    """By position, since a note is saved with the model, and an index may hold people's names."""
+    named = ", ".join(map(str, positions[:_MOST_ROWS_NAMED]))
+    if len(positions) > _MOST_ROWS_NAMED:
+        named += f" and {len(positions) - _MOST_ROWS_NAMED:,} more"
+    which = f"target at position {named} is" if len(positions) == 1 else f"targets at positions {named} are"
     return f"The {which} far from what the other rows imply. Check for a slip; `outliers_` has the positions."
+
+
+def omission_warning(row: str, target: str, omission: float) -> str:
+    return (
+        f"Row {row} is so far from what all the others imply for {target!r} that it may be a slip, and it was left "
+        f"out of the means. It would add {_figure(omission)} to the total of the training rows. Correct it or, if it "
+        'is real, allow for that; likelihood="gaussian" takes every row at its word.'
+    )
 
 
 def summary_html(model: Any) -> str:

@@ -149,6 +149,10 @@ class Likelihood(Component):
         """The parameters of rows with these relative precisions. Without a `scale` they are unchanged."""
         return values if self.scale is None else values | {self.scale: values[self.scale] / precisions**0.5}
 
+    def least_log_width(self, **values: Any) -> float:
+        """The logarithm of the least factor by which varying noise may multiply the `scale`."""
+        return -np.inf
+
     def pymc_distribution(self, f: Any, *args: Any, **values: Any) -> Any:
         """The same distribution in PyMC, for `pymc_model(native=True)`.
 

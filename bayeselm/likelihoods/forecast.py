@@ -37,8 +37,8 @@ class Distribution(Protocol):
         """Those of all the Bayesian models that it mixes, the lead first."""
 
     @property
-    def weighted_members(self) -> Sequence[tuple[Any, float]]:
-        """All the distributions that it mixes, each with a latent variance."""
+    def weighted_members(self) -> Sequence[tuple[Any, Any]]:
+        """All the distributions that it mixes, each with a latent variance, and with its weight at each row."""
 
     @property
     def n_latents(self) -> int: ...

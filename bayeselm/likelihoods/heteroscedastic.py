@@ -77,7 +77,7 @@ def fit_noise(Z: Array, level: Array, observations: Observations, point: Point, 
     def log_mass(log_widths: Array) -> Array:
         return observations.with_precisions(np.exp(-2.0 * log_widths)[:, None]).tilted(point, cavities).log_mass[:, 0]
 
-    fitted = np.zeros(len(Z))
+    fitted, lowest = np.zeros(len(Z)), observations.likelihood.least_log_width(**observations.values(point))
     for _ in range(_SCORING_STEPS):
         scores = (log_mass(fitted + 1e-5) - log_mass(fitted)) / 1e-5
         # The scores' own variance is the information, which makes the fit cautious where tails are heavy.
@@ -85,7 +85,7 @@ def fit_noise(Z: Array, level: Array, observations: Observations, point: Point, 
         response = fitted + scores / information
         _, design, ridge = max((design.best(response, information) for design in designs), key=lambda found: found[0])
         weights, leverage = design.solve(response, ridge)
-        last, fitted = fitted, response.mean() + design.features @ weights
+        last, fitted = fitted, np.maximum(response.mean() + design.features @ weights, lowest)
         if np.abs(fitted - last).max() < 0.03:
             break
     leverage = leverage + 1.0 / len(Z)

@@ -12,7 +12,7 @@ from ..linalg.arrays import Array, Mask
 from ..priors import Parameter
 from .measurement import Measurement
 from .quadrature import Tilted
-from .ties import ceiling_of, floor_of, step_of
+from .ties import Bounds, ceiling_of, floor_of, step_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,16 @@ class Interval(Measurement):
         return cls(inner, step, floor, ceiling) if step or floor > -np.inf or ceiling < np.inf else inner
 
     @classmethod
-    def stopping_at_zero(cls, likelihood: Any) -> "Interval":
-        return replace(likelihood, floor=0.0) if isinstance(likelihood, cls) else cls(likelihood, floor=0.0)
+    def within(cls, likelihood: Any, bounds: Bounds) -> Any:
+        """A fitted likelihood of measurements, made to stop at the bounds. Any other is returned as it is."""
+        if not isinstance(likelihood, Measurement):
+            return likelihood
+        low, high = likelihood.support
+        tighter = {"floor": bounds.floor} if bounds.floor > low else {}
+        tighter |= {"ceiling": bounds.ceiling} if bounds.ceiling < high else {}
+        if not tighter:
+            return likelihood
+        return replace(likelihood if isinstance(likelihood, cls) else cls(likelihood), **tighter)  # type: ignore[arg-type]
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -73,6 +73,11 @@ class Measurement(Likelihood):
             "least_noise": values.get("least_noise", self.noise.least_noise) / precisions**0.5
         }
 
+    def least_log_width(self, **values: Any) -> float:
+        """Rows that are fitted exactly must not take the noise below its floor, where no covariance factorises."""
+        floor = np.max(values.get("least_noise", self.noise.least_noise) ** 2 / self.noise.variance(**values))
+        return 0.5 * float(np.log(floor + 1e-300))
+
     def log_density(self, y: Array, f: Array, **values: Any) -> Array:
         return self.tilted(y, f, np.zeros(np.shape(f)), **values).log_mass
 

@@ -19,12 +19,15 @@ class Mixture:
     """If any member is for whole numbers, the others are rounded to them, so that all give probabilities."""
 
     members: tuple[Any, ...]
-    """The first is Bayesian. Each has one component."""
+    """The first is Bayesian. All have the same number of components."""
     weights: Array
+    """Of each member, for an average row."""
     n_bayesian: int
     """The later members have no posterior, so they take from the first the share of a row's variance that is latent."""
     n_rows: int = 1_000_000
     """That the weights were learned from."""
+    row_weights: Array | None = None
+    """(members, rows, 1), if they differ from row to row."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,17 +62,25 @@ class Mixture:
         return min(each.support[0] for each in self.members), max(each.support[1] for each in self.members)
 
     def take(self, rows: Any) -> "Mixture":
-        return replace(self, members=tuple(each.take(rows) for each in self.members))
+        row_weights = None if self.row_weights is None else self.row_weights[:, rows]
+        return replace(self, members=tuple(each.take(rows) for each in self.members), row_weights=row_weights)
 
     def components(self, chosen: Any) -> "Mixture":
-        return self
-
-    def _mixed(self, values: Sequence[Array] | Array) -> Array:
-        return np.tensordot(self.weights, values, axes=1)
+        if self.shape[0] == 1:
+            return self
+        return replace(self, members=tuple(each.components(chosen) for each in self.members))
 
     @property
-    def weighted_members(self) -> Sequence[tuple[Any, float]]:
-        return list(zip(self._sharing, self.weights, strict=True))
+    def _weights(self) -> Array:
+        """(members, rows or 1, 1)."""
+        return self.weights[:, None, None] if self.row_weights is None else self.row_weights
+
+    def _mixed(self, values: Sequence[Array] | Array) -> Array:
+        return reduce(np.add, map(np.multiply, self._weights, values))
+
+    @property
+    def weighted_members(self) -> Sequence[tuple[Any, Any]]:
+        return list(zip(self._sharing, self._weights, strict=True))
 
     @cached_property
     def _sharing(self) -> list[Any]:
@@ -116,7 +127,7 @@ class Mixture:
         return found
 
     def log_densities(self, Y: Array) -> Array:
-        return logsumexp(self.member_log_densities(Y), axis=0, b=self.weights[:, None, None, None])
+        return logsumexp(self.member_log_densities(Y), axis=0, b=self._weights[:, None])
 
     def bracket(self, level: float) -> tuple[Array, Array]:
         lows, highs = zip(*(each.bracket(level) for each in self.members), strict=True)
@@ -126,17 +137,21 @@ class Mixture:
         return search_quantiles(self, levels)
 
     def draws(self, components: Indices, standard: Array, rng: np.random.Generator, noise: bool = True) -> Array:
-        return self._drawn([standard] * len(self.members), self.weights[None], rng, noise)
+        return self._drawn(components, [standard] * len(self.members), self._weights[:, None], rng, noise)
 
     def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
         """Each draw has its own weights, or a total would take the rate of rare shocks as known."""
-        return self._drawn(standards, rng.dirichlet(self.n_rows * self.weights, len(components)), rng, noise)
+        factors = rng.dirichlet(self.n_rows * self.weights, len(components)) / self.weights
+        weights = factors.T[..., None, None] * self._weights[:, None]
+        return self._drawn(components, standards, weights / weights.sum(axis=0), rng, noise)
 
-    def _drawn(self, standards: list[Array], weights: Array, rng: np.random.Generator, noise: bool) -> Array:
-        """`weights` has one row, or one for each draw."""
-        (n_draws, n_rows, _), weights = standards[0].shape, weights.T[..., None, None]
+    def _drawn(
+        self, components: Indices, standards: list[Array], weights: Array, rng: np.random.Generator, noise: bool
+    ) -> Array:
+        """`weights` has the axes (members, draws or 1, rows or 1, 1)."""
+        n_draws, n_rows, _ = standards[0].shape
         pairs = zip(self._sharing, standards, strict=True)
-        drawn = (each.draws(np.zeros(n_draws, dtype=np.intp), own, rng, noise) for each, own in pairs)
+        drawn = (each.draws(components % self.shape[0], own, rng, noise) for each, own in pairs)
         if not noise:
             return reduce(np.add, map(np.multiply, weights, drawn))
         found, picks = np.empty((n_draws, n_rows, 1)), rng.random((n_draws, n_rows, 1))

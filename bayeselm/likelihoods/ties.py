@@ -1,11 +1,14 @@
 """What the ties among targets reveal: a step that they were rounded to, a floor and a ceiling."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..linalg.arrays import Array
 
 _FEWEST_IN_A_PILE = 5
 _LEAST_PILE_SHARE = 0.02
+_MOST_RATINGS = 11
 
 
 def robust_deviation(values: Array, origin: float = 0.0) -> float:
@@ -36,11 +39,29 @@ def step_of(y: Array) -> float:
 
 
 def floor_of(y: Array) -> float:
-    """The least value, if far more rows are piled on it than on the values above; else minus infinity."""
+    """The least value, if rows are piled on it; else minus infinity."""
     distinct, counts = np.unique(y, return_counts=True)
-    least = max(_FEWEST_IN_A_PILE, _LEAST_PILE_SHARE * y.size, 3 * counts[1:6].max(initial=0))
-    return float(distinct[0]) if len(distinct) > 5 and counts[0] >= least else -np.inf
+    if counts[0] < max(_FEWEST_IN_A_PILE, _LEAST_PILE_SHARE * y.size):
+        return -np.inf
+    if len(distinct) <= _MOST_RATINGS and step_of(y):
+        # On a short scale the counts fall so slowly towards an end that one more value should have had several rows.
+        is_pile = counts[0] ** 2 / counts[1] >= _FEWEST_IN_A_PILE
+    else:
+        is_pile = len(distinct) == 2 or (len(distinct) > 5 and counts[0] >= 3 * counts[1:6].max())
+    return float(distinct[0]) if is_pile else -np.inf
 
 
 def ceiling_of(y: Array) -> float:
     return -floor_of(-y)
+
+
+class Bounds(NamedTuple):
+    """What a target keeps to: a value at which it piles up, or else the sign that it always has."""
+
+    floor: float
+    ceiling: float
+
+    @classmethod
+    def of(cls, y: Array) -> "Bounds":
+        floor = max(floor_of(y), 0.0 if y.min() >= 0.0 else -np.inf)
+        return cls(floor, min(ceiling_of(y), 0.0 if y.max() <= 0.0 and y.any() else np.inf))

@@ -23,6 +23,8 @@ class Readout(Cached):
     notes: tuple[str, ...] = ()
     outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     """The positions of the training rows whose targets it doubts."""
+    omission: float | None = None
+    """What a lone doubted row would add to the training total, if it was left out."""
 
     @property
     def lead(self) -> Any:

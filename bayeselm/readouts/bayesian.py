@@ -23,6 +23,7 @@ from ..solvers.evidence import LatentEvidence
 from ..solvers.posterior import Posterior
 from ..solvers.spectral import InterpolatedEvidence, SpectralEvidence
 from .base import LatentReadout
+from .damping import Damping
 from .reach import Reach
 
 _MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
@@ -51,6 +52,7 @@ class BayesianReadout(LatentReadout):
     shares: dict[str, float] = field(default_factory=dict)
     n_components: int = 100
     """How many of the draws a prediction averages over."""
+    damping: Damping | None = None
 
     @property
     def likelihood(self) -> Likelihood:
@@ -198,7 +200,11 @@ class BayesianReadout(LatentReadout):
         )
 
     def latent(self, posterior: Any, rows: Inputs) -> Cavities:
-        return posterior.moments(rows)
+        if self.damping is None:
+            return posterior.moments(rows)
+        # Only through a transform or a link does doubt move the mean.
+        is_direct = getattr(self.likelihood, "inner", self.likelihood).is_additive
+        return self.damping.moments(posterior.moments, rows, np.inf if is_direct else self.deviation**2)
 
     def noise_precisions(self, Z: Array, level: Array) -> Array | None:
         """Under any varying noise, at these latent means. An input with a known direction must not move it."""
@@ -233,7 +239,14 @@ class BayesianReadout(LatentReadout):
     def plain_mean(self, rows: Inputs) -> Array:
         if not self.is_additive:
             return super().plain_mean(rows)
-        return reduce(np.add, (each.mean(rows) for each in self._for_means)) / len(self._for_means)
+        mean = reduce(np.add, (each.mean(rows) for each in self._for_means)) / len(self._for_means)
+        if self.damping is not None and (are_beyond := self.damping.are_beyond(rows.Z)).any():
+            mean[are_beyond] = super().plain_mean(rows[are_beyond])
+        return mean
+
+    def with_doubt(self) -> Self:
+        """A search for the best row must be free to follow a trend."""
+        return self if self.damping is None else replace(self, damping=None)
 
     def covariance(self, rows: Inputs) -> Covariance:
         def among(some: Any, component: int, latent: int) -> tuple[Array, Array]:
@@ -363,13 +376,14 @@ class BayesianReadout(LatentReadout):
     def extended(self, rows: EncodedRows, first: "BayesianReadout | None" = None) -> Self:
         rows = self._within_reach(rows)
         posterior = self.posterior.extended(rows, (first or self).sites_for(rows), keep=first is None)
+        grown = replace(self, posterior=posterior, damping=self.damping and self.damping.including(rows.Z))
         if first is not None or not self.is_whole:
-            return replace(self, posterior=posterior, is_whole=False)
+            return replace(grown, is_whole=False)
         precisions = self.precisions
         if precisions is not None:
             added = self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))
             precisions = np.vstack([precisions, np.ones((len(rows), 1)) if added is None else added])
-        return replace(self, posterior=posterior, rows=self.rows.followed_by(rows), precisions=precisions)
+        return replace(grown, rows=self.rows.followed_by(rows), precisions=precisions)
 
     def known_rows(self) -> EncodedRows | None:
         return self.rows if self.is_whole else None

@@ -1,18 +1,31 @@
-"""A stack's member for rare, large errors that mostly fall on one side, as an operation does in a year's medical costs.
+"""A stack's member for rare, large errors, such as an operation among a year's medical costs.
 
-A model with heavy tails fits the usual rows closely, but its tails are symmetric, so its means fall short.
+A model with heavy tails fits the usual rows closely, but all but ignores these, so its means and totals fall short.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..data.rows import EncodedRows
+from ..data.rows import EncodedRows, Inputs
 from ..likelihoods.base import Likelihood
 from ..likelihoods.forecast import Forecast
-from ..likelihoods.interval import Interval
-from ..likelihoods.noise import Gaussian
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class ShockRate:
+    """How prone a row is to shocks, beside an average row: a sum of steps in single inputs, times any exposure."""
+
+    intercept: float
+    inputs: Indices
+    thresholds: Array
+    rises: Array
+
+    def __call__(self, rows: Inputs | EncodedRows) -> Array:
+        """(n, 1)."""
+        rate = self.intercept + (rows.Z[:, self.inputs] > self.thresholds) @ self.rises[:, None]
+        return rate if rows.exposure is None else rate * rows.exposure
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +36,12 @@ class Shocks:
     shift: float
     deviation: float
     likelihood: Likelihood
+    rate: ShockRate | None = None
+    """Without one, every row is as prone as any other."""
+    positions: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    """Of the training rows that it alone accounts for."""
 
-    @classmethod
-    def of(cls, member: str, held_out_mean: Array, rows: EncodedRows) -> "Shocks":
-        """Each error counts by its square, so that the large ones decide."""
-        errors, noise = (rows.Y - held_out_mean)[:, 0], Gaussian().floored(rows.Y)
-        sizes = np.square(errors / np.ptp(rows.Y)) * (1.0 if rows.weights is None else rows.weights[:, 0]) + 1e-300
-        shift = np.average(errors, weights=sizes)
-        deviation = np.sqrt(np.average((errors - shift) ** 2, weights=sizes))
-        likelihood = Interval.stopping_at_zero(noise) if rows.Y.min() >= 0.0 else noise
-        return cls(member, float(shift), float(deviation), likelihood)
-
-    def about(self, mean: Array) -> Forecast:
-        noise = {"noise": np.full((1, 1, 1), self.deviation)}
-        return Forecast((mean + self.shift)[None], np.zeros_like(mean)[None], self.likelihood, noise)
+    def about(self, mean: Array, n_components: int = 1) -> Forecast:
+        means = np.repeat((mean + self.shift)[None], n_components, axis=0)
+        noise = {"noise": np.full((n_components, 1, 1), self.deviation)}
+        return Forecast(means, np.zeros_like(means), self.likelihood, noise)

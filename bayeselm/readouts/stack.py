@@ -29,7 +29,7 @@ class Stack(Readout):
     trees: tuple[TreeReadout, ...]
     weights: Array
     """Of the Bayesian members, then of the trees, and then of any shocks."""
-    shocks: Shocks | None = None
+    shocks: tuple[Shocks, ...] = ()
 
     @property
     def members(self) -> tuple[Readout, ...]:
@@ -42,25 +42,35 @@ class Stack(Readout):
     @property
     def advisers(self) -> Sequence[tuple[Any, float]]:
         """A plane can only point to a corner, however well it fits the first few experiments."""
-        members = list(zip(self.bayesian, self.weights, strict=False))
+        members = [(each.with_doubt(), weight) for each, weight in zip(self.bayesian, self.weights, strict=False)]
         return [(each, weight) for each, weight in members if not each.model.prior.is_linear] or members
 
     @property
     def member_weights(self) -> dict[str, float]:
-        return dict(sorted(zip(self.names, map(float, self.weights), strict=True), key=lambda pair: -pair[1]))
+        totals = {name: float(self.weights[np.array(self.names) == name].sum()) for name in self.names}
+        return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
 
     @property
     def takes_exposure(self) -> bool:
         return self.bayesian[0].takes_exposure
 
-    def mixed(self, forecasts: Sequence[Any]) -> Forecast | Mixture:
+    def _row_weights(self, rows: Inputs | EncodedRows) -> Array | None:
+        """(members and shocks, rows, 1). Where a row is more prone to shocks, the members give way in proportion."""
+        if not any(each.rate for each in self.shocks):
+            return None
+        own, of_shocks = np.split(self.weights[:, None, None], [len(self.members)])
+        chances = of_shocks * [each.rate(rows) if each.rate else np.ones((len(rows), 1)) for each in self.shocks]
+        chances /= np.maximum(chances.sum(axis=0), 1.0)
+        return np.concatenate([own / own.sum() * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])
+
+    def mixed(self, forecasts: Sequence[Any], rows: Inputs | EncodedRows) -> Forecast | Mixture:
         """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
-            if self.shocks is not None:
-                forecasts = [*forecasts, self.shocks.about(forecasts[self.names.index(self.shocks.member)].mean())]
+            means = {name: forecasts[self.names.index(name)].mean() for name in {each.member for each in self.shocks}}
+            members = *forecasts, *(each.about(means[each.member], first.shape[0]) for each in self.shocks)
             n_rows = len(self.bayesian[0].posterior.positions)
-            return Mixture(tuple(forecasts), self.weights, len(self.bayesian), n_rows)
+            return Mixture(members, self.weights, len(self.bayesian), n_rows, self._row_weights(rows))
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
         return replace(first, values=first.values | {"tilt": self._pooled(each) - each[0]})
 
@@ -70,14 +80,15 @@ class Stack(Readout):
     def forecast(self, rows: Inputs) -> Forecast | Mixture:
         first, others = self.bayesian[0], [each.forecast(rows) for each in self.members[1:]]
         if not first.likelihood.is_for_classes:
-            return self.mixed([first.forecast(rows), *others])
-        return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others]).lead, rows)
+            return self.mixed([first.forecast(rows), *others], rows)
+        return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others], rows).lead, rows)
 
     def mean(self, rows: Inputs) -> Array:
         means = [each.mean(rows) for each in self.members]
-        if self.shocks is not None:
-            means.append(self.shocks.about(means[self.names.index(self.shocks.member)]).mean())
-        return np.tensordot(self.weights, means, axes=1)
+        means += [each.about(means[self.names.index(each.member)]).mean() for each in self.shocks]
+        if (weights := self._row_weights(rows)) is None:
+            return np.tensordot(self.weights, means, axes=1)
+        return (weights * means).sum(axis=0)
 
     def covariance(self, rows: Inputs) -> Covariance:
         return self.bayesian[0].covariance(rows)
@@ -90,13 +101,13 @@ class Stack(Readout):
         return np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
-        return self.mixed([each.held_out(rows) for each in self.members])
+        return self.mixed([each.held_out(rows) for each in self.members], rows)
 
     def leave_one_out(self, rows: EncodedRows) -> Forecast | Mixture:
-        return self.mixed([each.leave_one_out(rows) for each in self.members])
+        return self.mixed([each.leave_one_out(rows) for each in self.members], rows)
 
     def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
-        rows = rows.without(self.outliers)
+        rows = rows.without(np.concatenate([self.outliers, *(each.positions for each in self.shocks)]))
         return replace(
             self, bayesian=tuple(each.with_gap_variances(rows, encoder, are_classes) for each in self.bayesian)
         )
@@ -115,7 +126,8 @@ class Stack(Readout):
         return max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
 
     def check(self, Z: Array) -> None:
-        if len(self.weights) != len(self.members) + (self.shocks is not None):
+        if len(self.weights) != len(self.members) + len(self.shocks):
             raise ValueError("The weights do not match the members.")
+        self._row_weights(Inputs(Z))
         for each in self.members:
             each.check(Z)

@@ -149,10 +149,13 @@ def doubted_section(model: Any, scores: Scores, task: Task) -> list[Section]:
             else zip(held_out.low[:1].flat, held_out.high[:1].flat, strict=True)
         )
         rows.append([str(labels[position]), recorded, ", ".join(f"{number(a)} to {number(b)}" for a, b in ends) or "–"])
+    detail = f"{verdicts.row_list(labels[positions])} far from what the rest suggest."
+    if (omission := model._fitted.readout.omission) is not None:
+        detail += f" It is left out of the means; if it is real, it adds {number(omission)} to these rows' total."
     verdict = Verdict(
         "info",
         f"It doubts {len(positions):,} of the {len(task):,} rows.",
-        f"{verdicts.row_list(labels[positions])} far from what the rest suggest.",
+        detail,
         "Check for typing errors, or for rows such as totals that do not belong.",
     )
     caption = f"The first {_MOST_DOUBTED}." * (len(positions) > _MOST_DOUBTED)

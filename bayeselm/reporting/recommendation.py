@@ -54,7 +54,7 @@ _MEMBERS = {
     "smooth": "A Gaussian process with one smooth kernel",
     "forest": "A forest of decision trees",
     "boosted trees": "Gradient-boosted decision trees",
-    "shocks": "An allowance for rare, large departures that mostly fall on one side",
+    "shocks": "An allowance for rare, large departures, so that means and totals include them",
 }
 
 

@@ -16,6 +16,7 @@ from ..likelihoods.histogram import TargetCells
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
 from ..likelihoods.observations import Cavities, Observations
+from ..likelihoods.ties import Bounds
 from ..linalg.arrays import Array, Indices, priorities
 from ..readouts.trees import BoostedReadout, ForestReadout, Trees
 from ..stages import advance
@@ -158,13 +159,13 @@ def grow_boosted(rows: EncodedRows, are_classes: bool, seed: int) -> BoostedRead
         intercept=np.array(intercept),
         row_folds=folds,
     )
-    return boosted if are_classes else _with_noise(boosted, rows.at_most(_ROWS_TO_CALIBRATE), bool(rows.Y.min() >= 0.0))
+    return boosted if are_classes else _with_noise(boosted, rows.at_most(_ROWS_TO_CALIBRATE), Bounds.of(rows.Y))
 
 
-def _with_noise(boosted: BoostedReadout, rows: EncodedRows, stops_at_zero: bool) -> BoostedReadout:
+def _with_noise(boosted: BoostedReadout, rows: EncodedRows, bounds: Bounds) -> BoostedReadout:
     level, noise = boosted.held_out_values(rows), Gaussian().floored(rows.Y)
     point = {"noise": np.asarray(np.sqrt(np.mean((rows.Y - level) ** 2)) + noise.least_noise)}
     observations = Observations(noise, noise.parameters(rows.Y), rows.Y, rows.weights)
     found = fit_noise(rows.Z, level, observations, point, Cavities(level, np.zeros_like(level)))
-    likelihood = Interval(noise, floor=0.0) if stops_at_zero else noise
+    likelihood = Interval.within(noise, bounds)
     return replace(boosted, likelihood=likelihood, noise_deviation=float(point["noise"]), noise=found.function)

@@ -9,12 +9,13 @@ from ..data.rows import EncodedRows
 from ..errors import InputError
 from ..kernels import RBF
 from ..likelihoods.base import Likelihood
-from ..likelihoods.forecast import Forecast
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
+from ..likelihoods.ties import Bounds
 from ..priors import FLAT, chosen_priors, require_used, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..readouts.bayesian import BayesianReadout
+from ..readouts.stack import Stack
 from ..readouts.trees import TreeReadout
 from ..stages import end_stages, stage
 from .calibration import best_widening
@@ -22,16 +23,16 @@ from .conditioning import can_be_summed, check_approximation, rescaled_to_sums
 from .design import Design, build_model
 from .ensembles import N_TREES, grow_boosted, grow_forest
 from .members import PILOT_ROWS, Member, learning_rows, pilot_rows
-from .outliers import incredible_rows, isolated_rows
+from .outliers import Outlying, incredible_rows, outlying_rows
 from .proposals import Proposal, named_likelihood, other_proposals, require_possible, robust_proposal
 from .search import CLEAR_GAIN
+from .shocks import with_rare_shocks
 from .stacking import stack_of
 from .targets import for_each_target
 from .training import LEARNING_ROWS, MOST_LOCAL_ROWS, Options, Training
 from .weights import best_weights, stacking_loss
 
 _MOST_HELD_OUT_ROWS, _FEWEST_ROWS_FOR_TREES = 10_000, 20
-_NEAR_ZERO = 0.003
 
 
 def fit_bayesian(training: Training, design: Design, options: Options) -> Readout:
@@ -59,30 +60,42 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         require_used(chosen_priors(options.priors), [member.trial.model.parameters])
         readout = _single(member, training, options)
         return readout if training.are_classes else replace(readout, outliers=incredible_rows(readout, rows))
-    members, doubted = propose(training, design, options)
-    training = training.without(doubted)
+    members, outlying = propose(training, design, options)
+    usual = training.without(outlying.positions)
     if design.is_default and options.inference == "map":
-        found: Readout = _stacked(members, training, design, options)
+        stack = _stacked(members, usual, design, options)
     else:
-        found = _single(_best_alone(members, training), training, options, was_chosen=not training.are_classes)
-    return replace(found, outliers=doubted)
+        stack = _alone(_single(_best_alone(members, usual), usual, options, was_chosen=not training.are_classes))
+    if len(outlying.rare):
+        stack = with_rare_shocks(stack, outlying.rare, training.without(outlying.lone.positions))
+    found = stack.lead if stack.names == (stack.lead.likelihood.name,) else stack
+    if not len(lone := outlying.lone):
+        return found
+    return replace(found, outliers=lone.positions, omission=float((lone.Y - found.mean(lone.inputs)).sum()))
 
 
-def propose(training: Training, design: Design, options: Options) -> tuple[list[Member], np.ndarray]:
-    """The members, fitted to a pilot without the isolated rows that the most forgiving one doubts; and those rows."""
+def _alone(readout: BayesianReadout) -> Stack:
+    return Stack(
+        names=(readout.likelihood.name,), bayesian=(readout,), trees=(), weights=np.ones(1), notes=readout.notes
+    )
+
+
+def propose(training: Training, design: Design, options: Options) -> tuple[list[Member], Outlying]:
+    """The members, fitted to a pilot of the usual rows; and the rows that the most forgiving one sets apart."""
     proposal, pilot = robust_proposal(training), pilot_rows(training, options)
     first = Member.piloted(design, proposal, pilot, training, options)
-    doubted: np.ndarray = np.zeros(0, dtype=np.intp)
+    outlying = Outlying(pilot[:0], pilot[:0])
     if not training.are_classes:
-        rows = training.evident_rows
-        doubted = isolated_rows(first.trial.readout(), rows, ~proposal.takes(rows))
-    if len(doubted):
-        training, pilot = training.without(doubted), pilot.without(doubted)
+        outlying = outlying_rows(first.trial.readout(), proposal, training)
+    if len(outlying.positions):
+        training, pilot = training.without(outlying.positions), pilot.without(outlying.positions)
         first = Member.piloted(design, proposal := robust_proposal(training), pilot, training, options, first)
+    simplest = first.simplified(training, options)
     proposals = [
         each
         for each in other_proposals(training, proposal)
-        if options.varying_noise is not True or each.likelihood.for_targets(pilot.Y).scale
+        if each.likelihood.name != simplest.name
+        and (options.varying_noise is not True or each.likelihood.for_targets(pilot.Y).scale)
     ]
     design = replace(
         design, parts=first.trial.model.prior.parts if design.other_kernels else design.parts, other_kernels=()
@@ -99,35 +112,30 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     for each in proposals:
         members.append(piloted(design, each, first))
     models = [each.trial.model.parameters for each in members]
-    members = [each.simplified(training, options) for each in members]
+    members = [simplest, *(each.simplified(training, options) for each in members[1:])]
     for name, parts in simpler_parts.items():
         # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
         guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))
         own = piloted(replace(design, parts=parts, other_kernels=others), members[0].proposal, guide)
         members.append(replace(own, name=name))
     require_used(chosen_priors(options.priors), models + [each.trial.model.parameters for each in members])
-    return list({each.name: each for each in members}.values()), doubted
+    return members, outlying
 
 
-def _held_out(
-    readout: BayesianReadout, rows: EncodedRows, may_stop_at_zero: bool = True
-) -> tuple[BayesianReadout, Forecast]:
-    """Where no target is negative, a model that expects some stops at zero instead, as a reader would."""
-    forecast, likelihood = readout.held_out(rows), readout.likelihood
-    is_open = may_stop_at_zero and likelihood.support[0] < 0.0 <= rows.Y.min() and not likelihood.is_for_classes
-    if not (is_open and forecast.cdfs(np.zeros(1)).max() > _NEAR_ZERO):
-        return readout, forecast
-    bounded = Interval.stopping_at_zero(likelihood)
-    return replace(readout, model=replace(readout.model, likelihood=bounded), is_summed=False), replace(
-        forecast, likelihood=bounded
-    )
+def _within(readout: BayesianReadout, bounds: Bounds) -> BayesianReadout:
+    """A model that would cross the target's bounds stops at them instead, as a reader would."""
+    if (bounded := Interval.within(readout.likelihood, bounds)) is readout.likelihood:
+        return readout
+    return replace(readout, model=replace(readout.model, likelihood=bounded), is_summed=False)
 
 
 def _on_pilot(members: list[Member], training: Training) -> tuple[Any, EncodedRows]:
     """The loss of any mixture of the members, on the pilot."""
     rows = max((each.trial.rows for each in members), key=len)
     readouts = (replace(each.trial.readout(), leverage=each.trial.leverage()) for each in members)
-    return stacking_loss([_held_out(each, rows)[1] for each in readouts], rows, training.are_classes), rows
+    return stacking_loss(
+        [_within(each, training.bounds).held_out(rows) for each in readouts], rows, training.are_classes
+    ), rows
 
 
 def _best_alone(members: list[Member], training: Training) -> Member:
@@ -156,10 +164,11 @@ def _single(member: Member, training: Training, options: Options, was_chosen: bo
     # Flat priors ask for the papers' maximum likelihood, and draws carry the hyperparameters' doubt themselves.
     is_widened = options.inference == "map" and any(prior != FLAT for prior in readout.priors.values())
     is_widened &= not readout.is_summed
-    if not training.are_classes and (is_widened or was_chosen):
+    if was_chosen:
+        readout = _within(readout, training.bounds)
+    if is_widened and not training.are_classes:
         rows = _held_out_rows(training, options, [readout]).at_most(LEARNING_ROWS)
-        readout, forecast = _held_out(readout, rows, was_chosen)
-        readout = replace(readout, widening=best_widening(forecast.widened, rows, readout)) if is_widened else readout
+        readout = replace(readout, widening=best_widening(readout.held_out(rows).widened, rows, readout))
     if options.inference == "nuts":
         readout = sampled(readout, training, options)
     return replace(readout, notes=readout.notes + _notes(readout, "was chosen" * was_chosen))
@@ -246,15 +255,14 @@ def _trees(training: Training, design: Design, options: Options) -> tuple[dict[s
     return found | ({} if boosted is None else {"boosted trees": boosted}), ()
 
 
-def _stacked(members: list[Member], training: Training, design: Design, options: Options) -> Readout:
+def _stacked(members: list[Member], training: Training, design: Design, options: Options) -> Stack:
     members = _survivors(members, training)
     bayesian = [each.readout(training, options, 0.15 + 0.65 * (k + 1) / len(members)) for k, each in enumerate(members)]
     trees, notes = _trees(training, design, options)
     stage("Weighing the members")
     rows = _held_out_rows(training, options, bayesian)
-    bayesian, forecasts = map(list, zip(*(_held_out(each, rows) for each in bayesian), strict=True))
-    stack = stack_of(dict(zip((each.name for each in members), bayesian, strict=True)), forecasts, trees, rows)
+    named = {member.name: _within(each, training.bounds) for member, each in zip(members, bayesian, strict=True)}
+    stack = stack_of(named, [each.held_out(rows) for each in named.values()], trees, rows, training.bounds)
     lead = stack.bayesian[0]
     role = "" if training.are_classes else "is that of the Bayesian member with most weight"
-    stack = replace(stack, notes=lead.notes + _notes(lead, role) + notes)
-    return stack.lead if stack.names == (lead.likelihood.name,) else stack
+    return replace(stack, notes=lead.notes + _notes(lead, role) + notes)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from ..data.columns import NumericColumn
 from ..data.rows import EncodedRows
 from ..errors import warn
 from ..likelihoods.base import Likelihood
 from ..likelihoods.heteroscedastic import fit_noise
 from ..likelihoods.observations import Cavities
 from ..readouts.bayesian import BayesianReadout
+from ..readouts.damping import Damping
 from ..solvers.posterior import Posterior
 from ..stages import stage
 from .batches import learned_in_batches
@@ -57,9 +59,7 @@ def pilot_rows(training: Training, options: Options) -> EncodedRows:
 
 
 def _suited(likelihood: Likelihood, rows: EncodedRows) -> Likelihood:
-    """A bound counts once, or a limit at which many rows are censored would pass for the target's floor or ceiling."""
-    if rows.censored is not None:
-        rows = rows[np.union1d(np.flatnonzero(rows.censored == 0), np.unique(rows.Y, return_index=True)[1])]
+    rows = rows.with_bounds_once()
     return likelihood.for_rows(rows.Y, rows.exposure)
 
 
@@ -116,6 +116,14 @@ class Member:
 
     def readout(self, training: Training, options: Options, until: float = 1.0) -> BayesianReadout:
         """Given the whole table. `until` is the share of the fit that is then done."""
+        readout, encoder = self._conditioned(training, options, until), training.encoder
+        if not self.design.is_default:
+            return readout
+        # A date's seasons go on beyond its range, and so does a known direction.
+        dates = encoder.starts[[isinstance(each, NumericColumn) and each.is_date for each in encoder.used]]
+        return replace(readout, damping=Damping.of(training.sample.Z, [*dates, *readout.directed]))
+
+    def _conditioned(self, training: Training, options: Options, until: float) -> BayesianReadout:
         training, trial = training.keeping(self.proposal.takes), self.trial
         rows = learning_rows(training, options)
         is_small, notes = len(rows) == training.count, []

@@ -8,30 +8,36 @@ import numpy as np
 from ..data.rows import EncodedRows
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.mixture import Mixture
+from ..likelihoods.ties import Bounds
 from ..linalg.arrays import Array
 from ..readouts.bayesian import BayesianReadout
 from ..readouts.shocks import Shocks
 from ..readouts.stack import Stack
 from ..readouts.trees import TreeReadout
 from .calibration import best_widening
+from .shocks import frequent_shocks
 from .weights import Loss, best_weights, stacking_loss
 
 _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_SHOCKS = 0.03, 0.01
 
 
 def stack_of(
-    bayesian: dict[str, BayesianReadout], held_out: list[Forecast], trees: dict[str, TreeReadout], rows: EncodedRows
+    bayesian: dict[str, BayesianReadout],
+    held_out: list[Forecast],
+    trees: dict[str, TreeReadout],
+    rows: EncodedRows,
+    bounds: Bounds,
 ) -> Stack:
     """`held_out` has the Bayesian members' forecasts of the rows. The first member is the most forgiving."""
     names, first = [*bayesian, *trees], next(iter(bayesian.values()))
     are_classes, votes = first.likelihood.is_for_classes, [each.held_out(rows) for each in trees.values()]
-    has_shocks = bool(trees) and not are_classes  # Shocks can honour no more than the trees can.
+    has_shocks = not are_classes and rows.exposure is None and rows.censored is None and bool(np.ptp(rows.Y))
 
     def offered(widening: float) -> tuple[list[Any], Shocks | None]:
         forecasts = [each if widening == 1.0 else each.widened(widening) for each in held_out] + votes
         if not has_shocks:
             return forecasts, None
-        shocks = Shocks.of(names[0], centre := forecasts[0].mean(), rows)
+        shocks = frequent_shocks(names[0], centre := forecasts[0].mean(), rows, bounds)
         return [*forecasts, shocks.about(centre)], shocks
 
     forecasts, shocks = offered(1.0)
@@ -51,7 +57,7 @@ def stack_of(
         names=kept,
         bayesian=tuple(bayesian[name] for name in leading),
         trees=tuple(each for name, each in trees.items() if name in weights),
-        shocks=shocks if "shocks" in weights else None,
+        shocks=(shocks,) if shocks and "shocks" in weights else (),
         weights=np.array([weights[name] for name in kept]),
     )
 

@@ -14,6 +14,7 @@ from ..data.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
 from ..data.targets import class_codes
 from ..errors import InputError
 from ..hidden.units import HiddenMap
+from ..likelihoods.ties import Bounds
 from ..linalg.arrays import Indices, Mask
 from ..priors import Priors
 
@@ -91,6 +92,17 @@ class Training:
         if self.extremes is None:
             return self.sample
         return self.sample.followed_by(self.extremes.without(self.sample.positions))
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Of the one target. Where many rows are censored at one limit, the true values go on beyond it."""
+        rows = self.evident_rows
+        if self.are_classes or rows.censored is None:
+            return Bounds(-np.inf, np.inf) if self.are_classes else Bounds.of(rows.Y)
+        floor, ceiling = Bounds.of(rows.with_bounds_once().Y)
+        # A value that lies below a limit of detection may still keep its sign.
+        below, above = rows.Y[rows.censored < 0], rows.Y[rows.censored > 0]
+        return Bounds(floor if (below > floor).all() else -np.inf, ceiling if (above < ceiling).all() else np.inf)
 
     def local_rows(self) -> EncodedRows:
         """Those that are known one by one. The others only enter sums."""

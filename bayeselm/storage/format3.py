@@ -1,22 +1,29 @@
 """The converter from format 3, and from what formats 1 and 2 share with it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..data.chunks import SAMPLE_ROWS
-from ..data.columns import NumericColumn, PooledNames, TextColumn
+from ..data.columns import PooledNames, TextColumn
 from ..data.register import keys_of
 from ..data.rows import EncodedRows
 from ..fitted import Fitted
 from ..linalg.arrays import Array, subset
-from .earlier import EarlierRegister
+from ..readouts.shocks import Shocks
+from ..readouts.stack import Stack
+from .earlier import EarlierRegister, EarlierStack
 
 
 def _text_column(pooled: tuple[str, ...] | None, **fields: Any) -> TextColumn:
     """With whole hashes, so that it tells new categories from pooled ones just as it did by their names."""
     return TextColumn(**fields, pooled=PooledNames.of(pooled, 2**62) if pooled else None)
+
+
+def _stack(kind: type[Stack], shocks: Shocks | None, **fields: Any) -> Stack:
+    return kind(shocks=(shocks,) if shocks else (), **fields)
 
 
 def fit(fingerprint: Array, extras: dict[str, np.ndarray], **fields: Any) -> Fitted:
@@ -43,7 +50,7 @@ def with_positions(settings: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
 
 CONVERTERS: dict[str, Callable[..., Any]] = {
     "fit": fit,
-    "numeric column": NumericColumn,
     "text column": _text_column,
-    "rows": EncodedRows,
+    "stack": partial(_stack, Stack),
+    "earlier stack": partial(_stack, EarlierStack),
 }

@@ -177,7 +177,9 @@ class _Reader:
         if kind in LAYERS:
             return self._layer(record, *LAYERS[kind])
         cls, fields = RECORDS[kind]
-        return cls(**{field: self.value(record[field]) for field in fields.split()})
+        # A field that came after an earlier format takes its default, which gives the earlier behaviour.
+        stored = [field for field in fields.split() if field in record or not self.converters]
+        return cls(**{field: self.value(record[field]) for field in stored})
 
     def _layer(self, record: dict[str, Any], cls: type, learned: str) -> Any:
         layer = cls(**self.value(record["settings"]))

@@ -25,9 +25,10 @@ from ..linalg.sums import Spectrum
 from ..model.bayesian import BayesianModel
 from ..priors import Parameter
 from ..readouts.bayesian import BayesianReadout
+from ..readouts.damping import Damping
 from ..readouts.per_target import PerTarget
 from ..readouts.ridge import RidgeReadout
-from ..readouts.shocks import Shocks
+from ..readouts.shocks import ShockRate, Shocks
 from ..readouts.stack import Stack
 from ..readouts.trees import BoostedReadout, ForestReadout, Trees
 from ..solvers.basis import Basis, Sums
@@ -58,9 +59,9 @@ LAYERS: dict[str, tuple[type, str]] = {
 }
 """With the attributes that each learns, which end in "_" on the class."""
 
-_READOUT = "notes outliers"
+_READOUT = "notes outliers omission"
 _LATENT = f"{_READOUT} point gap_variances approximation log_evidence widening chains"
-_BAYESIAN = f"{_LATENT} model posterior rows is_whole is_summed noise precisions leverage shares n_components"
+_BAYESIAN = f"{_LATENT} model posterior rows is_whole is_summed noise precisions leverage shares n_components damping"
 _FOREST = f"{_READOUT} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
@@ -94,7 +95,9 @@ RECORDS: dict[str, tuple[type, str]] = {
         "likelihood noise_deviation noise",
     ),
     "stack": (Stack, f"{_READOUT} names bayesian trees weights shocks"),
-    "shocks": (Shocks, "member shift deviation likelihood"),
+    "shocks": (Shocks, "member shift deviation likelihood rate positions"),
+    "damping": (Damping, "low high"),
+    "shock rate": (ShockRate, "intercept inputs thresholds rises"),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
     "earlier general readout": (EarlierGeneral, f"{_BAYESIAN} averaged highest group_spread"),
     "earlier papers readout": (EarlierPapers, f"{_BAYESIAN} graph_rows graph_names"),

@@ -1,0 +1,114 @@
+"""Learning how large a target's shocks are, how often they come, and to which rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import betaln, logsumexp
+
+from ..data.rows import EncodedRows
+from ..likelihoods.interval import Interval
+from ..likelihoods.noise import Gaussian
+from ..likelihoods.ties import Bounds
+from ..linalg.arrays import Array, Indices, Mask
+from ..readouts.bayesian import BayesianReadout
+from ..readouts.shocks import ShockRate, Shocks
+from ..readouts.stack import Stack
+from .training import Training
+
+_BAND_RATIO, _LEAST_SPREAD = 3.0, 0.2
+"""Of the largest shock in a band to the smallest; and of a band's deviation to its mean."""
+_LEVELS, _MOST_STEPS = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97]), 32
+_PRIOR_ROWS = np.array([1.0, 10.0, 100.0])
+"""What the table's own rate is worth on either side of a step."""
+
+
+def frequent_shocks(member: str, held_out_mean: Array, rows: EncodedRows, bounds: Bounds) -> Shocks:
+    """For errors that shade into the usual ones. Each counts by its square, so that the large ones decide."""
+    errors = (rows.Y - held_out_mean)[:, 0]
+    sizes = np.square(errors / np.ptp(rows.Y)) * (1.0 if rows.weights is None else rows.weights[:, 0]) + 1e-300
+    shift = np.average(errors, weights=sizes)
+    deviation = np.sqrt(np.average((errors - shift) ** 2, weights=sizes))
+    return Shocks(member, float(shift), float(deviation), Interval.within(Gaussian().floored(rows.Y), bounds))
+
+
+def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Stack:
+    """A stack that was fitted to the usual rows, with members for the `rare` ones. `training` holds both kinds.
+
+    Each has its rows' share of the weight, and their mean error, so the training rows' means add up to their total.
+    """
+    lead: BayesianReadout = stack.bayesian[0]
+    errors, counts = (rare.Y - lead.mean(rare.inputs))[:, 0], rare.n_rows_each
+    n_rows = training.count * training.sample.n_rows_each.mean()
+    noise = Interval.within(Gaussian().floored(training.sample.Y), Bounds.of(training.sample.followed_by(rare).Y))
+    shocks, shares = [], []
+    for is_on_side in (errors > 0.0, errors < 0.0):
+        if not is_on_side.any():
+            continue
+        is_shock = np.isin(training.sample.positions, rare.positions[is_on_side])
+        rate = shock_rate(training.sample, is_shock, lead.directed)
+        # A normal for each band of sizes gives a long tail, and stays on its side.
+        bands = np.floor(np.log(np.abs(errors) / np.abs(errors[is_on_side]).min() + 1e-300) / np.log(_BAND_RATIO))
+        for band in np.unique(bands[is_on_side]):
+            own = is_on_side & (bands == band)
+            shift = float(np.average(errors[own], weights=counts[own]))
+            deviation = max(float(errors[own].std()), _LEAST_SPREAD * abs(shift))
+            shocks.append(Shocks(stack.names[0], shift, deviation, noise, rate, rare.positions[own]))
+            shares.append(counts[own].sum() / n_rows)
+    return replace(
+        stack,
+        notes=(*stack.notes, _note(rare, float(counts @ errors))),
+        names=(*stack.names, *["shocks"] * len(shocks)),
+        shocks=(*stack.shocks, *shocks),
+        weights=np.r_[stack.weights * (1.0 - sum(shares)), shares],
+    )
+
+
+def _note(rare: EncodedRows, total: float) -> str:
+    return (
+        f"Rare targets that stand apart from the rest ({len(rare):,}, the first at position {rare.positions.min()}) "
+        f"count as shocks, and add {total:,.4g} to the total of the training rows."
+    )
+
+
+def shock_rate(rows: EncodedRows, is_shock: Mask, ignored: Sequence[int]) -> ShockRate:
+    """The Bayesian average of one rate for all rows, and of every split of one input with a rate on either side.
+
+    A few shocks can show no more than that. The `ignored` inputs, whose direction is known, are not split.
+    """
+    exposure = 1.0 if rows.exposure is None else rows.exposure[:, 0] / rows.exposure.mean()
+    counts = rows.n_rows_each * np.array([is_shock, np.maximum(exposure - is_shock, 0.0)])
+    overall = max(counts[0].sum(), 0.5) / counts.sum()
+    inputs, thresholds = _splits(rows.Z, ignored)
+    above = np.reshape([counts @ (rows.Z[:, j] > cut) for j, cut in zip(inputs, thresholds, strict=True)], (-1, 2))
+    gain_below, rate_below = _side(counts.sum(axis=1) - above, overall)
+    gain_above, rate_above = _side(above, overall)
+    # Before the rows are seen, one rate is as likely as all the splits together.
+    log_odds = gain_below + gain_above - np.log(max(gain_above.size, 1))
+    chances = np.exp(log_odds - logsumexp(np.r_[0.0, log_odds.ravel()]))
+    kept = np.argsort(-chances.sum(axis=1), kind="stable")[:_MOST_STEPS]
+    intercept = overall + (chances * (rate_below - overall))[kept].sum()
+    rises = (chances * (rate_above - rate_below))[kept].sum(axis=1)
+    rate = ShockRate(intercept, inputs[kept], thresholds[kept], rises)
+    average = float(np.average(rate(rows)[:, 0], weights=rows.n_rows_each))
+    return replace(rate, intercept=intercept / average, rises=rises / average)
+
+
+def _side(counts: Array, overall: float) -> tuple[Array, Array]:
+    """The log evidence that some rows have a rate of their own, and that rate, each as (splits, priors).
+
+    `counts` has, for each split, the shocks and the other rows on one side of it.
+    """
+    hits, misses = counts[:, :1], counts[:, 1:]
+    alpha, beta = overall * _PRIOR_ROWS, (1.0 - overall) * _PRIOR_ROWS
+    own = betaln(alpha + hits, beta + misses) - betaln(alpha, beta)
+    shared = hits * np.log(overall) + misses * np.log1p(-overall)
+    return own - shared, (alpha + hits) / (_PRIOR_ROWS + hits + misses)
+
+
+def _splits(Z: Array, ignored: Sequence[int]) -> tuple[Indices, Array]:
+    """Inputs and thresholds: at quantiles, and above the least value, which sets a rare category apart."""
+    cuts = np.vstack([Z.min(axis=0), np.quantile(Z, _LEVELS, axis=0, method="lower")])
+    is_new = (np.diff(cuts, axis=0, prepend=-np.inf) > 0.0) & (cuts < Z.max(axis=0))
+    is_new[:, list(ignored)] = False
+    return np.nonzero(is_new)[1], cuts[is_new]
