@@ -27,6 +27,11 @@ def has_seen_some(model: Estimator, task: Task) -> bool:
     return bool((model._fitted.entries_of(task.table) >= 0).any())
 
 
+def are_mostly_new(fitted: Fitted, entries: Indices) -> bool:
+    """New rows may equal a few training rows. A register that is a sample finds only its share of those."""
+    return np.mean(entries >= 0) * fitted.count / len(fitted.register.keys) < 0.5
+
+
 def is_fitted_on(model: Any, task: Task) -> bool:
     """Whether it is one of ours, fitted on just these rows, with the same groups, weights, exposure and censoring."""
     if not is_ours_and_fitted(model) or not model._fitted.is_whole(entries := model._fitted.entries_of(task.table)):
@@ -80,9 +85,10 @@ def _remembered(fitted: Fitted, is_told_censoring: bool) -> list[str]:
 
 
 def _recalling(name: str, task: Task, fitted: Fitted, entries: Indices) -> Task:
-    """Rows that are wholly new need no groups or weights, but a mix of old and new cannot be guessed at."""
+    """New rows need no groups or weights, but a mix of old and new cannot be guessed at."""
     register, is_listed = fitted.register, entries >= 0
-    if name != "censored" and not is_listed.any():
+    are_new = not is_listed.any() if name == "groups" else are_mostly_new(fitted, entries)
+    if are_new and name != "censored":
         return task
     # In the whole table, a row that a full register lacks had no weight.
     is_complete = is_listed.all() or (fitted.is_whole(entries) and len(register.keys) == fitted.count)

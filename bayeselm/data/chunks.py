@@ -88,7 +88,10 @@ class Chunk(NamedTuple):
 
     def originals(self) -> Indices | None:
         """For each row, the first row that it is a copy of, or itself. None if no row is a copy."""
-        inputs, outcomes = (pd.util.hash_pandas_object(each, index=False).to_numpy() for each in (self.X, self.y))
+        try:
+            inputs, outcomes = (pd.util.hash_pandas_object(each, index=False).to_numpy() for each in (self.X, self.y))
+        except TypeError:  # A cell holds a list or the like, which the encoder will name.
+            return None
         known = (self.extras.get(name) for name in ("groups", "exposure", "sample_weight"))
         return find_originals(row_keys(inputs, *known), row_keys(outcomes, self.extras.get("censored")))
 

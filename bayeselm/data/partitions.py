@@ -75,10 +75,9 @@ def _side_by_side(X: Any, columns: dict[str, Any]) -> tuple[list[dict[str, Any]]
                 f"X has {len(parts['X'])} partitions but {name} has {len(parts[name])}; partition them alike."
             )
         if _shuffles(parts[name]) != shuffles:
-            warn(
-                f"X and {name} come from separate shuffles, so their rows may be mispaired. Pass columns of one Dask "
-                "DataFrame, or persist() it before turning it into arrays.",
-                DataWarning,
+            raise InputError(
+                f"X and {name} come from separate shuffles, so their rows would be mispaired. Pass columns of one Dask "
+                "DataFrame, or persist() it before turning it into arrays."
             )
     return [dict(zip(parts, each, strict=True)) for each in zip(*parts.values(), strict=True)], bool(shuffles)
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..comparison.fitting import fit_clone, for_every_class
 from ..comparison.folds import FoldPlan, plan_folds
-from ..comparison.recalling import has_seen_some, is_ours_and_fitted, task_for
+from ..comparison.recalling import are_mostly_new, is_ours_and_fitted, task_for
 from ..comparison.scores import row_weights, total_and_error, with_repeats
 from ..comparison.task import Task
 from ..data.censoring import concordance_terms
@@ -51,7 +51,8 @@ def importance(
         The target.
     refit : bool or None
         True fits a copy in each fold and shuffles the rows that the copy did not see. False uses the fitted model as
-        it is, so X and y must be new to it. None refits, unless it is one of ours that has seen none of them.
+        it is, so X and y must be new to it. None refits, unless it is one of ours and most rows are new to it;
+        only those are then used.
     folds : int, splitter or list of (train, test) positions
         How the rows are split for refitting.
     groups : array, optional
@@ -90,16 +91,18 @@ def importance(
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
     by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
     task = task_for([model], X, y, is_classifier(model), censored, **by_row)
-    if refit is None:
-        refit = not is_ours_and_fitted(model) or has_seen_some(model, task)
-    if refit:
+    unseen = task.counted
+    if refit is None and is_ours_and_fitted(model):
+        entries = model._fitted.entries_of(task.table)
+        refit, unseen = not are_mostly_new(model._fitted, entries), unseen[entries[unseen] < 0]
+    if refit is None or refit:
         plan = plan_folds(task, folds, random_state)
         fits = [(fit_clone(model, task, train), test) for train, test in plan.folds]
     else:
         check_is_fitted(model)
         if isinstance(model, Estimator):
             task = replace(task, targets=model._fitted.targets)
-        plan, fits = FoldPlan(time=task.time), [(model, task.counted)]
+        plan, fits = FoldPlan(time=task.time), [(model, unseen)]
     return held_out_importance(fits, task, plan, random_state)
 
 

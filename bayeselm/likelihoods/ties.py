@@ -63,5 +63,7 @@ class Bounds(NamedTuple):
 
     @classmethod
     def of(cls, y: Array) -> "Bounds":
+        if not np.ptp(y):
+            return cls(-np.inf, np.inf)
         floor = max(floor_of(y), 0.0 if y.min() >= 0.0 else -np.inf)
-        return cls(floor, min(ceiling_of(y), 0.0 if y.max() <= 0.0 and y.any() else np.inf))
+        return cls(floor, min(ceiling_of(y), 0.0 if y.max() <= 0.0 else np.inf))

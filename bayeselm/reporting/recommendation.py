@@ -51,6 +51,7 @@ _PARTS = {
 }
 _MEMBERS = {
     "linear": "A Bayesian linear model",
+    "plain gaussian": "A Bayesian model with normal errors, and no allowance for rounded or piled values",
     "smooth": "A Gaussian process with one smooth kernel",
     "forest": "A forest of decision trees",
     "boosted trees": "Gradient-boosted decision trees",

@@ -94,7 +94,7 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     proposals = [
         each
         for each in other_proposals(training, proposal)
-        if each.likelihood.name != simplest.name
+        if not (each.likelihood.is_gaussian and simplest.trial.model.likelihood.is_gaussian)
         and (options.varying_noise is not True or each.likelihood.for_targets(pilot.Y).scale)
     ]
     design = replace(
@@ -113,6 +113,10 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
         members.append(piloted(design, each, first))
     models = [each.trial.model.parameters for each in members]
     members = [simplest, *(each.simplified(training, options) for each in members[1:])]
+    # The first may have become normal too, but allows for rounding and piles.
+    members[1:] = [
+        replace(each, name=f"plain {each.name}") if each.name == simplest.name else each for each in members[1:]
+    ]
     for name, parts in simpler_parts.items():
         # A kernel that the first member made no use of has learned nothing there, so it starts afresh.
         guide, others = (members[0], ()) if parts[0].kernel.is_linear else (None, (RBF(),))

@@ -133,7 +133,7 @@ def other_proposals(training: Training, first: Proposal) -> list[Proposal]:
         # The likelihoods for means know no bound but zero. Yes or no, as 1 or 0, is one trial.
         is_bounded = training.bounds not in ((0.0, np.inf), (-np.inf, np.inf))
         shares = Proposal(LogitNormal(heavy_tails=True), LogitNormal())
-        found = [Proposal(Gaussian(ties=is_bounded)), *([Proposal(Binomial())] if is_bounded else for_means), shares]
+        found = [Proposal(Gaussian()), *([Proposal(Binomial())] if is_bounded else for_means), shares]
     return [each for each in _allowed(found, rows) if each.likelihood.name != first.likelihood.name]
 
 

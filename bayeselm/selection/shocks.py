@@ -57,17 +57,18 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
             shares.append(counts[own].sum() / n_rows)
     return replace(
         stack,
-        notes=(*stack.notes, _note(rare, float(counts @ errors))),
+        notes=(*stack.notes, _note(rare, counts * errors)),
         names=(*stack.names, *["shocks"] * len(shocks)),
         shocks=(*stack.shocks, *shocks),
         weights=np.r_[stack.weights * (1.0 - sum(shares)), shares],
     )
 
 
-def _note(rare: EncodedRows, total: float) -> str:
+def _note(rare: EncodedRows, added: Array) -> str:
+    largest = rare.positions[np.abs(added).argmax()]
     return (
-        f"Rare targets that stand apart from the rest ({len(rare):,}, the first at position {rare.positions.min()}) "
-        f"count as shocks, and add {total:,.4g} to the total of the training rows."
+        f"Rare targets that stand apart from the rest ({len(rare):,}, the largest at position {largest}) "
+        f"count as shocks, and add {added.sum():,.4g} to the total of the training rows."
     )
 
 

@@ -55,9 +55,8 @@ class Trial(Cached):
                 point[name] = value
         if self.model.likelihood.name != other.model.likelihood.name:
             # A part that is rough enough stands in for noise, which another likelihood may have no need of.
-            point |= {
-                name: np.maximum(point[name], self.point[name]) for name in point if name.endswith("_length_scale")
-            }
+            for name in filter(lambda name: name.endswith("_length_scale"), self.point):
+                point[name] = np.asarray(np.maximum(point[name], self.point[name]))
         if self.model.likelihood.name != other.model.likelihood.name or len(self.rows) != len(other.rows):
             return replace(self, point=point)
         return replace(self, point=point, noise=other.noise, precisions=other.precisions)

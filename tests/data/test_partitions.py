@@ -77,9 +77,9 @@ def test_further_columns_reach_each_chunk_with_their_own_rows(monkeypatch):
         Partitioned.of(table()[INPUTS], table()["y"], groups=table()["k"].repartition(npartitions=2))
 
 
-def test_arrays_cut_from_a_shuffle_one_by_one_are_warned_of():
+def test_arrays_cut_from_a_shuffle_one_by_one_are_refused():
     rows = SHUFFLED["shuffle"]()
-    with pytest.warns(be.DataWarning, match="separate shuffles"):
+    with pytest.raises(be.InputError, match="separate shuffles"):
         Partitioned.of(rows[INPUTS].to_dask_array(), rows["y"].to_dask_array())
 
 

@@ -65,7 +65,7 @@ def test_boosted_trees_give_scikit_learns_scores_at_its_best_round(n_classes, mo
 
     expected = np.mean([theirs(each, X_NEW) for each in models], axis=0)
     np.testing.assert_allclose(
-        boosted._values(X_NEW, None) if n_classes else boosted.mean(Inputs(X_NEW)), expected, atol=1e-9
+        boosted._values(X_NEW, None) if n_classes else boosted.forecast(Inputs(X_NEW)).means[0], expected, atol=1e-9
     )
     for fold, model in enumerate(models):
         own = rows[boosted.row_folds == fold]
