@@ -131,6 +131,7 @@ def main():
         found = Parallel(arguments.jobs)(delayed(measure)(study, name, about) for name, about in tables.iterrows())
         ours = pd.DataFrame([scores for each in found for scores in each]).set_index("table")
         if arguments.save:
+            arguments.save.mkdir(parents=True, exist_ok=True)
             ours.to_csv(arguments.save / f"{study}.csv")
         for fold, own in ours.groupby("fold"):
             report(f"{study}, fold {fold}", own, peers[peers["fold"] == fold])

@@ -128,7 +128,7 @@ def test_mistakes_are_named():
         be.ActiveLearner(model).ask(POOL[:3], 4)
 
 
-@pytest.mark.filterwarnings("ignore:.*row 200", "error")
+@pytest.mark.filterwarnings("error", "ignore:Row 200 .*may be a slip")
 @pytest.mark.parametrize("was_fitted", [False, True])
 @pytest.mark.parametrize("value", [0.0, -0.5])
 def test_a_target_that_the_chosen_likelihood_cannot_take_brings_a_refit(was_fitted, value):

@@ -1,6 +1,6 @@
 """What must hold on any table, checked on many that are drawn from consecutive seeds."""
 
-from contextlib import suppress
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +114,8 @@ class Case(NamedTuple):
     extras: dict[str, Any]
     X_new: Any
     story: str
+    table: pd.DataFrame
+    """X, before it went into its container."""
 
 
 def drawn_model(rng, is_signed):
@@ -153,37 +155,69 @@ def drawn_case(seed):
     chosen = {name: pick(rng, EXTRAS[name]) for name, chance in chances.items() if rng.random() < chance}
     extras = {name: EXTRAS[name][each](n, rng) for name, each in chosen.items()}
     X, X_new = map(CONTAINERS[container], (table[:n], table[n:]))
-    return Case(model, X, y, extras, X_new, f"{model!r}: {n} rows of {columns} in {container}; y {target}; {chosen}")
+    story = f"{model!r}: {n} rows of {columns} in {container}; y {target}; {chosen}"
+    return Case(model, X, y, extras, X_new, story, table[:n])
 
 
-def is_answered(seed):
-    """False if the table was refused. One that was accepted must get finite predictions."""
-    model, X, y, extras, X_new, story = drawn_case(seed)
+def is_possible(likelihood, y, trials):
+    is_count = (y >= 0) & (y % 1 == 0)
+    allowed = dict.fromkeys(["lognormal", "gamma"], y > 0) | dict.fromkeys(["poisson", "negative-binomial"], is_count)
+    allowed |= {"logit-normal": (y >= 0) & (y <= 1), "binomial": is_count & (y <= trials) & (trials % 1 == 0)}
+    return (allowed.get(likelihood, y >= 0) | np.isnan(y)).all()
+
+
+def faults(case):
+    """What is truly wrong with a case, as the words of the refusals that it may get."""
+    model, extras, kept = case.model, case.extras, case.extras.get("sample_weight", np.ones(len(case.y))) > 0
+    y, given = pd.DataFrame(case.y)[kept], {name: values[kept] for name, values in extras.items()}
+    has_classes, likelihood = type(model) in CLASSIFIERS, getattr(model, "likelihood", None)
+    is_useless = [
+        column.nunique(dropna=False) < 2 or (column.dtype.kind == "O" and column.is_unique)
+        for _, column in case.table[kept].items()
+    ]
+    has_direction, has_exposure = getattr(model, "monotonic_cst", None) is not None, "exposure" in extras
+    for_counts = ["poisson", "negative-binomial", "binomial"]
+    found = {
+        "needs at least two|fewer than two rows|zero in every row": y.count().min() < 2,
+        "No input column is usable": all(is_useless),
+        "only one class": has_classes and y[0].nunique() < 2,
+        "a single group": "groups" in given and len(set(given["groups"])) < 2,
+        "Every row is censored": "censored" in given and given["censored"].all(),
+        "censored (needs|is for)": "censored" in given and (has_classes or likelihood is None or y.shape[1] > 1),
+        "exposure (needs|is for)": has_exposure
+        and (has_classes or likelihood not in ("auto", "hurdle", "gamma", *for_counts)),
+        "monotonic_cst names": has_direction and is_useless[0],
+        "monotonic_cst needs": has_direction
+        and ((has_classes and y[0].nunique() > 2) or case.table["x0"].dtype == "O"),
+        "varying_noise=True needs": getattr(model, "varying_noise", None) is True
+        and (has_classes or has_exposure or likelihood in for_counts),
+        "y must be": not has_classes
+        and (likelihood in FOR_AMOUNTS or has_exposure)
+        and not is_possible(likelihood, y.to_numpy(float), np.c_[given.get("exposure", np.ones(len(y)))]),
+    }
+    return [words for words, holds in found.items() if holds]
+
+
+@pytest.mark.filterwarnings("ignore::bayeselm.DataWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=slow) for seed in range(10, 70))])
+def test_a_table_gets_finite_predictions_unless_it_has_the_fault_that_is_named(seed):
+    model, X, y, extras, X_new, story, _ = case = drawn_case(seed)
     print(story)
-    with suppress(be.InputError):
+    try:
         model.fit(X, y, **extras)
-    if not hasattr(model, "n_features_in_"):
-        return False
+    except be.InputError as error:
+        assert any(re.search(words, str(error)) for words in faults(case)), error
+        return
     given = {"exposure": 30} if "exposure" in extras else {}
     if "groups" in extras and hasattr(model, "likelihood") and seed % 2:
         given["groups"] = extras["groups"][0]
     predictive = model.predictive(X_new, **given)
     if type(model) in CLASSIFIERS:
         assert predictive.proba.min() >= 0.0 and np.allclose(predictive.proba.sum(axis=1), 1.0)
-        return True
+        return
     low, high = predictive.interval(0.9)
     assert np.isfinite([model.predict(X_new, **given), predictive.std, low, high]).all() and (low <= high).all()
     assert np.isfinite(predictive.sample(3, random_state=0)).all()
-    return True
-
-
-@pytest.mark.filterwarnings("ignore::bayeselm.DataWarning", "ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=slow) for seed in range(10, 70))])
-def test_any_table_gets_finite_predictions_or_an_input_error(seed):
-    if not is_answered(seed):
-        model, X, y, extras, *_ = drawn_case(seed)
-        with pytest.raises(be.InputError, match=r"\w+ \w+ \w+"):
-            model.fit(X, y, **extras)
 
 
 SHAPES = {

@@ -136,7 +136,7 @@ def _on_columns(hidden: HiddenMap, kernel: Kernel, encoder: TableEncoder) -> Hid
     )
 
 
-def known_directions(constraints: Any, training: Training, is_ordinal: bool) -> Array:
+def known_directions(constraints: Any, training: Training) -> Array:
     """For each encoded input, 1 if the target must rise with it, −1 if it must fall, and otherwise 0."""
     encoder, directions = training.encoder, np.zeros(len(training.encoder.owners))
     if constraints is None:
@@ -154,9 +154,7 @@ def known_directions(constraints: Any, training: Training, is_ordinal: bool) -> 
     if chosen and training.are_classes and (n_classes := training.sample.Y.shape[1] + 1) > 2:
         raise InputError(f"monotonic_cst needs a number or two classes, but y has {n_classes} classes.")
     directions[encoder.numeric_starts(list(chosen), "monotonic_cst")] = list(chosen.values())
-    # Only the ordinal likelihood's latent function follows the classes' order. The others' follow `classes_`.
-    is_reversed = training.class_ranks is not None and training.class_ranks[0] > training.class_ranks[-1]
-    return -directions if is_reversed and not is_ordinal else directions
+    return directions
 
 
 def _directed(design: Design, training: Training, directions: Array) -> Design:

@@ -145,7 +145,7 @@ class Bayesian(Estimator):
     def _fit_readout(self, training: Training, seed: int) -> Readout:
         from ..selection.fit import fit_bayesian
 
-        directions = known_directions(self.monotonic_cst, training, is_ordinal=self.likelihood == "ordinal")
+        directions = known_directions(self.monotonic_cst, training)
         if self._has_default_parts and len(training.layers) > 1:
             design = default_design(training, self._kernel == "linear", directions)
         else:

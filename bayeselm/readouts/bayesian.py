@@ -202,9 +202,9 @@ class BayesianReadout(LatentReadout):
     def latent(self, posterior: Any, rows: Inputs) -> Cavities:
         if self.damping is None:
             return posterior.moments(rows)
-        # Only through a transform or a link does doubt move the mean.
-        is_direct = getattr(self.likelihood, "inner", self.likelihood).is_additive
-        return self.damping.moments(posterior.moments, rows, np.inf if is_direct else self.deviation**2)
+        # Doubt moves the mean only through a transform, a link or a bound.
+        most_added = np.inf if self.likelihood.is_additive else self.deviation**2
+        return self.damping.moments(posterior.moments, rows, most_added)
 
     def noise_precisions(self, Z: Array, level: Array) -> Array | None:
         """Under any varying noise, at these latent means. An input with a known direction must not move it."""

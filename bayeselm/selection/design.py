@@ -1,11 +1,14 @@
 """The sums of parts that an estimator's arguments ask for, and the model that one makes with a likelihood."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from ..data.rows import EncodedRows
+from ..data.targets import contrasts
 from ..hidden.linear import RawUnits
+from ..hidden.steps import StepUnits
 from ..hidden.units import HiddenMap
 from ..kernels.base import Kernel
 from ..likelihoods.base import Likelihood
@@ -44,7 +47,8 @@ def build_model(
     centre = np.clip(guess, *np.quantile(guess, [0.02, 0.98], axis=0)).mean(axis=0)
     spread = np.asarray(robust_deviation(guess - centre, float(np.abs(centre).max())))
     reference, has_groups = rows.at_most(REFERENCE_ROWS).Z, rows.groups is not None
-    prior = SumOfParts(parts, centre, spread, options.relevance is not False, reference, has_groups, trend=design.trend)
+    trend = design.trend and _towards_higher_class(design.trend, likelihood, training)
+    prior = SumOfParts(parts, centre, spread, options.relevance is not False, reference, has_groups, trend=trend)
     prior = replace(prior, pooling=float(np.sqrt(1.0 + prior.n_inputs / len(rows))))
     if likelihood.is_gaussian and (training.are_classes or (len(parts) == 1 and not design.is_default)):
         prior, likelihood, shared, own = _papers_preset(prior, rows, training.are_classes)
@@ -58,6 +62,15 @@ def build_model(
             training.encoder, training.encoder.numeric_starts(likelihood.columns, f"The likelihood {likelihood.name}")
         )
     return BayesianModel(prior, likelihood, parameters, tuple(own), columns)
+
+
+def _towards_higher_class(trend: HiddenMap, likelihood: Likelihood, training: Training) -> HiddenMap:
+    """Each likelihood has its own way of coding two classes, and may give the higher one the lower value."""
+    if training.class_ranks is None:
+        return trend
+    lower, higher = likelihood.coded(contrasts(2))[np.argsort(training.class_ranks), 0]
+    steps = cast(StepUnits, trend.units)
+    return replace(trend, units=replace(steps, heights=np.sign(higher - lower) * steps.heights))
 
 
 def _papers_preset(

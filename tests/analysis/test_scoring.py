@@ -169,3 +169,11 @@ def test_a_model_without_exposure_learns_the_rate():
 def test_bad_weights_and_exposures_are_named(options, words):
     with pytest.raises(be.InputError, match=words):
         be.compare(LinearRegression(), X, Y, **options)
+
+
+def test_each_target_is_scored_on_the_rows_where_it_was_measured():
+    X, y = waves(60)
+    Y = np.column_stack([y, np.where(np.arange(60) % 3, y**2, np.nan)])
+    model = be.BayesianELMRegressor(10, likelihood="gaussian", random_state=0).fit(X, Y)
+    errors = np.nanmean((model.predict(X) - Y) ** 2, axis=0)
+    assert model.score(X, Y) == pytest.approx(np.mean(1.0 - errors / np.nanvar(Y, axis=0)))

@@ -1,8 +1,16 @@
-"""Which rows are marked as far from the training rows, and predictions in blocks."""
+"""Rows far from the training rows: which are marked so, and what is predicted for them."""
 
 import numpy as np
+import pytest
+from samples import each_bayesian_regressor
+from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
+from bayeselm.data.rows import Inputs
+from bayeselm.likelihoods.observations import Cavities
+from bayeselm.readouts.damping import Damping
+
+slow = pytest.mark.slow
 
 
 def fitted(X, y, **given):
@@ -33,6 +41,58 @@ def test_a_subjects_next_days_are_not_far():
     model = be.KernelMachineRegressor(random_state=0).fit(day[day < 7, None], y[day < 7], groups=who[day < 7])
     assert not model.predictive(day[day >= 7, None], groups=who[day >= 7]).extrapolated.any()
     assert model.predictive([[20.0]], groups=[0]).extrapolated.all()
+
+
+def test_a_departure_is_believed_as_far_as_it_is_sure_and_its_doubt_levels_off():
+    def line(error):
+        """Through the origin, with a slope of one."""
+        return lambda rows: Cavities(rows.Z.copy(), (error * np.maximum(rows.Z - 1.0, 0.0)) ** 2)
+
+    damping, rows = Damping.of(np.array([[0.0], [1.0]]), []), Inputs(np.array([[0.5], [1.0], [11.0]]))
+    for error, mean in (1e-4, 11.0), (1.0 / 3.0, 6.0), (100.0, 1.0):
+        found = damping.moments(line(error), rows, most_added=4.0)
+        np.testing.assert_allclose(found.mean[:, 0], [0.5, 1.0, mean], atol=1e-3)
+        assert found.variance[2, 0] == pytest.approx(1.0 / (1.0 / (10.0 * error) ** 2 + 1.0 / 4.0))
+    assert Damping.of(np.array([[0.0], [1.0]]), [0]).moments(line(100.0), rows, 4.0).mean[2, 0] == 11.0
+
+
+@each_bayesian_regressor
+@pytest.mark.parametrize("sign", [1.0, pytest.param(-1.0, marks=slow)])
+def test_a_far_amount_is_finite_and_keeps_its_sign(kind, sign):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (60, 2))
+    y = sign * (32.0 - 2.0 * X[:, 0]) * rng.lognormal(0.0, 0.15, 60)
+    predictive = kind(random_state=0).fit(X, y).predictive([[30.0, 5.0], [1e3, 5.0], [5.0, -1e6]])
+    amounts = sign * np.array([predictive.mean, *predictive.interval(0.99)])
+    assert amounts.min() >= 0.0 and amounts.max() < 100.0 * np.abs(y).max()
+
+
+@slow
+def test_a_straight_line_is_followed_beyond_the_rows():
+    """Members that level off fit the rows as well as the line does, and so keep some weight, which varies by table."""
+    slopes, shares_held = [], []
+    for rng in np.random.default_rng(0).spawn(12):
+        x = np.r_[rng.uniform(0, 4, 100), rng.uniform(6, 12, 300)]
+        y = rng.normal(10.0 - 5.0 * x, 1.0)
+        model = be.KernelMachineRegressor(random_state=0).fit(x[:100, None], y[:100])
+        low, high = (predictive := model.predictive(x[100:, None])).interval(0.9)
+        assert predictive.extrapolated.all()
+        slopes.append(np.polyfit(x[100:], predictive.mean, 1)[0])
+        shares_held.append(np.mean((low <= y[100:]) & (y[100:] <= high)))
+        assert -5.5 < slopes[-1] < -4.5 * model.members_.get("linear", 0.0)
+    assert np.mean(slopes) < -3.0 and np.mean(shares_held) > 0.75
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in range(1, 8))])
+def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it(seed):
+    rng, model = np.random.default_rng(seed), be.KernelMachineRegressor(random_state=0)
+    X, far = np.column_stack([rng.lognormal(size=120), rng.normal(size=120)]), [[300.0, 0.0]]
+    model.fit(X, 3.0 * X[:, 0] + X[:, 1] + rng.normal(0.0, 0.01, 120))
+    assert model.predict_interval(far)[1].item() == pytest.approx(900.0, rel=0.02)
+    assert model.predict(far).item() > 0.95 * 900.0 * model.members_["linear"] > 100.0
+    y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
+    ours, straight = (abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (model, LinearRegression()))
+    assert ours < 0.25 * straight
 
 
 def test_predictions_in_blocks_are_those_of_the_whole(monkeypatch):

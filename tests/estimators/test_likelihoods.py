@@ -68,13 +68,15 @@ def test_noise_that_varies_is_followed(kind):
 
 
 @each_bayesian_regressor
-def test_a_typing_error_and_a_totals_row_are_resisted_and_named(kind):
+@pytest.mark.parametrize("row", [37, 149], ids=["a typing error", "a totals row"])
+def test_one_slip_is_resisted_and_named(kind, row):
     X, y = waves(150)
     y = pd.Series(y + 10, index=np.arange(150) + 1_000)
-    y.iloc[37], y.iloc[149] = 10 * y.iloc[37], y.iloc[:149].sum()
-    model, (X_new, y_new) = kind(random_state=0).fit(pd.DataFrame(X, index=y.index), y), waves(300, seed=1)
-    assert list(model.outliers_) == [37, 149] and "1037" in model.notes_[-1]
-    assert np.std(model.predict(X_new) - y_new) < 0.16
+    y.iloc[row] = 10 * y.iloc[37] if row == 37 else y.iloc[:149].sum()
+    with pytest.warns(be.DataWarning, match=f"Row {1_000 + row} .* may be a slip"):
+        model = kind(random_state=0).fit(pd.DataFrame(X, index=y.index), y)
+    X_new, y_new = waves(300, seed=1)
+    assert list(model.outliers_) == [row] and np.sqrt(np.mean((model.predict(X_new) - y_new - 10) ** 2)) < 0.16
 
 
 def test_an_exposure_scales_the_expected_count():

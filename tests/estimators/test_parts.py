@@ -91,3 +91,12 @@ def test_the_default_reads_spectra_as_well_as_after_whitened_pca():
     ours, peer = be.KernelMachineRegressor(random_state=0), make_pipeline(PCA(12, whiten=True), BayesianRidge())
     errors = [np.std(each.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]) for each in (ours, peer)]
     assert errors[0] < 1.2 * errors[1] < 0.15 * y.std()
+
+
+def test_a_prior_applies_to_each_member_that_has_its_parameter():
+    prior = be.Prior("Normal", mu=0.0, sigma=1e-3)
+    model = be.KernelMachineRegressor(priors={"part_weight": prior}, random_state=0).fit(*waves(40))
+    owners = [each for each in model._fitted.readout.bayesian if "part_weight" in each.point]
+    assert owners and all(np.abs(each.point["part_weight"]).max() < 0.01 for each in owners)
+    with pytest.raises(be.InputError, match="no parameter 'part_wait'"):
+        be.BayesianELMRegressor(5, priors={"part_wait": prior}).fit(*waves(40))

@@ -62,16 +62,6 @@ def test_costs_whose_chance_and_size_follow_different_inputs():
     assert np.sqrt(np.mean((model.predict(X[400:]) - truth) ** 2)) < 0.4 * truth.std()
 
 
-def test_a_straight_line_is_followed_beyond_the_rows():
-    rng = np.random.default_rng(0)
-    x = np.r_[rng.uniform(0, 4, 100), rng.uniform(6, 12, 300)]
-    y = rng.normal(10.0 - 5.0 * x, 1.0)
-    predictive = default().fit(x[:100, None], y[:100]).predictive(x[100:, None])
-    low, high = predictive.interval(0.9)
-    assert np.mean((low <= y[100:]) & (y[100:] <= high)) > 0.7 and predictive.extrapolated.all()
-    assert np.polyfit(x[100:], predictive.mean, 1)[0] == pytest.approx(-5.0, rel=0.2)
-
-
 @slow
 def test_a_few_inputs_are_found_among_hundreds():
     X, rng = inputs(600, 300)
@@ -94,18 +84,6 @@ def test_a_stacks_total_is_as_doubtful_as_its_training_rows_allow():
     model = be.KernelMachineRegressor(random_state=0).fit(X[:200], np.sin(X[:200, 0]) + rng.normal(size=200))
     means = model.predictive(X[200:]).sample(400, 0, noise=False).mean(axis=1)
     assert len(model.members_) > 1 and means.std() == pytest.approx(200**-0.5, rel=0.2)
-
-
-def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it():
-    rng = np.random.default_rng(0)
-    X, far = np.column_stack([rng.lognormal(size=120), rng.normal(size=120)]), [[300.0, 0.0]]
-    exact = default().fit(X, 3.0 * X[:, 0] + X[:, 1] + rng.normal(0.0, 0.01, 120))
-    line = exact._fitted.readout.bayesian[exact._fitted.readout.names.index("linear")]
-    assert line.mean(exact._fitted.inputs(exact._encode(far))).item() == pytest.approx(900.0, rel=0.02)
-    assert exact.predict(far).item() > 0.8 * 900.0
-    y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
-    ours, straight = (abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (default(), LassoCV()))
-    assert ours < 0.25 * straight
 
 
 @pytest.mark.parametrize("side", [1.0, -1.0])

@@ -8,9 +8,11 @@ from samples import waves
 from scipy.special import softmax
 
 import bayeselm as be
+from bayeselm.data.rows import EncodedRows
 from bayeselm.estimators import designs
 from bayeselm.hidden.clustering import contexts, structure
 from bayeselm.selection import fit
+from bayeselm.selection.ensembles import grow_boosted
 from bayeselm.solvers import neighbours
 
 slow = pytest.mark.slow
@@ -107,12 +109,25 @@ def test_trees_are_grown_once_there_are_rows_enough(monkeypatch, n, grown):
     assert list(seen[0][0]) == grown and model.score(X_NEW[:, :2], X_NEW[:, 0] > 0) > 0.85
 
 
-@pytest.mark.usefixtures("small_limits")
 @pytest.mark.parametrize("n_groups", [4, 5])
 def test_fewer_groups_than_folds(n_groups):
-    X, y = waves(100)
-    model = be.KernelMachineClassifier(random_state=0).fit(X, y > 0.5, groups=np.arange(100) % n_groups)
-    assert model.score(X_NEW, F_NEW > 0.5) > 0.85
+    (X, y), groups, models = waves(100), np.arange(100) % n_groups, {"elm": be.ELMRegressor(20, random_state=0)}
+    if n_groups < 5:
+        with pytest.raises(be.InputError, match="5 folds need at least 5 groups, but there are 4"):
+            be.compare(models, X, y, groups=groups)
+    assert be.compare(models, X, y, groups=groups, folds=n_groups).loc["elm", "rmse"] < 0.6 * y.std()
+
+
+@pytest.mark.parametrize("n_units", [5, 6])
+def test_boosting_needs_more_units_than_folds(monkeypatch, n_units):
+    lower(monkeypatch, _MOST_ROUNDS=5)
+    (X, y), groups = waves(100), np.arange(100) % n_units
+    boosted = grow_boosted(EncodedRows(X, y[:, None], np.arange(100), groups=groups), are_classes=False, seed=0)
+    if n_units == 5:
+        assert boosted is None
+    else:
+        assert set(boosted.row_folds) == set(range(5))
+        assert (pd.Series(boosted.row_folds).groupby(groups).nunique() == 1).all()
 
 
 @pytest.mark.parametrize(
@@ -124,7 +139,10 @@ def test_how_many_strays_rule_a_likelihood_out(n, n_strays, is_allowed):
     y = np.r_[-1.0 - np.arange(n_strays), np.exp(y[n_strays:])]
     exposed = be.BayesianELMRegressor(5, relevance=False, random_state=0)
     if is_allowed:
-        assert list(exposed.fit(X, y, exposure=np.ones(n)).outliers_) == list(range(n_strays))
+        exposed.fit(X, y, exposure=np.ones(n))
+        assert (list(exposed.outliers_), "shocks" in exposed.members_) == (
+            ([0], False) if n_strays == 1 else ([], True)
+        )
     else:
         with pytest.raises(be.InputError, match="row 0 holds -1"):
             exposed.fit(X, y, exposure=np.ones(n))

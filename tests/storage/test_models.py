@@ -4,10 +4,12 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,7 @@ MODELS = {
     "trend": be.KernelMachineRegressor(6, kernel="rbf", monotonic_cst={"depth": 1}),
     "seasons": be.KernelMachineRegressor(likelihood="gaussian"),
     "periodic": be.KernelMachineRegressor(5, kernel=[be.kernels.Periodic(365.0, columns=["day"]), "linear"]),
+    "shocks-and-copies": be.KernelMachineRegressor(5, kernel="rbf"),
 }
 OWN = {
     "own-layer": be.BayesianELMRegressor(Bumps(8)),
@@ -58,12 +61,16 @@ EXTRAS = {"grouped": {"groups": np.arange(40) // 4}, "censored": {"censored": np
 
 
 def inputs(name):
+    if name == "shocks-and-copies":
+        return pd.concat([X, X[:5]])
     return X.assign(day=pd.date_range("2020-01-01", periods=40)) if name == "seasons" else X
 
 
 def targets(name):
     if "ordinal" in name:
         return pd.Series(pd.Categorical(labelled(Y), ["low", "middle", "high"], ordered=True))
+    if name == "shocks-and-copies":
+        return pd.concat([Y + 500.0 * (Y.index >= 38), Y[:5]])
     if name == "hurdle":
         return np.maximum(Y, 0.0)
     if "amounts" in name or "counts" in name:
@@ -100,6 +107,7 @@ HOLDS = {
     "boosted": '"kind": "boosted trees"',
     "boosted-classes": '"kind": "boosted trees"',
     "seasons": '"class": "Season"',
+    "shocks-and-copies": '"kind": "shock rate"',
 }
 
 
@@ -174,7 +182,7 @@ def checked_without_pymc(folder, python=sys.executable):
     return run.stdout.split()
 
 
-@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21)])
+@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21), (4, 22)])
 def test_models_of_each_format_predict_as_they_did_where_pymc_cannot_be_imported(version, n_models):
     assert checked_without_pymc(Path(__file__).parent / f"version-{version}") == list(MODELS)[:n_models]
 
@@ -244,6 +252,41 @@ def as_npy(array):
 def test_altered_and_newer_files_are_named(saved, member, change, resign, words):
     with pytest.raises(be.InputError, match=words):
         be.load(repacked(saved, {member: change}, resign))
+
+
+def array_of(record, kind, field):
+    """The member of the archive that holds this field of the first record of this kind."""
+    if isinstance(record, dict) and record.get("kind") == kind:
+        return record[field]["file"]
+    inner = record.values() if isinstance(record, dict) else record if isinstance(record, list) else ()
+    return next(filter(None, (array_of(each, kind, field) for each in inner)), None)
+
+
+def with_entry(value, content):
+    array = np.load(io.BytesIO(content))
+    array.flat[array.size // 2] = value
+    return as_npy(array)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "indices"),
+    [
+        ("forest-classes", "trees", "roots inputs children"),
+        ("forest-classes", "forest", "leaf_starts leaf_cells"),
+        ("boosted-classes", "boosted trees", "tree_folds tree_outputs row_folds"),
+        ("blocks", "partition", "children"),
+    ],
+)
+def test_trees_with_a_cycle_or_a_bad_index_are_refused(name, kind, indices, tmp_path):
+    path = shutil.copy(Path(__file__).parent / "version-4" / f"{name}.belm", tmp_path)
+    with zipfile.ZipFile(path) as archive:
+        document = json.loads(archive.read("model.json"))
+    for field in indices.split():
+        # A child that is the root closes a cycle.
+        for value in (10**4, -(10**4), *[0] * (field == "children")):
+            changes = {array_of(document, kind, field): partial(with_entry, value)}
+            with pytest.raises(be.InputError, match="do not fit together"):
+                be.load(repacked(Path(path), changes, resign=True))
 
 
 def test_other_files_are_named(tmp_path):

@@ -1,0 +1,95 @@
+"""Rare large values count in means and far quantiles, while medians resist them. One alone may be a slip."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from limits import lower
+from samples import SHORT_RUN, each_bayesian_regressor
+
+import bayeselm as be
+
+slow = pytest.mark.slow
+pytestmark = pytest.mark.filterwarnings("error::bayeselm.DataWarning")
+
+
+def ledger(n, n_rare, size=400.0, among=None):
+    """Entries near 20, of which a few are far larger. Returns the usual rows' true mean too."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(-1, 1, n), "plan": rng.choice(["basic", "full"], n)})
+    y = rng.normal(usual := 20.0 + 4.0 * X["age"].to_numpy(), 1.0)
+    rare = rng.choice(np.flatnonzero(X["plan"] == among) if among else n, n_rare, replace=False)
+    y[rare] += size * rng.uniform(0.5, 1.5, n_rare)
+    return X, y, usual
+
+
+@each_bayesian_regressor
+@pytest.mark.parametrize(
+    ("n_rare", "size"),
+    [(2, -400.0), *(pytest.param(*each, marks=slow) for each in [(2, 400.0), (5, 400.0), (5, -400.0), (10, 400.0)])],
+)
+def test_they_are_in_the_total_and_the_tail_but_not_the_median(kind, n_rare, size):
+    X, y, usual = ledger(200, n_rare, size)
+    predictive = (model := kind(random_state=0).fit(X, y)).predictive(X)
+    assert predictive.mean.sum() - usual.sum() == pytest.approx(y.sum() - usual.sum(), rel=0.1)
+    beyond = predictive.cdf(20.0 + size / 4.0).mean()
+    assert (1.0 - beyond if size > 0 else beyond) == pytest.approx(n_rare / 200, rel=0.15)
+    assert (
+        np.abs(predictive.quantile(0.5) - usual).mean() < 0.4 and np.ptp(predictive.interval(0.5), axis=0).max() < 2.5
+    )
+    assert not len(model.outliers_)
+
+
+@slow
+def test_gains_and_losses_each_have_their_tail():
+    X, y, _ = ledger(300, 4)
+    y[np.argsort(y)[:3]] -= 900.0
+    predictive = be.KernelMachineRegressor(random_state=0).fit(X, y).predictive(X)
+    assert predictive.mean.sum() == pytest.approx(y.sum(), abs=100.0)
+    np.testing.assert_allclose(
+        [predictive.cdf(-100.0).mean(), 1 - predictive.cdf(100.0).mean()], [3 / 300, 4 / 300], 0.15
+    )
+
+
+@slow
+def test_they_are_charged_to_the_rows_that_bring_them():
+    X, y, usual = ledger(400, 16, among="full")
+    added = pd.Series(be.KernelMachineRegressor(random_state=0).fit(X, y).predict(X) - usual).groupby(X["plan"]).sum()
+    assert added["full"] == pytest.approx((y - usual).sum(), rel=0.15) and added["basic"] < 0.15 * added["full"]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("settings", "extras"),
+    [
+        ({}, {"groups": np.arange(200) // 5}),
+        ({"monotonic_cst": {"age": 1}}, {}),
+        ({"hidden": 10}, {}),
+        ({"hidden": 10, **SHORT_RUN}, {}),
+        ({}, {"exposure": np.ones(200)}),
+    ],
+    ids=["groups", "direction", "one layer", "nuts", "exposure"],
+)
+def test_they_count_whatever_else_is_known(settings, extras):
+    X, y, _ = ledger(200, 4)
+    model = be.KernelMachineRegressor(random_state=0, **settings).fit(X, y, **extras)
+    assert model.predict(X, **extras).sum() == pytest.approx(y.sum(), rel=0.03)
+
+
+@slow
+def test_those_outside_a_large_tables_sample_count_too(monkeypatch):
+    lower(monkeypatch, PILOT_ROWS=100, LEARNING_ROWS=200, MOST_EXACT_ROWS=200, SAMPLE_ROWS=400, MOST_LOCAL_ROWS=400)
+    X, y, _ = ledger(1_200, 24)
+    assert be.KernelMachineRegressor(random_state=0).fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
+
+
+@pytest.mark.parametrize("size", [4_000.0, pytest.param(-4_000.0, marks=slow)])
+def test_a_lone_row_is_named_with_what_it_would_add(size):
+    X, y, usual = ledger(100, 1, size)
+    row = np.abs(y).argmax()
+    with pytest.warns(be.DataWarning, match=f"Row client {row} ") as caught:
+        model = be.BayesianELMRegressor(random_state=0).fit(X.rename(index="client {}".format), y)
+    stated = float(re.search(r"add (\S+) to the total", str(caught[0].message))[1].replace(",", ""))
+    assert stated == pytest.approx(y[row] - usual[row], rel=0.01) and list(model.outliers_) == [row]
+    assert model.predict(X).sum() + stated == pytest.approx(y.sum(), abs=30.0)
