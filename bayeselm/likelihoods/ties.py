@@ -47,7 +47,7 @@ def floor_of(y: Array) -> float:
         # On a short scale the counts fall so slowly towards an end that one more value should have had several rows.
         is_pile = counts[0] ** 2 / counts[1] >= _FEWEST_IN_A_PILE
     else:
-        is_pile = len(distinct) == 2 or (len(distinct) > 5 and counts[0] >= 3 * counts[1:6].max())
+        is_pile = len(distinct) == 2 or (len(distinct) > 5 and counts[0] >= 3 * counts[1:6].mean())
     return float(distinct[0]) if is_pile else -np.inf
 
 

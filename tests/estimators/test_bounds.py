@@ -21,6 +21,8 @@ def repeated(values, counts):
         (np.r_[np.full(5, 3.0), np.geomspace(4, 9, 50)], (3.0, np.inf)),
         (repeated([1, 2, 3, 4, 5], [10, 20, 30, 20, 10]), (1.0, 5.0)),
         (repeated([1, 2, 3, 4, 5], [9, 20, 30, 20, 9]), (0.0, np.inf)),
+        (repeated(range(20, 40), [13, 2, 5, *[3] * 17]), (20.0, np.inf)),
+        (repeated(range(20, 40), [9, 2, 5, *[3] * 17]), (0.0, np.inf)),
         (np.full(20, 7.0), (-np.inf, np.inf)),
     ],
 )

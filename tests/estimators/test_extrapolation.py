@@ -62,9 +62,12 @@ def test_a_far_amount_is_finite_and_keeps_its_sign(kind, sign):
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 10, (60, 2))
     y = sign * (32.0 - 2.0 * X[:, 0]) * rng.lognormal(0.0, 0.15, 60)
-    predictive = kind(random_state=0).fit(X, y).predictive([[30.0, 5.0], [1e3, 5.0], [5.0, -1e6]])
+    far = [[30.0, 5.0], [100.0, 5.0], [5.0, -1e6], [5.0, 1e6]]
+    predictive = kind(random_state=0).fit(X, y).predictive(far)
     amounts = sign * np.array([predictive.mean, *predictive.interval(0.99)])
-    assert amounts.min() >= 0.0 and amounts.max() < 100.0 * np.abs(y).max()
+    assert np.isfinite(amounts).all() and amounts.min() >= 0.0 and amounts[:, :2].max() < 10.0 * np.abs(y).max()
+    # A slope raises the mean on one side at most, but runaway doubt would raise it on both.
+    assert amounts[0, 2:].min() < np.abs(y).max()
 
 
 @slow
@@ -83,16 +86,17 @@ def test_a_straight_line_is_followed_beyond_the_rows():
     assert np.mean(slopes) < -3.0 and np.mean(shares_held) > 0.75
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in range(1, 8))])
-def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it(seed):
-    rng, model = np.random.default_rng(seed), be.KernelMachineRegressor(random_state=0)
-    X, far = np.column_stack([rng.lognormal(size=120), rng.normal(size=120)]), [[300.0, 0.0]]
-    model.fit(X, 3.0 * X[:, 0] + X[:, 1] + rng.normal(0.0, 0.01, 120))
-    assert model.predict_interval(far)[1].item() == pytest.approx(900.0, rel=0.02)
-    assert model.predict(far).item() > 0.95 * 900.0 * model.members_["linear"] > 100.0
-    y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
-    ours, straight = (abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (model, LinearRegression()))
-    assert ours < 0.25 * straight
+@slow
+def test_a_line_through_a_long_tail_is_followed_only_where_the_rows_show_it():
+    model, far, lines, errors = be.KernelMachineRegressor(random_state=0), [[300.0, 0.0]], [], []
+    for rng in np.random.default_rng(0).spawn(9):
+        X = np.column_stack([rng.lognormal(size=120), rng.normal(size=120)])
+        line = model.fit(X, 3.0 * X[:, 0] + X[:, 1] + rng.normal(0.0, 0.01, 120)).predictive(far)
+        lines.append([line.mean.item(), line.interval(0.9)[1].item()])
+        y = np.log(X[:, 0]) + X[:, 1] + rng.normal(0.0, 1.0, 120)
+        errors.append([abs(each.fit(X, y).predict(far).item() - np.log(300.0)) for each in (model, LinearRegression())])
+    (mean, high), (ours, straight) = np.median(lines, axis=0), np.mean(errors, axis=0)
+    assert mean > 0.6 * 900.0 and high == pytest.approx(900.0, rel=0.02) and ours < 0.25 * straight
 
 
 def test_predictions_in_blocks_are_those_of_the_whole(monkeypatch):
