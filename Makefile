@@ -68,6 +68,7 @@ bench: $(VENV)/.bench build/release-0.2
 
 bench-accuracy: $(VENV)/.bench
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/wide.py
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/studies.py
 	$(BIN)/python benchmarks/arena.py
 	$(BIN)/python benchmarks/field.py
 	$(BIN)/python benchmarks/knowledge.py

@@ -15,7 +15,7 @@ from .rows import EncodedRows, row_keys
 
 _DISTINCT_ROWS_A_COPY = 4
 """Where a few distinct rows each come many times, the inputs are coarse, and the rows are replicates."""
-_MOST_DISSENT, _LEAST_EVIDENCE = 0.25, 3.0
+_MOST_DISSENT, _LEAST_EVIDENCE = 0.1, 3.0
 """As a share of the disagreement that chance would give; and in nats."""
 
 

@@ -39,6 +39,7 @@ nav:
   - Overview: README.md
   - Start:
       - docs/choosing-a-model.md
+      - CHANGELOG.md
       - docs/upgrading.md
   - Tasks:
       - docs/numbers.md

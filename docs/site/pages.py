@@ -20,7 +20,7 @@ HOOKS |= {"Kernel": "correlation parameters embed with_slope"}
 def on_files(files, config):
     """MkDocs cannot take the repository's root as its folder, so its own listing is kept only for the theme."""
     found = Files([file for file in files if file.src_dir != config.docs_dir])
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*.md")]
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*.md")]
     links = ((page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")))
     linked = {path for page, link in links if (path := (page.parent / link).resolve()).is_file()}
     for path in sorted({*pages, *linked}):

@@ -45,6 +45,13 @@ def test_each_copy_needs_four_distinct_rows(n_distinct, are_copies):
     assert (find_originals(rows, rows + 0.5) is not None) == are_copies
 
 
+@pytest.mark.parametrize(("n_disputed", "are_copies"), [(4, True), (5, False)])
+def test_pairs_are_replicates_once_a_tenth_as_many_disagree_as_chance_would_have(n_disputed, are_copies):
+    inputs = np.r_[np.arange(200), np.arange(85)]
+    labels = np.r_[np.arange(200), np.arange(85) + (np.arange(85) < n_disputed)] % 2
+    assert (find_originals(inputs, labels) is not None) == are_copies
+
+
 @each_bayesian_regressor
 def test_a_table_appended_to_itself_predicts_as_it_does_once(kind):
     X, y = waves(50)
