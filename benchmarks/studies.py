@@ -104,17 +104,21 @@ def measure(study, name, about):
 
 def report(title, ours, peers):
     ratios = ours.filter(RATIOS)
-    ratios /= peers.groupby("table")[ratios.columns].min().loc[ours.index]
+    best = peers.groupby("table")[ratios.columns].min().loc[ours.index]
+    ratios /= best
     averages = ours.filter(AVERAGES)
     table = ratios.join(averages).loc[ratios.max(axis=1).sort_values(ascending=False, na_position="first").index]
     table = table.head(N_SHOWN)
-    table.loc["All tables"] = pd.concat([np.exp(np.log(ratios).mean(skipna=False)), averages.mean()])
+    means = np.exp(np.log(ratios).where(best > 0.0, 0.0).sum(skipna=False) / (best > 0.0).sum())
+    table.loc["All tables"] = pd.concat([means, averages.mean()])
     rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in table.iterrows()]
     show(
         f"{title}: ratios to the best peer, on {len(ours)} tables",
         ["Table", *table.rename(columns=RATIOS | AVERAGES)],
         rows,
     )
+    for name, score in best.stack().loc[lambda scores: scores == 0.0].index:
+        print(f"Left out of the mean {RATIOS[score]}, since a peer's is exactly zero: {name}")
     if "is_finite" in ours:
         print(f"With an infinite mean or quantile: {(~ours['is_finite']).sum()}")
 
