@@ -28,7 +28,7 @@ _FEW_LEVELS, _MOST_LEVELS = 100, 500
 _MOST_INDICATOR_CELLS = 4_000_000
 """Of one column, in the rows that its rules are learned from."""
 _HASHES_A_POOLED_NAME = 200
-_FEW_NUMBERS, _FEW_WORDS = 10, 3
+_FEW_NUMBERS, _FEW_WORDS, _ROWS_A_LEVEL = 10, 3, 5
 _UNCLEAR_DATES = "its dates may put the day or the month first; use pd.to_datetime"
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
 
@@ -358,8 +358,10 @@ def _is_text(name: str, column: pd.Series) -> bool:
     values, words = as_numbers(column)
     numbers = values[~np.isnan(values)]
     # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
-    are_strays = words.sum() <= 0.1 * len(numbers) or column[words].nunique() <= _FEW_WORDS
-    return bool(words.any()) and not (are_strays and len(np.unique(numbers)) > _FEW_NUMBERS)
+    n_distinct = len(np.unique(numbers))
+    seldom_repeat = len(numbers) < _ROWS_A_LEVEL * n_distinct
+    are_strays = words.sum() <= 0.1 * len(numbers) or (seldom_repeat and column[words].nunique() <= _FEW_WORDS)
+    return bool(words.any()) and not (are_strays and n_distinct > _FEW_NUMBERS)
 
 
 def _is_duration(column: pd.Series) -> bool:

@@ -37,7 +37,10 @@ def stack_of(
         forecasts = [each if widening == 1.0 else each.widened(widening) for each in held_out] + votes
         if not has_shocks:
             return forecasts, None
-        shocks = frequent_shocks(names[0], centre := forecasts[0].mean(), rows, bounds)
+        # A shock befalls one row, so what its whole group shares is no part of it.
+        centre = forecasts[0].mean()
+        usual = centre if rows.groups is None else first.leave_one_out(rows).mean()
+        shocks = frequent_shocks(names[0], usual, rows, bounds)
         return [*forecasts, shocks.about(centre)], shocks
 
     forecasts, shocks = offered(1.0)

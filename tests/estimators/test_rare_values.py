@@ -78,6 +78,15 @@ def test_they_count_whatever_else_is_known(settings, extras):
 
 
 @slow
+def test_frequent_ones_count_in_a_table_with_groups():
+    X, y, usual = ledger(300, 36, -30.0)
+    groups = np.arange(300) // 6
+    levels = np.random.default_rng(1).normal(size=50)[groups]
+    model = be.KernelMachineRegressor(random_state=0).fit(X, y + levels, groups=groups)
+    assert (model.predict(X, groups=groups) - usual - levels).sum() == pytest.approx((y - usual).sum(), rel=0.15)
+
+
+@slow
 def test_those_outside_a_large_tables_sample_count_too(monkeypatch):
     lower(monkeypatch, PILOT_ROWS=100, LEARNING_ROWS=200, MOST_EXACT_ROWS=200, SAMPLE_ROWS=400, MOST_LOCAL_ROWS=400)
     X, y, _ = ledger(1_200, 24)

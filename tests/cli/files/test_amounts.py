@@ -51,6 +51,16 @@ def test_a_frames_numbers_do_not_become_categories_for_one_frequent_word():
         be.ELMRegressor(5).fit(X, np.arange(60.0))
 
 
+@pytest.mark.parametrize("repeats", [4, 5])
+def test_numbers_that_repeat_often_are_categories_beside_a_frequent_word(repeats):
+    X, model = pd.DataFrame({"years": [*range(1, 21), *[">20"] * 4] * repeats}), be.ELMRegressor(5)
+    if repeats < 5:
+        with pytest.raises(be.InputError, match="train with the column as a category"):
+            model.fit(X, np.arange(len(X)))
+    else:
+        assert "21 categories" in model.fit(X, np.arange(len(X))).notes_[0]
+
+
 def test_predict_remembers_which_columns_were_coerced(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.DataFrame({"x": [*range(40), "lost", "tbc"], "y": np.arange(42) + 0.5}).to_csv("train.csv", index=False)
