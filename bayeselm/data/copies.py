@@ -17,6 +17,8 @@ _DISTINCT_ROWS_A_COPY = 4
 """Where a few distinct rows each come many times, the inputs are coarse, and the rows are replicates."""
 _MOST_DISSENT, _LEAST_EVIDENCE = 0.1, 3.0
 """As a share of the disagreement that chance would give; and in nats."""
+_RARE_OUTCOME = 0.02
+"""Outcomes that so few rows share are finely measured. Replicates would not agree on them, whatever others do."""
 
 
 def find_originals(inputs: np.ndarray, outcomes: np.ndarray) -> Indices | None:
@@ -46,7 +48,8 @@ def _agree_beyond_chance(cells: Indices, values: Indices, counts: Indices, is_un
     # A common outcome may be all but certain at some inputs, so there the repeats are one coincidence, and not many.
     n_coincidences, chances = np.where(sharing == 1, counts - 1, 1)[agreeing], sharing[agreeing] / len(values)
     expected_dissent = n_dissenting + n_coincidences @ (1.0 - chances)
-    return n_dissenting < _MOST_DISSENT * expected_dissent and -n_coincidences @ np.log(chances) > _LEAST_EVIDENCE
+    is_credible = n_dissenting < _MOST_DISSENT * expected_dissent or chances.sum() < _RARE_OUTCOME * len(chances)
+    return is_credible and -n_coincidences @ np.log(chances) > _LEAST_EVIDENCE
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,12 @@ def test_a_few_repeated_measurements_are_copies():
     assert list(find_originals(rows, np.random.default_rng(0).normal(size=50)[rows])) == list(rows)
 
 
+@pytest.mark.parametrize(("n", "are_copies"), [(40, False), (41, True)])
+def test_equal_fine_measurements_are_copies_beside_true_replicates(n, are_copies):
+    inputs, outcomes = np.r_[np.arange(n), np.arange(10), 20, 21], np.r_[np.arange(n + 10), 20, 21]
+    assert (find_originals(inputs, outcomes) is not None) == are_copies
+
+
 def test_the_rows_of_a_trial_are_replicates():
     """Counts that all happen to be even look like a table appended to itself, which leaves every share as it is."""
     n_paired = 0
