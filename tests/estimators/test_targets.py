@@ -54,12 +54,14 @@ def test_one_refund_is_named_and_changes_no_total(share_paying):
 
 @slow
 def test_costs_whose_chance_and_size_follow_different_inputs():
-    X, rng = inputs(1_400, 3)
-    chance, size = expit(X[:, 2] - 0.7), 300.0 * np.exp(0.5 * X[:, 0])
-    y, truth = (rng.random(1_400) < chance) * rng.gamma(3.0, size / 3.0), (chance * size)[400:]
-    model = default().fit(X[:400], y[:400])
-    assert "hurdle" in model.members_ and model.predict(X[:400]).sum() == pytest.approx(y[:400].sum(), rel=0.15)
-    assert np.sqrt(np.mean((model.predict(X[400:]) - truth) ** 2)) < 0.4 * truth.std()
+    rng, errors = np.random.default_rng(0), []
+    for X in rng.normal(size=(8, 1_400, 3)):
+        chance, size = expit(X[:, 2] - 0.7), 300.0 * np.exp(0.5 * X[:, 0])
+        y, truth = (rng.random(1_400) < chance) * rng.gamma(3.0, size / 3.0), (chance * size)[400:]
+        model = default().fit(X[:400], y[:400])
+        assert "hurdle" in model.members_ and model.predict(X[:400]).sum() == pytest.approx(y[:400].sum(), rel=0.15)
+        errors.append(np.sqrt(np.mean((model.predict(X[400:]) - truth) ** 2)) / truth.std())
+    assert np.mean(errors) < 0.4
 
 
 @slow
