@@ -72,7 +72,8 @@ class Bins:
         log_density, lower, upper = self._score_as_exact(distribution, Y)
         if censored is None:
             return log_density, lower, upper
-        is_bound, (start, end) = censored[:, None] != 0, _beyond_bounds(distribution, Y, censored)
+        edges = Y + censored[:, None] * self.step / 2
+        is_bound, (start, end) = censored[:, None] != 0, _beyond_bounds(distribution, edges, censored)
         log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
         return log_density, np.where(is_bound, start, lower), np.where(is_bound, end, upper)
 

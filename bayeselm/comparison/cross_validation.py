@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -104,9 +104,9 @@ def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
     if task.has_classes:
         proba = for_every_class(predictive.proba, model, task)
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)
-    return Scores.of_values(
-        rows, task.truth(rows), predictive, task.bins, predictive.extrapolated, task.censoring(rows)
-    )
+    # The task's bins say what each outcome stands for, the same for every model.
+    smooth = replace(predictive, _roundings=())
+    return Scores.of_values(rows, task.truth(rows), smooth, task.bins, smooth.extrapolated, task.censoring(rows))
 
 
 def _approximation_notes(model: Bayesian) -> list[str]:

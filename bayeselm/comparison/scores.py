@@ -57,7 +57,7 @@ class Scores:
         scores = cls(positions, Y, mean, np.fmax(log_density.sum(axis=1), IMPOSSIBLE), extrapolated, pit, low, high)
         if censored is None or bins.thresholds is None:
             return scores
-        below = [distribution.cdf(np.full(Y.shape, each)).ravel() for each in bins.thresholds]
+        below = [distribution.cdf(np.full(Y.shape, each + bins.step / 2)).ravel() for each in bins.thresholds]
         return replace(scores, censored=censored, survival=1.0 - np.column_stack(below))
 
     @classmethod

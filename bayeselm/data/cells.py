@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,7 @@ _POWERS = {suffix: power for power, suffixes in _SUFFIXES.items() for suffix in 
 _MAGNITUDE = f"(?i: ?(?:{'|'.join(_POWERS)}))"
 MAGNITUDES = "K, M, B"
 """The unit of a column that mixes numbers such as 950, 312K and 56.7M."""
+_WIDEST_GAP = 30.0
 _UNIT = re.compile(
     rf"[-+(]?({_CURRENCY}) ?[-+(]?[\d.,' ]+{_MAGNITUDE}?\)?|{_BEFORE_UNIT}{_MAGNITUDE} ?({_CURRENCY})"
     rf"|{_BEFORE_UNIT}(?: ?({_CURRENCY}|%|°[CF]?)| ([^\W\d]\S{{0,11}}))"
@@ -86,7 +88,7 @@ def common_unit(cells: pa.Array, loosely: bool = False) -> str:
             units[match[match.lastindex or 0]] += 1
         elif loosely and _TIME.fullmatch(cell):
             units["0" + ":00" * cell.count(":")] += 1
-    if _are_magnitudes(units, len(sample)):
+    if _are_magnitudes(units, sample):
         return MAGNITUDES
     for unit, count in units.most_common(1):
         if "\\" not in unit and (2 * (units.total() if loosely else count) > len(sample) or unit in CURRENCIES):
@@ -94,8 +96,17 @@ def common_unit(cells: pa.Array, loosely: bool = False) -> str:
     return ""
 
 
-def _are_magnitudes(units: Counter[str], n_cells: int) -> bool:
-    """A lone suffix on every cell is the column's unit, as is a lone m or t, which may be metres or tonnes."""
-    if not units or not all(unit.lower() in _POWERS for unit in units) or units.keys() <= {"m", "mm", "t"}:
+def _are_magnitudes(units: Counter[str], cells: list[str]) -> bool:
+    """Not a lone m or t, which may be metres or tonnes, nor mM. Nor 300 K beside 290, which would leave a wide gap."""
+    are_suffixes = all(unit.lower() in _POWERS and (unit.islower() or unit[0].isupper()) for unit in units)
+    if not units or not are_suffixes or units.keys() <= {"m", "mm", "t"}:
         return False
-    return len(units) > 1 or units.total() < n_cells
+    if len(units) > 1:
+        return True
+    text = pa.array(cells, pa.string())
+    is_bare = parse_numbers(text).is_valid().to_numpy(zero_copy_only=False)
+    sizes = np.abs(parse_numbers(text, unit=MAGNITUDES).to_numpy(zero_copy_only=False))
+    least = np.nanmin(sizes[~is_bare], initial=np.inf)
+    return bool(
+        least < _WIDEST_GAP * 10.0 ** (_POWERS[next(iter(units)).lower()] - 3) * sizes[is_bare].max(initial=0.0)
+    )

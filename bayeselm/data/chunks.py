@@ -93,7 +93,8 @@ class Chunk(NamedTuple):
         except TypeError:  # A cell holds a list or the like, which the encoder will name.
             return None
         known = (self.extras.get(name) for name in ("groups", "exposure", "sample_weight"))
-        return find_originals(row_keys(inputs, *known), row_keys(outcomes, self.extras.get("censored")))
+        numbers = self.X.select_dtypes("number").to_numpy()
+        return find_originals(row_keys(inputs, *known), row_keys(outcomes, self.extras.get("censored")), numbers)
 
     def at_most(self, size: int) -> "Chunk":
         return self if len(self.X) <= size else self.take(subset(self.positions, size))

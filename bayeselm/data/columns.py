@@ -15,7 +15,7 @@ from pandas.api import types
 
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask
-from .cells import MISSING, parse_booleans, parse_numbers, plain_numbers
+from .cells import CURRENCIES, MAGNITUDES, MISSING, common_unit, parse_booleans, parse_numbers, plain_numbers
 from .dates import ANY_ORDER, digit_layouts, have_zone, look_like_dates, parse_dates, parse_digits
 from .frames import hashed, label_of, listing
 
@@ -82,6 +82,10 @@ class NumericColumn:
     """Whether its dates state a time zone, if that is known."""
     digit_layout: str = "%Y%m%d"
     """How a date is read from a number."""
+    written_unit: str = ""
+    """A currency sign, or K, M and B, that its cells may carry."""
+    takes_durations: bool = True
+    """They count in seconds, which plain numbers in training may not have been."""
 
     @property
     def width(self) -> int:
@@ -126,8 +130,13 @@ class NumericColumn:
 
     def numbers(self, column: pd.Series) -> Array:
         """The cells as they are, with dates in days and NaN for an empty cell."""
+        if not self.takes_durations and _is_duration(column):
+            raise InputError(
+                f"Column {self.name!r} held plain numbers in training, and now holds durations; divide them by the "
+                "unit that training had, as in duration / pd.Timedelta(days=1)."
+            )
         if not self.is_date:
-            return _numbers(self.name, column)
+            return _numbers(self.name, column, self.written_unit)
         days, has_zone = _days(self.name, column, self.digit_layout)
         if {has_zone, self.has_zone} == {True, False}:
             had, remedy = ("with", "give these theirs") if self.has_zone else ("without", "leave it off these")
@@ -293,11 +302,11 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
-    is_date, layouts, has_zone = _is_date(column), [], None
+    is_date, layouts, has_zone, unit = _is_date(column), [], None, ""
     if not is_date:
-        if _is_text(name, column):
+        if not (unit := _unit_of_amounts(column)) and _is_text(name, column):
             return TextColumn.learn(name, column, scaling)
-        values = _numbers(name, column)
+        values = _numbers(name, column, unit)
         layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
         if len(layouts) > 1:
             return UnusedColumn(name, _UNCLEAR_DATES)
@@ -312,7 +321,10 @@ def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
         return UnusedColumn(name, "it is constant")
     if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
         return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
-    return replace(NumericColumn.learn(name, values, is_date, scaling), has_zone=has_zone, digit_layout=layout)
+    learned = NumericColumn.learn(name, values, is_date, scaling)
+    return replace(
+        learned, has_zone=has_zone, digit_layout=layout, written_unit=unit, takes_durations=_is_duration(column)
+    )
 
 
 def _skew(x: Array) -> float:
@@ -360,8 +372,19 @@ def _is_text(name: str, column: pd.Series) -> bool:
     # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
     n_distinct = len(np.unique(numbers))
     seldom_repeat = len(numbers) < _ROWS_A_LEVEL * n_distinct
-    are_strays = words.sum() <= 0.1 * len(numbers) or (seldom_repeat and column[words].nunique() <= _FEW_WORDS)
+    # Codes such as a ticket's have digits beside their letters.
+    are_remarks = words.sum() <= len(numbers) and not column[words].astype(str).str.contains(r"\d").any()
+    are_few = column[words].nunique() <= _FEW_WORDS
+    are_strays = words.sum() <= 0.1 * len(numbers) or (seldom_repeat and (are_few or are_remarks))
     return bool(words.any()) and not (are_strays and n_distinct > _FEW_NUMBERS)
+
+
+def _unit_of_amounts(column: pd.Series) -> str:
+    """That of text in which every cell is an amount, such as $950 or $56.7M; or else none."""
+    if types.infer_dtype(column) != "string":
+        return ""
+    unit = common_unit(_distinct_text(column)[1].drop_null())
+    return unit if unit in (MAGNITUDES, *CURRENCIES) and not as_numbers(column, unit)[1].any() else ""
 
 
 def _is_duration(column: pd.Series) -> bool:
@@ -376,17 +399,18 @@ def _distinct_text(column: pd.Series) -> tuple[Indices, pa.Array]:
     return codes, pa.array([None if cell in MISSING else cell for cell in (*cells, "")], pa.string())
 
 
-def as_numbers(column: pd.Series) -> tuple[Array, Mask]:
-    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word."""
+def as_numbers(column: pd.Series, unit: str = "") -> tuple[Array, Mask]:
+    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word; not $1,234."""
     codes, text = _distinct_text(column)
     if (numbers := plain_numbers(text)) is None:
-        numbers = parse_numbers(pc.if_else(pc.match_substring(text, ","), None, text))
+        is_unclear = pc.and_(pc.match_substring(text, ","), unit in ("", MAGNITUDES, "€"))
+        numbers = parse_numbers(pc.if_else(is_unclear, None, text), unit=unit)
         numbers = pc.coalesce(numbers, parse_booleans(text).cast(pa.float64()))
     words = pc.and_(numbers.is_null(), text.is_valid())
     return numbers.to_numpy(zero_copy_only=False)[codes], words.to_numpy(zero_copy_only=False)[codes]
 
 
-def _numbers(name: str, column: pd.Series) -> Array:
+def _numbers(name: str, column: pd.Series, unit: str) -> Array:
     if column.dtype.kind == "c":
         raise InputError(f"Complex data not supported, but column {name!r} holds complex numbers.")
     if _is_duration(column):
@@ -394,7 +418,7 @@ def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        values, words = as_numbers(column)
+        values, words = as_numbers(column, unit)
         if words.any():
             raise InputError(
                 f"Column {name!r} holds numbers, but {_first_of(column, words)}; correct that, or empty every such "

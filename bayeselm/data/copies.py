@@ -14,15 +14,19 @@ from ..linalg.arrays import Array, Indices
 from .rows import EncodedRows, row_keys
 
 _DISTINCT_ROWS_A_COPY = 4
-"""Where a few distinct rows each come many times, the inputs are coarse, and the rows are replicates."""
+"""Where a few distinct rows of coarse inputs each come many times, they are replicates."""
+_MOST_COARSE_VALUES = 10
 _MOST_DISSENT, _LEAST_EVIDENCE = 0.1, 3.0
 """As a share of the disagreement that chance would give; and in nats."""
 _RARE_OUTCOME = 0.02
 """Outcomes that so few rows share are finely measured. Replicates would not agree on them, whatever others do."""
 
 
-def find_originals(inputs: np.ndarray, outcomes: np.ndarray) -> Indices | None:
-    """For each row, the first row of its unit, given keys of its inputs and its outcome. None if none is a copy."""
+def find_originals(inputs: np.ndarray, outcomes: np.ndarray, numbers: np.ndarray | None = None) -> Indices | None:
+    """For each row, the first row of its unit, or None if none is a copy.
+
+    `inputs` and `outcomes` are keys of each row's, and `numbers` has any numeric inputs themselves.
+    """
     cells, values = pd.factorize(inputs)[0], pd.factorize(outcomes)[0]
     _, first, ties, counts = np.unique(
         cells * len(cells) + values, return_index=True, return_inverse=True, return_counts=True
@@ -32,13 +36,22 @@ def find_originals(inputs: np.ndarray, outcomes: np.ndarray) -> Indices | None:
     is_unanimous = np.bincount(cells[first])[cells[first]] == 1
     if _agree_beyond_chance(cells[first], values[first], counts // sizes, is_unanimous):
         sizes = np.where(is_unanimous, counts, sizes)
-    if sizes.max() == 1 or _DISTINCT_ROWS_A_COPY * np.median(sizes) > len(counts):
+    if sizes.max() == 1:
+        return None
+    are_few = _DISTINCT_ROWS_A_COPY * np.median(sizes) > len(counts)
+    if are_few and (numbers is None or _are_coarse(numbers[first], is_appended=np.gcd.reduce(counts) > 1)):
         return None
     order = np.argsort(ties, kind="stable")
     within = np.arange(len(ties)) - np.searchsorted(ties[order], ties[order])
     originals = np.empty_like(order)
     originals[order] = order[np.arange(len(ties)) - within % sizes[ties[order]]]
     return originals
+
+
+def _are_coarse(numbers: np.ndarray, is_appended: bool) -> bool:
+    """Whether new rows would have these very inputs. One input of many values may list them all, as a fare's zones."""
+    n_fine = (pd.DataFrame(numbers).nunique() > _MOST_COARSE_VALUES).sum()
+    return n_fine < (1 if is_appended else 2)
 
 
 def _agree_beyond_chance(cells: Indices, values: Indices, counts: Indices, is_unanimous: np.ndarray) -> bool:
@@ -66,7 +79,7 @@ class Copies:
     def among(cls, rows: EncodedRows) -> "Copies | None":
         """Equal readings of two subjects, or of two weights, are not copies of one another."""
         inputs = row_keys(rows.Z, rows.groups, rows.exposure, rows.weights)
-        if (originals := find_originals(inputs, row_keys(rows.Y, rows.censored))) is None:
+        if (originals := find_originals(inputs, row_keys(rows.Y, rows.censored), rows.Z)) is None:
             return None
         counts = np.bincount(originals, None if rows.counts is None else rows.counts[:, 0])
         return cls(rows.positions, rows.positions[originals], counts[originals] / np.median(counts[counts > 0]))

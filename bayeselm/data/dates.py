@@ -12,7 +12,9 @@ _TIME = r"((?:[ T]|, )\d\d?:\d\d.*)?$"
 _YEAR_FIRST = rf"^(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}"
 ANY_ORDER = rf"^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d){_TIME}"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_NAMED_MONTH = rf"(?i)^(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d){_TIME}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_NAMED_MONTH = rf"(?i)^{_WEEKDAY}(?:\d\d?[- ]?{_MONTH}[- ]?|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d){_TIME}"
+_COMPACT_TIME = r"^\d{8}T\d{4}(\d\d)?$"
 # Without a day, only a likely year and a possible month tell a date from a code or a fraction.
 _YEAR, _MONTH_NUMBER = r"((?:1[7-9]|2[01])\d\d)", r"(0?[1-9]|1[0-2])"
 _WHOLE_MONTHS = {
@@ -32,7 +34,7 @@ _FEWEST_DIGIT_DATES, _LEAST_SHARE_OF_DATES, _MOST_TRIED = 6, 0.9, 200
 def look_like_dates(cells: pa.Array) -> pa.Array:
     if not _are_seasons(cells):
         cells = _with_first_days(cells)
-    shaped = pc.match_substring_regex(cells, f"{_YEAR_FIRST}|{ANY_ORDER}|{_NAMED_MONTH}")
+    shaped = pc.match_substring_regex(cells, f"{_YEAR_FIRST}|{ANY_ORDER}|{_NAMED_MONTH}|{_COMPACT_TIME}")
     return pc.and_not(shaped, pc.match_substring_regex(cells, _VERSION))
 
 

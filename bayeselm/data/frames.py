@@ -182,11 +182,11 @@ def group_codes(groups: Any, index: pd.Index, known: np.ndarray | None = None) -
     places, distinct = pd.factorize(pd.Series(groups).astype(object))
     if (blank := places < 0).any():
         raise InputError(f"groups is empty in row {index[blank][0]}; give every row a group.")
-    labels = [label_of(each) for each in distinct]
-    codes = hashed(labels)
+    codes = hashed([label_of(_in_utc(each)) for each in distinct])
     if known is not None:
         for place in np.flatnonzero(~np.isin(codes, known)):
-            if len(others := hashed(_spellings_of_date(labels[place]))) and len(same := np.intersect1d(others, known)):
+            others = hashed(_spellings_of_date(label_of(distinct[place])))
+            if len(others) and len(same := np.intersect1d(others, known)):
                 codes[place] = same[0]
     return codes[places]
 
@@ -196,10 +196,14 @@ def hashed(labels: list[str]) -> np.ndarray:
     return (pd.util.hash_array(np.array(labels, dtype=object)) >> np.uint64(1)).astype(np.int64)
 
 
+def _in_utc(label: Any) -> Any:
+    return pd.Timestamp(label).tz_convert("UTC") if getattr(label, "tzinfo", None) and hasattr(label, "year") else label
+
+
 def _spellings_of_date(label: str) -> list[str]:
     if not _ISO_DATE.match(label) or pd.isna(time := pd.to_datetime(label, format="ISO8601", errors="coerce")):
         return []
-    spellings = [str(time), time.isoformat(), str(time.value)]
+    spellings = [str(time), time.isoformat(), str(time.value), str(_in_utc(time))]
     return [*spellings, str(time.date())] if time == time.normalize() else spellings
 
 

@@ -10,13 +10,13 @@ from .copies import Copies
 from .rows import EncodedRows, row_keys
 
 EXTRAS = ("weights", "exposure", "groups", "censored")
-_DECIMALS = 7
+_DECIMALS = 5
 
 
 def keys_of(rows: EncodedRows) -> np.ndarray:
-    """Of the inputs and targets, rounded so that neither a platform's arithmetic nor a text file changes them."""
+    """Of the inputs and targets, rounded so that single precision or a text file's six digits change few of them."""
     mantissas, exponents = np.frexp(rows.Y)
-    return row_keys(np.round(rows.Z, _DECIMALS), np.ldexp(mantissas.astype(np.float32).astype(float), exponents))
+    return row_keys(np.round(rows.Z, _DECIMALS), np.ldexp(np.round(mantissas, _DECIMALS), exponents))
 
 
 @dataclass(frozen=True, eq=False)

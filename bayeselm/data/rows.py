@@ -127,7 +127,12 @@ class EncodedRows:
         """Or a limit at which many rows are censored would pass for the target's floor or ceiling."""
         if self.censored is None:
             return self
-        return self[np.union1d(np.flatnonzero(self.censored == 0), np.unique(self.Y, return_index=True)[1])]
+        # A row that lies beyond the greatest value shows that the exact rows there are no pile either.
+        limits = self.Y[
+            ((self.censored > 0) & (self.Y.max() == self.Y)) | ((self.censored < 0) & (self.Y.min() == self.Y))
+        ]
+        is_kept = (self.censored == 0) & ~np.isin(self.Y, limits)
+        return self[np.union1d(np.flatnonzero(is_kept), np.unique(self.Y, return_index=True)[1])]
 
     def as_in_training(self) -> "EncodedRows":
         """In the order of their positions, and once each."""

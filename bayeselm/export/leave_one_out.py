@@ -78,8 +78,7 @@ class LeaveOneOut:
         Y, sides, terms = self.rows.Y, self.rows.censored, self.forecast.log_densities(self.rows.Y)
         if sides is None:
             return terms
-        is_discrete = np.array([each.is_discrete for each in self.forecast.forecasts])
-        below = self.forecast.cdfs(Y - (sides < 0) * is_discrete)
+        below = self.forecast.cdfs(self.forecast.forecasts[0].lead.likelihood.edge(Y, sides))
         return np.where(sides == 0, terms, np.log(np.maximum(np.where(sides > 0, 1.0 - below, below), 1e-16)))
 
 

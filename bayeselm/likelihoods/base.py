@@ -240,6 +240,10 @@ class Likelihood(Component):
             lambda f: power[..., None] * self.log_density(y[..., None], f, **values), mean, variance
         )
 
+    def edge(self, y: Any, side: Any) -> Any:
+        """Where the cdf parts the values beyond a bound from the others. `side` is 1 for those above, and -1 below."""
+        return y - (side < 0) if self.is_discrete else y
+
     def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
         """`tilted` for a y that is only known to lie between two ends, either of which may be infinite."""
         values = along_nodes(values)

@@ -123,6 +123,13 @@ class Interval(Measurement):
         ends = np.where(is_high, high, -np.inf), np.where(is_low, low, np.inf)
         return self.noise.between(*ends, mean, variance, **values).where(is_low | is_high, found)
 
+    def edge(self, y: Any, side: Any) -> Any:
+        """A row that is censored at a value outlasts all that are recorded there, as Kaplan and Meier have it."""
+        return y + side * (self.step / 2)
+
+    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+        return super().tilted_interval(self.edge(low, 1), self.edge(high, -1), mean, variance, **values)
+
     def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
         found = super().log_predictive(y, mean, variance, **values)
         if self.step and (is_limit := np.isin(y, self.inner.support) & ~np.isin(y, self.atoms)).any():

@@ -15,6 +15,7 @@ from .class_link import Link
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
 from .joint import Covariance, joint_normals, latent_normals
 from .quadrature import Moments
+from .ties import Rounding
 
 __all__ = ["ClassPredictive", "Predictive"]
 
@@ -72,6 +73,7 @@ class Predictive(_Distribution):
     _covariances: Sequence[Sequence[Covariance]]
     """For each of the forecast's targets, that of each Bayesian member."""
     _groups: Indices | None
+    _roundings: Sequence[Rounding | None]
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._flat else values
@@ -154,6 +156,8 @@ class Predictive(_Distribution):
     def cdf(self, y: ArrayLike) -> Array:
         """The probability of a value at most y, for each entry.
 
+        For a rounded target, such as a rating or a time in whole years, it rises in steps, and includes all of y.
+
         Parameters
         ----------
         y : float or array
@@ -165,7 +169,12 @@ class Predictive(_Distribution):
         """
         if self._forecast.shape[1:] == (1, 1) and np.ndim(y) == 1 and np.size(y) > 1:
             return np.concatenate([self.cdf(each) for each in np.asarray(y)])
-        return self._shaped(self._forecast.cdfs(self._targets(y)).mean(axis=0))
+        values = self._targets(y)
+        if any(self._roundings):
+            columns = np.broadcast_to(values, self._forecast.shape[1:]).T
+            pairs = zip(self._roundings, columns, strict=True)
+            values = np.column_stack([each.top(own) if each else own for each, own in pairs])
+        return self._shaped(self._forecast.cdfs(values).mean(axis=0))
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
         """Random draws of the observations, stacked on a new first axis.

@@ -1,5 +1,6 @@
 """What the ties among targets reveal: a step that they were rounded to, a floor and a ceiling."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,22 @@ def step_of(y: Array) -> float:
     step = float(gaps.min())
     steps = gaps / step
     return step if np.abs(steps - steps.round()).max() < 1e-6 and (steps < 1.5).mean() >= 0.5 else 0.0
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """The values that a target is rounded to."""
+
+    origin: float
+    step: float
+
+    @classmethod
+    def of(cls, y: Array) -> "Rounding | None":
+        return cls(float(y.min()), step) if (step := step_of(y)) else None
+
+    def top(self, y: Array) -> Array:
+        """The end of the range that is recorded as y or less."""
+        return self.origin + self.step * (np.floor((y - self.origin) / self.step + 1e-6) + 0.5)
 
 
 def floor_of(y: Array) -> float:

@@ -148,8 +148,7 @@ def add_observations(
         pm.Potential("row_weights", extra if side is None else pt.switch(pt.eq(side, 0), extra, 0.0))
     if side is not None:
         # A censored row's density gives way to the probability of the side that it lies on.
-        bound = y - (side < 0) if likelihood.is_discrete else y
-        below = pm.logcdf(likelihood.pymc_distribution(f, **values), bound)
+        below = pm.logcdf(likelihood.pymc_distribution(f, **values), likelihood.edge(y, side))
         above = pt.log1mexp(pt.switch(side > 0, below, -1.0))
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
     # PyMC would also narrow an integer `observed`, but casts floats straight to the distribution's own type.

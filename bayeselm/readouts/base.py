@@ -11,6 +11,7 @@ from ..data.rows import EncodedRows, Inputs
 from ..inference.chains import Chains
 from ..likelihoods.forecast import Forecast
 from ..likelihoods.joint import Covariance
+from ..likelihoods.ties import Rounding
 from ..linalg.arrays import Array, Cached, Indices, Mask
 from ..priors import Point, Prior
 from . import unknowns
@@ -25,6 +26,7 @@ class Readout(Cached):
     """The positions of the training rows whose targets it doubts."""
     omission: float | None = None
     """What a lone doubted row would add to the training total, if it was left out."""
+    rounding: Rounding | None = None
 
     @property
     def lead(self) -> Any:

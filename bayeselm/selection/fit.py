@@ -11,7 +11,7 @@ from ..kernels import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
-from ..likelihoods.ties import Bounds
+from ..likelihoods.ties import Bounds, Rounding
 from ..priors import FLAT, chosen_priors, require_used, speak_of_the_gaussian
 from ..readouts.base import Readout
 from ..readouts.bayesian import BayesianReadout
@@ -59,7 +59,10 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
         member = Member.piloted(design, Proposal(named), pilot_rows(training, options), training, options)
         require_used(chosen_priors(options.priors), [member.trial.model.parameters])
         readout = _single(member, training, options)
-        return readout if training.are_classes else replace(readout, outliers=incredible_rows(readout, rows))
+        if training.are_classes:
+            return readout
+        rounding = Rounding.of(rows.Y) if isinstance(readout.likelihood, Interval) else None
+        return replace(readout, outliers=incredible_rows(readout, rows), rounding=rounding)
     members, outlying = propose(training, design, options)
     usual = training.without(outlying.positions)
     if design.is_default and options.inference == "map":
@@ -69,6 +72,8 @@ def fit_bayesian(training: Training, design: Design, options: Options) -> Readou
     if len(outlying.rare):
         stack = with_rare_shocks(stack, outlying.rare, training.without(outlying.lone.positions))
     found = stack.lead if stack.names == (stack.lead.likelihood.name,) else stack
+    if not training.are_classes:
+        found = replace(found, rounding=Rounding.of(training.without(outlying.lone.positions).evident_rows.Y))
     if not len(lone := outlying.lone):
         return found
     return replace(found, outliers=lone.positions, omission=float((lone.Y - found.mean(lone.inputs)).sum()))
@@ -90,6 +95,10 @@ def propose(training: Training, design: Design, options: Options) -> tuple[list[
     if len(outlying.positions):
         training, pilot = training.without(outlying.positions), pilot.without(outlying.positions)
         first = Member.piloted(design, proposal := robust_proposal(training), pilot, training, options, first)
+    if outlying.has_far_group and proposal.simpler is not None:
+        # Heavy tails would put that group down to noise, and held-out groups cannot show the mistake.
+        proposal = proposal._replace(likelihood=proposal.simpler, simpler=None)
+        first = Member.piloted(design, proposal, pilot, training, options)
     simplest = first.simplified(training, options)
     proposals = [
         each

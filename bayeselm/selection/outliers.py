@@ -5,8 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ..data.rows import EncodedRows
+from ..data.rows import EncodedRows, row_keys
 from ..likelihoods.forecast import Forecast
 from ..linalg.arrays import Array, Indices, Mask
 from ..readouts.bayesian import BayesianReadout
@@ -26,6 +27,8 @@ class Outlying(NamedTuple):
     """Data, which a stack's shocks account for."""
     lone: EncodedRows
     """At most one row, which cannot be told from a slip."""
+    has_far_group: bool = False
+    """Whether a whole group stands apart. Its rows are left to the members, as that group's effect."""
 
     @property
     def positions(self) -> Indices:
@@ -41,9 +44,9 @@ def _normal_scores(forecast: Forecast, readout: BayesianReadout, rows: EncodedRo
 
 
 def _scores_and_errors(readout: BayesianReadout, rows: EncodedRows) -> tuple[Array, Array]:
-    """How far each row lies from its leave-one-out forecast: in normal deviations, and in the units of y."""
+    """How far each row lies from its leave-one-out forecast: in normal deviations, and signed in the units of y."""
     forecast = readout.leave_one_out(rows)
-    errors = np.abs(rows.Y - forecast.quantiles(np.array([0.5]))[0])[:, 0]
+    errors = (rows.Y - forecast.quantiles(np.array([0.5]))[0])[:, 0]
     return _normal_scores(forecast, readout, rows), errors * _are_exact(rows)
 
 
@@ -78,7 +81,7 @@ class _Gap(NamedTuple):
         )
 
     def has_beyond(self, scores: Array, errors: Array) -> Mask:
-        return (scores >= self.score) | ((errors >= self.error) & (scores > _UNLIKELY))
+        return (scores >= self.score) | ((np.abs(errors) >= self.error) & (scores > _UNLIKELY))
 
 
 def _last_gap(ranked: Array, may_be_last: Mask) -> float:
@@ -91,6 +94,7 @@ def outlying_rows(readout: BayesianReadout, proposal: Proposal, training: Traini
     """The few rows that a robust model finds incredible, if a clear gap parts them from all the others."""
     rows = training.evident_rows
     scores, errors = _scores_and_errors(readout, rows)
+    sides, errors = np.sign(errors), np.abs(errors)
     is_stray, is_vast = ~proposal.takes(rows), _is_vast(rows, errors)
     gap = _Gap.of(scores[~is_stray], errors[~is_stray])
     # Beyond a value at which many rows stop, any row is out of place.
@@ -100,11 +104,20 @@ def outlying_rows(readout: BayesianReadout, proposal: Proposal, training: Traini
         # A sample's one such row stands for many, and those outside the sample must not be counted twice.
         beyond = partial(_beyond, readout, gap, np.quantile(rows.Y, _USUAL_LEVELS))
         found = found.followed_by(training.reduce(beyond, EncodedRows.followed_by).without(rows.positions))
+    is_confirmed = _are_confirmed(rows, sides * (scores > _UNLIKELY))
+    found = found.without(rows.positions[is_confirmed])
+    has_far_group = rows.groups is not None and bool(is_confirmed.any())
     is_lone = np.isin(found.positions, rows.positions[is_vast]) | (found.n_rows_each.sum() < 1.5)
     # A shock is added to a mean, which censored rows leave open. Without shocks, such rows stay with the members.
     if rows.censored is not None or _are_foreseeable(found[~is_lone], training.sample):
-        return Outlying(found[:0], found[is_lone])
-    return Outlying(found[~is_lone], found[is_lone])
+        return Outlying(found[:0], found[is_lone], has_far_group)
+    return Outlying(found[~is_lone], found[is_lone], has_far_group)
+
+
+def _are_confirmed(rows: EncodedRows, sides: Array) -> Mask:
+    """Chance would not put most of a group, or of some replicates, far out on one side. `sides` is 1, -1 or 0."""
+    mates = pd.Series(sides).groupby(row_keys(rows.Z) if rows.groups is None else rows.groups)
+    return np.asarray(sides * mates.transform("sum") > np.maximum(mates.transform("size") / 2, 1))
 
 
 def _are_foreseeable(rare: EncodedRows, sample: EncodedRows) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaln, logsumexp
+import pandas as pd
+from scipy.special import betaln, softmax
 
 from ..data.rows import EncodedRows
 from ..likelihoods.interval import Interval
@@ -39,20 +40,26 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
     """
     lead: BayesianReadout = stack.bayesian[0]
     errors, counts = (rare.Y - lead.mean(rare.inputs))[:, 0], rare.n_rows_each
-    n_rows = training.count * training.sample.n_rows_each.mean()
-    noise = Interval.within(Gaussian().floored(training.sample.Y), Bounds.of(training.sample.followed_by(rare).Y))
+    sample = training.sample
+    n_rows = training.count * sample.n_rows_each.mean()
+    noise = Interval.within(Gaussian().floored(sample.Y), Bounds.of(sample.followed_by(rare).Y))
+
+    def in_sample(values: Array | Mask) -> Array:
+        return pd.Series(values, rare.positions, float).reindex(sample.positions, fill_value=0.0).to_numpy()
+
     shocks, shares = [], []
     for is_on_side in (errors > 0.0, errors < 0.0):
         if not is_on_side.any():
             continue
-        is_shock = np.isin(training.sample.positions, rare.positions[is_on_side])
-        rate = shock_rate(training.sample, is_shock, lead.directed)
         # A normal for each band of sizes gives a long tail, and stays on its side.
         bands = np.floor(np.log(np.abs(errors) / np.abs(errors[is_on_side]).min() + 1e-300) / np.log(_BAND_RATIO))
         for band in np.unique(bands[is_on_side]):
             own = is_on_side & (bands == band)
             shift = float(np.average(errors[own], weights=counts[own]))
             deviation = max(float(errors[own].std()), _LEAST_SPREAD * abs(shift))
+            # A shock counts by its size, so that a cell with larger ones gets a larger mean.
+            hits, others = in_sample(own * errors / shift), in_sample(is_on_side & ~own)
+            rate = shock_rate(sample, hits, others, lead.directed)
             shocks.append(Shocks(stack.names[0], shift, deviation, noise, rate, rare.positions[own]))
             shares.append(counts[own].sum() / n_rows)
     return replace(
@@ -72,27 +79,36 @@ def _note(rare: EncodedRows, added: Array) -> str:
     )
 
 
-def shock_rate(rows: EncodedRows, is_shock: Mask, ignored: Sequence[int]) -> ShockRate:
+def shock_rate(rows: EncodedRows, hits: Array, others: Array, ignored: Sequence[int]) -> ShockRate:
     """The Bayesian average of one rate for all rows, and of every split of one input with a rate on either side.
 
-    A few shocks can show no more than that. The `ignored` inputs, whose direction is known, are not split.
+    A few shocks can show no more than that. `hits` has each row's shocks, and `others` those of other sizes, which may
+    well follow the same split. The `ignored` inputs, whose direction is known, are not split.
     """
-    exposure = 1.0 if rows.exposure is None else rows.exposure[:, 0] / rows.exposure.mean()
-    counts = rows.n_rows_each * np.array([is_shock, np.maximum(exposure - is_shock, 0.0)])
-    overall = max(counts[0].sum(), 0.5) / counts.sum()
     inputs, thresholds = _splits(rows.Z, ignored)
-    above = np.reshape([counts @ (rows.Z[:, j] > cut) for j, cut in zip(inputs, thresholds, strict=True)], (-1, 2))
-    gain_below, rate_below = _side(counts.sum(axis=1) - above, overall)
-    gain_above, rate_above = _side(above, overall)
-    # Before the rows are seen, one rate is as likely as all the splits together.
-    log_odds = gain_below + gain_above - np.log(max(gain_above.size, 1))
-    chances = np.exp(log_odds - logsumexp(np.r_[0.0, log_odds.ravel()]))
+    is_above = rows.Z[:, inputs] > thresholds
+    overall, gains, rate_below, rate_above = _evidence(rows, hits, is_above)
+    # Before any shock is seen, one rate is as likely as all the splits together.
+    prior = np.r_[1.0, np.full(gains.size, 1.0 / max(gains.size, 1))] / 2.0
+    prior += softmax(np.log(prior) + np.r_[0.0, _evidence(rows, others, is_above)[1].ravel()]) * others.any()
+    chances = softmax(np.log(prior) + np.r_[0.0, gains.ravel()])[1:].reshape(gains.shape)
     kept = np.argsort(-chances.sum(axis=1), kind="stable")[:_MOST_STEPS]
     intercept = overall + (chances * (rate_below - overall))[kept].sum()
     rises = (chances * (rate_above - rate_below))[kept].sum(axis=1)
     rate = ShockRate(intercept, inputs[kept], thresholds[kept], rises)
     average = float(np.average(rate(rows)[:, 0], weights=rows.n_rows_each))
     return replace(rate, intercept=intercept / average, rises=rises / average)
+
+
+def _evidence(rows: EncodedRows, hits: Array, is_above: Mask) -> tuple[float, Array, Array, Array]:
+    """The overall rate; and for each split and prior, its log evidence over that, and the rates below and above it."""
+    exposure = 1.0 if rows.exposure is None else rows.exposure[:, 0] / rows.exposure.mean()
+    counts = rows.n_rows_each * np.array([hits, np.maximum(exposure - (hits > 0.0), 0.0)])
+    overall = max(counts[0].sum(), 0.5) / counts.sum()
+    above = np.reshape([counts @ side for side in is_above.T], (-1, 2))
+    gain_below, rate_below = _side(counts.sum(axis=1) - above, overall)
+    gain_above, rate_above = _side(above, overall)
+    return overall, gain_below + gain_above, rate_below, rate_above
 
 
 def _side(counts: Array, overall: float) -> tuple[Array, Array]:

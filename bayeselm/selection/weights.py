@@ -9,6 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from ..data.rows import EncodedRows
 from ..data.targets import class_codes
+from ..likelihoods.ties import step_of
 from ..linalg.arrays import Array, Indices
 from ..readouts.stack import LEAST_LOG_PROBABILITY
 
@@ -68,7 +69,8 @@ def _log_loss(log_scores: Array, weights: Array) -> Loss:
 def _censored_log_scores(forecast: Any, rows: EncodedRows) -> Array:
     """A censored row is scored by its probability. Its error is not known, so neither is a CRPS or an RMSE."""
     assert rows.censored is not None
-    below = forecast.cdfs(rows.Y - forecast.is_discrete * (rows.censored < 0))[0]
+    edges = rows.Y + rows.censored * step_of(rows.Y) / 2
+    below = forecast.cdfs(rows.Y - (rows.censored < 0) if forecast.is_discrete else edges)[0]
     tail = np.log(np.maximum(np.where(rows.censored > 0, 1.0 - below, below), 1e-12))
     return np.where(rows.censored == 0, forecast.log_densities(rows.Y)[0], tail)[:, 0]
 
@@ -115,7 +117,11 @@ def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = Non
         gradient = w * gradient[allowed] - prior
         return value - prior * np.log(w + 1e-300).sum(), gradient - w * gradient.sum()
 
-    start = np.zeros(len(allowed))
-    return weights_at(
-        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-25.0, 25.0)] * len(start), tol=1e-12).x
-    )
+    def descended(start: Array) -> Array:
+        return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-25.0, 25.0)] * len(start), tol=1e-12).x
+
+    # A logarithm flattens the loss of a member whose mean runs away, so that the slope alone may never drop it.
+    logs = descended(np.zeros(len(allowed)))
+    without_each = np.where(np.eye(len(allowed), dtype=bool), -12.0, logs - logs.max())
+    best = min([logs, *without_each], key=lambda each: objective(each)[0])
+    return weights_at(logs if best is logs else descended(best))

@@ -21,6 +21,7 @@ from ..likelihoods.class_link import ClassLink, ProbitLink
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.histogram import TargetCells
 from ..likelihoods.observations import Sites
+from ..likelihoods.ties import Rounding
 from ..linalg.sums import Spectrum
 from ..model.bayesian import BayesianModel
 from ..priors import Parameter
@@ -59,7 +60,7 @@ LAYERS: dict[str, tuple[type, str]] = {
 }
 """With the attributes that each learns, which end in "_" on the class."""
 
-_READOUT = "notes outliers omission"
+_READOUT = "notes outliers omission rounding"
 _LATENT = f"{_READOUT} point gap_variances approximation log_evidence widening chains"
 _BAYESIAN = f"{_LATENT} model posterior rows is_whole is_summed noise precisions leverage shares n_components damping"
 _FOREST = f"{_READOUT} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
@@ -69,13 +70,14 @@ RECORDS: dict[str, tuple[type, str]] = {
         "layer targets readout link count register reservoir other_layers weight_unit n_left_out",
     ),
     "register": (Register, "keys rows copies"),
+    "rounding": (Rounding, "origin step"),
     "copies": (Copies, "positions originals counts"),
     "table encoding": (TableEncoder, "columns named hull donors"),
     "donors": (Donors, "Z is_blank gap_counts"),
     "numeric column": (
         NumericColumn,
         "name is_date low high median unit flags_missing soft_tails anchor bend centre scale is_whole "
-        "has_zone digit_layout",
+        "has_zone digit_layout written_unit takes_durations",
     ),
     "text column": (TextColumn, "name levels shares pools_rare scaling pooled"),
     "pooled names": (PooledNames, "hashes modulus"),

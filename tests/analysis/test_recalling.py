@@ -38,6 +38,13 @@ def test_importance_is_never_measured_on_rows_that_the_model_has_seen(rows):
     pd.testing.assert_frame_equal(found, refitted)
 
 
+@pytest.mark.parametrize("exported", [lambda table: table.round(6), lambda table: table.astype("float32")])
+def test_rows_are_known_after_an_export_has_cut_their_digits(exported):
+    overfitted = be.ELMRegressor(be.RandomRBF(60), ridge=1e-6, random_state=0).fit(X, Y)
+    found, refitted = (be.importance(overfitted, exported(X), exported(Y), refit=each) for each in (None, True))
+    pd.testing.assert_frame_equal(found, refitted)
+
+
 def test_new_rows_need_nothing_and_a_mix_of_old_and_new_needs_its_groups():
     fitted = model().fit(X[:60], Y[:60], groups=GROUPS[:60])
     new, unfitted = (be.compare({"belm": each}, X[60:], Y[60:], folds=2)["elpd"] for each in (fitted, model()))

@@ -51,6 +51,15 @@ def test_each_copy_needs_four_distinct_rows(n_distinct, are_copies):
     assert (find_originals(rows, rows + 0.5) is not None) == are_copies
 
 
+@pytest.mark.parametrize(
+    ("n_values", "width", "is_even", "are_copies"),
+    [(10, 2, True, False), (11, 1, True, True), (11, 1, False, False), (11, 2, False, True)],
+)
+def test_a_few_rows_that_come_many_times_are_copies_if_new_rows_would_differ(n_values, width, is_even, are_copies):
+    rows = np.repeat(np.arange(n_values), 20 if is_even else 20 + np.arange(n_values))
+    assert (find_originals(rows, rows + 0.5, np.tile(rows[:, None], width)) is not None) == are_copies
+
+
 @pytest.mark.parametrize(("n_disputed", "are_copies"), [(4, True), (5, False)])
 def test_pairs_are_replicates_once_a_tenth_as_many_disagree_as_chance_would_have(n_disputed, are_copies):
     inputs = np.r_[np.arange(200), np.arange(85)]
@@ -59,11 +68,12 @@ def test_pairs_are_replicates_once_a_tenth_as_many_disagree_as_chance_would_have
 
 
 @each_bayesian_regressor
-def test_a_table_appended_to_itself_predicts_as_it_does_once(kind):
+@pytest.mark.parametrize("times", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_a_table_appended_to_itself_predicts_as_it_does_once(kind, times):
     X, y = waves(50)
-    once, twice = (kind(random_state=0).fit(np.tile(X, (n, 1)), np.tile(y, n)) for n in (1, 2))
-    np.testing.assert_allclose(twice.predict_interval(X_NEW), once.predict_interval(X_NEW), atol=1e-6)
-    assert "50 exact copies" in twice.notes_[-1]
+    once, again = (kind(random_state=0).fit(np.tile(X, (n, 1)), np.tile(y, n)) for n in (1, times))
+    np.testing.assert_allclose(again.predict_interval(X_NEW), once.predict_interval(X_NEW), atol=1e-6)
+    assert f"{50 * (times - 1)} exact copies" in again.notes_[-1]
 
 
 def test_copies_count_in_the_mean():

@@ -40,6 +40,11 @@ def test_dates_written_as_digits_are_dates(layout, kind):
     np.testing.assert_allclose(predicted(model, DAYS), Y, atol=1e-6)
 
 
+@pytest.mark.parametrize("layout", ["%d%b%Y", "%A, %B %d, %Y", "%a %d %b %Y", "%Y%m%dT%H%M%S"])
+def test_dates_as_other_programs_spell_them_are_dates(layout):
+    np.testing.assert_allclose(predicted(line(DAYS.dt.strftime(layout).str.upper()), DAYS), Y, atol=1e-6)
+
+
 def test_other_numbers_of_eight_digits_stay_numbers():
     amounts = 20_220_000 + 37 * Y
     np.testing.assert_allclose(predicted(line(amounts), amounts), Y, atol=1e-6)
@@ -52,12 +57,27 @@ def test_a_duration_has_no_unit_to_be_an_amount_in(name, form):
         be.BayesianELMRegressor(5).fit(Y[:, None], Y, **{name: form(pd.to_timedelta(1 + Y, unit="D"))})
 
 
+def test_a_duration_is_not_given_to_a_model_of_plain_numbers():
+    waits = pd.to_timedelta(pd.Series(Y), unit="D")
+    np.testing.assert_allclose(predicted(line(waits), waits.astype("timedelta64[s]")), Y, atol=1e-6)
+    with pytest.raises(be.InputError, match="held plain numbers in training, and now holds durations"):
+        predicted(line(Y), waits)
+
+
 def test_a_date_is_one_group_in_all_its_forms():
     rng = np.random.default_rng(0)
     X, days = rng.normal(size=(60, 1)), DAYS[np.arange(60) // 6]
     y = X[:, 0] + np.repeat(rng.normal(0.0, 3.0, 10), 6) + rng.normal(0.0, 0.1, 60)
     model = be.BayesianELMRegressor(5, likelihood="gaussian", random_state=0).fit(X, y, groups=days.to_numpy())
     for groups in (days, days.to_numpy("datetime64[D]"), days.dt.date, days.dt.strftime("%Y-%m-%d"), list(days)):
+        assert np.std(model.predict(X, groups=groups) - y) < 0.2
+
+
+def test_a_moment_is_one_group_in_every_zone():
+    moments, y = DAYS[np.arange(60) // 6].dt.tz_localize("Europe/Oslo"), np.arange(60) // 6 + 0.1 * np.sin(Y)
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    model = be.BayesianELMRegressor(5, likelihood="gaussian", random_state=0).fit(X, y, groups=moments)
+    for groups in (moments.dt.tz_convert("Asia/Tokyo"), moments.astype(str)):
         assert np.std(model.predict(X, groups=groups) - y) < 0.2
 
 

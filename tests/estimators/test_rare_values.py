@@ -60,6 +60,35 @@ def test_they_are_charged_to_the_rows_that_bring_them():
 
 
 @slow
+@pytest.mark.parametrize("ratio", [2.0, 16.0])
+def test_a_plan_with_larger_ones_has_the_larger_mean(ratio):
+    rng, is_full = np.random.default_rng(0), np.arange(2_000) % 2 == 1
+    sizes = np.where(is_full, ratio, 1.0) * rng.uniform(280.0, 320.0, 2_000)
+    y = pd.Series(rng.normal(100.0, 10.0, 2_000) + (np.arange(2_000) % 50 < 2) * sizes)
+    model = be.BayesianELMRegressor(10, random_state=0).fit(pd.DataFrame({"is_full": is_full}), y)
+    errors = model.predict(pd.DataFrame({"is_full": [False, True]})) - y.groupby(is_full).mean()
+    assert (errors.abs() < 3.0 * y.groupby(is_full).sem()).all()
+
+
+@slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_whole_group_that_stands_apart_has_its_own_level(seed):
+    rng, groups = np.random.default_rng(seed), np.arange(300) // 10
+    X = rng.normal(size=(300, 1))
+    y = rng.normal(50.0 + X[:, 0] + rng.normal(0.0, 3.0, 30)[groups] + 100.0 * (groups == 3))
+    errors = be.KernelMachineRegressor(random_state=0).fit(X, y, groups=groups).predict(X, groups=groups) - y
+    assert abs(errors[groups == 3].mean()) < 15.0 and abs(errors[groups != 3].mean()) < 1.0
+
+
+@pytest.mark.parametrize("are_replicates", [True, False])
+def test_two_replicates_confirm_each_other(are_replicates):
+    X = pd.DataFrame({"compound": np.repeat(list("abcdefghijklmnopqrst"), 2)})
+    y = np.random.default_rng(0).normal(10.0, 1.0, 40) + 100.0 * np.isin(np.arange(40), [4, 5 if are_replicates else 9])
+    medians = be.KernelMachineRegressor(random_state=0).fit(X, y).predictive(X).quantile(0.5)
+    assert np.flatnonzero(medians > 100.0).tolist() == [4, 5] * are_replicates
+
+
+@slow
 @pytest.mark.parametrize(
     ("settings", "extras"),
     [

@@ -26,10 +26,36 @@ def read(tmp_path):
         (["56.7M", "312k", "950", "2 bn"], [56.7e6, 312e3, 950, 2e9]),
         (["3 million €", "40 thousand €", "12 €"], [3e6, 4e4, 12]),
         (["12 m", "7 m", "130 m"], [12, 7, 130]),
+        (["28 K", "310 K", "950"], [28e3, 310e3, 950]),
+        (["29 K", "310 K", "950"], [29, 310, 950]),
     ],
 )
 def test_magnitudes_multiply_but_metres_do_not(read, cells, numbers):
     np.testing.assert_allclose(read(cells), numbers)
+
+
+def test_millimolar_is_not_millions(read):
+    with pytest.raises(be.InputError, match="holds numbers in 'M', but row 41 holds '500 mM'"):
+        read([*(f"{k}.5 M" for k in range(1, 40)), "500 mM"])
+
+
+def test_a_frames_amounts_are_numbers_in_the_currency_of_training():
+    X, y = pd.DataFrame({"budget": ["$56.7M", "$312K", "$950", "$1,250.50"]}), [56.7e6, 312e3, 950, 1250.5]
+    column = be.ELMRegressor(5).fit(X, y)._fitted.layer._encoder.used[0]
+    np.testing.assert_allclose(column.numbers(X["budget"]), y)
+    with pytest.raises(be.InputError, match="holds '€5K'"):
+        column.numbers(pd.Series(["$5K", "€5K"]))
+
+
+@pytest.mark.parametrize(("n_words", "is_refused"), [(40, True), (41, False)])
+def test_a_frames_numbers_are_not_left_out_for_many_remarks(n_words, is_refused):
+    cells = [*np.arange(40) + 0.5, *("x" * k for k in range(1, n_words + 1))]
+    X, model = pd.DataFrame({"dose": cells, "age": range(len(cells))}), be.ELMRegressor(5)
+    if is_refused:
+        with pytest.raises(be.InputError, match="first of 40 such cells"):
+            model.fit(X, X["age"])
+    else:
+        assert "'dose': left out" in model.fit(X, X["age"]).notes_[0]
 
 
 def test_amounts_as_text_are_not_taken_for_classes():

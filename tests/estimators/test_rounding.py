@@ -1,0 +1,27 @@
+"""A rounded target's probabilities are those of the values as they were recorded."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayeselm as be
+
+ARMS = pd.DataFrame({"arm": ["a", "b"] * 400})
+
+
+@pytest.mark.parametrize(
+    "kind", [be.BayesianELMRegressor, pytest.param(be.KernelMachineRegressor, marks=pytest.mark.slow)]
+)
+def test_survival_in_whole_years_is_kaplan_meiers(kind):
+    """Nobody drops out, so that curve is the share still alive. The last year has deaths and survivors alike."""
+    years = np.ceil(np.random.default_rng(0).exponential([3.0, 8.0], (400, 2)))
+    model = kind(random_state=0).fit(ARMS, np.minimum(years, 5).ravel(), censored=years.ravel() > 5)
+    for year in range(1, 6):
+        np.testing.assert_allclose(1 - model.predictive(ARMS[:2]).cdf(year), (years > year).mean(axis=0), atol=0.05)
+
+
+def test_the_chance_of_a_rating_or_less_includes_all_of_that_rating():
+    ratings = np.clip(np.random.default_rng(0).normal([2.5, 3.5], 1.0, (400, 2)).round(), 1, 5)
+    predictive = be.BayesianELMRegressor(10, random_state=0).fit(ARMS, ratings.ravel()).predictive(ARMS[:2])
+    for value in (0.9, 1, 2, 2.9, 3, 4, 5):
+        np.testing.assert_allclose(predictive.cdf(value), (ratings <= value).mean(axis=0), atol=0.05)
