@@ -43,6 +43,8 @@ class _Range:
         values = self.numbers(shares)
         if self.column.is_date:
             return self.column.dates(values).round("s")
+        if self.column.is_duration:
+            return pd.to_timedelta(values, unit="s")
         return values.astype(np.int64) if self.is_whole else values
 
 

@@ -82,10 +82,8 @@ class NumericColumn:
     """Whether its dates state a time zone, if that is known."""
     digit_layout: str = "%Y%m%d"
     """How a date is read from a number."""
-    written_unit: str = ""
-    """A currency sign, or K, M and B, that its cells may carry."""
-    takes_durations: bool = True
-    """They count in seconds, which plain numbers in training may not have been."""
+    is_duration: bool | None = None
+    """Whether it held durations, which count in seconds, if that is known."""
 
     @property
     def width(self) -> int:
@@ -130,13 +128,13 @@ class NumericColumn:
 
     def numbers(self, column: pd.Series) -> Array:
         """The cells as they are, with dates in days and NaN for an empty cell."""
-        if not self.takes_durations and _is_duration(column):
+        if self.is_duration is False and _is_duration(column):
             raise InputError(
                 f"Column {self.name!r} held plain numbers in training, and now holds durations; divide them by the "
                 "unit that training had, as in duration / pd.Timedelta(days=1)."
             )
         if not self.is_date:
-            return _numbers(self.name, column, self.written_unit)
+            return _numbers(self.name, column)
         days, has_zone = _days(self.name, column, self.digit_layout)
         if {has_zone, self.has_zone} == {True, False}:
             had, remedy = ("with", "give these theirs") if self.has_zone else ("without", "leave it off these")
@@ -236,6 +234,11 @@ class TextColumn:
         if not repeat and len(counts) > min(10, len(column) // 2):
             if pc.all(pc.match_substring_regex(_distinct_text(column)[1], ANY_ORDER)).as_py():
                 return UnusedColumn(name, _UNCLEAR_DATES)
+            if _are_amounts(cells := _distinct_text(column)[1].drop_null()):
+                raise InputError(
+                    f"Column {name!r} holds amounts as text, such as {cells[0].as_py()!r}; convert them to numbers, as "
+                    "the command line does for a file, or drop the column."
+                )
             return UnusedColumn(name, f"its {len(counts):,} values rarely repeat, like names or identifiers")
         rare = list(counts.index[len(kept) :])
         pooled = PooledNames.of(rare, _HASHES_A_POOLED_NAME * len(rare)) if rare else None
@@ -302,11 +305,11 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
-    is_date, layouts, has_zone, unit = _is_date(column), [], None, ""
+    is_date, layouts, has_zone = _is_date(column), [], None
     if not is_date:
-        if not (unit := _unit_of_amounts(column)) and _is_text(name, column):
+        if _is_text(name, column):
             return TextColumn.learn(name, column, scaling)
-        values = _numbers(name, column, unit)
+        values = _numbers(name, column)
         layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
         if len(layouts) > 1:
             return UnusedColumn(name, _UNCLEAR_DATES)
@@ -322,9 +325,7 @@ def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
         return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
     learned = NumericColumn.learn(name, values, is_date, scaling)
-    return replace(
-        learned, has_zone=has_zone, digit_layout=layout, written_unit=unit, takes_durations=_is_duration(column)
-    )
+    return replace(learned, has_zone=has_zone, digit_layout=layout, is_duration=_is_duration(column))
 
 
 def _skew(x: Array) -> float:
@@ -379,12 +380,11 @@ def _is_text(name: str, column: pd.Series) -> bool:
     return bool(words.any()) and not (are_strays and n_distinct > _FEW_NUMBERS)
 
 
-def _unit_of_amounts(column: pd.Series) -> str:
-    """That of text in which every cell is an amount, such as $950 or $56.7M; or else none."""
-    if types.infer_dtype(column) != "string":
-        return ""
-    unit = common_unit(_distinct_text(column)[1].drop_null())
-    return unit if unit in (MAGNITUDES, *CURRENCIES) and not as_numbers(column, unit)[1].any() else ""
+def _are_amounts(cells: pa.Array) -> bool:
+    """Whether most are like $1,250 or 56.7M. A frame has no option to say what their points and commas mean."""
+    unit = common_unit(cells, loosely=True)
+    n_words = min(parse_numbers(cells, mark, unit).null_count for mark in ".,")
+    return unit in (MAGNITUDES, *CURRENCIES) and 2 * n_words < len(cells)
 
 
 def _is_duration(column: pd.Series) -> bool:
@@ -399,18 +399,17 @@ def _distinct_text(column: pd.Series) -> tuple[Indices, pa.Array]:
     return codes, pa.array([None if cell in MISSING else cell for cell in (*cells, "")], pa.string())
 
 
-def as_numbers(column: pd.Series, unit: str = "") -> tuple[Array, Mask]:
-    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word; not $1,234."""
+def as_numbers(column: pd.Series) -> tuple[Array, Mask]:
+    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word."""
     codes, text = _distinct_text(column)
     if (numbers := plain_numbers(text)) is None:
-        is_unclear = pc.and_(pc.match_substring(text, ","), unit in ("", MAGNITUDES, "€"))
-        numbers = parse_numbers(pc.if_else(is_unclear, None, text), unit=unit)
+        numbers = parse_numbers(pc.if_else(pc.match_substring(text, ","), None, text))
         numbers = pc.coalesce(numbers, parse_booleans(text).cast(pa.float64()))
     words = pc.and_(numbers.is_null(), text.is_valid())
     return numbers.to_numpy(zero_copy_only=False)[codes], words.to_numpy(zero_copy_only=False)[codes]
 
 
-def _numbers(name: str, column: pd.Series, unit: str) -> Array:
+def _numbers(name: str, column: pd.Series) -> Array:
     if column.dtype.kind == "c":
         raise InputError(f"Complex data not supported, but column {name!r} holds complex numbers.")
     if _is_duration(column):
@@ -418,7 +417,7 @@ def _numbers(name: str, column: pd.Series, unit: str) -> Array:
     if column.dtype.kind in "biuf":
         values = column.to_numpy(dtype=float, na_value=np.nan)
     else:
-        values, words = as_numbers(column, unit)
+        values, words = as_numbers(column)
         if words.any():
             raise InputError(
                 f"Column {name!r} holds numbers, but {_first_of(column, words)}; correct that, or empty every such "

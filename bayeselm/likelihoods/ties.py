@@ -10,6 +10,8 @@ from ..linalg.arrays import Array
 _FEWEST_IN_A_PILE = 5
 _LEAST_PILE_SHARE = 0.02
 _MOST_RATINGS = 11
+_SLACK = 1e-3
+"""In steps: enough for a target that was stored in single precision."""
 
 
 def robust_deviation(values: Array, origin: float = 0.0) -> float:
@@ -36,7 +38,7 @@ def step_of(y: Array) -> float:
     gaps = np.diff(distinct)
     step = float(gaps.min())
     steps = gaps / step
-    return step if np.abs(steps - steps.round()).max() < 1e-6 and (steps < 1.5).mean() >= 0.5 else 0.0
+    return step if np.abs(steps - steps.round()).max() < _SLACK and (steps < 1.5).mean() >= 0.5 else 0.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Rounding:
 
     def top(self, y: Array) -> Array:
         """The end of the range that is recorded as y or less."""
-        return self.origin + self.step * (np.floor((y - self.origin) / self.step + 1e-6) + 0.5)
+        return self.origin + self.step * (np.floor((y - self.origin) / self.step + _SLACK) + 0.5)
 
 
 def floor_of(y: Array) -> float:

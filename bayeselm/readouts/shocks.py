@@ -3,7 +3,7 @@
 A model with heavy tails fits the usual rows closely, but all but ignores these, so its means and totals fall short.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,7 +39,15 @@ class Shocks:
     rate: ShockRate | None = None
     """Without one, every row is as prone as any other."""
     positions: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
-    """Of the training rows that it alone accounts for."""
+    """Of the rows that it alone accounts for, among those that it was fitted to."""
+    count: float = 0.0
+    """Of those rows, with their copies and any that a stream has added."""
+
+    def including(self, errors: Array) -> "Shocks":
+        count = self.count + len(errors)
+        shift = (self.count * self.shift + errors.sum()) / count
+        squares = self.count * (self.deviation**2 + (self.shift - shift) ** 2) + np.square(errors - shift).sum()
+        return replace(self, shift=float(shift), deviation=float(np.sqrt(squares / count)), count=count)
 
     def about(self, mean: Array, n_components: int = 1) -> Forecast:
         means = np.repeat((mean + self.shift)[None], n_components, axis=0)

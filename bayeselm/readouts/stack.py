@@ -30,6 +30,8 @@ class Stack(Readout):
     weights: Array
     """Of the Bayesian members, then of the trees, and then of any shocks."""
     shocks: tuple[Shocks, ...] = ()
+    rare_rows: EncodedRows | None = None
+    """Those of its shocks, if the members keep all of theirs."""
 
     @property
     def members(self) -> tuple[Readout, ...]:
@@ -116,14 +118,31 @@ class Stack(Readout):
         return all(each.can_take(rows) for each in self.bayesian)
 
     def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
-        """The trees and the weights stay as they are."""
+        """The trees and the members' shares stay as they are."""
+        stack, rows = self._taking_shocks(rows, first) if first and self._rare else (self, rows)
         grown = (
             each.extended(rows, None if first is None else first.bayesian[k]) for k, each in enumerate(self.bayesian)
         )
-        return replace(self, bayesian=tuple(grown))
+        return replace(stack, bayesian=tuple(grown)) if len(rows) else stack
+
+    @property
+    def _rare(self) -> tuple[Shocks, ...]:
+        """The shocks that account for rows of their own. They come last."""
+        return tuple(each for each in self.shocks if each.count)
+
+    def _taking_shocks(self, rows: EncodedRows, first: "Stack") -> tuple[Self, EncodedRows]:
+        """Each of a stream's rows joins the shock that is nearest to its error, or is returned as a usual row."""
+        errors, n_rare = (rows.Y - first.bayesian[0].mean(rows.inputs))[:, 0], len(self._rare)
+        nearest = np.abs(errors[:, None] - [*(each.shift for each in first._rare), 0.0]).argmin(axis=1)
+        rare = [each.including(errors[nearest == k]) for k, each in enumerate(self._rare)]
+        n_rows = self._rare[0].count / self.weights[-n_rare] + len(rows)
+        usual, shares = self.weights[:-n_rare], np.array([each.count for each in rare]) / n_rows
+        weights = np.r_[usual / usual.sum() * (1.0 - shares.sum()), shares]
+        return replace(self, shocks=(*self.shocks[:-n_rare], *rare), weights=weights), rows[nearest == n_rare]
 
     def known_rows(self) -> EncodedRows | None:
-        return max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
+        usual = max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
+        return usual.followed_by(self.rare_rows).as_in_training() if usual and self.rare_rows else usual
 
     def check(self, Z: Array) -> None:
         if len(self.weights) != len(self.members) + len(self.shocks):

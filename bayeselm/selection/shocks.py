@@ -47,7 +47,7 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
     def in_sample(values: Array | Mask) -> Array:
         return pd.Series(values, rare.positions, float).reindex(sample.positions, fill_value=0.0).to_numpy()
 
-    shocks, shares = [], []
+    shocks = []
     for is_on_side in (errors > 0.0, errors < 0.0):
         if not is_on_side.any():
             continue
@@ -60,13 +60,14 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
             # A shock counts by its size, so that a cell with larger ones gets a larger mean.
             hits, others = in_sample(own * errors / shift), in_sample(is_on_side & ~own)
             rate = shock_rate(sample, hits, others, lead.directed)
-            shocks.append(Shocks(stack.names[0], shift, deviation, noise, rate, rare.positions[own]))
-            shares.append(counts[own].sum() / n_rows)
+            shocks.append(Shocks(stack.names[0], shift, deviation, noise, rate, rare.positions[own], counts[own].sum()))
+    shares = [each.count / n_rows for each in shocks]
     return replace(
         stack,
         notes=(*stack.notes, _note(rare, counts * errors)),
         names=(*stack.names, *["shocks"] * len(shocks)),
         shocks=(*stack.shocks, *shocks),
+        rare_rows=stack.known_rows() and rare,
         weights=np.r_[stack.weights * (1.0 - sum(shares)), shares],
     )
 

@@ -77,7 +77,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "numeric column": (
         NumericColumn,
         "name is_date low high median unit flags_missing soft_tails anchor bend centre scale is_whole "
-        "has_zone digit_layout written_unit takes_durations",
+        "has_zone digit_layout is_duration",
     ),
     "text column": (TextColumn, "name levels shares pools_rare scaling pooled"),
     "pooled names": (PooledNames, "hashes modulus"),
@@ -96,15 +96,15 @@ RECORDS: dict[str, tuple[type, str]] = {
         f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds "
         "likelihood noise_deviation noise",
     ),
-    "stack": (Stack, f"{_READOUT} names bayesian trees weights shocks"),
-    "shocks": (Shocks, "member shift deviation likelihood rate positions"),
+    "stack": (Stack, f"{_READOUT} names bayesian trees weights shocks rare_rows"),
+    "shocks": (Shocks, "member shift deviation likelihood rate positions count"),
     "damping": (Damping, "low high"),
     "shock rate": (ShockRate, "intercept inputs thresholds rises"),
     "readout for each target": (PerTarget, f"{_READOUT} readouts"),
     "earlier general readout": (EarlierGeneral, f"{_BAYESIAN} averaged highest group_spread"),
     "earlier papers readout": (EarlierPapers, f"{_BAYESIAN} graph_rows graph_names"),
     "earlier basis": (EarlierBasis, "covariance inducing factor"),
-    "earlier stack": (EarlierStack, f"{_READOUT} names bayesian trees weights shocks"),
+    "earlier stack": (EarlierStack, f"{_READOUT} names bayesian trees weights shocks rare_rows"),
     "earlier forest": (EarlierForest, f"{_FOREST} out_of_bag"),
     "earlier register": (EarlierRegister, "keys rows copies fingerprint n_summed"),
     "trees": (Trees, "roots inputs thresholds children"),

@@ -64,6 +64,12 @@ def test_a_duration_is_not_given_to_a_model_of_plain_numbers():
         predicted(line(Y), waits)
 
 
+def test_a_learner_proposes_durations_as_durations():
+    waits = pd.DataFrame({"when": pd.to_timedelta(Y, unit="D")})
+    learner = be.ActiveLearner(be.BayesianELMRegressor(5, random_state=0), goal="maximize").tell(waits, np.sin(Y / 20))
+    assert learner.ask(n=2, bounds={})["when"].between(*waits["when"].iloc[[0, -1]]).all()
+
+
 def test_a_date_is_one_group_in_all_its_forms():
     rng = np.random.default_rng(0)
     X, days = rng.normal(size=(60, 1)), DAYS[np.arange(60) // 6]

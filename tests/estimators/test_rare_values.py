@@ -122,6 +122,25 @@ def test_those_outside_a_large_tables_sample_count_too(monkeypatch):
     assert be.KernelMachineRegressor(random_state=0).fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
 
 
+@pytest.mark.parametrize("chunk", [700, pytest.param(7, marks=slow)])
+def test_those_that_come_later_in_a_stream_count_once(chunk):
+    X, y, usual = ledger(1_000, 30)
+    model = be.BayesianELMRegressor(10, random_state=0).fit(X[:300], y[:300])
+    for start in range(300, 1_000, chunk):
+        model.partial_fit(X[start : start + chunk], y[start : start + chunk])
+    predictive = model.predictive(X)
+    assert predictive.mean.sum() == pytest.approx(y.sum(), rel=0.02)
+    assert np.abs(predictive.quantile(0.5) - usual).mean() < 0.4
+
+
+@slow
+def test_a_learner_does_not_lose_them_when_it_learns_the_scales_again():
+    X, y, _ = ledger(200, 0)
+    y[[3, 30, 60]] += 400.0
+    learner = be.ActiveLearner(be.KernelMachineRegressor(random_state=0).fit(X[:100], y[:100]))
+    assert learner.tell(X[100:], y[100:]).model.predict(X).mean() > y.mean() - 1.0
+
+
 @pytest.mark.parametrize("size", [4_000.0, pytest.param(-4_000.0, marks=slow)])
 def test_a_lone_row_is_named_with_what_it_would_add(size):
     X, y, usual = ledger(100, 1, size)

@@ -20,8 +20,12 @@ def test_survival_in_whole_years_is_kaplan_meiers(kind):
         np.testing.assert_allclose(1 - model.predictive(ARMS[:2]).cdf(year), (years > year).mean(axis=0), atol=0.05)
 
 
-def test_the_chance_of_a_rating_or_less_includes_all_of_that_rating():
+@pytest.mark.parametrize(
+    "written", [np.float64, lambda rating: np.float32(36.0 + rating / 10)], ids=["whole", "tenths"]
+)
+def test_the_chance_of_a_rating_or_less_includes_all_of_that_rating(written, tmp_path):
     ratings = np.clip(np.random.default_rng(0).normal([2.5, 3.5], 1.0, (400, 2)).round(), 1, 5)
-    predictive = be.BayesianELMRegressor(10, random_state=0).fit(ARMS, ratings.ravel()).predictive(ARMS[:2])
+    be.BayesianELMRegressor(10, random_state=0).fit(ARMS, written(ratings.ravel())).save(tmp_path / "model.belm")
+    predictive = be.load(tmp_path / "model.belm").predictive(ARMS[:2])
     for value in (0.9, 1, 2, 2.9, 3, 4, 5):
-        np.testing.assert_allclose(predictive.cdf(value), (ratings <= value).mean(axis=0), atol=0.05)
+        np.testing.assert_allclose(predictive.cdf(written(value)), (ratings <= value).mean(axis=0), atol=0.05)

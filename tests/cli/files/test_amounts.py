@@ -39,12 +39,13 @@ def test_millimolar_is_not_millions(read):
         read([*(f"{k}.5 M" for k in range(1, 40)), "500 mM"])
 
 
-def test_a_frames_amounts_are_numbers_in_the_currency_of_training():
-    X, y = pd.DataFrame({"budget": ["$56.7M", "$312K", "$950", "$1,250.50"]}), [56.7e6, 312e3, 950, 1250.5]
-    column = be.ELMRegressor(5).fit(X, y)._fitted.layer._encoder.used[0]
-    np.testing.assert_allclose(column.numbers(X["budget"]), y)
-    with pytest.raises(be.InputError, match="holds '€5K'"):
-        column.numbers(pd.Series(["$5K", "€5K"]))
+@pytest.mark.parametrize("spelling", ["${}.5M", "$1,{}00", "1.{}00 €", "{}K"])
+def test_a_frames_amounts_are_not_left_out_like_names(spelling):
+    X = pd.DataFrame({"budget": [*map(spelling.format, range(1, 30)), "950"], "age": range(30)})
+    with pytest.raises(be.InputError, match="'budget' holds amounts as text"):
+        be.ELMRegressor(5).fit(X, X["age"])
+    X["budget"] = [*(f"paid {each} late" for each in X["budget"][:-1]), "$5"]
+    assert "'budget': left out" in be.ELMRegressor(5).fit(X, X["age"]).notes_[0]
 
 
 @pytest.mark.parametrize(("n_words", "is_refused"), [(40, True), (41, False)])
