@@ -4,20 +4,26 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api import types
 
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask
-from .cells import CURRENCIES, MAGNITUDES, MISSING, common_unit, parse_booleans, parse_numbers, plain_numbers
-from .dates import ANY_ORDER, digit_layouts, have_zone, look_like_dates, parse_dates, parse_digits
+from .dates import ANY_ORDER, digit_layouts
 from .frames import hashed, label_of, listing
+from .series import (
+    are_amounts,
+    as_numbers,
+    distinct_text,
+    holds_dates,
+    holds_durations,
+    holds_text,
+    read_days,
+    read_numbers,
+)
 
 Scaling = Literal["robust", "standard", "unit"]
 
@@ -28,7 +34,6 @@ _FEW_LEVELS, _MOST_LEVELS = 100, 500
 _MOST_INDICATOR_CELLS = 4_000_000
 """Of one column, in the rows that its rules are learned from."""
 _HASHES_A_POOLED_NAME = 200
-_FEW_NUMBERS, _FEW_WORDS, _ROWS_A_LEVEL = 10, 3, 5
 _UNCLEAR_DATES = "its dates may put the day or the month first; use pd.to_datetime"
 _IDENTIFIER_NAME = re.compile(r"(?i:^(id|index|row|unnamed: \d+)$|[ _.-]id$|^id[ _.-])|[a-z]I[Dd]$")
 
@@ -128,14 +133,14 @@ class NumericColumn:
 
     def numbers(self, column: pd.Series) -> Array:
         """The cells as they are, with dates in days and NaN for an empty cell."""
-        if self.is_duration is False and _is_duration(column):
+        if self.is_duration is False and holds_durations(column):
             raise InputError(
                 f"Column {self.name!r} held plain numbers in training, and now holds durations; divide them by the "
                 "unit that training had, as in duration / pd.Timedelta(days=1)."
             )
         if not self.is_date:
-            return _numbers(self.name, column)
-        days, has_zone = _days(self.name, column, self.digit_layout)
+            return read_numbers(self.name, column)
+        days, has_zone = read_days(self.name, column, self.digit_layout)
         if {has_zone, self.has_zone} == {True, False}:
             had, remedy = ("with", "give these theirs") if self.has_zone else ("without", "leave it off these")
             raise InputError(
@@ -232,9 +237,10 @@ class TextColumn:
         named, n_named = kept.drop("", errors="ignore"), counts.drop("", errors="ignore").sum()
         repeat = named[named >= 5].sum() >= 0.2 * n_named or named[named > 1].sum() >= 0.5 * n_named
         if not repeat and len(counts) > min(10, len(column) // 2):
-            if pc.all(pc.match_substring_regex(_distinct_text(column)[1], ANY_ORDER)).as_py():
+            cells = distinct_text(column)[1].drop_null()
+            if pc.all(pc.match_substring_regex(cells, ANY_ORDER)).as_py():
                 return UnusedColumn(name, _UNCLEAR_DATES)
-            if _are_amounts(cells := _distinct_text(column)[1].drop_null()):
+            if are_amounts(cells):
                 raise InputError(
                     f"Column {name!r} holds amounts as text, such as {cells[0].as_py()!r}; convert them to numbers, as "
                     "the command line does for a file, or drop the column."
@@ -305,18 +311,18 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
-    is_date, layouts, has_zone = _is_date(column), [], None
+    is_date, layouts, has_zone = holds_dates(column), [], None
     if not is_date:
-        if _is_text(name, column):
+        if holds_text(name, column):
             return TextColumn.learn(name, column, scaling)
-        values = _numbers(name, column)
+        values = read_numbers(name, column)
         layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
         if len(layouts) > 1:
             return UnusedColumn(name, _UNCLEAR_DATES)
         is_date = bool(layouts)
     layout = layouts[0] if layouts else NumericColumn.digit_layout
     if is_date:
-        values, has_zone = _days(name, column, layout)
+        values, has_zone = read_days(name, column, layout)
     present = values[~np.isnan(values)]
     if not len(present):
         return UnusedColumn(name, "it is empty")
@@ -325,7 +331,7 @@ def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     if _IDENTIFIER_NAME.search(name) and not (present % 1).any() and len(np.unique(present)) == len(values):
         return UnusedColumn(name, "its name and its distinct whole numbers mark it as an identifier")
     learned = NumericColumn.learn(name, values, is_date, scaling)
-    return replace(learned, has_zone=has_zone, digit_layout=layout, is_duration=_is_duration(column))
+    return replace(learned, has_zone=has_zone, digit_layout=layout, is_duration=holds_durations(column))
 
 
 def _skew(x: Array) -> float:
@@ -349,110 +355,6 @@ def _essences(texts: Sequence[str] | np.ndarray) -> np.ndarray:
     """The number that each label spells, "" for a missing value, or else the label. Long codes stay apart."""
     values, words = as_numbers(cells := pd.Series(texts, dtype=object))
     return np.where(words | (np.abs(values) >= 2**53), cells, np.where(np.isnan(values), "", values.astype(object)))
-
-
-def _is_date(column: pd.Series) -> bool:
-    if (kind := types.infer_dtype(column)) != "string":
-        return kind in ("datetime64", "datetime", "date", "period")
-    text = _distinct_text(column)[1].drop_null()
-    shaped = pc.all(pc.and_not(look_like_dates(text), pc.match_substring_regex(text, ANY_ORDER))).as_py()
-    # Codes such as 1234-56-78 only have the shape of dates.
-    return bool(shaped and 2 * parse_dates(text).null_count <= len(text))
-
-
-def _is_text(name: str, column: pd.Series) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return True
-    if column.dtype.kind in "biufc" or _is_duration(column):
-        return False
-    for cell in column if column.dtype == object else ():
-        if isinstance(cell, dict | list | set | np.ndarray):
-            raise TypeError(f"Column {name!r} holds a {type(cell).__name__}: argument must be a string or a number.")
-    values, words = as_numbers(column)
-    numbers = values[~np.isnan(values)]
-    # Many different numbers among a few words are a numeric column with typos, which `_numbers` reports.
-    n_distinct = len(np.unique(numbers))
-    seldom_repeat = len(numbers) < _ROWS_A_LEVEL * n_distinct
-    # Codes such as a ticket's have digits beside their letters.
-    are_remarks = words.sum() <= len(numbers) and not column[words].astype(str).str.contains(r"\d").any()
-    are_few = column[words].nunique() <= _FEW_WORDS
-    are_strays = words.sum() <= 0.1 * len(numbers) or (seldom_repeat and (are_few or are_remarks))
-    return bool(words.any()) and not (are_strays and n_distinct > _FEW_NUMBERS)
-
-
-def _are_amounts(cells: pa.Array) -> bool:
-    """Whether most are like $1,250 or 56.7M. A frame has no option to say what their points and commas mean."""
-    unit = common_unit(cells, loosely=True)
-    n_words = min(parse_numbers(cells, mark, unit).null_count for mark in ".,")
-    return unit in (MAGNITUDES, *CURRENCIES) and 2 * n_words < len(cells)
-
-
-def _is_duration(column: pd.Series) -> bool:
-    return types.infer_dtype(column) in ("timedelta", "timedelta64")
-
-
-def _distinct_text(column: pd.Series) -> tuple[Indices, pa.Array]:
-    """Each cell's position among the distinct cells, and those as text, which is null for a missing value."""
-    codes, distinct = pd.factorize(column.astype(object))
-    cells = [repr(float(cell)) if isinstance(cell, Real) else str(cell).strip() for cell in distinct]
-    # An empty cell has the position -1.
-    return codes, pa.array([None if cell in MISSING else cell for cell in (*cells, "")], pa.string())
-
-
-def as_numbers(column: pd.Series) -> tuple[Array, Mask]:
-    """Cells as numbers, and which of them are words. 1,234 can be read in two ways, so it is a word."""
-    codes, text = _distinct_text(column)
-    if (numbers := plain_numbers(text)) is None:
-        numbers = parse_numbers(pc.if_else(pc.match_substring(text, ","), None, text))
-        numbers = pc.coalesce(numbers, parse_booleans(text).cast(pa.float64()))
-    words = pc.and_(numbers.is_null(), text.is_valid())
-    return numbers.to_numpy(zero_copy_only=False)[codes], words.to_numpy(zero_copy_only=False)[codes]
-
-
-def _numbers(name: str, column: pd.Series) -> Array:
-    if column.dtype.kind == "c":
-        raise InputError(f"Complex data not supported, but column {name!r} holds complex numbers.")
-    if _is_duration(column):
-        column = pd.to_timedelta(column).dt.total_seconds()
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        values, words = as_numbers(column)
-        if words.any():
-            raise InputError(
-                f"Column {name!r} holds numbers, but {_first_of(column, words)}; correct that, or empty every such "
-                'cell with pd.to_numeric(errors="coerce"), or train with the column as a category.'
-            )
-    if (infinite := np.isinf(values)).any():
-        raise InputError(f"Column {name!r} is infinite in row {column.index[infinite][0]}; correct or empty it.")
-    return values
-
-
-def _days(name: str, column: pd.Series, digit_layout: str) -> tuple[Array, bool | None]:
-    """Days since 1970, and whether the dates state a time zone."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.start_time
-    if column.dtype.kind == "M":
-        dates, has_zone = column, None if column.isna().all() else column.dt.tz is not None
-    else:
-        codes, text = _distinct_text(column)
-        has_zone, numbers = have_zone(name, text), plain_numbers(text)
-        if numbers is None:
-            dates = parse_dates(text).to_pandas().iloc[codes]
-        else:
-            dates = parse_digits(numbers.to_numpy(zero_copy_only=False), digit_layout).iloc[codes]
-        if (wrong := dates.isna().to_numpy() & text.is_valid().to_numpy(zero_copy_only=False)[codes]).any():
-            raise InputError(
-                f"Column {name!r} holds dates, but {_first_of(column, wrong)}; write each as year-month-day, or "
-                "empty it."
-            )
-    since = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC", unit="s")
-    return (since / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan), has_zone
-
-
-def _first_of(column: pd.Series, is_wrong: Mask) -> str:
-    first = f"row {column.index[is_wrong][0]} holds {column[is_wrong].astype(object).iloc[0]!r}"
-    return first if is_wrong.sum() == 1 else f"{first} (the first of {is_wrong.sum():,} such cells)"
 
 
 def _cells(count: int) -> str:

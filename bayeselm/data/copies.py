@@ -32,14 +32,15 @@ def find_originals(inputs: np.ndarray, outcomes: np.ndarray, numbers: np.ndarray
         cells * len(cells) + values, return_index=True, return_inverse=True, return_counts=True
     )
     # A table that was appended to itself has every row a multiple of that many times.
-    sizes = np.full(len(counts), np.gcd.reduce(counts))
+    times = np.gcd.reduce(counts)
+    sizes = np.full(len(counts), times)
     is_unanimous = np.bincount(cells[first])[cells[first]] == 1
     if _agree_beyond_chance(cells[first], values[first], counts // sizes, is_unanimous):
         sizes = np.where(is_unanimous, counts, sizes)
     if sizes.max() == 1:
         return None
     are_few = _DISTINCT_ROWS_A_COPY * np.median(sizes) > len(counts)
-    if are_few and (numbers is None or _are_coarse(numbers[first], is_appended=np.gcd.reduce(counts) > 1)):
+    if are_few and (numbers is None or _are_coarse(numbers[first], is_appended=times > 1)):
         return None
     order = np.argsort(ties, kind="stable")
     within = np.arange(len(ties)) - np.searchsorted(ties[order], ties[order])

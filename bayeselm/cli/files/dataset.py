@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...data.columns import as_numbers
 from ...data.frames import listing
 from ...data.limits import MAX_CLASSES
+from ...data.series import as_numbers
 from ...data.task import infer_task
 from ...errors import InputError
 from .names import counted, find_column, short
