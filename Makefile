@@ -34,7 +34,7 @@ test-lowest: $(UV)
 	$(call pytest_in,$(LOWEST_VENV)) $(TESTS)
 
 # Comparisons and reports on two mixes that pip may choose: new PyMC with an earlier ArviZ 1, and ArviZ 0.23 with new parts.
-test-mixed: TESTS ?= tests/test_stacks.py tests/analysis tests/reporting
+test-mixed: TESTS ?= tests/test_versions.py tests/analysis tests/reporting
 test-mixed: $(UV)
 	set -e; for mix in 'pymc>=6.5 arviz==1.2.0 arviz-stats==1.2.0' 'pymc<6 arviz<1 arviz-stats>=1.3.3 numba>=0.65'; do \
 		$(UV) venv --quiet --clear --python $(MIXED_PYTHON) $(MIXED_VENV); \

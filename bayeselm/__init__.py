@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .hidden.radial import FuzzyRBF, RandomRBF
     from .hidden.random import IdentityLayer, RandomLayer
     from .hidden.steps import StepLayer
-    from .latent import Latent
+    from .latent.function import Latent
     from .priors import Prior
     from .reporting.document import report
 
@@ -46,7 +46,7 @@ _HOMES = {
     "InputError": "errors",
     "KernelMachineClassifier": "estimators.models",
     "KernelMachineRegressor": "estimators.models",
-    "Latent": "latent",
+    "Latent": "latent.function",
     "Layer": "hidden.custom",
     "Prior": "priors",
     "RandomLayer": "hidden.random",

@@ -7,21 +7,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .data.censoring import split_survival
-from .data.chunks import SAMPLE_ROWS, Chunk, InMemory, Source, Survey
-from .data.encoding import Encoded, TableEncoder
-from .data.register import Register, keys_of
-from .data.rows import EncodedRows, Inputs
-from .data.targets import ClassTargets, Targets
+from .budget import Budget
+from .distributions.class_link import Link
+from .distributions.forecast import AnyForecast
 from .errors import InputError
 from .hidden.base import HiddenLayer
 from .hidden.units import HiddenMap
-from .likelihoods.class_link import Link
-from .likelihoods.forecast import AnyForecast
 from .linalg.arrays import Array, Indices, Mask, blocks
-from .readouts.base import Readout
-from .selection.calibration import fit_link
-from .selection.training import LEARNING_ROWS, Training
+from .members.base import Member
+from .stack.calibration import fit_link
+from .table.censoring import split_survival
+from .table.chunks import Chunk, InMemory, Source, Survey
+from .table.encoding import Encoded, TableEncoder
+from .table.register import Register, keys_of
+from .table.rows import EncodedRows, Inputs
+from .table.targets import ClassTargets, Targets
+from .training import Training
 
 T = TypeVar("T")
 
@@ -91,7 +92,7 @@ class Fitted:
     layer: HiddenLayer
     """The main one."""
     targets: Targets
-    readout: Readout
+    readout: Member
     link: Link | None
     count: int
     register: Register
@@ -103,7 +104,7 @@ class Fitted:
     """Rows of zero weight."""
 
     @classmethod
-    def of(cls, layer: HiddenLayer, coding: Coding, readout: Readout, training: Training, keep: bool) -> "Fitted":
+    def of(cls, layer: HiddenLayer, coding: Coding, readout: Member, training: Training, keep: bool) -> "Fitted":
         targets, units = coding.targets, training.units
         link = fit_link(readout, units, targets.counts) if isinstance(targets, ClassTargets) else None
         return cls(
@@ -113,7 +114,7 @@ class Fitted:
             link,
             training.count,
             _register(training),
-            training.subset(LEARNING_ROWS) if keep else None,
+            training.subset(Budget.learning_rows) if keep else None,
             training.layers[1:],
             coding.weight_unit,
         )
@@ -183,7 +184,7 @@ class Fitted:
             entries[self.register.rows.positions] = np.arange(len(self.register.keys))
             return entries
         try:
-            found = [keys_of(self.coding(table.take(rows))) for rows in blocks(len(entries), SAMPLE_ROWS)]
+            found = [keys_of(self.coding(table.take(rows))) for rows in blocks(len(entries), Budget.sample_rows)]
         except InputError:  # The model cannot even read these rows.
             return entries
         return self.register.entries_of(np.concatenate(found))
@@ -199,7 +200,7 @@ class Fitted:
         """The training table in any order, encoded, with what the fit was told of each row. Of many rows, a sample."""
         table, register = Chunk.of(X, split_survival(y, None)[0]), self.register
         if not (register.extras or self.n_left_out) and self._is_training_table(table):
-            rows = self.coding(table.at_most(SAMPLE_ROWS))
+            rows = self.coding(table.at_most(Budget.sample_rows))
             return register.as_units(replace(rows, places=rows.positions))
         if not self.is_whole(entries := self.entries_of(table)):
             raise InputError(
@@ -207,6 +208,6 @@ class Fitted:
                 "exist only for those; score other rows with predictive(X).logpdf(y)."
             )
         places = np.flatnonzero(entries >= 0)
-        listed = replace(register.rows[entries[places]], places=places).at_most(SAMPLE_ROWS)
+        listed = replace(register.rows[entries[places]], places=places).at_most(Budget.sample_rows)
         given = self.coding(table.take(np.asarray(listed.places)))
         return register.as_units(replace(listed, Z=given.Z, Y=given.Y))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .data.frames import listing
 from .errors import InputError
 from .linalg.arrays import Array
+from .table.frames import listing
 
 Point = dict[str, Array]
 """A value for each hyperparameter, by name."""

@@ -18,7 +18,7 @@ import pymc  # noqa: F401  Imported here so that no fit is charged for it.
 from shared import data_folder, show
 
 import bayeselm as be
-from bayeselm.stacks import as_tree
+from bayeselm.versions import as_tree
 
 NUTS = {"inference": "nuts", "sampler_kwargs": {"cores": 1}}
 

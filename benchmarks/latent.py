@@ -20,8 +20,8 @@ from scipy.special import logsumexp
 from shared import data_folder, show
 
 import bayeselm as be
-from bayeselm.model.backend import pm
-from bayeselm.stacks import as_tree
+from bayeselm.graphs.backend import pm
+from bayeselm.versions import as_tree
 
 TABLES = {"SaratogaHouses": "bart", "NMES1988": "bart", "OJ": "bart", "attenu": "hsgp", "Franke": "hsgp"}
 IS_NEW = int(pm.__version__.partition(".")[0]) >= 6

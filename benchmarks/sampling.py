@@ -14,8 +14,8 @@ from shared import show, timed, uci
 from threadpoolctl import threadpool_limits
 
 import bayeselm as be
-from bayeselm.model.backend import pm
-from bayeselm.stacks import as_tree
+from bayeselm.graphs.backend import pm
+from bayeselm.versions import as_tree
 
 CHAINS = 2
 GP_RUN = {"tune": 8, "draws": 8, "max_treedepth": 3}

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
 import bayeselm as be
+from bayeselm.graphs.backend import pm
 from bayeselm.kernels.stationary import KERNELS
-from bayeselm.model.backend import pm
 
 X_ALL, Y_ALL = uci("kin8nm")
 Y_ALL = scale(Y_ALL)

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayeselm.data.rows import EncodedRows, Inputs
+from bayeselm.gp.evidence import LatentEvidence
+from bayeselm.gp.process import Part, SumOfParts
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap, IdentityUnits, ProjectionUnits
 from bayeselm.kernels import RBF, Linear, Matern52
 from bayeselm.likelihoods import Parameter
 from bayeselm.likelihoods.observations import Observations
 from bayeselm.priors import FLAT
-from bayeselm.solvers.evidence import LatentEvidence
-from bayeselm.solvers.parts import Part, SumOfParts
+from bayeselm.table.rows import EncodedRows, Inputs
 
 
 def random_point(prior):

@@ -8,7 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 import bayeselm as be
-from bayeselm.solvers import posterior
+from bayeselm.gp import posterior
 
 (X, Y), (POOL, POOL_Y) = waves(50), waves(200, seed=1)
 

@@ -11,7 +11,7 @@ from scipy import integrate, stats
 import bayeselm as be
 from bayeselm.active.improvement import Improvement, log_improvement
 from bayeselm.cli import main
-from bayeselm.readouts.stack import Stack
+from bayeselm.stack.stack import Stack
 
 GRID = np.linspace(0.0, 1.0, 101)[:, None]
 TRIED = np.linspace(0.02, 0.98, 24)[:, None]

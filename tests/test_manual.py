@@ -74,8 +74,8 @@ def test_trials(run):
 @pytest.mark.slow
 def test_your_own_pymc_model(run, monkeypatch):
     """The notebook samples such a model in earnest, so here draws from the prior stand in for the posterior."""
-    from bayeselm.model.backend import interpreted, pm
-    from bayeselm.stacks import as_tree, to_user_format
+    from bayeselm.graphs.backend import interpreted, pm
+    from bayeselm.versions import as_tree, to_user_format
 
     def from_the_prior(**_):
         tree = as_tree(pm.sample_prior_predictive(5, random_seed=0))

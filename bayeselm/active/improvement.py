@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.special import erfcx, logsumexp, ndtr
 
-from ..data.rows import Inputs
-from ..likelihoods.forecast import Forecast
+from ..distributions.forecast import Forecast
 from ..linalg.arrays import LOG_TWO_PI, Array, Indices, blocks
-from ..readouts.base import LatentReadout, Readout
+from ..members.base import LatentMember, Member
+from ..table.rows import Inputs
 
 _BLOCK_ROWS = 200
 
@@ -60,7 +60,7 @@ class _Belief:
 
 @dataclass(frozen=True, eq=False)
 class _Adviser:
-    readout: LatentReadout
+    readout: LatentMember
     sign: float
     """Of the change in f that serves the goal."""
     best: Array
@@ -69,7 +69,7 @@ class _Adviser:
     """Its weight, times what a unit of f is worth in y at the best row."""
 
     @classmethod
-    def of(cls, readout: LatentReadout, weight: float, known: Array, maximise: bool) -> "_Adviser":
+    def of(cls, readout: LatentMember, weight: float, known: Array, maximise: bool) -> "_Adviser":
         forecast, step = readout.forecast(settings(readout, known)), float(readout.deviation[0])
         # A user's likelihood may take f for a rate, which lowers y.
         sign = 1.0 if (_slope(forecast, step) >= 0.0) == maximise else -1.0
@@ -89,7 +89,7 @@ class Improvement:
     advisers: tuple[_Adviser, ...]
 
     @classmethod
-    def over(cls, readout: Readout, known: Array, maximise: bool) -> "Improvement":
+    def over(cls, readout: Member, known: Array, maximise: bool) -> "Improvement":
         return cls(tuple(_Adviser.of(each, weight, known, maximise) for each, weight in readout.advisers))
 
     def _log_gains(self, beliefs: list[_Belief]) -> Array:

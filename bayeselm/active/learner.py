@@ -12,20 +12,20 @@ from scipy.special import entr
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
-from ..data.chunks import Chunk, is_vector
-from ..data.columns import UnusedColumn, learn_column
-from ..data.frames import is_named, listing
-from ..data.register import Register
-from ..data.rows import EncodedRows
-from ..data.targets import ClassTargets, label_counts
+from ..budget import Budget
+from ..distributions.forecast import pooled_moments
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..fitted import Fitted
 from ..hidden.base import Seed, positive_integer
-from ..likelihoods.forecast import pooled_moments
 from ..linalg.arrays import Array, Indices, Mask
-from ..linalg.batches import diverse_batch
-from ..selection.training import LEARNING_ROWS
+from ..table.chunks import Chunk, is_vector
+from ..table.columns import UnusedColumn, learn_column
+from ..table.frames import is_named, listing
+from ..table.register import Register
+from ..table.rows import EncodedRows
+from ..table.targets import ClassTargets, label_counts
+from .batches import diverse_batch
 from .improvement import Improvement, settings
 from .space import Bounds, Space
 
@@ -326,7 +326,7 @@ def _listed(fitted: Fitted, chunk: Chunk) -> Fitted:
         targets=targets.counting(chunk.y) if isinstance(targets, ClassTargets) else targets,
         count=fitted.count + len(rows),
         register=fitted.register.followed_by(Register.of(rows)),
-        reservoir=fitted.reservoir and fitted.reservoir.followed_by(rows).at_most(LEARNING_ROWS),
+        reservoir=fitted.reservoir and fitted.reservoir.followed_by(rows).at_most(Budget.learning_rows),
     )
 
 

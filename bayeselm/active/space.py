@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from ..data.columns import NumericColumn, TextColumn, UnusedColumn, labels
-from ..data.encoding import TableEncoder
-from ..data.frames import listing
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array
+from ..table.columns import NumericColumn, TextColumn, UnusedColumn, labels
+from ..table.encoding import TableEncoder
+from ..table.frames import listing
 from .relations import Relations
 
 _N_SPREAD, _N_KEPT, _N_NEAR = 1_000, 8, 200

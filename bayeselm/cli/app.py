@@ -141,7 +141,8 @@ def demo(
     quiet: Quiet = False,
 ) -> None:
     """Write reports on two tables that scikit-learn ships."""
-    from .reports import Choices, run_demo
+    from .modelling import Choices
+    from .reports import run_demo
 
     run_demo(output, Choices(seed, progress=not quiet))
 
@@ -168,7 +169,10 @@ def report(
     settings: Given,
 ) -> None:
     """Fit a suite of models, compare and diagnose them, and write one HTML page."""
-    from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_report
+    from .files.options import ReadOptions
+    from .modelling import Choices
+    from .reports import ComparisonOptions, run_report
+    from .roles import Roles
 
     roles = Roles(target, time=time, likelihood=settings.get("likelihood"), **columns)
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
@@ -193,7 +197,10 @@ def compare(
     settings: Given,
 ) -> None:
     """Rank a suite of models by how well they predict unseen rows."""
-    from .reports import Choices, ComparisonOptions, ReadOptions, Roles, run_compare
+    from .files.options import ReadOptions
+    from .modelling import Choices
+    from .reports import ComparisonOptions, run_compare
+    from .roles import Roles
 
     roles = Roles(target, time=time, likelihood=settings.get("likelihood"), **columns)
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
@@ -217,7 +224,10 @@ def fit(
     settings: Given,
 ) -> None:
     """Fit one model on a table, and save it."""
-    from .fitting import Choices, ReadOptions, Roles, run_fit
+    from .files.options import ReadOptions
+    from .fitting import run_fit
+    from .modelling import Choices
+    from .roles import Roles
 
     roles = Roles(target, likelihood=settings.get("likelihood"), **columns)
     choices = Choices(seed, progress=not quiet, **settings)
@@ -251,7 +261,8 @@ def predict(
     reading: Given,
 ) -> None:
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
-    from .predicting import ReadOptions, Request, run_predict
+    from .files.options import ReadOptions
+    from .predicting import Request, run_predict
 
     request = Request(identifiers or (), prob, explain, exposure, group, above or ())
     run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)
@@ -277,7 +288,8 @@ def suggest(
     reading: Given,
 ) -> None:
     """List the rows most worth labelling next, or the experiments most likely to beat the best so far."""
-    from .suggesting import ReadOptions, Search, run_suggest
+    from .files.options import ReadOptions
+    from .suggesting import Search, run_suggest
 
     search = Search(n, criterion, maximize, minimize, bounds or (), seed)
     run_suggest(model, pool, ReadOptions(**reading), identifiers or (), search, output)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeVar
 
-from ..data.chunks import Chunk, Streamed
-from ..data.partitions import Opaque, sending_large_objects
 from ..errors import InputError
+from ..table.chunks import Chunk, Streamed
+from ..table.partitions import Opaque, sending_large_objects
 
 S = TypeVar("S")
 T = TypeVar("T")

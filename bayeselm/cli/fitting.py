@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ..atomic import check_output
-from ..data.chunks import Streamed
 from ..errors import InputError
 from ..estimators.summary import facts
+from ..table.chunks import Streamed
 from .console import inform, show
 from .files.dataset import Dataset
 from .files.options import Reading, ReadOptions

@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 
 from ..atomic import check_output
-from ..data.frames import listing
 from ..errors import InputError
 from ..progress import Step, progress_bar
+from ..table.frames import listing
 from .console import inform, show
 from .files.writing import write_table
 

@@ -13,16 +13,17 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from ..atomic import check_output
-from ..data.columns import TextColumn
-from ..data.frames import listing
 from ..errors import DataWarning, InputError
 from ..estimators.families import Bayesian
 from ..estimators.loading import load
+from ..table.columns import TextColumn
+from ..table.frames import listing
 from .console import inform
 from .explaining import contribution_columns, credible_columns
 from .files.dataset import WHOLE_NUMBER, group_labels
 from .files.names import find_column, folded
-from .files.reading import FileTable, ReadOptions, is_large, read_chunks, read_table
+from .files.options import ReadOptions
+from .files.reading import FileTable, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
 from .files.writing import write_table
 from .remembering import remembered, remembered_exposure

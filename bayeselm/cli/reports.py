@@ -19,7 +19,8 @@ from ..reporting.sections import comparison_table, merged_notes
 from .console import aligned, inform, show
 from .files.dataset import Dataset
 from .files.names import find_column
-from .files.reading import ReadOptions, is_large, read_table
+from .files.options import ReadOptions
+from .files.reading import is_large, read_table
 from .files.writing import write_table
 from .modelling import Choices, announce
 from .roles import Roles

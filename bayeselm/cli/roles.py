@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.frames import label_of, listing
 from ..errors import InputError
+from ..table.frames import label_of, listing
 from .files.dataset import Dataset, make_dataset
 from .files.names import find_column, short
-from .files.reading import FileTable, ReadOptions
+from .files.options import ReadOptions
+from .files.reading import FileTable
 
 _CLASS_LIKELIHOODS = ("categorical", "ordinal")
 _NUMBER_LIKELIHOODS = (

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.frames import listing
-from ..data.limits import MAX_CLASSES
-from ..data.task import ROWS_THAT_SETTLE_A_VALUE, infer_task
 from ..errors import InputError
+from ..table.frames import listing
+from ..table.limits import MAX_CLASSES
+from ..table.task import ROWS_THAT_SETTLE_A_VALUE, infer_task
 from .console import inform
 from .files.dataset import WHOLE_NUMBER, Dataset
 from .files.names import find_column

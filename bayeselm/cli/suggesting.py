@@ -11,11 +11,11 @@ import pandas as pd
 
 from ..active import ActiveLearner
 from ..atomic import check_output
-from ..data.columns import TextColumn
-from ..data.encoding import TableEncoder
-from ..data.frames import column_names
 from ..errors import InputError
 from ..estimators.loading import load
+from ..table.columns import TextColumn
+from ..table.encoding import TableEncoder
+from ..table.frames import column_names
 from .console import inform
 from .files.names import find_column
 from .files.options import Reading, ReadOptions

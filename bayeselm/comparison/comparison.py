@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..data.censoring import split_survival
-from ..data.frames import as_frame, as_targets, listing
-from ..data.task import infer_task
 from ..errors import InputError, SamplingWarning, warn
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
 from ..progress import Step, progress_bar
+from ..table.censoring import split_survival
+from ..table.frames import as_frame, as_targets, listing
+from ..table.task import infer_task
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
 from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure
 from .folds import FoldPlan, plan_folds
@@ -185,7 +185,7 @@ def run_comparison(
     models: dict[str, Any], task: Task, plan: FoldPlan, method: str, step: Step, keep_fits: bool = False
 ) -> Comparison:
     if any(isinstance(learner(model), Bayesian) for model in models.values()):
-        import_module("..model.backend", __package__)  # Or the first model's time would include importing PyMC.
+        import_module("..graphs.backend", __package__)  # Or the first model's time would include importing PyMC.
     entries: dict[str, Entry] = {}
     runs: dict[str, CrossValidation] = {}
     likelihoods: list[list[str]] = []

@@ -10,11 +10,11 @@ from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-from ..data.columns import NumericColumn, learn_column
-from ..data.frames import column_names
 from ..errors import InputError
 from ..hidden.random import IdentityLayer
 from ..linalg.arrays import Array, Indices, subset
+from ..table.columns import NumericColumn, learn_column
+from ..table.frames import column_names
 from .cross_validation import cross_validate
 from .fitting import expected, for_every_class
 from .folds import Fold, plan_folds

@@ -15,12 +15,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from ..data.frames import is_named
 from ..errors import DataWarning
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array
-from ..selection.proposals import allows_exposure
+from ..stack.proposals import allows_exposure
+from ..table.frames import is_named
 from .imputation import with_bounds_imputed
 from .recalling import is_fitted_on
 from .task import Rows, Task

@@ -9,11 +9,11 @@ from scipy import stats
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
-from ..data.columns import NumericColumn, UnusedColumn, labels, learn_column
-from ..data.frames import column_names
-from ..data.rows import stratified
 from ..errors import InputError
 from ..linalg.arrays import Array, subset
+from ..table.columns import NumericColumn, UnusedColumn, labels, learn_column
+from ..table.frames import column_names
+from ..table.rows import stratified
 from .task import Task
 
 _FEWEST_ROWS, _MOST_ROWS, _IN_STEP = 30, 3_000, 0.99

@@ -7,9 +7,9 @@ import arviz_stats
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from ..distributions.forecast import AnyForecast
 from ..export.inference_data import tree_for_psis
 from ..export.leave_one_out import LeaveOneOut
-from ..likelihoods.forecast import AnyForecast
 from ..linalg.arrays import Array
 from .bins import Bins
 from .scores import IMPOSSIBLE, Scores

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .. import stacks
+from .. import versions
 from ..linalg.arrays import Array
 from .scores import Scores
 
@@ -46,12 +46,12 @@ def _stacking_weights(scores: dict[str, Scores]) -> pd.Series:
         pointwise = pointwise.iloc[np.searchsorted(counts.cumsum(), (np.arange(size) + 0.5) * counts.sum() / size)]
     # The weights underflow on one extreme row, and are unchanged by a shift of any row.
     shifted = pointwise.sub(pointwise.max(axis=1), axis=0)
-    return stacks.compare({name: _elpd_data(shifted[name].to_numpy()) for name in scores})["weight"].astype(float)
+    return versions.compare({name: _elpd_data(shifted[name].to_numpy()) for name in scores})["weight"].astype(float)
 
 
 def _elpd_data(pointwise: Array) -> Any:
     n = len(pointwise)
-    return stacks.elpd_data(
+    return versions.elpd_data(
         elpd=pointwise.sum(),
         se=pointwise.std() * np.sqrt(n),
         p=0.0,

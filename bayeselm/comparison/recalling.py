@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.censoring import WHICH_ARE_CENSORED
-from ..data.frames import is_survival_array
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..fitted import Fitted
 from ..linalg.arrays import Indices, Mask
+from ..table.censoring import WHICH_ARE_CENSORED
+from ..table.frames import is_survival_array
 from .task import Task
 
 RECALLED = {"groups": "groups", "weights": "weights", "exposure": "exposure", "censored": "censoring"}

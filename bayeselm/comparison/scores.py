@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.censoring import concordance
 from ..linalg.arrays import Array, Indices, Mask, priorities
+from ..table.censoring import concordance
 from .bins import Bins, Distribution
 
 LEVEL = 0.9

@@ -5,12 +5,12 @@ from typing import Any
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from ..data.frames import listing
 from ..errors import InputError
 from ..estimators import models
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
+from ..table.frames import listing
 from .trees import TreesClassifier, TreesRegressor
 
 _KERNEL = (models.KernelMachineRegressor, models.KernelMachineClassifier)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..data.censoring import censoring_codes, check_censorable, split_survival
-from ..data.chunks import Chunk, is_vector
-from ..data.columns import UnusedColumn, learn_column
-from ..data.dates import parse_dates
-from ..data.frames import as_pandas, column_names, group_codes, row_amounts
-from ..data.targets import ClassTargets, RealTargets, Targets, label_counts
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
+from ..table.censoring import censoring_codes, check_censorable, split_survival
+from ..table.chunks import Chunk, is_vector
+from ..table.columns import UnusedColumn, learn_column
+from ..table.dates import parse_dates
+from ..table.frames import as_pandas, column_names, group_codes, row_amounts
+from ..table.targets import ClassTargets, RealTargets, Targets, label_counts
 from .bins import Bins
 
 Rows = Indices | slice

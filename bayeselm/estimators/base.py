@@ -15,20 +15,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.censoring import check_censorable, split_survival
-from ..data.chunks import Chunk, InMemory, Source, Survey
-from ..data.encoding import Encoded
-from ..data.frames import check_groups, group_codes
-from ..data.partitions import Partitioned, is_partitioned, map_rows
-from ..data.targets import Targets
 from ..errors import DataWarning, InputError, warn
 from ..fitted import Coding, Fitted, training_set
 from ..hidden.base import HiddenLayer, Seed, describe_inputs, positive_integer
 from ..hidden.random import RandomLayer
-from ..readouts.base import Readout
-from ..selection.proposals import ImpossibleTarget
-from ..selection.training import Training
+from ..members.base import Member
+from ..stack.proposals import ImpossibleTarget
 from ..stages import stage, stages
+from ..table.censoring import check_censorable, split_survival
+from ..table.chunks import Chunk, InMemory, Source, Survey
+from ..table.encoding import Encoded
+from ..table.frames import check_groups, group_codes
+from ..table.partitions import Partitioned, is_partitioned, map_rows
+from ..table.targets import Targets
+from ..training import Training
 from .summary import omission_warning, outlier_note, summary_html
 
 Hidden = HiddenLayer | int | Sequence[HiddenLayer | int] | None
@@ -57,7 +57,7 @@ class Estimator(BaseEstimator, ABC):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer: ...
 
     @abstractmethod
-    def _fit_readout(self, training: Training, seed: int) -> Readout: ...
+    def _fit_readout(self, training: Training, seed: int) -> Member: ...
 
     def _companion_layers(self) -> list[HiddenLayer]:
         """Those that a default model sets beside the default layer."""
@@ -119,7 +119,7 @@ class Estimator(BaseEstimator, ABC):
         fitted = Fitted.of(layers[0], coding, readout, training, self._keeps_reservoir)
         return replace(fitted, n_left_out=n_left_out)
 
-    def _learn(self, training: Training, row_names: RowNames = _by_position) -> Readout:
+    def _learn(self, training: Training, row_names: RowNames = _by_position) -> Member:
         """`_fit_readout`, with what the user must be told of single rows."""
         try:
             readout = self._fit_readout(training.units, self._seeds()[1])

@@ -8,10 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from ..data.censoring import split_survival
-from ..data.chunks import Chunk
-from ..data.frames import as_frame, row_amounts
-from ..data.rows import EncodedRows
 from ..errors import InputError
 from ..hidden.base import HiddenLayer, Seed, positive_integer
 from ..hidden.random import RandomLayer
@@ -19,14 +15,17 @@ from ..kernels.base import Kernel
 from ..likelihoods.base import Likelihood
 from ..linalg.arrays import Indices
 from ..linalg.sums import RowSums
+from ..members.base import Member
+from ..members.per_target import for_each_target
+from ..members.ridge import Ridge, fit_least_squares, solve_least_squares, state_sums
 from ..priors import Priors, speak_of_the_gaussian
-from ..readouts.base import Readout
-from ..readouts.ridge import RidgeReadout
-from ..selection.least_squares import fit_least_squares, solve_least_squares, state_sums
-from ..selection.targets import for_each_target
-from ..selection.training import Options, Training
+from ..stack.kernels import default_companions, default_design, known_directions, named_design
+from ..table.censoring import split_survival
+from ..table.chunks import Chunk
+from ..table.frames import as_frame, row_amounts
+from ..table.rows import EncodedRows
+from ..training import Options, Training
 from .base import Estimator, Hidden
-from .designs import default_companions, default_design, known_directions, named_design
 from .streaming import Streaming
 
 
@@ -60,23 +59,23 @@ class LeastSquares(Streaming):
         super()._check_censoring(n_targets)
         raise InputError("censored needs a likelihood, which an ELM lacks; use BayesianELMRegressor.")
 
-    def _fit_readout(self, training: Training, seed: int) -> Readout:
+    def _fit_readout(self, training: Training, seed: int) -> Member:
         if training.sample.exposure is not None:
             raise InputError("exposure needs a likelihood for counts, which an ELM lacks; use BayesianELMRegressor.")
         if np.isnan((training.extremes or training.sample).Y).any() or np.isnan(training.sample.Y).any():
             return for_each_target(training, lambda own: fit_least_squares(own, self.ridge))
         return fit_least_squares(training, self.ridge)
 
-    def _summary(self, first: Readout) -> Any:
+    def _summary(self, first: Member) -> Any:
         """Plain sums, from which the ridge is chosen again."""
-        return first.spectrum.as_sums(self.ridge == 0) if isinstance(first, RidgeReadout) else first
+        return first.spectrum.as_sums(self.ridge == 0) if isinstance(first, Ridge) else first
 
     def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any:
         if not isinstance(summary, RowSums):
             return super()._with_rows(summary, rows, first)
         return summary.merge(state_sums(first.hidden, summary.factored, rows))
 
-    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout:
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member:
         return solve_least_squares(training.units, summary, self.ridge) if isinstance(summary, RowSums) else summary
 
 
@@ -142,8 +141,8 @@ class Bayesian(Estimator):
     def _companion_layers(self) -> list[HiddenLayer]:
         return default_companions() if self._has_default_parts else []
 
-    def _fit_readout(self, training: Training, seed: int) -> Readout:
-        from ..selection.fit import fit_bayesian
+    def _fit_readout(self, training: Training, seed: int) -> Member:
+        from ..stack.fit import fit_bayesian
 
         directions = known_directions(self.monotonic_cst, training)
         if self._has_default_parts and len(training.layers) > 1:
@@ -273,8 +272,8 @@ class BayesianLinear(Bayesian, Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
-    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout:
-        from ..selection.fit import after_stream
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member:
+        from ..stack.fit import after_stream
 
         # While every row is still at hand, nothing need be carried over.
         if len(training.sample) == training.count:

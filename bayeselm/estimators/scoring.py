@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from ..data.censoring import WHICH_ARE_CENSORED, censoring_codes, check_censorable, concordance, split_survival
-from ..data.frames import as_pandas, as_targets, numeric_targets, row_amounts
-from ..data.partitions import is_partitioned, map_beside
 from ..errors import InputError
 from ..linalg.arrays import Array
+from ..table.censoring import WHICH_ARE_CENSORED, censoring_codes, check_censorable, concordance, split_survival
+from ..table.frames import as_pandas, as_targets, numeric_targets, row_amounts
+from ..table.partitions import is_partitioned, map_beside
 
 
 class Scoring:

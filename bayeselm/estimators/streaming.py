@@ -8,20 +8,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..data.censoring import split_survival
-from ..data.chunks import Chunk, InMemory, Survey, is_vector
-from ..data.columns import NumericColumn, learn_column
-from ..data.frames import as_frame, column_names, numeric_targets
-from ..data.rows import EncodedRows
-from ..data.targets import ClassTargets, label_counts
+from ..budget import Budget
 from ..errors import InputError
 from ..fitted import Coding, Fitted
-from ..readouts.base import Readout
-from ..selection.training import LEARNING_ROWS, Training, representative
+from ..members.base import Member
+from ..table.censoring import split_survival
+from ..table.chunks import Chunk, InMemory, Survey, is_vector
+from ..table.columns import NumericColumn, learn_column
+from ..table.frames import as_frame, column_names, numeric_targets
+from ..table.rows import EncodedRows
+from ..table.targets import ClassTargets, label_counts
+from ..training import Training, representative
 from .base import Estimator
-
-WARM_UP_ROWS = 5_000
-"""Rows held back until the column rules, the layer and the relevance are settled for good."""
 
 
 @dataclass(eq=False)
@@ -92,7 +90,7 @@ class _Running:
                 )
             self.summary = model._with_rows(self.summary, rows, self.start.readout)
             self.reservoir = representative(
-                self.reservoir.followed_by(rows), LEARNING_ROWS, isinstance(targets, ClassTargets)
+                self.reservoir.followed_by(rows), Budget.learning_rows, isinstance(targets, ClassTargets)
             )
             if isinstance(targets, ClassTargets):
                 self.coding = replace(self.coding, targets=targets.counting(chunk.y))
@@ -106,7 +104,7 @@ class Streaming(Estimator):
     _stream: _WarmUp | _Running | None = None
     _is_stale = False
 
-    def _summary(self, first: Readout) -> Any:
+    def _summary(self, first: Member) -> Any:
         """What further rows are added to."""
         return first
 
@@ -115,7 +113,7 @@ class Streaming(Estimator):
         return summary.extended(rows, first)
 
     @abstractmethod
-    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Readout: ...
+    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member: ...
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, exposure: Any = None, censored: Any = None
@@ -167,7 +165,7 @@ class Streaming(Estimator):
         self._stream, self._is_stale = stream, True
         if isinstance(stream, _WarmUp):
             self.n_features_in_ = stream.chunks[0].X.shape[1]
-            if stream.count >= WARM_UP_ROWS:
+            if stream.count >= Budget.warm_up_rows:
                 self._adopt(self._fitted)
         return self
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data.frames import listing
-from ..data.targets import ClassTargets
 from ..linalg.arrays import Indices
+from ..table.frames import listing
+from ..table.targets import ClassTargets
 
 _MOST_INPUTS_SHOWN = 8
 _MOST_ROWS_NAMED = 10

@@ -9,17 +9,17 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
-from ..data.chunks import Survey
-from ..data.encoding import Encoded
-from ..data.frames import row_amounts
-from ..data.partitions import is_partitioned
-from ..data.rows import Inputs
-from ..data.targets import ClassTargets, RealTargets
+from ..distributions.forecast import pooled_moments
 from ..errors import InputError, warn
-from ..likelihoods.forecast import pooled_moments
 from ..likelihoods.predictive import ClassPredictive, Predictive, central_levels
 from ..linalg.arrays import Array, blocks
 from ..linalg.threads import threaded
+from ..table.chunks import Survey
+from ..table.encoding import Encoded
+from ..table.frames import row_amounts
+from ..table.partitions import is_partitioned
+from ..table.rows import Inputs
+from ..table.targets import ClassTargets, RealTargets
 from .base import Estimator
 from .scoring import Scoring
 

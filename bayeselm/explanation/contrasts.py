@@ -11,11 +11,11 @@ from sklearn.base import is_classifier
 
 from ..comparison.recalling import is_ours_and_fitted, task_for
 from ..comparison.task import Task
-from ..data.columns import UnusedColumn, learn_column
-from ..data.frames import is_named, listing
-from ..data.targets import ClassTargets
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask
+from ..table.columns import UnusedColumn, learn_column
+from ..table.frames import is_named, listing
+from ..table.targets import ClassTargets
 from .balancing import RARE, calibrated, propensities
 from .counterfactuals import Counterfactuals
 from .probing import Probe

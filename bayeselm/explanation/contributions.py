@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..comparison.fitting import expected
-from ..data.columns import Column, NumericColumn, TextColumn
-from ..data.frames import listing
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..hidden.base import positive_integer
 from ..linalg.arrays import Array, Indices, blocks, subset
+from ..table.columns import Column, NumericColumn, TextColumn
+from ..table.frames import listing
 from .probing import Probe, expected_at, output_names
 
 _MOST_CELLS = 4_000_000

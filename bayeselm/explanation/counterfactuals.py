@@ -9,10 +9,10 @@ import pandas as pd
 from ..comparison.fitting import expected, fit_clone, for_every_class, unit_exposure
 from ..comparison.recalling import has_seen_some, is_ours_and_fitted
 from ..comparison.task import Task
-from ..data.rows import EncodedRows
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices
+from ..table.rows import EncodedRows
 from .balancing import fold_numbers
 from .sides import Side
 

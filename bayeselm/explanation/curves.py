@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.rows import Inputs
+from ..distributions.joint import joint_normals, latent_normals
 from ..fitted import Fitted
-from ..likelihoods.joint import joint_normals, latent_normals
 from ..linalg.arrays import Array, Indices
+from ..table.rows import Inputs
 
 _NODE = np.sqrt(3.0)
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL
-from ..data.columns import NumericColumn, labels
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..linalg.arrays import Array, Indices, subset
+from ..table.columns import NumericColumn, labels
 from .curves import expected_draws
 from .probing import Probe, output_names
 

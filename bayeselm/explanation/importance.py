@@ -14,10 +14,10 @@ from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.recalling import are_mostly_new, is_ours_and_fitted, task_for
 from ..comparison.scores import row_weights, total_and_error, with_repeats
 from ..comparison.task import Task
-from ..data.censoring import concordance_terms
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, subset
+from ..table.censoring import concordance_terms
 from .likeness import alike_inputs
 from .probing import Probe
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats.contingency import association, crosstab
 
-from ..data.columns import NumericColumn, TextColumn, labels
 from ..linalg.arrays import Array, Indices, subset
+from ..table.columns import NumericColumn, TextColumn, labels
 from .probing import Probe
 
 ALIKE = 0.9

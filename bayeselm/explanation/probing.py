@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from ..comparison.fitting import expected
-from ..data.columns import Column, UnusedColumn, learn_column
-from ..data.frames import as_frame, column_names, listing
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, blocks, subset
+from ..table.columns import Column, UnusedColumn, learn_column
+from ..table.frames import as_frame, column_names, listing
 
 _MOST_CELLS = 2_000_000
 """In one table handed to a model."""

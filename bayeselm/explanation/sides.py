@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import NumericColumn, UnusedColumn, labels, learn_column
-from ..data.frames import column_names, listing
 from ..errors import InputError
 from ..linalg.arrays import Array, Mask
+from ..table.columns import NumericColumn, UnusedColumn, labels, learn_column
+from ..table.frames import column_names, listing
 
 _MOST_LEVELS, _FEW_NUMBERS = 30, 6
 

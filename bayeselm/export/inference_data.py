@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..data.frames import as_frame
-from ..data.targets import ClassTargets, class_scores, draw_codes
+from ..distributions.forecast import AnyForecast
 from ..errors import InputError
 from ..fitted import Fitted
-from ..likelihoods.forecast import AnyForecast
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, cholesky, lower_times
+from ..members.bayesian import BayesianMember
+from ..members.per_target import merged
 from ..priors import Point
-from ..readouts.per_target import merged
-from ..stacks import to_user_format
+from ..table.frames import as_frame
+from ..table.rows import EncodedRows
+from ..table.targets import ClassTargets, class_codes, class_scores, draw_codes
+from ..versions import to_user_format
 from .leave_one_out import LeaveOneOut, by_target
-from .prior_predictive import prior_replica
 
 _DRAWS = ("chain", "draw")
 _PRIOR_DRAWS, _PRIOR_PREDICTIVE_DRAWS = 2_000, 100
@@ -143,7 +144,7 @@ def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
 
 
 def _prior_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, Variables]:
-    from ..model.prior_draws import draw_prior, log_prior
+    from ..graphs.model import draw_prior, log_prior
 
     fitted, readout = held_out.fitted, held_out.fitted.readout.lead
     assert readout.chains is not None
@@ -195,3 +196,23 @@ def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     return xr.DataTree.from_dict(
         {name: _dataset(group, fitted.coding.coords | readout.coords, {}) for name, group in groups.items()}
     )
+
+
+def prior_replica(
+    readout: BayesianMember, point: Point, rows: EncodedRows, are_classes: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """One data set from the model at these hyperparameters: targets (n, M), or class codes (n,)."""
+    process = readout.model.prior.process(point)
+    states, n_latents = process.covariance.states(rows.inputs), len(process.centre)
+    if process.covariance.is_linear and rows.groups is None:
+        unit = sum(
+            np.sqrt(term.share) * H @ rng.normal(size=(H.shape[1], n_latents))
+            for term, H in zip(process.covariance.terms, states.terms, strict=True)
+        )
+    else:
+        K = process.covariance.matrix(states, states)
+        unit = lower_times(cholesky(K, 1e-8 * K.diagonal().max()), rng.normal(size=(len(K), n_latents)))
+    f = process.mean(rows.Z) + process.level * rng.normal(size=n_latents) + process.amplitude * unit
+    level = np.zeros_like(f) if readout.noise is None else readout.posterior.mean(rows.inputs)
+    Y = readout.likelihood.sample(f, rng, **readout.observations(rows, level).values(point))
+    return class_codes(Y) if are_classes else Y

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.rows import EncodedRows
-from ..data.targets import class_codes
+from ..distributions.forecast import AnyForecast, Forecast, JointForecast
 from ..fitted import Fitted
-from ..likelihoods.forecast import AnyForecast, Forecast, JointForecast
 from ..linalg.arrays import Array
-from ..readouts.bayesian import BayesianReadout
+from ..members.bayesian import BayesianMember
+from ..table.rows import EncodedRows
+from ..table.targets import class_codes
 
 
 def pareto_k_limit(n_draws: int) -> float:
@@ -87,7 +87,7 @@ def by_target(rows: EncodedRows, count: int) -> list[EncodedRows]:
     return [rows] if count == 1 else [rows.of_output(m) for m in range(count)]
 
 
-def spread_to(rows: EncodedRows, readout: BayesianReadout, drawn: Forecast) -> Forecast:
+def spread_to(rows: EncodedRows, readout: BayesianMember, drawn: Forecast) -> Forecast:
     """The forecast of `rows` at each draw, from that of the graph's rows at the best point and then at each draw.
 
     Any other row has the fit's own forecast, with the average change in the noise and in the latent variance.

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import linalg
 from threadpoolctl import threadpool_limits
 
-from ..data.rows import EncodedRows
+from ..distributions.forecast import Forecast, JointForecast
 from ..fitted import Fitted
-from ..inference.chains import Chains
-from ..inference.laplace import corrected_draws, laplace, matched
-from ..likelihoods.forecast import Forecast, JointForecast
+from ..graphs.density import Density
+from ..graphs.graph import Chains
+from ..graphs.laplace import corrected_draws, laplace, matched
 from ..linalg.arrays import Array
-from ..model.density import Density
+from ..members.bayesian import BayesianMember
 from ..priors import FLAT
 from ..progress import progress_bar
-from ..readouts.bayesian import BayesianReadout
+from ..table.rows import EncodedRows
 from .leave_one_out import LeaveOneOut, by_target, pareto_k_limit, spread_to
 
 MOST_ROWS_TO_CORRECT = 400
@@ -67,12 +67,12 @@ def map_draws(fitted: Fitted, rows: EncodedRows, progress: bool) -> MapDraws:
 
 def _draw(
     fitted: Fitted,
-    readout: BayesianReadout,
+    readout: BayesianMember,
     scored: EncodedRows,
     shape: tuple[int, int],
     corrects: bool,
     rng: np.random.Generator,
-) -> tuple[BayesianReadout, Forecast, Array, float]:
+) -> tuple[BayesianMember, Forecast, Array, float]:
     """The readout with its draws, the forecast and the log likelihood of the `scored` rows at each, and Pareto's k."""
     graph = readout.graph(fitted.coding.coords, tolerance=0.02)
     density = Density(graph)

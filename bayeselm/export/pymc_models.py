@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.rows import EncodedRows
 from ..errors import InputError
-from ..model import native as natively
-from ..model.backend import pm
-from ..model.fast import add_priors, fast_model
-from ..readouts.bayesian import BayesianReadout
-from ..selection.proposals import ImpossibleTarget, require_possible
-from ..solvers.basis import Sums
+from ..gp.basis import Sums
+from ..graphs.backend import pm
+from ..graphs.model import add_priors, fast_model
+from ..members.bayesian import BayesianMember
+from ..stack.proposals import ImpossibleTarget, require_possible
+from ..table.rows import EncodedRows
+from . import native as natively
 
 Coords = dict[str, list[str]]
 
@@ -32,7 +32,7 @@ def pymc_model(readout: Any, rows: EncodedRows, coords: Coords, native: bool | s
     return model
 
 
-def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianReadout]]:
+def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianMember]]:
     if len(readout.by_target) == 1:
         yield "", readout
         return
@@ -42,18 +42,18 @@ def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianReadout]
         yield f"{name}_{m}" if names.count(name) > 1 else name, member
 
 
-def _is_papers(readout: BayesianReadout) -> bool:
+def _is_papers(readout: BayesianMember) -> bool:
     """Whether it is one part under normal noise of one width."""
     rows, model = readout.rows, readout.model
     is_uniform = rows.weights is None and rows.censored is None and readout.noise is None
     return is_uniform and model.has_plain_noise and len(model.prior.parts) == 1
 
 
-def _can_be_marginal(readout: BayesianReadout) -> bool:
+def _can_be_marginal(readout: BayesianMember) -> bool:
     return _is_papers(readout) and not readout.model.prior.has_level
 
 
-def _add(readout: BayesianReadout, coords: Coords, native: bool | str, prefix: str) -> None:
+def _add(readout: BayesianMember, coords: Coords, native: bool | str, prefix: str) -> None:
     def dim(name: str) -> str:
         """PyMC prefixes a named model's variables, but not its dimensions."""
         return f"{prefix}::{name}" if prefix else name
@@ -76,7 +76,7 @@ def _add(readout: BayesianReadout, coords: Coords, native: bool | str, prefix: s
         natively.add_observations(model, point, f, data, dim, _is_papers(readout))
 
 
-def _on(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
+def _on(readout: BayesianMember, rows: EncodedRows) -> BayesianMember:
     """The same priors and likelihood, for the graph on other rows."""
     for name in ("exposure", "groups"):
         if (getattr(readout.rows, name) is None) != (getattr(rows, name) is None):
@@ -93,12 +93,12 @@ def _on(readout: BayesianReadout, rows: EncodedRows) -> BayesianReadout:
     return replace(readout, rows=rows, precisions=_precisions(readout, rows), posterior=posterior, is_summed=is_summed)
 
 
-def _precisions(readout: BayesianReadout, rows: EncodedRows) -> np.ndarray | None:
+def _precisions(readout: BayesianMember, rows: EncodedRows) -> np.ndarray | None:
     return None if readout.noise is None else readout.noise_precisions(rows.Z, readout.posterior.mean(rows.inputs))
 
 
 def _values(
-    readout: BayesianReadout, rows: EncodedRows, precisions: np.ndarray | None, is_new: bool
+    readout: BayesianMember, rows: EncodedRows, precisions: np.ndarray | None, is_new: bool
 ) -> dict[str, np.ndarray]:
     """What a native graph holds in `pm.Data`."""
     observations = readout.model.observations(rows).with_precisions(precisions)

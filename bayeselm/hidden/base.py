@@ -11,11 +11,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..components import Component
-from ..data.columns import Scaling
-from ..data.encoding import TableEncoder
-from ..data.frames import as_frame
 from ..errors import InputError
 from ..linalg.arrays import Array
+from ..table.columns import Scaling
+from ..table.encoding import TableEncoder
+from ..table.frames import as_frame
 from .units import HiddenMap, Units
 
 Seed = int | np.random.RandomState | None

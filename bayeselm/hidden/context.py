@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.columns import Scaling
-from ..data.frames import as_targets
 from ..errors import InputError
 from ..linalg.arrays import Array
+from ..table.columns import Scaling
+from ..table.frames import as_targets
 from .base import HiddenLayer, Seed, positive_integer
 from .clustering.contexts import Outputs, context_memberships, find_contexts, fit_context, mixture_units
 from .clustering.mixture import CovarianceType, Mixture, MixturePrior
@@ -145,7 +145,7 @@ class ContextRBF(HiddenLayer):
         mixtures = self._mixtures(Z, memberships, n_clusters, rng)
         self._draws = None
         if self.inference == "nuts":
-            from ..inference.mixture_sampling import sample_mixtures
+            from ..graphs.mixture_sampling import sample_mixtures
 
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             mixtures, self._draws = sample_mixtures(
@@ -212,7 +212,7 @@ class ContextRBF(HiddenLayer):
         return [Mixture(*parts) for parts in zip(self.weights_, self.means_, self.covariances_, strict=True)]
 
     def _graph(self, Z: Array, memberships: Array, start: list[Mixture], native: bool = False) -> "pm.Model":
-        from ..model.mixture import mixture_model
+        from ..graphs.mixture import mixture_model
 
         n_clusters = len(start[0].weights)
         priors = [MixturePrior.for_context(Z, context, n_clusters, self.covariance) for context in memberships]
@@ -246,7 +246,7 @@ class ContextRBF(HiddenLayer):
         check_is_fitted(self, "means_")
         if self._draws is None:
             raise InputError('This layer holds no draws; fit it with inference="nuts".')
-        from ..stacks import to_user_format
+        from ..versions import to_user_format
 
         return to_user_format(self._draws.copy())
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..data.columns import TAIL_START, NumericColumn
-from ..data.encoding import TableEncoder
 from ..linalg.arrays import Array, Indices, matmul
 from ..priors import Parameter, Prior
+from ..table.columns import TAIL_START, NumericColumn
+from ..table.encoding import TableEncoder
 from .units import Units
 
 _MOST_COMPONENTS = 60

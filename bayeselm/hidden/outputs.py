@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.columns import labels
-from ..data.frames import numeric_targets
-from ..data.task import infer_task
 from ..linalg.arrays import Array
+from ..table.columns import labels
+from ..table.frames import numeric_targets
+from ..table.task import infer_task
 from .clustering.contexts import Outputs
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from ..data.columns import Scaling
-from ..data.frames import as_targets, listing
 from ..errors import InputError
 from ..linalg.arrays import Array
+from ..table.columns import Scaling
+from ..table.frames import as_targets, listing
 from .base import HiddenLayer, Seed, positive_integer
 from .clustering.fuzzy import divisive_start, fuzzy_c_means, fuzzy_variances, random_start, safe_fuzziness
 from .clustering.mixture import cell_variance

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from ..data.columns import Scaling
-from ..data.frames import listing
 from ..errors import InputError
 from ..linalg.arrays import Array
+from ..table.columns import Scaling
+from ..table.frames import listing
 from .base import HiddenLayer, Seed, positive_integer
 from .units import ACTIVATIONS, IdentityUnits, ProjectionUnits
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.columns import Scaling
 from ..linalg.arrays import Array, Indices
+from ..table.columns import Scaling
 from .base import HiddenLayer, positive_integer
 from .units import Units
 

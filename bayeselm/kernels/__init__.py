@@ -2,7 +2,6 @@
 
 from ..priors import Parameter
 from .base import Kernel, Linear
-from .periodic import Periodic
-from .stationary import RBF, Matern12, Matern32, Matern52
+from .stationary import RBF, Matern12, Matern32, Matern52, Periodic
 
 __all__ = ["RBF", "Kernel", "Linear", "Matern12", "Matern32", "Matern52", "Parameter", "Periodic"]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, log_softmax, ndtri
 
-from ..data.targets import class_codes, contrasts, draw_codes
 from ..linalg.arrays import Array, Indices, Mask
 from ..priors import Parameter, Prior
+from ..table.targets import class_codes, contrasts, draw_codes
 from .base import Likelihood
 from .quadrature import Tilted, normal_interval
 

@@ -72,7 +72,7 @@ def fit_noise(Z: Array, level: Array, observations: Observations, point: Point, 
     for share in _LEVEL_SHARES:
         scales = np.broadcast_to(np.sqrt(np.where(is_level, share, 1.0 - share) / spreads), origin.shape).ravel()
         used = ramps.reshape(len(Z), -1).any(axis=0)
-        designs.append(_Ridge(ramps.reshape(len(Z), -1)[:, used] * scales[used], scales, used))
+        designs.append(_Ramps(ramps.reshape(len(Z), -1)[:, used] * scales[used], scales, used))
 
     def log_mass(log_widths: Array) -> Array:
         return observations.with_precisions(np.exp(-2.0 * log_widths)[:, None]).tilted(point, cavities).log_mass[:, 0]
@@ -99,7 +99,7 @@ def fit_noise(Z: Array, level: Array, observations: Observations, point: Point, 
     return NoiseFit(function, np.exp(-2.0 * held_out)[:, None], float(gain))
 
 
-class _Ridge:
+class _Ramps:
     """Centred features, on whose principal axes any ridge is cheap to try."""
 
     def __init__(self, features: Array, scales: Array, used: Any) -> None:
@@ -110,7 +110,7 @@ class _Ridge:
         self.values, axes = values[kept], axes[:, kept]
         self.left = axes if is_wide else matmul(features, axes) / np.sqrt(self.values)
 
-    def best(self, response: Array, information: float) -> tuple[float, "_Ridge", float]:
+    def best(self, response: Array, information: float) -> tuple[float, "_Ramps", float]:
         """The greatest log evidence up to a constant, and the ridge that gives it."""
         signals = information * _PRIOR_DEVIATIONS[:, None] ** 2 * self.values
         energies = information * ((response - response.mean()) @ self.left) ** 2

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..linalg.arrays import Array, Mask
 from ..priors import Parameter
+from ..table.support import Bounds, ceiling_of, floor_of, step_of
 from .measurement import Measurement
 from .quadrature import Tilted
-from .ties import Bounds, ceiling_of, floor_of, step_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from scipy import special
 
 from ..linalg.arrays import LOG_TWO_PI, Array
 from ..priors import Parameter, Prior
+from ..table.support import robust_deviation
 from .interval import Interval
 from .measurement import Measurement
 from .quadrature import Tilted, normal_interval
-from .ties import robust_deviation
 
 _LOG_PRECISIONS = np.arange(-20.0, 3.0, 0.4)
 _LEAST_CURVATURE = 0.25

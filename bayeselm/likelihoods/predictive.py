@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from ..data.targets import draw_codes
+from ..distributions.class_link import Link
+from ..distributions.forecast import AnyForecast, Forecast, log_mean, pooled_moments
+from ..distributions.joint import JointCovariance, joint_normals, latent_normals
 from ..errors import InputError
+from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Indices, Mask, blocks
-from .class_link import Link
-from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
-from .joint import Covariance, joint_normals, latent_normals
-from .quadrature import Moments
-from .ties import Rounding
+from ..table.support import Rounding
+from ..table.targets import draw_codes
 
 __all__ = ["ClassPredictive", "Predictive"]
 
@@ -70,7 +70,7 @@ class Predictive(_Distribution):
 
     _forecast: AnyForecast
     _flat: bool
-    _covariances: Sequence[Sequence[Covariance]]
+    _covariances: Sequence[Sequence[JointCovariance]]
     """For each of the forecast's targets, that of each Bayesian member."""
     _groups: Indices | None
     _roundings: Sequence[Rounding | None]
@@ -239,7 +239,7 @@ class ClassPredictive(_Distribution):
     classes: NDArray[np.generic]
     _forecast: Forecast
     _link: Link
-    _covariance: Covariance
+    _covariance: JointCovariance
     _groups: Indices | None
 
     @cached_property

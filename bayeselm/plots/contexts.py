@@ -9,11 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..data.columns import NumericColumn
-from ..data.frames import as_frame, as_targets, listing, numeric_targets
 from ..errors import InputError
 from ..hidden.context import ContextRBF
 from ..linalg.arrays import Array, subset
+from ..table.columns import NumericColumn
+from ..table.frames import as_frame, as_targets, listing, numeric_targets
 from .style import PALETTE, new_figure, styled
 
 _MOST_POINTS = 2_000

@@ -14,12 +14,12 @@ from ..comparison.cross_validation import score_fitted
 from ..comparison.recalling import task_for
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.task import Task
-from ..data.censoring import split_survival
-from ..data.chunks import Chunk
-from ..data.columns import NumericColumn
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import subset
+from ..table.censoring import split_survival
+from ..table.chunks import Chunk
+from ..table.columns import NumericColumn
 from .style import (
     BLUE,
     GREY,

@@ -7,7 +7,7 @@ from typing import Literal
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from ..data.targets import ClassTargets
+from ..table.targets import ClassTargets
 from .svg import inline_svg
 
 Status = Literal["pass", "caution", "fail", "info"]

@@ -19,11 +19,11 @@ from ..comparison.folds import FoldPlan
 from ..comparison.leakage import find_leaks
 from ..comparison.ranking import are_close_to_best
 from ..comparison.task import Task
-from ..data.frames import as_frame, is_survival_array
-from ..data.targets import ClassTargets
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..progress import Step, progress_bar
+from ..table.frames import as_frame, is_survival_array
+from ..table.targets import ClassTargets
 from . import sections, summary
 from .blocks import Section, Verdict
 from .contrasts import check_contrast, contrast_section

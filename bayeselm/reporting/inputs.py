@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..budget import Budget
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import fit_clone
 from ..comparison.folds import FoldPlan, plan_folds
@@ -17,7 +18,6 @@ from ..explanation.probing import Probe
 from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
-from ..selection.training import LEARNING_ROWS
 from .blocks import Picture, Section, in_words
 from .naming import called
 from .recommendation import parts_sentence
@@ -34,7 +34,7 @@ def importance_for(name: str, model: Any, comparison: Comparison, task: Task, pl
     else:
         train, test = (plan.folds or plan_folds(task, min(4, len(task)), seed).folds)[0]
         fits = [(fit_clone(model, task, train), test)]
-    is_large = isinstance(model, KernelMachine) and len(task) > LEARNING_ROWS
+    is_large = isinstance(model, KernelMachine) and len(task) > Budget.learning_rows
     return held_out_importance(fits, task, plan, seed, _PREDICTIONS_OF_A_LARGE_MODEL if is_large else _PREDICTIONS)
 
 

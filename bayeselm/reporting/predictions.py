@@ -9,10 +9,10 @@ from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.separation import class_auc, event_class, flagging, gain, shares
 from ..comparison.task import Task
-from ..data.targets import ClassTargets
 from ..estimators.families import Bayesian
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
 from ..plots.risk import draw_risks, draw_separation
+from ..table.targets import ClassTargets
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, class_names, in_words, number, percent
 from .naming import called

@@ -10,19 +10,19 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
+from ..budget import Budget
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import expected, fit_clone, for_every_class
 from ..comparison.folds import Fold, FoldPlan
 from ..comparison.scores import Scores
 from ..comparison.task import Task
-from ..data.rows import stratified
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..estimators.summary import facts
 from ..hidden.random import IdentityLayer
 from ..linalg.arrays import Indices, subset
 from ..plots import plot_comparison
-from ..selection.training import LEARNING_ROWS
+from ..table.rows import stratified
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, in_words, number, percent
 from .naming import called, subject
@@ -138,7 +138,7 @@ def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores)
     own = model.get_params()[seeded]
     other = clone(model).set_params(**{seeded: own + 1 if isinstance(own, int) else 1})
     where = "one fold"
-    if len(train) > LEARNING_ROWS and isinstance(model, Bayesian):
+    if len(train) > Budget.learning_rows and isinstance(model, Bayesian):
         # Two fits to fewer rows are far quicker than one more to all of them.
         train = train[_some_rows(task, train)]
         first, where = fit_clone(model, task, train), f"{len(train):,} rows of one fold"

@@ -16,9 +16,9 @@ from ..comparison.scores import Scores
 from ..comparison.separation import auc, event_class, flagging, gain, shares
 from ..comparison.suite import BASELINES
 from ..comparison.task import Task
-from ..data.censoring import MOST_PAIRED_ROWS, concordance_terms
-from ..data.targets import ClassTargets
 from ..linalg.arrays import Array, subset
+from ..table.censoring import MOST_PAIRED_ROWS, concordance_terms
+from ..table.targets import ClassTargets
 from .blocks import Verdict, class_names, in_words, number, percent
 from .naming import called, subject
 from .recommendation import description, gap_between, why_unavailable

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ..atomic import atomic_write
-from ..data.limits import MAX_UNPACKED_MODEL_BYTES
 from ..errors import InputError
+from ..table.limits import MAX_UNPACKED_MODEL_BYTES
 
 FORMAT, VERSION = "bayeselm model", 4
 _DOCUMENT, _CHECKSUMS = "model.json", "checksums.json"

@@ -7,27 +7,27 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from ..data.copies import Copies
-from ..data.register import Register
-from ..data.rows import EncodedRows, Inputs
-from ..likelihoods.forecast import Forecast
+from ..distributions.forecast import Forecast
+from ..distributions.joint import JointCovariance
+from ..gp.basis import Basis
+from ..gp.posterior import Posterior
+from ..kernels.covariance import JITTER, States
 from ..likelihoods.heteroscedastic import NoiseFunction
-from ..likelihoods.joint import Covariance
 from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import Array, Indices
+from ..members.bayesian import BayesianMember
+from ..members.trees import Forest
 from ..priors import Point
-from ..readouts.bayesian import BayesianReadout
-from ..readouts.stack import Stack
-from ..readouts.trees import ForestReadout
-from ..solvers.basis import Basis
-from ..solvers.covariance import JITTER, States
-from ..solvers.posterior import Posterior
+from ..stack.stack import Stack
+from ..table.copies import Copies
+from ..table.register import Register
+from ..table.rows import EncodedRows, Inputs
 
 _ROOM_ABOVE, _ROWS_IN_A_FINGERPRINT = 0.5, 2_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class EarlierGeneral(BayesianReadout):
+class EarlierGeneral(BayesianMember):
     averaged: Point | None = None
     """Draws from the Laplace approximation, on a first axis, that the latent mean is averaged over."""
     highest: float = np.inf
@@ -76,7 +76,7 @@ class EarlierGeneral(BayesianReadout):
             return np.mean([each.mean(rows) for each in self._drawn], axis=0)
         return super().plain_mean(rows)
 
-    def covariance(self, rows: Inputs) -> Covariance:
+    def covariance(self, rows: Inputs) -> JointCovariance:
         plain = super().covariance(rows)
 
         def among(some: Any, component: int, latent: int) -> tuple[Array, Array]:
@@ -87,7 +87,7 @@ class EarlierGeneral(BayesianReadout):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class EarlierPapers(BayesianReadout):
+class EarlierPapers(BayesianMember):
     """One part and normal noise. Its file may lack the rows of its graph, and it averages over draws at any size."""
 
     graph_rows: int
@@ -126,7 +126,7 @@ class EarlierPapers(BayesianReadout):
     def posterior_at(self, point: Point, evidence: Any = None) -> Any:
         old = self.posterior
         if self.is_summed or self.approximation == "inducing":
-            return BayesianReadout.posterior_at(replace(self, is_summed=True), point)
+            return BayesianMember.posterior_at(replace(self, is_summed=True), point)
         process = self.model.prior.process(point)
         variances = self._noise_variance(point) - JITTER * point["amplitude"] ** 2
         if self._is_linear:
@@ -163,7 +163,7 @@ def _as_if_held(values: Point, held: Point) -> Point:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class EarlierForest(ForestReadout):
+class EarlierForest(Forest):
     """It kept its out-of-bag votes in place of its bags, and took every cell as it was encoded."""
 
     out_of_bag: Array

@@ -12,11 +12,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..data.rows import EncodedRows, Inputs
 from ..fitted import Fitted
+from ..gp.basis import Basis, Sums
+from ..gp.gp import BayesianModel
+from ..gp.neighbours import NeighbourPosterior
+from ..gp.partition import Partition
+from ..gp.posterior import Posterior
+from ..gp.process import Part, SumOfParts
 from ..hidden.linear import ConstantUnit
 from ..hidden.units import HiddenMap
 from ..kernels.base import Linear
+from ..kernels.covariance import JITTER, Covariance, Process, Term
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian, StudentT
@@ -24,19 +30,13 @@ from ..likelihoods.observations import Sites
 from ..likelihoods.transforms import Logit, Power
 from ..likelihoods.warped import Warped
 from ..linalg.arrays import Array, Indices
-from ..model.bayesian import BayesianModel
+from ..members.base import Member
+from ..members.per_target import PerTarget
+from ..members.ridge import Ridge
+from ..members.trees import Trees
+from ..members.unknowns import ROWS_THAT_TEACH_A_GAP
 from ..priors import FLAT, Parameter, with_priors
-from ..readouts.base import Readout
-from ..readouts.per_target import PerTarget
-from ..readouts.ridge import RidgeReadout
-from ..readouts.trees import Trees
-from ..readouts.unknowns import ROWS_THAT_TEACH_A_GAP
-from ..solvers.basis import Basis, Sums
-from ..solvers.covariance import JITTER, Covariance, Process, Term
-from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.partition import Partition
-from ..solvers.parts import Part, SumOfParts
-from ..solvers.posterior import Posterior
+from ..table.rows import EncodedRows, Inputs
 from . import format3
 from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
 
@@ -112,7 +112,7 @@ def _common(old: Record) -> dict[str, Any]:
     return {name: vars(old)[name] for name in ("notes", "point", "approximation", "log_evidence", "widening", "chains")}
 
 
-def _general(old: Record, gap_variances: Array | None) -> Readout:
+def _general(old: Record, gap_variances: Array | None) -> Member:
     likelihood, rows = _likelihood(old.likelihood), old.rows
     own = {name: Parameter(old.point[name], FLAT, is_positive=name != "power") for name in old.names}
     if old.likelihood.saved_name().startswith("user's"):
@@ -179,10 +179,10 @@ def _spectral_posterior(old: Record, amplitude: Array, deviation: Array, rows: E
     return Posterior(process, basis, np.array([-1]), sites, unit.scaled(1.0 / noise))
 
 
-def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
+def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Member:
     former, spread, point = old.posterior, old.spread, old.point
     if former.kind == "linear" and former.deterministic:
-        return RidgeReadout(
+        return Ridge(
             **_common(old),
             gap_variances=gap_variances,
             hidden=former.features.hidden,
@@ -229,7 +229,7 @@ def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
     return readout if known is None else readout.given_training(known)
 
 
-def _readout(old: Record, gap_variances: Array | None, fit: Record) -> Readout:
+def _readout(old: Record, gap_variances: Array | None, fit: Record) -> Member:
     if old.kind == "general":
         return _general(old, gap_variances)
     if old.kind == "papers":

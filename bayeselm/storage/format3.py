@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.chunks import SAMPLE_ROWS
-from ..data.columns import PooledNames, TextColumn
-from ..data.register import keys_of
-from ..data.rows import EncodedRows
+from ..budget import Budget
 from ..fitted import Fitted
 from ..linalg.arrays import Array, subset
-from ..readouts.shocks import Shocks
-from ..readouts.stack import Stack
+from ..members.shocks import Shocks
+from ..stack.stack import Stack
+from ..table.columns import PooledNames, TextColumn
+from ..table.register import keys_of
+from ..table.rows import EncodedRows
 from .earlier import EarlierRegister, EarlierStack
 
 
@@ -28,7 +28,7 @@ def _stack(kind: type[Stack], shocks: Shocks | None, **fields: Any) -> Stack:
 
 def fit(fingerprint: Array, extras: dict[str, np.ndarray], **fields: Any) -> Fitted:
     """The register has keys for as many of the rows as the file holds."""
-    extras = {"positions": subset(np.arange(fields["count"]), SAMPLE_ROWS)} | extras
+    extras = {"positions": subset(np.arange(fields["count"]), Budget.sample_rows)} | extras
     nothing, keys = np.empty((len(extras["positions"]), 0)), np.zeros(len(extras["positions"]), dtype=np.uint64)
     for rows in (fields["reservoir"], getattr(fields["readout"].lead, "rows", None), fields["readout"].known_rows()):
         if rows:

@@ -3,41 +3,41 @@
 The names here are the file format. Classes may move or change only if this table keeps every name working.
 """
 
-from ..data.columns import NumericColumn, PooledNames, TextColumn, UnusedColumn
-from ..data.copies import Copies
-from ..data.encoding import Ellipsoid, TableEncoder
-from ..data.fillings import Donors
-from ..data.register import Register
-from ..data.rows import EncodedRows, Inputs
-from ..data.targets import ClassTargets, RealTargets
+from ..distributions.class_link import ClassLink, ProbitLink
+from ..distributions.histogram import TargetCells
 from ..fitted import Fitted
+from ..gp.basis import Basis, Sums
+from ..gp.gp import BayesianModel
+from ..gp.neighbours import NeighbourPosterior
+from ..gp.partition import Partition
+from ..gp.posterior import Posterior
+from ..gp.process import Part, SumOfParts
+from ..graphs.graph import Chains
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer, RandomLayer
 from ..hidden.steps import StepLayer
 from ..hidden.units import HiddenMap
-from ..inference.chains import Chains
-from ..likelihoods.class_link import ClassLink, ProbitLink
+from ..kernels.covariance import Covariance, Process, Term
 from ..likelihoods.heteroscedastic import NoiseFunction
-from ..likelihoods.histogram import TargetCells
 from ..likelihoods.observations import Sites
-from ..likelihoods.ties import Rounding
 from ..linalg.sums import Spectrum
-from ..model.bayesian import BayesianModel
+from ..members.bayesian import BayesianMember
+from ..members.extrapolation import Damping
+from ..members.per_target import PerTarget
+from ..members.ridge import Ridge
+from ..members.shocks import ShockRate, Shocks
+from ..members.trees import BoostedTrees, Forest, Trees
 from ..priors import Parameter
-from ..readouts.bayesian import BayesianReadout
-from ..readouts.damping import Damping
-from ..readouts.per_target import PerTarget
-from ..readouts.ridge import RidgeReadout
-from ..readouts.shocks import ShockRate, Shocks
-from ..readouts.stack import Stack
-from ..readouts.trees import BoostedReadout, ForestReadout, Trees
-from ..solvers.basis import Basis, Sums
-from ..solvers.covariance import Covariance, Process, Term
-from ..solvers.neighbours import NeighbourPosterior
-from ..solvers.partition import Partition
-from ..solvers.parts import Part, SumOfParts
-from ..solvers.posterior import Posterior
+from ..stack.stack import Stack
+from ..table.columns import NumericColumn, PooledNames, TextColumn, UnusedColumn
+from ..table.copies import Copies
+from ..table.encoding import Ellipsoid, TableEncoder
+from ..table.fillings import Donors
+from ..table.register import Register
+from ..table.rows import EncodedRows, Inputs
+from ..table.support import Rounding
+from ..table.targets import ClassTargets, RealTargets
 from .earlier import (
     EarlierBasis,
     EarlierForest,
@@ -88,11 +88,11 @@ RECORDS: dict[str, tuple[type, str]] = {
     "class link": (ClassLink, "base_rates offsets sharpness damping"),
     "probit link": (ProbitLink, "offsets sharpness"),
     "hidden map": (HiddenMap, "units owners is_read"),
-    "ridge readout": (RidgeReadout, f"{_LATENT} hidden spectrum spread has_leverage"),
-    "bayesian readout": (BayesianReadout, _BAYESIAN),
-    "forest": (ForestReadout, _FOREST),
+    "ridge readout": (Ridge, f"{_LATENT} hidden spectrum spread has_leverage"),
+    "bayesian readout": (BayesianMember, _BAYESIAN),
+    "forest": (Forest, _FOREST),
     "boosted trees": (
-        BoostedReadout,
+        BoostedTrees,
         f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds "
         "likelihood noise_deviation noise",
     ),

@@ -14,9 +14,9 @@ from sklearn.base import clone
 
 import bayeselm as be
 from bayeselm.export import map_draws
+from bayeselm.export.inference_data import prior_replica
 from bayeselm.export.leave_one_out import LeaveOneOut
-from bayeselm.export.prior_predictive import prior_replica
-from bayeselm.stacks import as_tree, without_import_notices
+from bayeselm.versions import as_tree, without_import_notices
 
 with without_import_notices():
     import arviz as az

@@ -13,9 +13,9 @@ import bayeselm as be
 from bayeselm.comparison.bins import Bins
 from bayeselm.comparison.scores import Scores
 from bayeselm.comparison.survival import SurvivalCurves
-from bayeselm.data.censoring import concordance_terms
 from bayeselm.reporting.document import Settings, build_report
 from bayeselm.reporting.verdicts import calibration
+from bayeselm.table.censoring import concordance_terms
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"dose": RNG.normal(size=160), "noise": RNG.normal(size=160)})

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from samples import each_bayesian_regressor
 
-from bayeselm.likelihoods.ties import Bounds
+from bayeselm.table.support import Bounds
 
 
 def repeated(values, counts):

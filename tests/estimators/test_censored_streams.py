@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import bayeselm as be
-from bayeselm.data.chunks import Streamed
-from bayeselm.estimators import streaming
+from bayeselm.budget import Budget
+from bayeselm.table.chunks import Streamed
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 2))
@@ -31,8 +31,8 @@ def whole():
 
 @pytest.mark.parametrize(("warm_up", "tolerance"), [(5_000, 1e-6), (200, 0.1)])
 def test_partial_fit(whole, monkeypatch, warm_up, tolerance):
-    monkeypatch.setattr(streaming, "WARM_UP_ROWS", warm_up)
-    monkeypatch.setattr(streaming, "LEARNING_ROWS", 300)
+    monkeypatch.setattr(Budget, "warm_up_rows", warm_up)
+    monkeypatch.setattr(Budget, "learning_rows", 300)
     model = linear()
     for rows in np.split(np.arange(600), 3):
         model.partial_fit(X[rows], Y[rows], censored=CENSORED[rows])

@@ -6,9 +6,9 @@ from samples import each_bayesian_regressor
 from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
-from bayeselm.data.rows import Inputs
 from bayeselm.likelihoods.observations import Cavities
-from bayeselm.readouts.damping import Damping
+from bayeselm.members.extrapolation import Damping
+from bayeselm.table.rows import Inputs
 
 slow = pytest.mark.slow
 

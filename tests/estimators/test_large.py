@@ -14,8 +14,8 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    lower(monkeypatch, MOST_EXACT_ROWS=500, PILOT_ROWS=200, LEARNING_ROWS=300, BATCH_ROWS=200)
-    lower(monkeypatch, BLOCK_ROWS=250, POINTS_BESIDE_BLOCKS=100, POINTS_ALONE=200, NEIGHBOURS=24)
+    lower(monkeypatch, exact_rows=500, pilot_rows=200, learning_rows=300, batch_rows=200)
+    lower(monkeypatch, block_rows=250, points_beside_blocks=100, points_alone=200, neighbours=24)
 
 
 @pytest.mark.slow

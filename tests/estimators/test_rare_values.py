@@ -117,7 +117,7 @@ def test_frequent_ones_count_in_a_table_with_groups():
 
 @slow
 def test_those_outside_a_large_tables_sample_count_too(monkeypatch):
-    lower(monkeypatch, PILOT_ROWS=100, LEARNING_ROWS=200, MOST_EXACT_ROWS=200, SAMPLE_ROWS=400, MOST_LOCAL_ROWS=400)
+    lower(monkeypatch, pilot_rows=100, learning_rows=200, exact_rows=200, sample_rows=400, local_rows=400)
     X, y, _ = ledger(1_200, 24)
     assert be.KernelMachineRegressor(random_state=0).fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
 

@@ -6,12 +6,12 @@ import sklearn
 from samples import each_classifier, each_regressor, waves
 
 import bayeselm as be
-from bayeselm.data.rows import EncodedRows
+from bayeselm.gp.posterior import Posterior
 from bayeselm.hidden.units import HiddenMap, IdentityUnits
+from bayeselm.kernels.covariance import Covariance, Process, Term
 from bayeselm.kernels.stationary import RBF
 from bayeselm.likelihoods.observations import Sites
-from bayeselm.solvers.covariance import Covariance, Process, Term
-from bayeselm.solvers.posterior import Posterior
+from bayeselm.table.rows import EncodedRows
 
 
 @each_regressor
@@ -38,7 +38,7 @@ def test_thirty_clear_positives_among_fifty_thousand_rows_are_found(kind):
 
 
 def test_a_ridge_too_small_to_factorise_is_raised(monkeypatch):
-    monkeypatch.setattr("bayeselm.solvers.posterior.JITTER", 1e-20)
+    monkeypatch.setattr("bayeselm.gp.posterior.JITTER", 1e-20)
     rows = EncodedRows(np.linspace(0, 1, 400)[:, None], np.linspace(0, 1, 400)[:, None], np.arange(400))
     covariance = Covariance((Term(HiddenMap(IdentityUnits(1), np.arange(1)), RBF()),))
     process = Process(covariance, np.zeros(1), np.ones(1), np.zeros(1))

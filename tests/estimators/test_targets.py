@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.linear_model import LassoCV
 
 import bayeselm as be
-from bayeselm.selection import fit
+from bayeselm.stack import fit
 
 slow = pytest.mark.slow
 

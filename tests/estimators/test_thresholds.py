@@ -8,24 +8,23 @@ from samples import waves
 from scipy.special import softmax
 
 import bayeselm as be
-from bayeselm.data.rows import EncodedRows
-from bayeselm.estimators import designs
+from bayeselm.gp import neighbours
 from bayeselm.hidden.clustering import contexts, structure
-from bayeselm.selection import fit
-from bayeselm.selection.ensembles import grow_boosted
-from bayeselm.solvers import neighbours
+from bayeselm.members.trees import grow_boosted
+from bayeselm.stack import fit, kernels
+from bayeselm.table.rows import EncodedRows
 
 slow = pytest.mark.slow
 X_NEW, F_NEW = waves(400, seed=1, noise=0.0)
-ROW_LIMITS = {"PILOT_ROWS": 80, "LEARNING_ROWS": 130, "MOST_EXACT_ROWS": 170, "SAMPLE_ROWS": 220}
-ROW_LIMITS |= {"MOST_LOCAL_ROWS": 280}
+ROW_LIMITS = {"pilot_rows": 80, "learning_rows": 130, "exact_rows": 170, "sample_rows": 220}
+ROW_LIMITS |= {"local_rows": 280}
 
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    lower(monkeypatch, **ROW_LIMITS, BATCH_ROWS=80, _FEWEST_BATCHES=6, BLOCK_ROWS=60, N_TREES=32)
-    lower(monkeypatch, POINTS_BESIDE_BLOCKS=40, POINTS_ALONE=80, _ROUGH_POINTS=30, _CHUNK_ROWS=128)
-    lower(monkeypatch, _MOST_HELD_OUT_ROWS=170, _MOST_ROWS_A_TREE=130, _ROWS_TO_CALIBRATE=130, _ROWS_FOR_NOISE=170)
+    lower(monkeypatch, **ROW_LIMITS, batch_rows=80, fewest_batches=6, block_rows=60, trees=32)
+    lower(monkeypatch, points_beside_blocks=40, points_alone=80, rough_points=30)
+    lower(monkeypatch, held_out_rows=170, rows_a_tree=130, tree_calibration_rows=130, noise_rows=170)
 
 
 def error(found, truth):
@@ -80,12 +79,12 @@ def n_local(model):
 def test_one_more_row_is_no_cliff(case, n):
     (below, first), (above, second) = fitted(case, n), fitted(case, n + 1)
     assert max(first, second) < (0.6 if case == "classes" else 0.35) and 1 / 1.5 < first / second < 1.5
-    if n == ROW_LIMITS["LEARNING_ROWS"]:
+    if n == ROW_LIMITS["learning_rows"]:
         assert below._fitted.readout.lead.is_whole and not above._fitted.readout.lead.is_whole
-    if n == (98 if case == "classes" else ROW_LIMITS["MOST_EXACT_ROWS"]):
+    if n == (98 if case == "classes" else ROW_LIMITS["exact_rows"]):
         assert below.approximation_ == "exact" and above.approximation_ in ("blocks", "inducing")
-    if n == ROW_LIMITS["MOST_LOCAL_ROWS"] and case == "weights and groups":
-        assert n_local(below) == n and n_local(above) == ROW_LIMITS["SAMPLE_ROWS"]
+    if n == ROW_LIMITS["local_rows"] and case == "weights and groups":
+        assert n_local(below) == n and n_local(above) == ROW_LIMITS["sample_rows"]
 
 
 @pytest.mark.usefixtures("small_limits")
@@ -120,7 +119,7 @@ def test_fewer_groups_than_folds(n_groups):
 
 @pytest.mark.parametrize("n_units", [5, 6])
 def test_boosting_needs_more_units_than_folds(monkeypatch, n_units):
-    lower(monkeypatch, _MOST_ROUNDS=5)
+    lower(monkeypatch, boosting_rounds=5)
     (X, y), groups = waves(100), np.arange(100) % n_units
     boosted = grow_boosted(EncodedRows(X, y[:, None], np.arange(100), groups=groups), are_classes=False, seed=0)
     if n_units == 5:
@@ -179,7 +178,7 @@ def test_one_more_column_is_no_cliff(width):
 def test_a_date_brings_the_cycles_that_its_span_and_spacing_can_show(spacing, n, cycles):
     X = pd.DataFrame({"date": pd.date_range("2018-01-01", periods=n, freq=spacing)})
     model = be.KernelMachineRegressor(likelihood="gaussian", random_state=0).fit(X, waves(n)[1])
-    assert [name for name in model._fitted.readout.lead.part_shares if name in designs._CYCLES] == cycles
+    assert [name for name in model._fitted.readout.lead.part_shares if name in kernels._CYCLES] == cycles
 
 
 def test_joint_draws_from_neighbours_on_either_side_of_their_limit(monkeypatch):

@@ -10,10 +10,10 @@ from pytensor.compile.mode import Mode
 from scipy import stats
 
 from bayeselm.errors import InputError, SamplingWarning
+from bayeselm.graphs.mixture import PositiveDefinite, mixture_model
+from bayeselm.graphs.mixture_sampling import aligned
 from bayeselm.hidden.clustering.mixture import Mixture, MixturePrior, WeightedRows
 from bayeselm.hidden.context import ContextRBF
-from bayeselm.inference.mixture_sampling import aligned
-from bayeselm.model.mixture import PositiveDefinite, mixture_model
 
 KINDS = ["full", "diag", "spherical"]
 PYTHON = Mode("py", "fast_compile")

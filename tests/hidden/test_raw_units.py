@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeselm.data.columns import Scaling
-from bayeselm.data.encoding import TableEncoder
 from bayeselm.hidden.linear import RawUnits
+from bayeselm.table.columns import Scaling
+from bayeselm.table.encoding import TableEncoder
 
 
 def table(n, reach):

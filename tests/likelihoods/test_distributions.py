@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from bayeselm.distributions.forecast import Forecast
+from bayeselm.distributions.histogram import Histogram, TargetCells
+from bayeselm.distributions.mixture import Mixture
+from bayeselm.distributions.quantiles import search_quantiles
 from bayeselm.likelihoods import Gaussian, Poisson
-from bayeselm.likelihoods.forecast import Forecast
-from bayeselm.likelihoods.histogram import Histogram, TargetCells
 from bayeselm.likelihoods.interval import Interval
-from bayeselm.likelihoods.mixture import Mixture
-from bayeselm.likelihoods.quantiles import search_quantiles
 
 AMOUNTS = np.maximum(np.random.default_rng(0).gamma(2.0, size=2_000) - 1.0, 0.0)
 LEVELS = 0.01, 0.2, 0.5, 0.95

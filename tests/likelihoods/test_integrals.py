@@ -5,6 +5,7 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit, logit
 
+from bayeselm.distributions.forecast import Forecast
 from bayeselm.likelihoods import (
     BoxCox,
     Gaussian,
@@ -15,7 +16,6 @@ from bayeselm.likelihoods import (
 )
 from bayeselm.likelihoods.binomial import Binomial
 from bayeselm.likelihoods.classes import Categorical, Ordinal
-from bayeselm.likelihoods.forecast import Forecast
 from bayeselm.likelihoods.hurdle import Gamma, Hurdle
 from bayeselm.likelihoods.transforms import Logit, Power
 from bayeselm.likelihoods.warped import Warped

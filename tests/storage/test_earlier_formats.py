@@ -11,7 +11,7 @@ from samples import answers, labelled, messy
 
 import bayeselm as be
 from bayeselm.export import map_draws
-from bayeselm.model.backend import interpreted
+from bayeselm.graphs.backend import interpreted
 
 HERE = Path(__file__).parent
 RECORDED = {

@@ -21,9 +21,10 @@ from own_components import Bumps, ByDepth, Damped
 from samples import SHORT_RUN, answers, labelled, messy
 
 import bayeselm as be
-from bayeselm.selection import ensembles, fit, stacking
-from bayeselm.solvers.basis import Basis
-from bayeselm.solvers.partition import Partition
+from bayeselm.budget import Budget
+from bayeselm.gp.basis import Basis
+from bayeselm.gp.partition import Partition
+from bayeselm.stack import weights
 from bayeselm.storage import schema
 
 X, Y = messy(40)
@@ -81,11 +82,11 @@ def targets(name):
 def fitted(name):
     """Forty rows are made to take the routes of a large table, and a stack to keep all its members."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ensembles, "N_TREES", 16)
-        patch.setattr(ensembles, "_MOST_ROUNDS", 5)
+        patch.setattr(Budget, "trees", 16)
+        patch.setattr(Budget, "boosting_rounds", 5)
         if "boosted" in name or "forest" in name:
-            patch.setattr(stacking, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
-            patch.setattr(fit, "PILOT_ROWS", 35 if "boosted" in name else 700)
+            patch.setattr(weights, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
+            patch.setattr(Budget, "pilot_rows", 35 if "boosted" in name else 700)
         model = (MODELS | OWN)[name].set_params(random_state=0).fit(inputs(name), targets(name), **EXTRAS.get(name, {}))
     if name == "blocks":
         whole = (readout := model._fitted.readout).posterior

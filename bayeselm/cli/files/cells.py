@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import MISSING, parse_booleans, parse_numbers, plain_numbers
-from ...data.dates import have_zone, look_like_dates, parse_dates
-from ...data.limits import MAX_CELL_LENGTH
 from ...errors import InputError
 from ...linalg.arrays import Array, Indices
+from ...table.cells import MISSING, parse_booleans, parse_numbers, plain_numbers
+from ...table.dates import have_zone, look_like_dates, parse_dates
+from ...table.limits import MAX_CELL_LENGTH
 from .names import FORMULA_GUARD, folded, short
 from .options import Kind, ReadOptions
 

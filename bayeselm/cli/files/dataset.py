@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...data.frames import listing
-from ...data.limits import MAX_CLASSES
-from ...data.series import as_numbers
-from ...data.task import infer_task
 from ...errors import InputError
+from ...table.frames import listing
+from ...table.limits import MAX_CLASSES
+from ...table.series import as_numbers
+from ...table.task import infer_task
 from .names import counted, find_column, short
 from .reading import FileTable
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ...data.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_LENGTH
 from ...errors import InputError
+from ...table.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_LENGTH
 from .grid import Grid, Head, Row, RowBlock, as_blocks, check_width, is_number, read_head
 from .options import ReadOptions
 from .sources import OpenedFile, unsupported

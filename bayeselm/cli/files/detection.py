@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import MAGNITUDES, common_unit, parse_booleans, parse_numbers
-from ...data.dates import ANY_ORDER, likely_readings, look_like_dates
 from ...errors import InputError
+from ...table.cells import MAGNITUDES, common_unit, parse_booleans, parse_numbers
+from ...table.dates import ANY_ORDER, likely_readings, look_like_dates
 from .cells import Cells, each_distinct
 from .options import Kind
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import CURRENCIES, MAGNITUDES
-from ...data.dates import ANY_ORDER
-from ...data.frames import listing
 from ...linalg.arrays import Array
+from ...table.cells import CURRENCIES, MAGNITUDES
+from ...table.dates import ANY_ORDER
+from ...table.frames import listing
 from .cells import Cells
 from .detection import either_reading, loose_unit
 from .options import Kind

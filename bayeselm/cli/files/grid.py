@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.cells import common_unit, parse_numbers
-from ...data.limits import MAX_COLUMNS
 from ...errors import InputError
 from ...linalg.arrays import Indices
+from ...table.cells import common_unit, parse_numbers
+from ...table.limits import MAX_COLUMNS
 from .names import short
 
 # A row's number as the user sees it, and its cells.

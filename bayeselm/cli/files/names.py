@@ -4,8 +4,8 @@ import difflib
 import unicodedata
 from collections.abc import Iterable
 
-from ...data.frames import listing
 from ...errors import InputError
+from ...table.frames import listing
 
 # The apostrophe that keeps a spreadsheet from taking text for a formula.
 FORMULA_GUARD = r"^'([-=+@])"

@@ -7,7 +7,7 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401 - without it, Arro
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...data.limits import MAX_CELLS
+from ...table.limits import MAX_CELLS
 from .grid import Grid, Head, RowBlock, check_width
 from .sources import OpenedFile, as_damage, too_large
 

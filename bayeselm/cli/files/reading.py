@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...data.frames import listing
-from ...data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
 from ...errors import InputError
+from ...table.frames import listing
+from ...table.limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
 from .bounds import split_bounds
 from .cells import Cells
 from .delimited import read_delimited

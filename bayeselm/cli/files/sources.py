@@ -13,8 +13,8 @@ from typing import IO, Any, Literal, NamedTuple
 
 import pyarrow.parquet as pq
 
-from ...data.limits import MAX_UNPACKED_TABLE_BYTES
 from ...errors import InputError
+from ...table.limits import MAX_UNPACKED_TABLE_BYTES
 
 _PIECE_BYTES = 1 << 20
 _SAMPLED_PIECES = 200

@@ -12,9 +12,9 @@ import openpyxl
 import pyarrow.compute as pc
 from openpyxl.worksheet.cell_range import CellRange
 
-from ...data.frames import listing
-from ...data.limits import MAX_CELLS, MAX_UNPACKED_WORKBOOK_BYTES
 from ...errors import InputError
+from ...table.frames import listing
+from ...table.limits import MAX_CELLS, MAX_UNPACKED_WORKBOOK_BYTES
 from .grid import Grid, Row, as_blocks, read_head
 from .names import folded
 from .options import ReadOptions

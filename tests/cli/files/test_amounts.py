@@ -6,8 +6,9 @@ import pytest
 
 import bayeselm as be
 from bayeselm.cli import main
-from bayeselm.cli.files.reading import ReadOptions, read_table
-from bayeselm.data.task import infer_task
+from bayeselm.cli.files.options import ReadOptions
+from bayeselm.cli.files.reading import read_table
+from bayeselm.table.task import infer_task
 
 
 @pytest.fixture

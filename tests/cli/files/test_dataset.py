@@ -4,9 +4,9 @@ import pytest
 from bayeselm.cli.files.dataset import make_dataset
 from bayeselm.cli.files.names import find_column
 from bayeselm.cli.files.reading import read_table
-from bayeselm.data.frames import group_codes
-from bayeselm.data.task import infer_task
 from bayeselm.errors import InputError
+from bayeselm.table.frames import group_codes
+from bayeselm.table.task import infer_task
 
 
 @pytest.fixture

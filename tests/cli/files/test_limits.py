@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from bayeselm.cli.files.dataset import make_dataset
-from bayeselm.cli.files.reading import ReadOptions, read_table
-from bayeselm.data import limits
+from bayeselm.cli.files.options import ReadOptions
+from bayeselm.cli.files.reading import read_table
+from bayeselm.table import limits
 
 MEMORY_CAP = 2_000_000_000
 # Address space is no measure of use, since Arrow reserves far more than it touches; so this reports the resident peak.

@@ -17,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayeselm.cli.files import delimited, reading, sources
-from bayeselm.cli.files.reading import ReadOptions, is_large, read_chunks, read_table
+from bayeselm.cli.files.options import ReadOptions
+from bayeselm.cli.files.reading import is_large, read_chunks, read_table
 from bayeselm.errors import InputError
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayeselm.cli.files.reading import ReadOptions, read_chunks, read_table
+from bayeselm.cli.files.options import ReadOptions
+from bayeselm.cli.files.reading import read_chunks, read_table
 
 
 def text(frame, **options):

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from bayeselm.atomic import atomic_write, check_output
 from bayeselm.cli.files import writing
-from bayeselm.cli.files.reading import ReadOptions, read_table
+from bayeselm.cli.files.options import ReadOptions
+from bayeselm.cli.files.reading import read_table
 from bayeselm.cli.files.writing import write_table
 from bayeselm.errors import InputError
 

@@ -1,0 +1,1 @@
+"""What a prediction is: forecasts, their mixtures, quantiles and joint draws."""

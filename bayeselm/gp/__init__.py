@@ -1,0 +1,1 @@
+"""One Gaussian process: its evidence, the search for its hyperparameters, and its posterior."""

@@ -1,0 +1,140 @@
+"""A finite basis for the structure that all rows share, and the sums through which rows inform its weights.
+
+The basis is the stacked hidden layers for BELM, and comes from inducing points for the kernel machine. Sums merge,
+so a table may be of any size and lie anywhere.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..kernels.covariance import JITTER, Covariance, Process, States, latents_by_factor
+from ..likelihoods.observations import Sites
+from ..linalg.arrays import Array, Cached, blocks, gram, inverted, lower_times, matmul
+from ..linalg.threads import threaded
+from ..table.rows import Inputs
+
+_CHUNK_ROWS = 2_048
+
+
+@dataclass(frozen=True, eq=False)
+class Basis(Cached):
+    """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if all its terms are linear, or else below it.
+
+    In that case φ(z) = L⁻¹k(U, z), for inducing rows U whose covariance is LLᵀ (the Nyström method). With neither a
+    covariance nor inducing rows it is empty. A last feature, which is 1, carries the level.
+    """
+
+    covariance: Covariance | None = None
+    inducing: Array | None = None
+    factor: Array | None = None
+
+    @classmethod
+    def through_points(cls, covariance: Covariance, candidates: Array, size: int, enough: float = 0.0) -> "Basis":
+        """Take up to `size` candidate rows, each time the one that those already taken explain least.
+
+        It stops early once no candidate has more than the variance `enough` unexplained.
+        """
+        states = covariance.states(Inputs(candidates))
+        factor, pivots, rank, _ = lapack.dpstrf(covariance.matrix(states, states).T, lower=True, tol=max(enough, 1e-12))
+        rank = min(max(rank, 1), size)
+        return cls(covariance, candidates[pivots[:rank] - 1], np.asfortranarray(np.tril(factor[:rank, :rank])))
+
+    def _inducing_states(self) -> States:
+        assert self.covariance is not None and self.inducing is not None
+        return self.covariance.states(Inputs(self.inducing))
+
+    @cached_property
+    def _inducing(self) -> tuple[States, Array]:
+        return self._inducing_states(), inverted(np.array(self.factor, order="F"))[0]
+
+    def unwhitened(self, states: States) -> Array:
+        """The features before L⁻¹, and without the last."""
+        if self.covariance is None:
+            return np.empty((len(states), 0))
+        if self.inducing is not None:
+            return self.covariance.matrix(states, self._inducing[0])
+        return np.hstack(
+            [H * np.sqrt(term.share) for term, H in zip(self.covariance.terms, states.terms, strict=False)]
+        )
+
+    def whiten(self, columns: Array, transposed: bool = False) -> Array:
+        return columns if self.inducing is None else lower_times(self._inducing[1], columns, transposed)
+
+    def features(self, states: States) -> Array:
+        return np.column_stack([self.whiten(self.unwhitened(states).T).T, np.ones(len(states))])
+
+    def times(self, states: States, weights: Array) -> Array:
+        """`features` times some weights, with no triangular product for each row."""
+        return matmul(self.unwhitened(states), self.whiten(weights[:-1], transposed=True)) + weights[-1]
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether L⁻¹ is safe to apply to both sides of a sum."""
+        return self.factor is None or self.factor[-1, -1] ** 2 > 1e-6 * len(self.factor)
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Of some rows, where W holds their precisions, and Y their pseudo-targets less the prior mean."""
+
+    count: int
+    scatter: Array
+    """ΦᵀWΦ for each factorisation, (g, k, k)."""
+    cross: Array
+    """ΦᵀWY, (k, L)."""
+    squares: Array
+    """The diagonal of YᵀWY, (L,)."""
+    log_precisions: Array
+    """Σ log W, (g,)."""
+
+    @classmethod
+    def of(cls, process: Process, basis: Basis, Z: Array, sites: Sites) -> "Sums":
+        """Many rows are summed first and whitened once, which halves the work."""
+        amplitudes = np.resize(process.amplitude, len(latents_by_factor(process, sites.variances)))
+        precisions = 1.0 / (sites.variances + JITTER * amplitudes**2)
+        is_deferred = basis.factor is not None and len(Z) > 3 * len(basis.factor) and basis.is_well_conditioned
+
+        def sums(rows: slice) -> Sums:
+            states, own = process.covariance.shared.states(Inputs(Z[rows])), precisions[rows]
+            F = (
+                np.column_stack([basis.unwhitened(states), np.ones(len(own))])
+                if is_deferred
+                else basis.features(states)
+            )
+            Y = sites.targets[rows] - process.mean(Z[rows])
+            cross, is_even = matmul(F.T, Y * own), not np.ptp(own, axis=0).any()
+            scatter = (
+                gram(F) * own[0, :, None, None]
+                if is_even
+                else np.array([gram(F * np.sqrt(each)[:, None]) for each in own.T])
+            )
+            return cls(len(Y), scatter, cross, (Y**2 * own).sum(axis=0), np.log(own).sum(axis=0))
+
+        total = reduce(cls.merge, threaded(sums, blocks(len(Z), _CHUNK_ROWS)))
+        if is_deferred:
+            total.cross[:-1] = basis.whiten(total.cross[:-1])
+            for scatter in total.scatter:
+                scatter[:-1] = basis.whiten(scatter[:-1])
+                scatter[:, :-1] = basis.whiten(scatter[:, :-1].T).T
+        return total
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
+
+    def recentred(self, origin: Array) -> tuple["Sums", Array]:
+        """With the features about a new origin and the targets about their mean; and how far the centre moved."""
+        totals = self.scatter[:, :, -1].T
+        shift = self.cross[-1] / totals[-1]
+        scatter, cross = self.scatter - self.scatter[:, :, -1:] * np.r_[origin, 0.0], self.cross - totals * shift
+        scatter -= np.r_[origin, 0.0][:, None] * scatter[:, -1:]
+        squares = self.squares - shift * self.cross[-1]
+        return replace(self, scatter=scatter, cross=cross, squares=squares), shift
+
+    def scaled(self, factors: Array) -> "Sums":
+        """With every row's precision multiplied by one factor, or by one for each latent function."""
+        scatter = self.scatter * factors[:, None, None]
+        log_precisions = self.log_precisions + self.count * np.log(factors)
+        return Sums(self.count, scatter, self.cross * factors, self.squares * factors, log_precisions)

@@ -1,0 +1,105 @@
+"""The fast PyMC graph: priors, and the evidence through one Op."""
+
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..linalg.arrays import Array
+from ..priors import Evidence, Parameter, Point, Prior, flatten, unflatten
+from .backend import Apply, Op, interpreted, pm, pt
+from .graph import Graph
+
+
+def evaluated(evidence: Evidence, vector: Array, like: Point) -> tuple[float, Array]:
+    """At an impossible point this is minus infinity: an optimiser steps back, and a sampler records a divergence."""
+    try:
+        with np.errstate(all="ignore"):
+            value, gradient = evidence(unflatten(vector, like))
+    except (np.linalg.LinAlgError, ArithmeticError):
+        return -np.inf, np.zeros_like(vector)
+    slopes = flatten(gradient, like)
+    return (value, slopes) if np.isfinite(value) and np.isfinite(slopes).all() else (-np.inf, np.zeros_like(vector))
+
+
+class LogEvidence(Op):
+    """From the flattened hyperparameters to the log evidence and its gradient, in one evaluation.
+
+    It has no `__props__`, so PyTensor compares instances by identity and never merges two data sets.
+    """
+
+    def __init__(self, evidence: Evidence, like: Point) -> None:
+        self.evidence, self.like = evidence, like
+
+    def make_node(self, vector: Any) -> Apply:
+        vector = pt.as_tensor_variable(vector)
+        return Apply(self, [vector], [pt.dscalar(), vector.type()])
+
+    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+        value, slopes = evaluated(self.evidence, inputs[0], self.like)
+        outputs[0][0], outputs[1][0] = np.asarray(value), slopes
+
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [cotangents[0] * outputs[1]]
+
+    L_op = pullback
+
+
+def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> Any:
+    """Add one hyperparameter to the model in context."""
+    prior = parameter.prior
+    distribution = getattr(pm, prior.distribution, None)
+    # Some distributions, such as ChiSquared, are plain classes that build another.
+    if not (isinstance(distribution, type) and hasattr(distribution, "dist")):
+        raise InputError(f"PyMC has no distribution named {prior.distribution!r}, given as the prior of {name}.")
+    accepted = [
+        each.name
+        for each in signature(distribution.dist).parameters.values()
+        if each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    if unknown := [key for key in prior.parameters if key not in accepted]:
+        raise InputError(
+            f"{prior.distribution} has no parameter {unknown[0]!r}; it takes {', '.join(accepted) or 'none'}."
+        )
+    given = dict(zip(prior.parameters, parameter.prior_arrays(name), strict=True))
+    try:
+        variable = distribution(name, **given, shape=parameter.start.shape, dims=dims or None)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"PyMC refused {prior} as the prior of {name}: {error}") from error
+    transform = getattr(pm.modelcontext(None).rvs_to_transforms[variable], "name", None)
+    if parameter.is_positive and transform != "log":
+        raise InputError(
+            f"The prior of {name} must cover all positive numbers and no others, as HalfNormal, Gamma and "
+            f"LogNormal do; got {prior}."
+        )
+    if not parameter.is_positive and transform is not None:
+        raise InputError(f"The prior of {name} must cover all real numbers, as Normal does; got {prior}.")
+    return variable
+
+
+def add_priors(graph: Graph) -> dict[str, Any]:
+    """Add the graph's hyperparameters to the model in context."""
+    pm.modelcontext(None).add_coords(graph.coords)
+    return {name: add_prior(name, graph.parameters[name], graph.parameters[name].dims) for name in graph.point}
+
+
+def fast_model(graph: Graph, enclosing: Any = None) -> pm.Model:
+    with pm.Model(model=None) if enclosing is None else enclosing as model:
+        vector = pt.concatenate([variable.ravel() for variable in add_priors(graph).values()])
+        pm.Potential("evidence", LogEvidence(graph.evidence, graph.point)(vector)[0])
+    return model
+
+
+def _distribution(prior: Prior, shape: tuple[int, ...]) -> object:
+    return getattr(pm, prior.distribution).dist(**prior.parameters, shape=shape)
+
+
+def draw_prior(prior: Prior, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    with interpreted():
+        return pm.draw(_distribution(prior, shape), random_seed=int(rng.integers(2**31)))
+
+
+def log_prior(prior: Prior, values: Array) -> Array:
+    with interpreted():
+        return pm.draw(pm.logp(_distribution(prior, values.shape), values))

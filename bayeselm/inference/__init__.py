@@ -1,1 +1,0 @@
-"""Type-II MAP and NUTS, both on a graph's density."""

@@ -1,0 +1,243 @@
+"""Conditioning on a whole table, at given hyperparameters."""
+
+import contextlib
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from ..budget import Budget
+from ..errors import InputError
+from ..gp.basis import Basis, Sums
+from ..gp.neighbours import NeighbourPosterior
+from ..gp.partition import Partition
+from ..gp.posterior import Posterior
+from ..gp.propagation import propagate
+from ..graphs.optimise import best_start, maximise
+from ..kernels.covariance import latents_by_factor
+from ..likelihoods.observations import Cavities, Sites
+from ..linalg.arrays import blocks, row_norms
+from ..linalg.threads import threaded
+from ..table.rows import ROWS_OF_EACH_CLASS, EncodedRows, Inputs
+from ..table.targets import class_codes
+from ..training import Options, Training
+from .bayesian import BayesianMember
+
+_CHUNK_ROWS, _SWEEPS = 2_048, 2
+_NEGLIGIBLE_DETAIL = 0.02
+"""As a share of a row's noise: inducing points stop being added when they leave less than this unexplained."""
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+def check_approximation(training: Training, approximation: str, n_factors: int) -> None:
+    if training.everything is None and approximation in ("exact", "neighbors"):
+        raise InputError(
+            f'approximation="{approximation}" keeps every row in memory; for a table that is streamed or on '
+            'a cluster, use "inducing".'
+        )
+    if approximation == "exact":
+        require_room_for_exact_fit(training.count, n_factors)
+
+
+def conditioned(guide: BayesianMember, training: Training, options: Options) -> BayesianMember:
+    """`guide` is the posterior given some of the rows."""
+    process, count, size = guide.posterior.process, training.count, options.approximation_size
+    is_linear, method = process.covariance.is_linear, options.approximation
+    n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
+    local = training.local_rows()
+    if is_linear and local.groups is None:
+        return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
+    if method == "neighbors" and training.everything is not None and not is_linear:
+        rows, size = training.everything(), size or Budget.neighbours
+        sites = _sites(guide, _group_noise(guide, training), rows)
+        note = f"Each prediction is conditioned on its {size:,} nearest training rows."
+        return _changed(guide, NeighbourPosterior(process, rows.Z, rows.positions, sites, size), method, note)
+    if method == "exact" or (method == "auto" and count <= Budget.exact_rows / np.sqrt(n_factors)):
+        rows = local if training.everything is None else training.everything()
+        return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")
+    # Each class has factors of its own, so many classes get smaller ones.
+    scale = min(
+        n_factors**-0.33,
+        Budget.factor_cells / (len(local) * n_factors * (Budget.block_rows + Budget.points_beside_blocks)),
+    )
+    basis, most = (
+        Basis(process.covariance.shared),
+        size
+        or int(
+            scale * (Budget.points_alone if method == "inducing" or len(local) < count else Budget.points_beside_blocks)
+        )
+        + 1,
+    )
+    if not is_linear:
+        enough = (
+            0.0
+            if size
+            else _NEGLIGIBLE_DETAIL * np.quantile(guide.posterior.sites.variances, 0.1) / process.amplitude.max() ** 2
+        )
+        basis = Basis.through_points(process.covariance.shared, training.subset(3 * most // 2).Z, most, enough)
+    n_points = 0 if basis.inducing is None else len(basis.inducing)
+    if n_points and (method == "inducing" or (n_points < most and local.groups is None)):
+        return _changed(
+            guide,
+            _summed(guide, training, basis),
+            "inducing",
+            f"All rows are summarised by {n_points:,} inducing points.",
+        )
+    rest = _summed(guide, training, basis, local.positions).sums if len(local) < count else None
+    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * Budget.block_rows) + 1, rest)
+    shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
+    note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours"
+    return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
+
+
+def _changed(guide: BayesianMember, posterior: Any, approximation: str, *notes: str) -> BayesianMember:
+    return replace(guide, posterior=posterior, is_whole=False, approximation=approximation, notes=guide.notes + notes)
+
+
+class _Swept(NamedTuple):
+    posterior: Posterior
+    cavities: Cavities
+
+
+def _in_blocks(
+    guide: BayesianMember, rows: EncodedRows, basis: Basis, size: int, rest: Sums | None = None
+) -> Posterior:
+    process, inputs = guide.posterior.process, Inputs(rows.Z, groups=rows.groups)
+    partition, members = Partition.of(process.covariance, inputs, size)
+    level = guide.posterior.mean(inputs)
+    observations = guide.observations(rows, level)
+    start = Cavities(level, np.broadcast_to(guide.cavities(guide.rows).variance.mean(axis=0), level.shape))
+    sites = observations.sites(guide.point, start).counted(rows.counts)
+    first = Posterior(process, basis, rows.positions, sites, rest, partition, inputs, members)
+    if observations.exact_sites(guide.point) is not None:
+        return first
+
+    def solve(sites: Sites) -> _Swept:
+        return _Swept(posterior := first.with_sites(sites.counted(rows.counts)), posterior.held_out(rows))
+
+    swept = propagate(solve, observations, guide.point, start, 0.0, _SWEEPS)[0]
+    return first.with_sites(observations.sites(guide.point, swept.cavities).counted(rows.counts))
+
+
+def _summed(guide: BayesianMember, training: Training, basis: Basis, skipped: np.ndarray | None = None) -> Posterior:
+    """One pass over the table, wherever it lies. What the basis misses, and the groups' effects, count as noise."""
+    process, known = guide.posterior.process, training.subset(3 * Budget.learning_rows)
+    added = _group_noise(guide, training)
+    if basis.inducing is not None:
+        states = process.covariance.shared.states(Inputs(training.sample.Z[-500:]))
+        missed = process.covariance.shared.diagonal(states) - row_norms(basis.features(states)[:, :-1])
+        added += max(float(missed.mean()), 0.0) * process.amplitude.min() ** 2
+    if guide.model.observations(known).exact_sites(guide.point) is None or guide.noise is not None:
+        guide = _narrower(guide, training, basis, added)
+    sums = (training if skipped is None else training.without(skipped)).reduce(
+        partial(_chunk_sums, guide, added, basis), Sums.merge
+    )
+    return Posterior(process, basis, known.positions, _sites(guide, added, known), sums)
+
+
+def _narrower(guide: BayesianMember, training: Training, basis: Basis, added: float) -> BayesianMember:
+    """A guide for a long pass. Sites are best placed against a narrow posterior, which a first pass provides."""
+    if training.count <= len(guide.rows):
+        return guide
+    process, sample = guide.posterior.process, training.sample
+    if basis.inducing is not None and basis.factor is not None:
+        basis = Basis(
+            basis.covariance,
+            basis.inducing[: Budget.rough_points],
+            basis.factor[: Budget.rough_points, : Budget.rough_points],
+        )
+    sites = guide.posterior.sites
+    guide = replace(
+        guide,
+        posterior=Posterior(process, basis, guide.rows.positions, sites, Sums.of(process, basis, guide.rows.Z, sites)),
+    )
+    sites = _sites(guide, added, sample)
+    # The sample holds a rare class too often, but is true to any other table.
+    if (
+        training.are_classes
+        and np.bincount(class_codes(sample.Y)).min() <= ROWS_OF_EACH_CLASS
+        and len(sample) < training.count
+    ):
+        sums = training.reduce(partial(_chunk_sums, guide, added, basis), Sums.merge)
+    else:
+        sums = Sums.of(process, basis, sample.Z, sites)
+    return replace(guide, posterior=Posterior(process, basis, sample.positions, sites, sums))
+
+
+def _chunk_sums(guide: BayesianMember, added: float, basis: Basis, rows: EncodedRows) -> Sums:
+    return Sums.of(guide.posterior.process, basis, rows.Z, _sites(guide, added, rows))
+
+
+def _sites(guide: BayesianMember, added: float, rows: EncodedRows) -> Sites:
+    found = threaded(lambda part: guide.sites_for(replace(rows[part], groups=None)), blocks(len(rows), _CHUNK_ROWS))
+    targets, variances = map(np.concatenate, zip(*found, strict=True))
+    return Sites(targets, variances + added).with_width(guide.posterior.sites.variances.shape[1])
+
+
+def _group_noise(guide: BayesianMember, training: Training) -> float:
+    """Where the groups' effects cannot be held, each row counts for less instead (Kish's design effect)."""
+    if (groups := training.sample.groups) is None:
+        return 0.0
+    process, counts = guide.posterior.process, np.unique(groups, return_counts=True)[1]
+    size = 1.0 + float((counts * (counts - 1)).sum()) * training.count / len(groups) ** 2
+    states = process.covariance.states(guide.rows.inputs)
+    own = process.covariance.diagonal(states) - process.covariance.shared.diagonal(states)
+    return size * float(own.mean() * process.amplitude[0] ** 2)
+
+
+def can_be_summed(readout: BayesianMember) -> bool:
+    """Whether sums of the rows hold all that the amplitude and the noise need."""
+    rows = readout.rows
+    is_plain = readout.model.has_plain_noise and readout.noise is None and rows.censored is None and rows.counts is None
+    return is_plain and readout.model.prior.is_linear and readout.posterior.sums.count > 0
+
+
+def rescaled_to_sums(readout: BayesianMember, training: Training) -> BayesianMember:
+    """With the amplitude and the noise that every row gives, at O(units) a try, however many rows there are."""
+    # The level's prior is centred afresh, so that the rows with which a stream began leave no trace.
+    reference, old = training.subset(Budget.reference_rows).Z, readout.posterior
+    origin = old.basis.features(old.process.covariance.states(Inputs(reference)))[:, :-1].mean(axis=0)
+    sums, shift = old.sums.recentred(origin)
+    prior = replace(readout.model.prior, centre=readout.model.prior.centre + shift, reference=reference)
+    posterior = replace(
+        old, process=(process := prior.process(readout.point)), basis=Basis(process.covariance), sums=sums
+    )
+    readout = replace(readout, model=replace(readout.model, prior=prior), posterior=posterior, is_summed=True)
+    graph, start = readout.graph({"output": [str(m) for m in range(readout.point["noise"].size)]}), readout.graph_point
+    starts = [
+        {"amplitude": np.asarray(start["amplitude"] * 10.0**up), "noise": np.asarray(start["noise"] / 10.0**down)}
+        for up in range(-1, 4)
+        for down in range(3)
+    ]
+    optimum = maximise(best_start(graph, starts), 1e-8)
+    point = readout.point | optimum.point
+    return replace(readout, point=point, posterior=readout.posterior_at(point), log_evidence=optimum.log_evidence)
+
+
+def available_bytes() -> int:
+    """The least of what the machine, its container and this process's own limit leave free."""
+    process = psutil.Process()
+    room = [psutil.virtual_memory().available]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            room.append(int(path.read_text()) - process.memory_info().rss)
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(limit - process.memory_info().vms)
+    return min(room)
+
+
+def exact_fit_bytes(n_rows: int, n_groups: int) -> int:
+    """A factor for each noise, and two more n×n arrays of working space."""
+    return 8 * n_rows**2 * (n_groups + 2)
+
+
+def require_room_for_exact_fit(n_rows: int, n_groups: int) -> None:
+    needed, available = exact_fit_bytes(n_rows, n_groups), available_bytes()
+    if needed > available:
+        raise InputError(
+            f"An exact fit of {n_rows:,} rows needs about {needed / 1e9:,.1f} GB of memory, and "
+            f'{available / 1e9:,.1f} GB is free. Use approximation="auto", "neighbors" or "inducing".'
+        )

@@ -1,1 +1,0 @@
-"""Fitted readouts: posteriors and hyperparameters, as plain arrays that predict."""

@@ -1,1 +1,0 @@
-"""From training rows to a fitted readout: propose, fit, hold out, weigh and calibrate."""

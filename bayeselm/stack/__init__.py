@@ -1,0 +1,1 @@
+"""From an estimator's arguments to its members, and from those to their weighted mixture."""

@@ -1,0 +1,142 @@
+"""Rows whose targets stand well apart from what the rest of the table implies."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..distributions.forecast import Forecast
+from ..linalg.arrays import Array, Indices, Mask
+from ..members.bayesian import BayesianMember
+from ..members.trees import grow_forest
+from ..table.rows import EncodedRows, row_keys
+from ..training import Training
+from .proposals import Proposal
+
+_INCREDIBLE, _UNLIKELY, _ISOLATION = 6.0, 3.5, 2.5
+"""In deviations: for any row, and for one that the likelihood cannot take; and how many times the next row's."""
+_ROWS_A_RARE_ONE, _VAST = 20, 20.0
+_FEWEST_TO_FORESEE, _LEAST_SKILL = 3, 0.2
+_USUAL_LEVELS = (0.05, 0.95)
+
+
+class Outlying(NamedTuple):
+    rare: EncodedRows
+    """Data, which a stack's shocks account for."""
+    lone: EncodedRows
+    """At most one row, which cannot be told from a slip."""
+    has_far_group: bool = False
+    """Whether a whole group stands apart. Its rows are left to the members, as that group's effect."""
+
+    @property
+    def positions(self) -> Indices:
+        return np.r_[self.rare.positions, self.lone.positions]
+
+
+def _normal_scores(forecast: Forecast, readout: BayesianMember, rows: EncodedRows) -> Array:
+    # Without noise, the worst error is many times the typical one, and yet too small to be anyone's mistake.
+    variances = forecast.latent_variances + (0.01 * readout.deviation) ** 2
+    with np.errstate(all="ignore"):
+        scores = readout.likelihood.normal_scores(rows.Y, forecast.means, variances, **forecast.values)[0, :, 0]
+    return np.nan_to_num(scores, nan=np.inf, posinf=1e100) * _are_exact(rows)
+
+
+def _scores_and_errors(readout: BayesianMember, rows: EncodedRows) -> tuple[Array, Array]:
+    """How far each row lies from its leave-one-out forecast: in normal deviations, and signed in the units of y."""
+    forecast = readout.leave_one_out(rows)
+    errors = (rows.Y - forecast.quantiles(np.array([0.5]))[0])[:, 0]
+    return _normal_scores(forecast, readout, rows), errors * _are_exact(rows)
+
+
+def _are_exact(rows: EncodedRows) -> Mask:
+    return np.ones(len(rows), dtype=bool) if rows.censored is None else rows.censored[:, 0] == 0
+
+
+def incredible_rows(readout: BayesianMember, rows: EncodedRows) -> Indices:
+    """A likelihood with normal tails takes every row at its word, and so doubts none."""
+    if readout.likelihood.takes_rows_at_their_word:
+        return np.zeros(0, dtype=np.intp)
+    scores = _normal_scores(readout.leave_one_out(rows), readout, rows)
+    return np.sort(rows.positions[scores > _INCREDIBLE])
+
+
+class _Gap(NamedTuple):
+    """The least score, and the least error, of a row that lies beyond a clear gap. Either may be infinite."""
+
+    score: float
+    error: float
+
+    @classmethod
+    def of(cls, scores: Array, errors: Array) -> "_Gap":
+        """A transform that was learned with the rare rows draws them in, so their errors are looked at as well."""
+        most = max(len(scores) // _ROWS_A_RARE_ONE, 2)
+        ranked = -np.sort(-scores)[: most + 1]
+        order = np.argsort(-errors)[: most + 1]
+        are_unlikely = np.minimum.accumulate(scores[order]) > _UNLIKELY
+        # One row that only its error sets apart may be the end of a long tail.
+        return cls(
+            _last_gap(ranked, ranked > _INCREDIBLE), _last_gap(errors[order], are_unlikely & (order != order[0]))
+        )
+
+    def has_beyond(self, scores: Array, errors: Array) -> Mask:
+        return (scores >= self.score) | ((np.abs(errors) >= self.error) & (scores > _UNLIKELY))
+
+
+def _last_gap(ranked: Array, may_be_last: Mask) -> float:
+    """The middle of the lowest wide gap between values that are in falling order."""
+    gaps = np.flatnonzero(may_be_last[:-1] & (ranked[:-1] > _ISOLATION * ranked[1:]))
+    return float(ranked[gaps[-1]] / np.sqrt(_ISOLATION)) if len(gaps) else np.inf
+
+
+def outlying_rows(readout: BayesianMember, proposal: Proposal, training: Training) -> Outlying:
+    """The few rows that a robust model finds incredible, if a clear gap parts them from all the others."""
+    rows = training.evident_rows
+    scores, errors = _scores_and_errors(readout, rows)
+    sides, errors = np.sign(errors), np.abs(errors)
+    is_stray, is_vast = ~proposal.takes(rows), _is_vast(rows, errors)
+    gap = _Gap.of(scores[~is_stray], errors[~is_stray])
+    # Beyond a value at which many rows stop, any row is out of place.
+    is_out_of_place = is_stray & (scores >= (0.0 if len(readout.likelihood.atoms) else _UNLIKELY))
+    found = rows[gap.has_beyond(scores, errors) | is_out_of_place | is_vast]
+    if min(gap) < np.inf and len(rows) < training.count:
+        # A sample's one such row stands for many, and those outside the sample must not be counted twice.
+        beyond = partial(_beyond, readout, gap, np.quantile(rows.Y, _USUAL_LEVELS))
+        found = found.followed_by(training.reduce(beyond, EncodedRows.followed_by).without(rows.positions))
+    is_confirmed = _are_confirmed(rows, sides * (scores > _UNLIKELY))
+    found = found.without(rows.positions[is_confirmed])
+    has_far_group = rows.groups is not None and bool(is_confirmed.any())
+    is_lone = np.isin(found.positions, rows.positions[is_vast]) | (found.n_rows_each.sum() < 1.5)
+    # A shock is added to a mean, which censored rows leave open. Without shocks, such rows stay with the members.
+    if rows.censored is not None or _are_foreseeable(found[~is_lone], training.sample):
+        return Outlying(found[:0], found[is_lone], has_far_group)
+    return Outlying(found[~is_lone], found[is_lone], has_far_group)
+
+
+def _are_confirmed(rows: EncodedRows, sides: Array) -> Mask:
+    """Chance would not put most of a group, or of some replicates, far out on one side. `sides` is 1, -1 or 0."""
+    mates = pd.Series(sides).groupby(row_keys(rows.Z) if rows.groups is None else rows.groups)
+    return np.asarray(sides * mates.transform("sum") > np.maximum(mates.transform("size") / 2, 1))
+
+
+def _are_foreseeable(rare: EncodedRows, sample: EncodedRows) -> bool:
+    """Rows that a forest can pick out by their inputs lie on a step of the function, which a smooth pilot missed."""
+    is_rare = np.isin(sample.positions, rare.positions)[:, None]
+    if is_rare.sum() < _FEWEST_TO_FORESEE:
+        return False
+    marked = replace(sample, Y=is_rare.astype(float))
+    foreseen = grow_forest(marked, are_classes=False, seed=0).held_out(marked).mean()
+    return bool(np.mean((foreseen - is_rare) ** 2) < (1.0 - _LEAST_SKILL) * is_rare.var())
+
+
+def _beyond(readout: BayesianMember, gap: _Gap, usual: Array, rows: EncodedRows) -> EncodedRows:
+    """Only a target outside the usual range can move a total, and scoring every row would be slow."""
+    rows = rows[(rows.Y[:, 0] < usual[0]) | (rows.Y[:, 0] > usual[1])]
+    return rows[gap.has_beyond(*_scores_and_errors(readout, rows))] if len(rows) else rows
+
+
+def _is_vast(rows: EncodedRows, errors: Array) -> Mask:
+    """A row that dwarfs all others and its own prediction. A transform that was learned with it bends to excuse it."""
+    offsets = np.abs(rows.Y[:, 0] - np.median(rows.Y))
+    return (offsets > _VAST * (np.sort(offsets)[-2:][0] or np.inf)) & (errors > (1.0 - 1.0 / _VAST) * offsets)

@@ -1,0 +1,152 @@
+"""A stack: several readouts of one target, whose predictive distributions are mixed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..distributions.forecast import Forecast
+from ..distributions.joint import JointCovariance
+from ..distributions.mixture import Mixture
+from ..linalg.arrays import Array, Mask
+from ..members.base import Member
+from ..members.bayesian import BayesianMember
+from ..members.shocks import Shocks
+from ..members.trees import TreeEnsemble
+from ..table.encoding import TableEncoder
+from ..table.rows import EncodedRows, Inputs
+
+LEAST_LOG_PROBABILITY = -15.0
+"""In a logarithmic pool, one member that is certain could otherwise overrule all the others."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stack(Member):
+    names: tuple[str, ...]
+    bayesian: tuple[BayesianMember, ...]
+    """The one of greatest weight first."""
+    trees: tuple[TreeEnsemble, ...]
+    weights: Array
+    """Of the Bayesian members, then of the trees, and then of any shocks."""
+    shocks: tuple[Shocks, ...] = ()
+    rare_rows: EncodedRows | None = None
+    """Those of its shocks, if the members keep all of theirs."""
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return *self.bayesian, *self.trees
+
+    @property
+    def lead(self) -> BayesianMember:
+        return replace(self.bayesian[0], notes=self.notes, outliers=self.outliers)
+
+    @property
+    def advisers(self) -> Sequence[tuple[Any, float]]:
+        """A plane can only point to a corner, however well it fits the first few experiments."""
+        members = [(each.with_doubt(), weight) for each, weight in zip(self.bayesian, self.weights, strict=False)]
+        return [(each, weight) for each, weight in members if not each.model.prior.is_linear] or members
+
+    @property
+    def member_weights(self) -> dict[str, float]:
+        totals = {name: float(self.weights[np.array(self.names) == name].sum()) for name in self.names}
+        return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
+
+    @property
+    def takes_exposure(self) -> bool:
+        return self.bayesian[0].takes_exposure
+
+    def _row_weights(self, rows: Inputs | EncodedRows) -> Array | None:
+        """(members and shocks, rows, 1). Where a row is more prone to shocks, the members give way in proportion."""
+        if not any(each.rate for each in self.shocks):
+            return None
+        own, of_shocks = np.split(self.weights[:, None, None], [len(self.members)])
+        chances = of_shocks * [each.rate(rows) if each.rate else np.ones((len(rows), 1)) for each in self.shocks]
+        chances /= np.maximum(chances.sum(axis=0), 1.0)
+        return np.concatenate([own / own.sum() * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])
+
+    def mixed(self, forecasts: Sequence[Any], rows: Inputs | EncodedRows) -> Forecast | Mixture:
+        """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
+        first = forecasts[0]
+        if not first.likelihood.is_for_classes:
+            means = {name: forecasts[self.names.index(name)].mean() for name in {each.member for each in self.shocks}}
+            members = *forecasts, *(each.about(means[each.member], first.shape[0]) for each in self.shocks)
+            n_rows = len(self.bayesian[0].posterior.positions)
+            return Mixture(members, self.weights, len(self.bayesian), n_rows, self._row_weights(rows))
+        each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
+        return replace(first, values=first.values | {"tilt": self._pooled(each) - each[0]})
+
+    def _pooled(self, log_probabilities: Array) -> Array:
+        return np.tensordot(self.weights, np.fmax(log_probabilities, LEAST_LOG_PROBABILITY), axes=1)
+
+    def forecast(self, rows: Inputs) -> Forecast | Mixture:
+        first, others = self.bayesian[0], [each.forecast(rows) for each in self.members[1:]]
+        if not first.likelihood.is_for_classes:
+            return self.mixed([first.forecast(rows), *others], rows)
+        return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others], rows).lead, rows)
+
+    def mean(self, rows: Inputs) -> Array:
+        means = [each.mean(rows) for each in self.members]
+        means += [each.about(means[self.names.index(each.member)]).mean() for each in self.shocks]
+        if (weights := self._row_weights(rows)) is None:
+            return np.tensordot(self.weights, means, axes=1)
+        return (weights * means).sum(axis=0)
+
+    def covariance(self, rows: Inputs) -> JointCovariance:
+        return self.bayesian[0].covariance(rows)
+
+    def covariances(self, rows: Inputs) -> list[JointCovariance]:
+        return [each.covariance(rows) for each in self.bayesian]
+
+    def is_far(self, Z: Array, forecasts: Sequence[Forecast]) -> Mask:
+        """To any member: a plane doubts a broken relation that a curve hardly sees. Classes have one forecast."""
+        return np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
+
+    def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
+        return self.mixed([each.held_out(rows) for each in self.members], rows)
+
+    def leave_one_out(self, rows: EncodedRows) -> Forecast | Mixture:
+        return self.mixed([each.leave_one_out(rows) for each in self.members], rows)
+
+    def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
+        rows = rows.without(np.concatenate([self.outliers, *(each.positions for each in self.shocks)]))
+        return replace(
+            self, bayesian=tuple(each.with_gap_variances(rows, encoder, are_classes) for each in self.bayesian)
+        )
+
+    def can_take(self, rows: EncodedRows) -> bool:
+        return all(each.can_take(rows) for each in self.bayesian)
+
+    def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
+        """The trees and the members' shares stay as they are."""
+        stack, rows = self._taking_shocks(rows, first) if first and self._rare else (self, rows)
+        grown = (
+            each.extended(rows, None if first is None else first.bayesian[k]) for k, each in enumerate(self.bayesian)
+        )
+        return replace(stack, bayesian=tuple(grown)) if len(rows) else stack
+
+    @property
+    def _rare(self) -> tuple[Shocks, ...]:
+        """The shocks that account for rows of their own. They come last."""
+        return tuple(each for each in self.shocks if each.count)
+
+    def _taking_shocks(self, rows: EncodedRows, first: "Stack") -> tuple[Self, EncodedRows]:
+        """Each of a stream's rows joins the shock that is nearest to its error, or is returned as a usual row."""
+        errors, n_rare = (rows.Y - first.bayesian[0].mean(rows.inputs))[:, 0], len(self._rare)
+        nearest = np.abs(errors[:, None] - [*(each.shift for each in first._rare), 0.0]).argmin(axis=1)
+        rare = [each.including(errors[nearest == k]) for k, each in enumerate(self._rare)]
+        n_rows = self._rare[0].count / self.weights[-n_rare] + len(rows)
+        usual, shares = self.weights[:-n_rare], np.array([each.count for each in rare]) / n_rows
+        weights = np.r_[usual / usual.sum() * (1.0 - shares.sum()), shares]
+        return replace(self, shocks=(*self.shocks[:-n_rare], *rare), weights=weights), rows[nearest == n_rare]
+
+    def known_rows(self) -> EncodedRows | None:
+        usual = max((each.known_rows() for each in self.bayesian), key=lambda rows: len(rows or ()))
+        return usual.followed_by(self.rare_rows).as_in_training() if usual and self.rare_rows else usual
+
+    def check(self, Z: Array) -> None:
+        if len(self.weights) != len(self.members) + len(self.shocks):
+            raise ValueError("The weights do not match the members.")
+        self._row_weights(Inputs(Z))
+        for each in self.members:
+            each.check(Z)

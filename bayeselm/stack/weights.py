@@ -1,0 +1,192 @@
+"""A stack's weights, from its members' predictions of rows that they have not seen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+from scipy.special import logsumexp, softmax
+
+from ..distributions.forecast import Forecast
+from ..distributions.mixture import Mixture
+from ..linalg.arrays import Array, Indices
+from ..members.bayesian import BayesianMember
+from ..members.shocks import Shocks
+from ..members.trees import TreeEnsemble
+from ..table.rows import EncodedRows
+from ..table.support import Bounds, step_of
+from ..table.targets import class_codes
+from .calibration import best_widening
+from .shocks import frequent_shocks
+from .stack import LEAST_LOG_PROBABILITY, Stack
+
+Loss = Callable[[Array], tuple[float, Array]]
+"""From weights to a loss in nats, summed over the rows, and its gradient."""
+
+_DRAWS_IN_ALL, _FEWEST_DRAWS = 30_000, 16
+_CRPS_SHARE = 0.9
+"""The RMSE has the rest. It is far noisier, since a few rows decide it."""
+BIAS_WEIGHT = 200.0
+"""On the squared mean error, beside the mean squared error. With less, totals of skewed targets fall short."""
+PRIOR_ROWS = 1.0
+"""Of a Dirichlet prior that pulls the weights towards equal shares."""
+_SHARPNESS_PULL = 4.0
+"""Of a gamma prior whose mode is 1."""
+_NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_SHOCKS = 0.03, 0.01
+
+
+def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
+    if are_classes:
+        chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
+        return _pooled_log_loss(chances, class_codes(rows.Y), weights)
+    if rows.censored is not None and rows.censored.any():
+        return _log_loss(np.array([_censored_log_scores(each, rows) for each in forecasts]), weights)
+    return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
+
+
+def _pooled_log_loss(log_probabilities: Array, codes: Indices, weights: Array) -> Loss:
+    """Of a logarithmic pool of (members, rows, classes), at its best sharpness, which the link will find again."""
+    log_probabilities = np.fmax(log_probabilities, LEAST_LOG_PROBABILITY)
+    log_odds = log_probabilities - log_probabilities[:, np.arange(len(codes)), codes][:, :, None]
+
+    def loss(shares: Array) -> tuple[float, Array]:
+        pooled = np.tensordot(shares, log_odds, axes=1)
+
+        def slope(log_sharpness: float) -> float:
+            chances = softmax(np.exp(log_sharpness) * pooled, axis=1)
+            return weights @ (chances * pooled).sum(axis=1) + _SHARPNESS_PULL * (1.0 - np.exp(-log_sharpness))
+
+        sharpness = np.exp(brentq(slope, -20.0, 20.0))
+        value = weights @ logsumexp(sharpness * pooled, axis=1) + _SHARPNESS_PULL * (sharpness - np.log(sharpness))
+        return float(value), sharpness * np.tensordot(log_odds, weights[:, None] * softmax(sharpness * pooled, axis=1))
+
+    return loss
+
+
+def _log_loss(log_scores: Array, weights: Array) -> Loss:
+    log_scores = np.fmax(log_scores, -700.0)
+
+    def loss(shares: Array) -> tuple[float, Array]:
+        mixed = logsumexp(log_scores, axis=0, b=shares[:, None])
+        return -float(weights @ mixed), -np.exp(log_scores - mixed) @ weights
+
+    return loss
+
+
+def _censored_log_scores(forecast: Any, rows: EncodedRows) -> Array:
+    """A censored row is scored by its probability. Its error is not known, so neither is a CRPS or an RMSE."""
+    assert rows.censored is not None
+    edges = rows.Y + rows.censored * step_of(rows.Y) / 2
+    below = forecast.cdfs(rows.Y - (rows.censored < 0) if forecast.is_discrete else edges)[0]
+    tail = np.log(np.maximum(np.where(rows.censored > 0, 1.0 - below, below), 1e-12))
+    return np.where(rows.censored == 0, forecast.log_densities(rows.Y)[0], tail)[:, 0]
+
+
+def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
+    """A weighted mean of their logarithms, for each row. The log score would hardly care about the mean.
+
+    The CRPS of a mixture is E|X − y| − E|X − X′|/2, which is quadratic in the weights, and is estimated from draws.
+    """
+    n_draws, scale = max(_DRAWS_IN_ALL // len(y), _FEWEST_DRAWS), np.ptp(y) or 1.0
+    standard = np.random.default_rng(0).normal(size=(n_draws, len(y), 2))
+    draws = [
+        (each.draws(np.zeros(n_draws, dtype=np.intp), standard, np.random.default_rng(1))[..., 0] - y) / scale
+        for each in forecasts
+    ]
+    # A far draw adds as much to the first term as it takes from the second, but not in a finite sample.
+    draws = [np.clip(each, -2.0, 2.0) for each in draws]
+    shares = weights / weights.sum()
+    to_target = np.array([np.abs(each).mean(axis=0) @ shares for each in draws])
+    between = np.array(
+        [[np.abs(first - np.roll(second, 1, axis=0)).mean(axis=0) @ shares for second in draws] for first in draws]
+    )
+    between = (between + between.T) / 2.0
+    errors = np.array([(each.mean()[:, 0] - y) / scale for each in forecasts])
+    squares = (errors * shares) @ errors.T + BIAS_WEIGHT * np.outer(errors @ shares, errors @ shares)
+
+    def loss(w: Array) -> tuple[float, Array]:
+        crps, square = max(w @ to_target - 0.5 * w @ between @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
+        gradient = _CRPS_SHARE * (to_target - between @ w) / crps + (1.0 - _CRPS_SHARE) * squares @ w / square
+        return len(y) * (_CRPS_SHARE * np.log(crps) + (1.0 - _CRPS_SHARE) * 0.5 * np.log(square)), len(y) * gradient
+
+    return loss
+
+
+def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = None) -> Array:
+    """The most probable, among the members that are allowed."""
+    allowed = np.arange(n_members) if is_allowed is None else np.flatnonzero(is_allowed)
+
+    def weights_at(logs: Array) -> Array:
+        return np.bincount(allowed, softmax(logs), n_members).astype(float)
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        (value, gradient), w, prior = loss(weights_at(logs)), softmax(logs), PRIOR_ROWS / len(allowed)
+        gradient = w * gradient[allowed] - prior
+        return value - prior * np.log(w + 1e-300).sum(), gradient - w * gradient.sum()
+
+    def descended(start: Array) -> Array:
+        return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-25.0, 25.0)] * len(start), tol=1e-12).x
+
+    # A logarithm flattens the loss of a member whose mean runs away, so that the slope alone may never drop it.
+    logs = descended(np.zeros(len(allowed)))
+    without_each = np.where(np.eye(len(allowed), dtype=bool), -12.0, logs - logs.max())
+    best = min([logs, *without_each], key=lambda each: objective(each)[0])
+    return weights_at(logs if best is logs else descended(best))
+
+
+def stack_of(
+    bayesian: dict[str, BayesianMember],
+    held_out: list[Forecast],
+    trees: dict[str, TreeEnsemble],
+    rows: EncodedRows,
+    bounds: Bounds,
+) -> Stack:
+    """`held_out` has the Bayesian members' forecasts of the rows. The first member is the most forgiving."""
+    names, first = [*bayesian, *trees], next(iter(bayesian.values()))
+    are_classes, votes = first.likelihood.is_for_classes, [each.held_out(rows) for each in trees.values()]
+    has_shocks = not are_classes and rows.exposure is None and rows.censored is None and bool(np.ptp(rows.Y))
+
+    def offered(widening: float) -> tuple[list[Any], Shocks | None]:
+        forecasts = [each if widening == 1.0 else each.widened(widening) for each in held_out] + votes
+        if not has_shocks:
+            return forecasts, None
+        # A shock befalls one row, so what its whole group shares is no part of it.
+        centre = forecasts[0].mean()
+        usual = centre if rows.groups is None else first.leave_one_out(rows).mean()
+        shocks = frequent_shocks(names[0], usual, rows, bounds)
+        return [*forecasts, shocks.about(centre)], shocks
+
+    forecasts, shocks = offered(1.0)
+    loss = stacking_loss(forecasts, rows, are_classes)
+    if not are_classes:
+        trial = best_weights(loss, len(forecasts))
+        widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), trial, len(bayesian)), rows, first)
+        bayesian = {name: replace(each, widening=widening) for name, each in bayesian.items()}
+        if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
+            forecasts, shocks = offered(widening.item())
+            loss = stacking_loss(forecasts, rows, are_classes)
+    found = _weights(loss, len(forecasts), len(bayesian), has_shocks)
+    weights = {name: weight for name, weight in zip([*names, "shocks"], found, strict=False) if weight}
+    leading = sorted((name for name in bayesian if name in weights), key=lambda name: -weights[name])
+    kept = (*leading, *(name for name in weights if name not in bayesian))
+    return Stack(
+        names=kept,
+        bayesian=tuple(bayesian[name] for name in leading),
+        trees=tuple(each for name, each in trees.items() if name in weights),
+        shocks=(shocks,) if shocks and "shocks" in weights else (),
+        weights=np.array([weights[name] for name in kept]),
+    )
+
+
+def _weights(loss: Loss, n_members: int, n_bayesian: int, has_shocks: bool) -> Array:
+    """Members of negligible weight are dropped, but the best Bayesian one always stays."""
+    weights, places = best_weights(loss, n_members), np.arange(n_members)
+    is_shocks = has_shocks & (places == n_members - 1)
+    # Shocks are large, so a small weight counts. They come last, and need the first member.
+    if has_shocks and (weights[-1] < _NEGLIGIBLE_SHOCKS or weights[0] < _NEGLIGIBLE_WEIGHT):
+        weights = best_weights(loss, n_members, ~is_shocks)
+    is_kept = weights >= np.where(is_shocks, _NEGLIGIBLE_SHOCKS, _NEGLIGIBLE_WEIGHT)
+    is_kept |= places == weights[:n_bayesian].argmax()
+    return weights if (is_kept == (weights > 0.0)).all() else best_weights(loss, n_members, is_kept)
