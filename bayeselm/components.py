@@ -12,6 +12,8 @@ class Component:
     """
 
     _classes: ClassVar[dict[str, type["Component"]]] = {}
+    _derived_from: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """For a method that a subclass may state, those which follow from it unless a closed form replaces them."""
     name: str
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -19,6 +21,11 @@ class Component:
         Component._classes[cls.saved_name()] = cls
         if "name" not in vars(cls):
             cls.name = cls.__name__
+        for stated in cls._derived_from.keys() & vars(cls).keys():
+            # A parent's closed forms are those of the parent's formula, and not of this one.
+            base = next(each for each in cls.__mro__ if "_derived_from" in vars(each))
+            for derived in set(cls._derived_from[stated]) - vars(cls).keys():
+                setattr(cls, derived, vars(base)[derived])
 
     @classmethod
     def saved_name(cls) -> str:

@@ -120,8 +120,13 @@ class Fitted:
         )
 
     @property
+    def encoder(self) -> TableEncoder:
+        """All the layers share it."""
+        return self.layer._encoder
+
+    @property
     def coding(self) -> Coding:
-        return Coding(self.layer._encoder, self.targets, self.weight_unit)
+        return Coding(self.encoder, self.targets, self.weight_unit)
 
     @property
     def layers(self) -> tuple[HiddenMap, ...]:
@@ -146,16 +151,16 @@ class Fitted:
         return replace(self, readout=self.readout.lead)
 
     def inputs(self, encoded: Encoded, exposure: Array | None = None, groups: Indices | None = None) -> Inputs:
-        return Inputs(encoded.Z, exposure, groups, encoded.gaps if encoded.gaps.any() else None, self.layer._encoder)
+        return Inputs(encoded.Z, exposure, groups, encoded.gaps if encoded.gaps.any() else None, self.encoder)
 
     def extrapolated(self, encoded: Encoded, forecast: AnyForecast) -> Mask:
         pairs = zip(self.readout.by_target, forecast.forecasts, strict=True)
         far = np.any([readout.is_far(encoded.Z, own.bayesian) for readout, own in pairs], axis=0)
-        return far | self.layer._encoder.extrapolated(encoded)
+        return far | self.encoder.extrapolated(encoded)
 
     def training_on(self, rows: EncodedRows) -> Training:
         """For fitting other rows in the same way."""
-        training = Training.of_rows(self.layers, self.layer._encoder, rows, self.link is not None, self.coding.coords)
+        training = Training.of_rows(self.layers, self.encoder, rows, self.link is not None, self.coding.coords)
         if not isinstance(self.targets, ClassTargets):
             return training
         ranks = getattr(getattr(self.readout.lead, "likelihood", None), "ranks", None)

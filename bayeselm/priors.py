@@ -1,6 +1,6 @@
 """Hyperparameters and their priors, as data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,6 +54,8 @@ class Prior:
 
 
 FLAT = Prior("HalfFlat")
+_OPTIONAL = ("length_scale", "relevance")
+"""One dict of priors may serve models with and without these."""
 PAPER_PARAMETERS = ("amplitude", "noise", "length_scale", "relevance")
 
 Priors = str | Mapping[str, Prior | str] | None
@@ -102,6 +104,26 @@ class Parameter:
             The names of an array's axes.
         """
         return cls(mode, Prior("LogNormal", mu=np.log(np.mean(mode)) + width**2, sigma=width), dims=dims)
+
+    @classmethod
+    def normal(cls, shape: int | tuple[int, ...], width: float, dims: tuple[str, ...] = ()) -> "Parameter":
+        """Real numbers with a normal prior about zero, where they start.
+
+        Parameters
+        ----------
+        shape : int or tuple of int
+            Of the array. An empty tuple gives one number.
+        width : float
+            The prior's standard deviation.
+        dims : tuple of str, default=()
+            The names of its axes.
+        """
+        return cls(np.zeros(shape), Prior("Normal", mu=0.0, sigma=width), is_positive=False, dims=dims)
+
+    @property
+    def family(self) -> Hashable:
+        """What its log prior has in common with others', apart from the values of the arguments."""
+        return self.prior.distribution, tuple(self.prior.parameters), self.is_positive
 
     def takes(self, prior: Prior) -> bool:
         """Whether a prior's own parameters are single numbers, or have this one's shape.
@@ -159,16 +181,11 @@ def with_priors(parameters: dict[str, Parameter], priors: Mapping[str, Prior]) -
 
 
 def require_used(priors: Mapping[str, Prior], models: Sequence[dict[str, Parameter]]) -> None:
-    """Each prior must apply to some model. The papers' names are always allowed."""
-    names = dict.fromkeys([*PAPER_PARAMETERS, *(name for parameters in models for name in parameters)])
+    """Each prior must apply to some model, unless it only says that one of the papers' parameters has none."""
+    names = dict.fromkeys(name for parameters in models for name in parameters)
     for name, prior in priors.items():
-        if name not in names:
+        if name not in names and not (name in PAPER_PARAMETERS and (prior == FLAT or name in _OPTIONAL)):
             raise InputError(f"priors has no parameter {name!r}; the names are {listing(list(names), 20)}.")
         owners = [parameters[name] for parameters in models if name in parameters]
         if owners and not any(each.takes(prior) for each in owners):
             replace(owners[0], prior=prior).prior_arrays(name)
-
-
-def speak_of_the_gaussian(priors: Priors) -> bool:
-    """Whether a user's priors are in the units of y, or flat, as only the papers' Gaussian model can take them."""
-    return bool({"noise", "amplitude"} & priors.keys()) if isinstance(priors, Mapping) else priors == "flat"

@@ -1,4 +1,4 @@
-"""What a readout is fitted to, and the options that it is fitted with."""
+"""What a model is fitted to: a sample of the rows, and a way to pass over all of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,15 +8,12 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from .budget import Budget
-from .errors import InputError
 from .hidden.units import HiddenMap
 from .linalg.arrays import Indices, Mask
-from .priors import Priors
 from .table.copies import Copies
 from .table.encoding import TableEncoder
-from .table.frames import listing
 from .table.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
-from .table.support import Bounds
+from .table.support import Support
 from .table.targets import class_codes
 
 T = TypeVar("T")
@@ -91,15 +88,9 @@ class Training:
         return self.sample.followed_by(self.extremes.without(self.sample.positions))
 
     @cached_property
-    def bounds(self) -> Bounds:
-        """Of the one target. Where many rows are censored at one limit, the true values go on beyond it."""
-        rows = self.evident_rows
-        if self.are_classes or rows.censored is None:
-            return Bounds(-np.inf, np.inf) if self.are_classes else Bounds.of(rows.Y)
-        floor, ceiling = Bounds.of(rows.with_bounds_once().Y)
-        # A value that lies below a limit of detection may still keep its sign.
-        below, above = rows.Y[rows.censored < 0], rows.Y[rows.censored > 0]
-        return Bounds(floor if (below > floor).all() else -np.inf, ceiling if (above < ceiling).all() else np.inf)
+    def support(self) -> Support:
+        """Of a single numeric target."""
+        return Support() if self.are_classes or self.sample.Y.shape[1] > 1 else Support.of(self.evident_rows)
 
     def local_rows(self) -> EncodedRows:
         """Those that are known one by one. The others only enter sums."""
@@ -158,36 +149,3 @@ def _changed(
 
 def _merge_any(merge: Callable[[T, T], T], first: T | None, second: T | None) -> T | None:
     return second if first is None else first if second is None else merge(first, second)
-
-
-@dataclass(frozen=True)
-class Options:
-    """A Bayesian readout's settings, as on the estimators."""
-
-    relevance: bool | str
-    priors: Priors
-    inference: str
-    sampler_kwargs: dict[str, object] | None
-    progress: bool
-    seed: int
-    likelihood: Any = "auto"
-    varying_noise: bool | str = "auto"
-    approximation: str = "auto"
-    approximation_size: int | None = None
-
-    def checked(self) -> "Options":
-        if self.inference not in ("map", "nuts"):
-            raise InputError(f'inference must be "map" or "nuts"; got {self.inference!r}.')
-        if not isinstance(self.sampler_kwargs, dict | None):
-            raise InputError(f"sampler_kwargs must be a dict or None; got {self.sampler_kwargs!r}.")
-        if self.approximation not in (known := ("auto", "exact", "neighbors", "inducing")):
-            raise InputError(f"approximation must be one of {listing(known)}; got {self.approximation!r}.")
-        if self.approximation_size is not None and self.approximation in ("auto", "exact"):
-            raise InputError('approximation_size needs approximation="neighbors" or "inducing".')
-        switches: dict[str, Any] = {}
-        for name in ("relevance", "varying_noise"):
-            if isinstance(value := getattr(self, name), bool | np.bool_):
-                switches[name] = bool(value)
-            elif not (isinstance(value, str) and value == "auto"):
-                raise InputError(f'{name} must be "auto", True or False; got {value!r}.')
-        return replace(self, **switches)

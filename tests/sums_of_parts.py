@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayeselm.gp.evidence import LatentEvidence
-from bayeselm.gp.process import Part, SumOfParts
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap, IdentityUnits, ProjectionUnits
 from bayeselm.kernels import RBF, Linear, Matern52
+from bayeselm.kernels.covariance import Part
 from bayeselm.likelihoods import Parameter
 from bayeselm.likelihoods.observations import Observations
 from bayeselm.priors import FLAT

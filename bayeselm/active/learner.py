@@ -169,7 +169,7 @@ class ActiveLearner:
             return partial(self._worth, fitted, fitted.readout.lead.with_doubt())
         if len(outputs := fitted.targets.outputs) > 1:
             raise InputError(f"A goal needs one target, but the model has {listing(outputs)}; fit it to one of them.")
-        known, donors = _known_rows(fitted) or fitted.reservoir, fitted.layer._encoder.donors
+        known, donors = _known_rows(fitted) or fitted.reservoir, fitted.encoder.donors
         tried = known.Z if known else donors.Z if donors else Z
         return Improvement.over(fitted.readout, tried, self.goal == "maximize")
 

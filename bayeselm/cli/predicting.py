@@ -98,7 +98,7 @@ def _exposure(model: Any, given: str | float | None) -> str | float | None:
 
 def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[FileTable]:
     """Only the model's own columns are parsed, each as the kind that it was in training."""
-    encoder, trained = model._fitted.layer._encoder, remembered(model)
+    encoder, trained = model._fitted.encoder, remembered(model)
     if codes := [code for code in trained.missing if code not in (*reading.missing, *reading.not_missing)]:
         inform(f"As in training, {listing(codes)} counts as missing; --not-missing overrides this.")
     reading = replace(reading, trained=trained, missing=[*reading.missing, *codes])

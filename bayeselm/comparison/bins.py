@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from ..linalg.arrays import Array
+from ..table.censoring import range_beyond
 
 _MOST_DECIMALS, _N_THRESHOLDS = 6, 25
 _MOST_STEPS = 1e7
@@ -72,8 +73,8 @@ class Bins:
         log_density, lower, upper = self._score_as_exact(distribution, Y)
         if censored is None:
             return log_density, lower, upper
-        edges = Y + censored[:, None] * self.step / 2
-        is_bound, (start, end) = censored[:, None] != 0, _beyond_bounds(distribution, edges, censored)
+        is_bound = censored[:, None] != 0
+        start, end = range_beyond(lambda y: distribution.cdf(y).reshape(Y.shape), Y, censored[:, None], self.step)
         log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
         return log_density, np.where(is_bound, start, lower), np.where(is_bound, end, upper)
 
@@ -98,13 +99,6 @@ class Bins:
     @property
     def _ceiling_edge(self) -> Array:
         return np.where(self.step > 0.0, self.ceiling - self.step / 2, self.below_ceiling)
-
-
-def _beyond_bounds(distribution: Distribution, Y: Array, censored: Array) -> tuple[Array, Array]:
-    """The cumulative probabilities at the two ends of the range in which each censored outcome lies."""
-    is_above = censored[:, None] > 0
-    at_bound = distribution.cdf(np.where(is_above, Y, just_below(Y))).reshape(Y.shape)
-    return np.where(is_above, at_bound, 0.0), np.where(is_above, 1.0, at_bound)
 
 
 def just_below(y: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,7 @@ def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
         proba = for_every_class(predictive.proba, model, task)
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)
     # The task's bins say what each outcome stands for, the same for every model.
-    smooth = replace(predictive, _roundings=())
+    smooth = predictive._unrounded()
     return Scores.of_values(rows, task.truth(rows), smooth, task.bins, smooth.extrapolated, task.censoring(rows))
 
 

@@ -24,7 +24,7 @@ from ..stack.proposals import ImpossibleTarget
 from ..stages import stage, stages
 from ..table.censoring import check_censorable, split_survival
 from ..table.chunks import Chunk, InMemory, Source, Survey
-from ..table.encoding import Encoded
+from ..table.encoding import Encoded, TableEncoder
 from ..table.frames import check_groups, group_codes
 from ..table.partitions import Partitioned, is_partitioned, map_rows
 from ..table.targets import Targets
@@ -61,6 +61,10 @@ class Estimator(BaseEstimator, ABC):
 
     def _companion_layers(self) -> list[HiddenLayer]:
         """Those that a default model sets beside the default layer."""
+        return []
+
+    def _label_columns(self) -> list[str | int]:
+        """The columns of X that hold the labels of groups."""
         return []
 
     def fit(
@@ -155,7 +159,11 @@ class Estimator(BaseEstimator, ABC):
         main, *others = (self._new_layer(each, n_rows, sample.X.shape[1], seed + p) for p, each in enumerate(listed))
         y = targets.for_layer(sample.y)
         if not hasattr(main, "n_units_"):
-            main.fit(sample.X, y)
+            if labelled := self._label_columns():
+                encoder = TableEncoder.learn(sample.X, main.scaling, labelled)
+                main._fit_encoded(encoder, encoder.encode(sample.X).Z, y)
+            else:
+                main.fit(sample.X, y)
         if others := [*map(clone, others), *self._companion_layers()]:
             Z = main._encoder.encode(sample.X).Z
             return [main, *(layer._fit_encoded(main._encoder, Z, y) for layer in others)]
@@ -178,7 +186,7 @@ class Estimator(BaseEstimator, ABC):
 
     def _adopt(self, fitted: Fitted) -> Self:
         self._state, self._fitted_with = fitted, repr(self.get_params())
-        describe_inputs(self, fitted.layer._encoder)
+        describe_inputs(self, fitted.encoder)
         return self
 
     @property
@@ -212,10 +220,10 @@ class Estimator(BaseEstimator, ABC):
     @property
     def notes_(self) -> list[str]:
         """What was done to the columns, and what was approximated."""
-        return [*self._fitted.layer._encoder.notes, *self._fitted.readout.notes]
+        return [*self._fitted.encoder.notes, *self._fitted.readout.notes]
 
     def _encode(self, X: Any) -> Encoded:
-        return self._fitted.layer._encoder.encode(X, type(self).__name__).announced()
+        return self._fitted.encoder.encode(X, type(self).__name__).announced()
 
     def _groups(self, groups: Any, n_rows: int) -> np.ndarray | None:
         if groups is None:

@@ -1,7 +1,7 @@
 """The three readouts' parameters, and what each adds to an estimator."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,22 +9,23 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from ..errors import InputError
-from ..hidden.base import HiddenLayer, Seed, positive_integer
+from ..hidden.base import HiddenLayer, Seed
 from ..hidden.random import RandomLayer
-from ..kernels.base import Kernel
 from ..likelihoods.base import Likelihood
 from ..linalg.arrays import Indices
 from ..linalg.sums import RowSums
 from ..members.base import Member
 from ..members.per_target import for_each_target
 from ..members.ridge import Ridge, fit_least_squares, solve_least_squares, state_sums
-from ..priors import Priors, speak_of_the_gaussian
-from ..stack.kernels import default_companions, default_design, known_directions, named_design
+from ..priors import Priors
+from ..stack.fit import after_stream, fit_bayesian
+from ..stack.kernels import default_companions
+from ..stack.plan import KernelArgument, Plan
 from ..table.censoring import split_survival
 from ..table.chunks import Chunk
 from ..table.frames import as_frame, row_amounts
 from ..table.rows import EncodedRows
-from ..training import Options, Training
+from ..training import Training
 from .base import Estimator, Hidden
 from .streaming import Streaming
 
@@ -80,7 +81,7 @@ class LeastSquares(Streaming):
 
 
 class Bayesian(Estimator):
-    """Fitting imports PyMC, through the readouts; nothing else here does."""
+    """Fitting imports PyMC, and predicting does not."""
 
     _takes_parts = True
 
@@ -109,47 +110,19 @@ class Bayesian(Estimator):
         self.random_state = random_state
         self.monotonic_cst = monotonic_cst
 
-    def _options(self, seed: int) -> Options:
-        return Options(
-            self.relevance,
-            self.priors,
-            self.inference,
-            self.sampler_kwargs,
-            self.progress,
-            seed,
-            self.likelihood,
-            self.varying_noise,
-        )
-
     @property
-    def _kernel(self) -> Any:
-        return "linear"
-
-    @property
-    def _has_default_parts(self) -> bool:
-        """Naming a layer, a kernel, or a setting that only the papers' model has, asks for the parts named."""
-        is_gaussian = self.likelihood == "gaussian" or getattr(self.likelihood, "name", None) == "gaussian"
-        is_paper = is_gaussian and (is_classifier(self) or self._kernel == "linear")
-        is_named = self.hidden is not None or getattr(self, "kernel", "auto") != "auto"
-        return not (is_named or is_paper or speak_of_the_gaussian(self.priors))
-
-    @property
-    def _is_stacked(self) -> bool:
-        """Whether its settings ask for a stack. The rows may still leave all the weight on one member."""
-        return self._has_default_parts and self.likelihood == "auto" and self.inference == "map"
+    def _plan(self) -> Plan:
+        names = signature(Plan.of).parameters.keys() & vars(self).keys()
+        return Plan.of(is_classifier(self), **{name: getattr(self, name) for name in names})
 
     def _companion_layers(self) -> list[HiddenLayer]:
-        return default_companions() if self._has_default_parts else []
+        return default_companions() if self._plan.has_default_kernel else []
+
+    def _label_columns(self) -> list[str | int]:
+        return self._plan.label_columns
 
     def _fit_readout(self, training: Training, seed: int) -> Member:
-        from ..stack.fit import fit_bayesian
-
-        directions = known_directions(self.monotonic_cst, training)
-        if self._has_default_parts and len(training.layers) > 1:
-            design = default_design(training, self._kernel == "linear", directions)
-        else:
-            design = named_design(training, self._kernel, directions)
-        return fit_bayesian(training, design, self._options(seed))
+        return fit_bayesian(training, self._plan, seed)
 
     @property
     def likelihood_(self) -> Any:
@@ -171,7 +144,7 @@ class Bayesian(Estimator):
     @property
     def relevance_(self) -> pd.Series:
         """Each column's learned scale: 1 throughout if none was learned, and 0 for a column that was left out."""
-        encoder = self._fitted.layer._encoder
+        encoder = self._fitted.encoder
         used = [column.name for column in encoder.used]
         scales = pd.Series(self._fitted.readout.lead.point.get("relevance", 1.0), index=used, name="relevance")
         return scales.reindex(encoder.names, fill_value=0.0)
@@ -273,12 +246,10 @@ class BayesianLinear(Bayesian, Streaming):
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
     def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member:
-        from ..stack.fit import after_stream
-
         # While every row is still at hand, nothing need be carried over.
         if len(training.sample) == training.count:
             return self._learn(replace(training, everything=lambda: training.sample))
-        return after_stream(summary, training.units, self._options(seed))
+        return after_stream(summary, training.units, self._plan, seed)
 
 
 class KernelMachine(Bayesian):
@@ -288,7 +259,7 @@ class KernelMachine(Bayesian):
         self,
         hidden: Hidden = None,
         *,
-        kernel: str | Kernel | Sequence[str | Kernel] = "auto",
+        kernel: KernelArgument = "auto",
         likelihood: str | Likelihood = "auto",
         varying_noise: bool | str = "auto",
         approximation: str = "auto",
@@ -323,18 +294,14 @@ class KernelMachine(Bayesian):
         return RandomLayer(n_units or max(200, _units_for_inputs(n_inputs)))
 
     @property
-    def _kernel(self) -> Any:
-        return self.kernel
-
-    def _options(self, seed: int) -> Options:
-        size = self.approximation_size
-        size = None if size is None else positive_integer("approximation_size", size)
-        return replace(super()._options(seed), approximation=self.approximation, approximation_size=size)
-
-    @property
     def kernel_(self) -> str:
         """The kernel in use; of several parts, the first one's."""
         return self._fitted.readout.lead.kernel
+
+    @property
+    def kernel_expression_(self) -> str:
+        """The whole kernel, as a sum of products, with what each factor reads."""
+        return self._fitted.readout.lead.kernel_expression
 
     @property
     def approximation_(self) -> str:

@@ -35,6 +35,7 @@ def facts(model: Any) -> dict[str, str]:
         found["Stack"] = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
     if readout.log_evidence is not None:
         found["Likelihood"] = ", ".join(np.atleast_1d(readout.likelihood_name))
+        found["Kernel"] = readout.kernel_expression
     if readout.part_shares:
         found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
     for name, value in readout.shown(readout.point).items():
@@ -55,10 +56,9 @@ def _figure(value: float) -> str:
 def _readout(readout: Any) -> str:
     if readout.log_evidence is None:
         return "least squares"
-    kind = "Bayesian linear" if readout.kernel == "linear" else f"Gaussian process, {readout.kernel} kernel"
-    kind += f" in the first of {len(readout.part_shares)} parts" * bool(
-        readout.part_shares and readout.kernel != "linear"
-    )
+    kind = "Gaussian process"
+    if all(each.gp.prior.is_linear for each in readout.by_target):
+        kind = "Bayesian linear"
     how = "type-II MAP" if readout.chains is None else "NUTS, {} chains of {} draws".format(*readout.chains.shape)
     return f"{kind}; {how}"
 

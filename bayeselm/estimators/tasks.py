@@ -80,8 +80,8 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
         covariances = [each.covariances(rows) for each in fitted.readout.by_target]
         extrapolated = fitted.extrapolated(encoded, forecast := fitted.readout.forecast(rows))
-        roundings, is_flat = [each.rounding for each in fitted.readout.by_target], self._targets.flat
-        return Predictive(extrapolated, encoded.notes, forecast, is_flat, covariances, rows.groups, roundings)
+        supports, is_flat = [each.support for each in fitted.readout.by_target], self._targets.flat
+        return Predictive(extrapolated, encoded.notes, forecast, is_flat, covariances, rows.groups, supports)
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None, groups: Any = None) -> Any:
         """The expected value of y at each row of X.

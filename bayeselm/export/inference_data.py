@@ -1,5 +1,6 @@
 """A fit as a DataTree in ArviZ's schema."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -12,7 +13,7 @@ from ..distributions.forecast import AnyForecast
 from ..errors import InputError
 from ..fitted import Fitted
 from ..linalg.arrays import Array, cholesky, lower_times
-from ..members.bayesian import BayesianMember
+from ..members.bayesian import SETTLED, BayesianMember
 from ..members.per_target import merged
 from ..priors import Point
 from ..table.frames import as_frame
@@ -110,11 +111,11 @@ def _by_output(dims: tuple[str, ...], values: Array) -> tuple[tuple[str, ...], A
 def _weights(fitted: Fitted) -> Variables:
     """Exact draws given each draw of the hyperparameters: each part's units in turn, which act on centred states."""
     readout = fitted.readout.lead
-    if any(each.rows.groups is not None or not (each.is_whole or each.is_summed) for each in readout.by_target):
+    if not all(each.gp.prior.covariance.is_linear and (each.is_whole or each.is_summed) for each in readout.by_target):
         return {}
     rng, found = np.random.default_rng(readout.chains.seed), []
     for each in readout.by_target:
-        pairs = zip(*each.draw_weights([each.point | point for point in each.chains.points()], rng), strict=True)
+        pairs = zip(*_draw_weights(each, [each.point | point for point in each.chains.points()], rng), strict=True)
         found.append([np.reshape(part, (*each.chains.shape, *part[0].shape)) for part in pairs])
     weights, intercept = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
     if fitted.link is not None and not readout.likelihood.is_for_classes:
@@ -126,6 +127,19 @@ def _weights(fitted: Fitted) -> Variables:
     if weights.shape[-1] != len(fitted.targets.outputs):
         return {"weights": ((*_DRAWS, "unit", "latent"), weights), "intercept": ((*_DRAWS, "latent"), intercept)}
     return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
+
+
+def _draw_weights(
+    member: BayesianMember, points: Sequence[Point], rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """At each point, one draw of the weights on the centred states (u, L), and of the level."""
+    evidence = member.gp.evidence_within(SETTLED)
+    for point in points:
+        if member.is_summed:
+            process, drawn = member.posterior.process, member.spectral_evidence.draw_weights(point, rng)
+        else:
+            process, drawn = (posterior := member.posterior_at(point, evidence)).process, posterior.draw_weights(rng)
+        yield drawn[:-1] * process.covariance.weight_scales()[:, None], process.centre + drawn[-1]
 
 
 def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
@@ -202,17 +216,15 @@ def prior_replica(
     readout: BayesianMember, point: Point, rows: EncodedRows, are_classes: bool, rng: np.random.Generator
 ) -> np.ndarray:
     """One data set from the model at these hyperparameters: targets (n, M), or class codes (n,)."""
-    process = readout.model.prior.process(point)
+    process = readout.gp.prior.at(point)
     states, n_latents = process.covariance.states(rows.inputs), len(process.centre)
-    if process.covariance.is_linear and rows.groups is None:
-        unit = sum(
-            np.sqrt(term.share) * H @ rng.normal(size=(H.shape[1], n_latents))
-            for term, H in zip(process.covariance.terms, states.terms, strict=True)
-        )
+    if process.covariance.is_linear:
+        features = process.covariance.features(states)
+        unit = features @ rng.normal(size=(features.shape[1], n_latents))
     else:
         K = process.covariance.matrix(states, states)
         unit = lower_times(cholesky(K, 1e-8 * K.diagonal().max()), rng.normal(size=(len(K), n_latents)))
     f = process.mean(rows.Z) + process.level * rng.normal(size=n_latents) + process.amplitude * unit
-    level = np.zeros_like(f) if readout.noise is None else readout.posterior.mean(rows.inputs)
+    level = np.zeros_like(f) if readout.gp.noise is None else readout.posterior.mean(rows.inputs)
     Y = readout.likelihood.sample(f, rng, **readout.observations(rows, level).values(point))
     return class_codes(Y) if are_classes else Y

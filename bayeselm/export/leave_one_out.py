@@ -1,16 +1,22 @@
 """Each training row's predictive distribution given all the others, at every draw of the hyperparameters."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..distributions.forecast import AnyForecast, Forecast, JointForecast
+from ..distributions.forecast import AnyForecast, Forecast, JointForecast, log_scores
 from ..fitted import Fitted
+from ..likelihoods.observations import Cavities
 from ..linalg.arrays import Array
-from ..members.bayesian import BayesianMember
+from ..members.bayesian import SETTLED, BayesianMember
+from ..priors import Point
 from ..table.rows import EncodedRows
 from ..table.targets import class_codes
+
+_INTERPOLATION_TOLERANCE = 0.005
+"""In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
 
 
 def pareto_k_limit(n_draws: int) -> float:
@@ -42,7 +48,7 @@ class LeaveOneOut:
                 rows = rows[np.isin(rows.positions, each.rows.positions)]
                 context = context if each.is_summed else f"the {len(each.rows):,} that the sampler was given"
         forecasts = [
-            spread_to(own, each, each.leave_one_out_at([each.point, *each.chains.points()]))
+            spread_to(own, each, leave_one_out_at(each, [each.point, *each.chains.points()]))
             for each, own in zip(readouts, by_target(rows, len(readouts)), strict=True)
         ]
         return cls.on(fitted, rows, forecasts[0] if len(forecasts) == 1 else JointForecast.of(forecasts), context)
@@ -74,12 +80,7 @@ class LeaveOneOut:
         return own + (self.log_likelihood - own.sum(axis=2))[..., None] / own.shape[2]
 
     def _log_terms(self) -> Array:
-        """A censored row has the probability of its side, in place of a density."""
-        Y, sides, terms = self.rows.Y, self.rows.censored, self.forecast.log_densities(self.rows.Y)
-        if sides is None:
-            return terms
-        below = self.forecast.cdfs(self.forecast.forecasts[0].lead.likelihood.edge(Y, sides))
-        return np.where(sides == 0, terms, np.log(np.maximum(np.where(sides > 0, 1.0 - below, below), 1e-16)))
+        return log_scores(self.forecast, self.rows, self.fitted.readout.support.step)
 
 
 def by_target(rows: EncodedRows, count: int) -> list[EncodedRows]:
@@ -111,3 +112,30 @@ def spread_to(rows: EncodedRows, readout: BayesianMember, drawn: Forecast) -> Fo
     values = {name: changed(best.values[name], each, bool((each > 0).all())) for name, each in drawn.values.items()}
     variances = changed(best.latent_variances, drawn.latent_variances, True)
     return Forecast(changed(best.means, drawn.means, False), variances, best.likelihood, values)
+
+
+def leave_one_out_at(member: BayesianMember, points: Sequence[Point]) -> Forecast:
+    """The graph's rows, each from the others, with a component for each point."""
+    points, rows = [member.point | each for each in points], member.rows
+    evidence = member.gp.evidence_within(SETTLED)
+
+    def pooled(points: Sequence[Point], found: Iterable[Cavities]) -> Forecast:
+        data, weights = evidence.observations.data, evidence.observations.weights
+        pairs = zip(points, found, strict=True)
+        return Forecast.pooled([member.component(*pair, data, weights, np.ones(1)) for pair in pairs])
+
+    if member.is_summed:
+        process, weights = member.posterior.process, np.ones((len(rows), 1)) if rows.weights is None else rows.weights
+        features = member.posterior.basis.features(process.covariance.states(rows.inputs))[:, :-1]
+        found = member.spectral_evidence.cavities(points, features, rows.Y - process.centre, weights)
+        return pooled(points, (Cavities(mean + process.centre, variance) for mean, variance in found))
+    if member.chains is not None and member.chains.interpolated:
+        scales = np.log([point["length_scale"] for point in points])
+        checked = [int(scales.argmin()), int(scales.argmax()), 0, len(points) // 2]
+        truth = pooled(some := [points[k] for k in checked], evidence.cavities(some)).log_densities(rows.Y)
+        for n_nodes in (8, 20):
+            shortcut = member.interpolation(scales.min() - 1e-6, scales.max() + 1e-6, n_nodes)
+            forecast = pooled(points, shortcut.cavities(points))
+            if np.abs(forecast.components(checked).log_densities(rows.Y) - truth).max() <= _INTERPOLATION_TOLERANCE:
+                return forecast
+    return pooled(points, evidence.cavities(points))

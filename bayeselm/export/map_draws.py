@@ -9,15 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from ..distributions.forecast import Forecast, JointForecast
 from ..fitted import Fitted
-from ..graphs.density import Density
-from ..graphs.graph import Chains
+from ..graphs.chains import Chains
 from ..graphs.laplace import corrected_draws, laplace, matched
 from ..linalg.arrays import Array
 from ..members.bayesian import BayesianMember
 from ..priors import FLAT
 from ..progress import progress_bar
 from ..table.rows import EncodedRows
-from .leave_one_out import LeaveOneOut, by_target, pareto_k_limit, spread_to
+from .leave_one_out import LeaveOneOut, by_target, leave_one_out_at, pareto_k_limit, spread_to
 
 MOST_ROWS_TO_CORRECT = 400
 """A corrected draw costs five factorisations."""
@@ -75,17 +74,16 @@ def _draw(
 ) -> tuple[BayesianMember, Forecast, Array, float]:
     """The readout with its draws, the forecast and the log likelihood of the `scored` rows at each, and Pareto's k."""
     graph = readout.graph(fitted.coding.coords, tolerance=0.02)
-    density = Density(graph)
-    guess, best = laplace(density), graph.free()
+    guess, best = laplace(graph), graph.free()
 
     def at(free: Array) -> tuple[Forecast, Array]:
         forecast = spread_to(
-            scored, readout, readout.leave_one_out_at([graph.point_at(each) for each in (best, *free)])
+            scored, readout, leave_one_out_at(readout, [graph.point_at(each) for each in (best, *free)])
         )
         return forecast, LeaveOneOut.on(fitted, scored, forecast).log_likelihood
 
     if corrects:
-        free, pareto_k = corrected_draws(density, matched(density, guess, rng), shape, rng)
+        free, pareto_k = corrected_draws(graph, matched(graph, guess, rng), shape, rng)
         forecast, terms = at(free := free.reshape(-1, len(best)))
     else:
         standard = rng.normal(size=(shape[0] * shape[1], len(best)))

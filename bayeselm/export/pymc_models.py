@@ -8,14 +8,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..gp.basis import Sums
+from ..gp.gp import Coords
 from ..graphs.backend import pm
 from ..graphs.model import add_priors, fast_model
 from ..members.bayesian import BayesianMember
 from ..stack.proposals import ImpossibleTarget, require_possible
 from ..table.rows import EncodedRows
 from . import native as natively
-
-Coords = dict[str, list[str]]
 
 
 def pymc_model(readout: Any, rows: EncodedRows, coords: Coords, native: bool | str, is_training: bool) -> Any:
@@ -44,13 +43,12 @@ def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianMember]]
 
 def _is_papers(readout: BayesianMember) -> bool:
     """Whether it is one part under normal noise of one width."""
-    rows, model = readout.rows, readout.model
-    is_uniform = rows.weights is None and rows.censored is None and readout.noise is None
-    return is_uniform and model.has_plain_noise and len(model.prior.parts) == 1
+    gp = readout.gp
+    return gp.has_plain_noise and gp.rows.weights is None and len(gp.prior.covariance.parts) == 1
 
 
 def _can_be_marginal(readout: BayesianMember) -> bool:
-    return _is_papers(readout) and not readout.model.prior.has_level
+    return _is_papers(readout) and not readout.gp.prior.level.any()
 
 
 def _add(readout: BayesianMember, coords: Coords, native: bool | str, prefix: str) -> None:
@@ -58,8 +56,8 @@ def _add(readout: BayesianMember, coords: Coords, native: bool | str, prefix: st
         """PyMC prefixes a named model's variables, but not its dimensions."""
         return f"{prefix}::{name}" if prefix else name
 
-    graph, rows, model = readout.graph(coords), readout.rows, readout.model
-    values, labels = _values(readout, rows, readout.precisions, is_new=False), graph.coords
+    graph, rows, gp = readout.graph(coords), readout.rows, readout.gp
+    values, labels = _values(readout, rows, gp.precisions, is_new=False), graph.coords
     if values["targets"].ndim == 2 and values["targets"].shape[1] != len(labels["output"]):
         labels = labels | {"output": [f"class {m}" for m in range(values["targets"].shape[1])]}
     parameters = {name: replace(each, dims=tuple(map(dim, each.dims))) for name, each in graph.parameters.items()}
@@ -70,10 +68,10 @@ def _add(readout: BayesianMember, coords: Coords, native: bool | str, prefix: st
     pm.modelcontext(None).add_coord(dim("row"), rows.positions)
     point, data = readout.point | add_priors(graph), natively.add_data(values, dim)
     if native != "latent" and _can_be_marginal(readout):
-        natively.add_marginal(model, point, rows, data, dim)
+        natively.add_marginal(gp, point, rows, data, dim)
     else:
-        f = natively.add_latent(model, point, rows, data, dim, _is_papers(readout))
-        natively.add_observations(model, point, f, data, dim, _is_papers(readout))
+        f = natively.add_latent(gp, point, rows, data, dim, _is_papers(readout))
+        natively.add_observations(gp, point, f, data, dim, _is_papers(readout))
 
 
 def _on(readout: BayesianMember, rows: EncodedRows) -> BayesianMember:
@@ -90,18 +88,22 @@ def _on(readout: BayesianMember, rows: EncodedRows) -> BayesianMember:
     if is_summed:
         sums = Sums.of(posterior.process, posterior.basis, rows.Z, readout.sites_for(rows))
         posterior = replace(posterior, sums=sums)
-    return replace(readout, rows=rows, precisions=_precisions(readout, rows), posterior=posterior, is_summed=is_summed)
+    return replace(
+        readout.with_gp(rows=rows, precisions=_precisions(readout, rows)), posterior=posterior, is_summed=is_summed
+    )
 
 
 def _precisions(readout: BayesianMember, rows: EncodedRows) -> np.ndarray | None:
-    return None if readout.noise is None else readout.noise_precisions(rows.Z, readout.posterior.mean(rows.inputs))
+    return (
+        None if readout.gp.noise is None else readout.gp.noise_precisions(rows.Z, readout.posterior.mean(rows.inputs))
+    )
 
 
 def _values(
     readout: BayesianMember, rows: EncodedRows, precisions: np.ndarray | None, is_new: bool
 ) -> dict[str, np.ndarray]:
     """What a native graph holds in `pm.Data`."""
-    observations = readout.model.observations(rows).with_precisions(precisions)
+    observations = readout.gp.observations(rows).with_precisions(precisions)
     y = observations.y[:, :: readout.likelihood.latents_an_output]
     values: dict[str, np.ndarray] = {"inputs": rows.Z, "targets": y[:, 0] if y.shape[1] == 1 else y}
     by_row = {"precisions": observations.weights, "exposure": rows.exposure, "censored": rows.censored}

@@ -10,18 +10,19 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy.linalg import lapack
 
-from ..kernels.covariance import JITTER, Covariance, Process, States, latents_by_factor
+from ..kernels.covariance import Covariance, States
 from ..likelihoods.observations import Sites
 from ..linalg.arrays import Array, Cached, blocks, gram, inverted, lower_times, matmul
 from ..linalg.threads import threaded
 from ..table.rows import Inputs
+from .process import JITTER, Process, latents_by_factor
 
 _CHUNK_ROWS = 2_048
 
 
 @dataclass(frozen=True, eq=False)
 class Basis(Cached):
-    """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if all its terms are linear, or else below it.
+    """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if that is linear, or else below it.
 
     In that case φ(z) = L⁻¹k(U, z), for inducing rows U whose covariance is LLᵀ (the Nyström method). With neither a
     covariance nor inducing rows it is empty. A last feature, which is 1, carries the level.
@@ -56,9 +57,7 @@ class Basis(Cached):
             return np.empty((len(states), 0))
         if self.inducing is not None:
             return self.covariance.matrix(states, self._inducing[0])
-        return np.hstack(
-            [H * np.sqrt(term.share) for term, H in zip(self.covariance.terms, states.terms, strict=False)]
-        )
+        return self.covariance.features(states)
 
     def whiten(self, columns: Array, transposed: bool = False) -> Array:
         return columns if self.inducing is None else lower_times(self._inducing[1], columns, transposed)

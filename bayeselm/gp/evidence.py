@@ -1,4 +1,4 @@
-"""The log evidence of a sum of parts under any likelihood, by expectation propagation, with its gradient.
+"""The log evidence of a Gaussian process under any likelihood, by expectation propagation, with its gradient.
 
 Given sites with pseudo-targets ỹ and variances S, let B = K + S and β = B⁻¹(ỹ − centre). Then
 
@@ -15,16 +15,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
-from ..kernels.covariance import JITTER, Process, latents_by_factor
-from ..kernels.derivatives import TermMatrix
+from ..kernels.derivatives import PartMatrix
 from ..likelihoods.observations import Cavities, Observations, Sites
 from ..linalg.arrays import Array, row_norms
 from ..priors import Point
 from ..table.rows import EncodedRows
-from .factors import DenseFactor, FeatureFactor, Sensitivity
-from .process import SumOfParts
+from .factors import DenseFactor, Factor, FeatureFactor, Sensitivity
+from .process import JITTER, Process, latents_by_factor
 from .propagation import Progress, propagate
+
+Factorise = Callable[[float, float, Array], Factor]
+"""From the amplitude, the level's deviation and the rows' variances."""
 
 
 class Solution(NamedTuple):
@@ -34,12 +37,12 @@ class Solution(NamedTuple):
     centred: Array
     beta: Array
     cavities: Cavities
-    factors: list[Any]
+    factors: list[Factor]
     log_ratio: float
     """The evidence of the pseudo-targets, less the density of each under its cavity."""
 
 
-def _solve(factorise: Callable[..., Any], process: Process, mean: Array, sites: Sites) -> Solution:
+def _solve(factorise: Factorise, process: Process, mean: Array, sites: Sites) -> Solution:
     centred, factors, log_determinant = sites.targets - mean, [], 0.0
     beta, precisions = np.empty((2, *centred.shape))
     for g, latents in enumerate(latents_by_factor(process, sites.variances)):
@@ -56,7 +59,7 @@ def _solve(factorise: Callable[..., Any], process: Process, mean: Array, sites: 
 
 class State(NamedTuple):
     process: Process
-    terms: list[TermMatrix]
+    parts: list[PartMatrix]
     solution: Solution
     log_mass: Array
     """(n, L): the log density of each target, given all other rows."""
@@ -71,7 +74,7 @@ class LatentEvidence:
 
     def __init__(
         self,
-        prior: SumOfParts,
+        prior: Process,
         rows: EncodedRows,
         observations: Observations,
         tolerance: float = 0.02,
@@ -99,14 +102,14 @@ class LatentEvidence:
         return (self.state(point).solution.cavities for point in points)
 
     def _propagated(self, point: Point) -> State:
-        prior, rows, observations, process = self.prior, self.rows, self.observations, self.prior.process(point)
-        terms = [TermMatrix.of(prior, point, index, term, rows) for index, term in enumerate(process.covariance.terms)]
-        factorise: Callable[..., Any]
-        if prior.is_linear and not prior.has_groups and 2 * sum(each.X.shape[1] for each in terms) < len(rows):
-            factorise = partial(FeatureFactor, np.hstack([each.X * np.sqrt(each.term.share) for each in terms]))
+        prior, rows, observations, process = self.prior, self.rows, self.observations, self.prior.at(point)
+        parts = [PartMatrix(part, rows.inputs, prior.reference) for part in process.covariance.parts]
+        factorise: Factorise
+        if prior.covariance.is_linear and 2 * sum(each.leaves[0].X.shape[1] for each in parts) < len(rows):
+            factorise = partial(FeatureFactor, np.hstack([each.features for each in parts]))
         else:
             factorise = partial(DenseFactor, K := np.zeros((len(rows), len(rows))))
-            for each in terms:
+            for each in parts:
                 each.add_to(K)
         shape = observations.y.shape
         start = self.start or Cavities(np.broadcast_to(prior.centre, shape), np.full(shape, prior.spread**2))
@@ -115,43 +118,49 @@ class LatentEvidence:
         solution, log_mass, gap, self._local.last = propagate(solve, observations, point, last or start, self.tolerance)
         # Unsettled sites can overstate the evidence, which a search must not be drawn to.
         doubt = 2.0 * max(gap - self.tolerance, 0.0)
-        return State(process, terms, solution, log_mass, solution.log_ratio + float(log_mass.sum()) - doubt)
+        return State(process, parts, solution, log_mass, solution.log_ratio + float(log_mass.sum()) - doubt)
 
     def part_variances(self, point: Point) -> Array:
         """Of each part's posterior mean over the rows, up to a factor."""
-        _, terms, solution, *_ = self.state(point)
-        return np.array([each.times(solution.beta).var(axis=0).sum() for each in terms[: len(self.prior.parts)]])
+        _, parts, solution, *_ = self.state(point)
+        return np.array(
+            [each.times(solution.beta).var(axis=0).sum() for each in parts[: len(self.prior.covariance.weighted_parts)]]
+        )
 
     def __call__(self, point: Point) -> tuple[float, Point]:
         state = self.state(point)
         process, solution = state.process, state.solution
         amplitudes = np.resize(process.amplitude, len(solution.factors))
         G = Sensitivity(solution.factors, amplitudes, solution.beta)
-        free = self.prior.chained(point, [each.gradient(G) for each in state.terms])
-        free["amplitude"] = (
-            _amplitude_gradient(process, solution).reshape(point["amplitude"].shape) - free["group_deviation"]
+        free = self.prior.covariance.chained(point, [each.gradient(G) for each in state.parts])
+        free["amplitude"] = _amplitude_gradient(process, solution).reshape(point["amplitude"].shape) - self._of_effects(
+            free
         )
         if process.trend is not None:
-            free["trend_weight"] = point["trend_weight"] * (
-                solution.beta.sum(axis=1) @ process.trend.states(self.rows.Z)
-            )
+            free["trend_weight"] = point["trend_weight"] * (solution.beta.sum(axis=1) @ process.steps(self.rows.Z))
         gradient = {
-            name: free[name] / (point[name] if each.is_positive else 1.0) for name, each in self._parameters.items()
+            name: free[name] / (point[name] if each.is_positive else 1.0)
+            for name, each in self._parameters.items()
+            if name in point
         }
         scores = self.observations.scores(point, solution.cavities, state.log_mass)
         return state.log_evidence, gradient | {name: score.sum(axis=-1) for name, score in scores.items()}
 
+    def _of_effects(self, slopes: Point) -> Array | float:
+        """An effect has a deviation of its own, so the amplitude does not move it."""
+        return sum(slopes[name] for name in self.prior.covariance.deviations)
+
     def _products(self, point: Point, latent: int, trend_factor: float) -> Array:
         """How each free coordinate moves one latent function's fit at fixed β: ∂K·β, as (n, coordinates)."""
-        process, terms, solution, *_ = self.state(point)
+        process, parts, solution, *_ = self.state(point)
         (amplitude, level), beta = process.scales(latent), solution.beta[:, latent]
-        found = self.prior.chained(point, [each.products(amplitude**2 * beta) for each in terms])
+        found = self.prior.covariance.chained(point, [each.products(amplitude**2 * beta) for each in parts])
         noise = solution.sites.variances[:, latent % solution.sites.variances.shape[1]]
         fit = solution.centred[:, latent] - noise * beta - level**2 * beta.sum()
         is_own = np.arange(len(process.amplitude)) == latent % len(process.amplitude)
-        found["amplitude"] = np.outer(is_own, 2.0 * fit - found["group_deviation"])
+        found["amplitude"] = np.outer(is_own, 2.0 * fit - self._of_effects(found))
         if process.trend is not None:
-            found["trend_weight"] = trend_factor * (process.trend.states(self.rows.Z) * point["trend_weight"]).T
+            found["trend_weight"] = trend_factor * (process.steps(self.rows.Z) * point["trend_weight"]).T
         return np.vstack(
             [
                 found[name].reshape(-1, len(beta)) if name in self._parameters else np.zeros((value.size, len(beta)))
@@ -188,7 +197,7 @@ class LatentEvidence:
             found.append(padded)
         return np.vstack(found)
 
-    def leverage(self, point: Point, root: Any) -> Array:
+    def leverage(self, point: Point, root: LinearOperator) -> Array:
         """The share of each row's leave-one-out error that it hides by pulling on the hyperparameters, (n, L).
 
         This is the infinitesimal jackknife. `root` times its transpose is the hyperparameters' posterior covariance.

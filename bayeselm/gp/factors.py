@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ..kernels.covariance import ROUNDING
 from ..linalg.arrays import Array, cholesky, gram, inverted, lower_times, matmul, row_norms
+from .process import ROUNDING
 
 
 class DenseFactor:
@@ -45,6 +45,9 @@ class FeatureFactor:
     def whiten(self, columns: Array) -> Array:
         solved = self.solve(columns)
         return np.vstack([np.sqrt(self.variances) * solved, matmul(self.features.T, solved)])
+
+
+Factor = DenseFactor | FeatureFactor
 
 
 class Sensitivity:

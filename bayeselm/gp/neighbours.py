@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 from scipy import linalg
 from sklearn.neighbors import NearestNeighbors
 
-from ..kernels.covariance import JITTER, Process, Term, latents_by_factor
+from ..kernels.covariance import Part
 from ..likelihoods.observations import Cavities, Sites
-from ..linalg.arrays import Array, Cached, Indices, blocks, gram, matmul, row_norms
+from ..linalg.arrays import Array, Cached, Indices, blocks, gram, matmul
 from ..linalg.threads import threaded
 from ..table.rows import EncodedRows, Inputs
 from .posterior import LatentCovariance, Posterior
+from .process import JITTER, Process, latents_by_factor
 
 _KEPT_VARIANCE = 0.9995
 _BATCH_CELLS = 300_000
@@ -22,15 +24,15 @@ _MOST_ROWS_FOR_COVARIANCE = 3_000
 class _Index:
     """Searches along the states' leading principal axes: units outnumber the directions that they span."""
 
-    def __init__(self, term: Term, Z: Array) -> None:
-        H = term.states(Z[:: max(len(Z) // 5_000, 1)])
+    def __init__(self, part: Part, Z: Array) -> None:
+        H = part.places(Z[:: max(len(Z) // 5_000, 1)])
         variances, axes = linalg.eigh(gram(H - H.mean(axis=0)))
         dropped = np.cumsum(variances)[:-1] < (1.0 - _KEPT_VARIANCE) * variances.sum()
-        self.states, self.axes = term.states, axes[:, dropped.sum() :]
+        self.places, self.axes = part.places, axes[:, dropped.sum() :]
         self.search = NearestNeighbors(algorithm="brute").fit(self._project(Z))
 
     def _project(self, Z: Array) -> Array:
-        return np.concatenate([matmul(self.states(Z[rows]), self.axes) for rows in blocks(len(Z), 8_192)])
+        return np.concatenate([matmul(self.places(Z[rows]), self.axes) for rows in blocks(len(Z), 8_192)])
 
     def nearest(self, Z: Array, count: int) -> Indices:
         return self.search.kneighbors(self._project(Z), count, return_distance=False)
@@ -48,7 +50,7 @@ class NeighbourPosterior(Cached):
 
     @cached_property
     def _index(self) -> _Index:
-        return _Index(self.process.covariance.terms[0], self.Z)
+        return _Index(self.process.covariance.shared.parts[0], self.Z)
 
     def extended(self, rows: EncodedRows, sites: Sites, keep: bool = True) -> "NeighbourPosterior":
         sites = self.sites.followed_by(sites.with_width(self.sites.variances.shape[1]))
@@ -85,7 +87,7 @@ class NeighbourPosterior(Cached):
         process, (targets, noise), k = self.process, self.sites, neighbours.shape[1]
         centred, shared = targets - process.mean(self.Z), process.covariance.shared
         mean, variance = np.empty((2, len(new), targets.shape[1]))
-        width = max(term.hidden.units.size for term in shared.terms)
+        width = max(leaf.hidden.units.size for part in shared.parts for leaf in part.leaves)
 
         def fill(rows: slice) -> None:
             near = neighbours[rows]
@@ -104,16 +106,11 @@ class NeighbourPosterior(Cached):
 
     def _local_covariances(self, Z: Array, near: Indices) -> Array:
         """Of each row of Z followed by its neighbours, (m, 1 + k, 1 + k)."""
-        members = np.concatenate([Z[:, None], self.Z[near]], axis=1)
-        K = np.zeros((len(Z), members.shape[1], members.shape[1]))
-        for term in self.process.covariance.shared.terms:
-            H = term.states(members.reshape(-1, Z.shape[1])).reshape(*members.shape[:2], -1)
-            if term.kernel.is_linear:
-                K += term.share * (H @ H.transpose(0, 2, 1))
-                continue
-            H -= H[:, :1].copy()
-            reach = row_norms(H)
-            apart = reach[:, :, None] + reach[:, None, :] - 2.0 * (H @ H.transpose(0, 2, 1))
-            apart[apart < 1e-13 * np.maximum(reach[:, :, None], reach[:, None, :])] = 0.0
-            K += term.share * term.kernel.value(apart, term.values)
+        sets = np.concatenate([Z[:, None], self.Z[near]], axis=1)
+        rows, K = Inputs(sets.reshape(-1, Z.shape[1])), np.zeros((len(Z), sets.shape[1], sets.shape[1]))
+        for part in self.process.covariance.shared.parts:
+            states = (H.reshape(*sets.shape[:2], -1) for H in part.states(rows))
+            K += part.share * prod(
+                leaf.kernel.matrices(H, leaf.values) for leaf, H in zip(part.leaves, states, strict=True)
+            )
         return K

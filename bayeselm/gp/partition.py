@@ -87,10 +87,9 @@ class Partition:
 
 
 def _positions(covariance: Covariance, Z: Array) -> Array:
-    """Distances here follow the variance that two rows do not share. Linear terms have no local detail."""
-    terms = covariance.shared.terms
-    terms = tuple(term for term in terms if not term.kernel.is_linear) or terms
-    return np.hstack([term.states(Z) * np.sqrt(term.share) for term in terms])
+    """Distances here follow the variance that two rows do not share. Linear parts have no local detail."""
+    parts = [part for part in covariance.shared.parts if not part.is_linear] or covariance.shared.parts
+    return np.hstack([part.places(Z) * np.sqrt(part.share) for part in parts])
 
 
 def _places(covariance: Covariance, Z: Array, axes: Array) -> Array:

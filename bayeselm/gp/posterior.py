@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.covariance import JITTER, ROUNDING, Process, States, latents_by_factor
+from ..kernels.covariance import States
 from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import (
     Array,
@@ -33,6 +33,7 @@ from ..stages import advance
 from ..table.rows import EncodedRows, Inputs
 from .basis import Basis, Sums
 from .partition import Partition
+from .process import JITTER, ROUNDING, Process, latents_by_factor
 
 _CHUNK_ROWS = 1_024
 
@@ -88,9 +89,9 @@ class Posterior(Cached):
 
     @classmethod
     def exact(cls, process: Process, rows: EncodedRows, sites: Sites) -> "Posterior":
-        """Through the weights if every term is linear and shared, and otherwise as one block."""
+        """Through the weights if the covariance is linear, and otherwise as one block."""
         sites = sites.counted(rows.counts)
-        if process.covariance.is_linear and rows.groups is None:
+        if process.covariance.is_linear:
             basis = Basis(process.covariance)
             return cls(process, basis, rows.positions, sites, Sums.of(process, basis, rows.Z, sites))
         one = np.zeros(len(rows), dtype=np.intp)

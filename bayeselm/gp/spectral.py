@@ -5,18 +5,19 @@ log length scale, so it is interpolated between a few Chebyshev nodes. Callers c
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import linalg
 
-from ..kernels.covariance import JITTER
 from ..likelihoods.observations import Cavities
 from ..linalg.arrays import LOG_TWO_PI, Array, matmul
 from ..priors import Point
 from .basis import Sums
 from .evidence import LatentEvidence
+from .process import JITTER
 
 
 class Spectra(NamedTuple):
@@ -125,17 +126,17 @@ class InterpolatedEvidence:
     def _decompositions(self) -> Iterator[tuple[Array, Array]]:
         """K's eigenvalues and eigenvectors at each node in turn. Cost O(n³) each."""
         for log_scale in self.middle + self.radius * self.nodes:
-            term = self.exact.prior.term(self.point | {"length_scale": np.exp(log_scale)}, 0)
-            K = term.matrix(X := term.states(self.exact.rows.Z), X) * self.scales * self.scales.T
+            covariance = self.exact.prior.at(self.point | {"length_scale": np.exp(log_scale)}).covariance
+            K = covariance.matrix(X := covariance.states(self.exact.rows.inputs), X) * self.scales * self.scales.T
             eigenvalues, vectors = linalg.eigh(K.T, driver="evd", overwrite_a=True, check_finite=False)
             yield np.maximum(eigenvalues, 0.0)[:, None], vectors
 
-    def prepared(self) -> "InterpolatedEvidence":
+    @cached_property
+    def spectra(self) -> Spectra:
         pairs = [(values, matmul(vectors.T, self.centred)) for values, vectors in self._decompositions()]
         values, targets = map(np.stack, zip(*pairs, strict=True))
         constant = self.centred.shape[1] * np.log(self.scales).sum() - 0.5 * self.centred.size * LOG_TWO_PI
-        self.spectra = Spectra(values, np.ones(1), targets, np.zeros(1), float(constant))
-        return self
+        return Spectra(values, np.ones(1), targets, np.zeros(1), float(constant))
 
     def _weights(self, log_scale: float) -> tuple[Array, Array]:
         """Each node's weight in the interpolant, and in its derivative."""

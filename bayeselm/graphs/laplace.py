@@ -12,7 +12,7 @@ from scipy import linalg
 from scipy.special import softmax
 
 from ..linalg.arrays import Array
-from .density import Density
+from .graph import Graph
 
 _MOST_DIRECTIONS, _DIRECTIONS_IN_ALL = 64, 100
 _LONGEST_MOVE = 3.0
@@ -38,23 +38,23 @@ class _State(NamedTuple):
     gradient: Array
 
 
-def _state(density: Density, free: Array) -> _State:
+def _state(graph: Graph, free: Array) -> _State:
     """With the Jacobian of the logarithms, as a sampler sees it."""
-    found, is_positive = density(free), density.graph.is_positive
+    found, is_positive = graph.density(free), graph.is_positive
     log_density = found.log_posterior + float(free[is_positive].sum())
     if not (np.isfinite(log_density) and np.isfinite(found.gradient).all()):
         return _State(free, -np.inf, np.zeros_like(free))
     return _State(free, log_density, found.gradient + is_positive)
 
 
-def laplace(density: Density) -> Curvature:
+def laplace(graph: Graph) -> Curvature:
     """Laplace's approximation. The Jacobian moves the mode from the MAP, and one Newton step follows it."""
-    best = density.graph.free()
-    root = density.covariance_root(best) @ np.eye(len(best))
-    return Curvature(best + root @ _shortened(root.T @ _state(density, best).gradient), root)
+    best = graph.free()
+    root = graph.covariance_root(best) @ np.eye(len(best))
+    return Curvature(best + root @ _shortened(root.T @ _state(graph, best).gradient), root)
 
 
-def matched(density: Density, guess: Curvature, rng: np.random.Generator) -> Curvature:
+def matched(graph: Graph, guess: Curvature, rng: np.random.Generator) -> Curvature:
     """The Gaussian whose slopes match the posterior's at typical draws: variational inference by natural steps."""
     size = len(guess.mode)
     centre, root = guess
@@ -63,7 +63,7 @@ def matched(density: Density, guess: Curvature, rng: np.random.Generator) -> Cur
     for rate in 1.0 / np.maximum(np.arange(rounds) - (rounds - 1) // 2 + 1.0, 1.0):
         directions = np.sqrt(size) * linalg.qr(rng.normal(size=(size, size)))[0][:_MOST_DIRECTIONS]
         standard = np.vstack([directions, -directions])
-        misses = np.array([_state(density, free).gradient for free in centre + standard @ root.T]) @ root + standard
+        misses = np.array([_state(graph, free).gradient for free in centre + standard @ root.T]) @ root + standard
         # One draw on a cliff must not set the width of all.
         middle = np.median(misses, axis=0)
         sizes = linalg.norm(misses - middle, axis=1, keepdims=True) + 1e-300
@@ -81,7 +81,7 @@ def _shortened(move: Array) -> Array:
 
 
 def corrected_draws(
-    density: Density, guess: Curvature, shape: tuple[int, int], rng: np.random.Generator
+    graph: Graph, guess: Curvature, shape: tuple[int, int], rng: np.random.Generator
 ) -> tuple[Array, float]:
     """Draws (chain, draw, coordinate), and the Pareto k of the Gaussian as a proposal.
 
@@ -90,7 +90,7 @@ def corrected_draws(
     """
     n_chains, n_draws = shape
     standard = rng.normal(size=(n_chains * max(n_draws // 3, _FEWEST_PROPOSALS // n_chains), len(guess.mode)))
-    proposals = [_state(density, free) for free in guess.mode + standard @ guess.root.T]
+    proposals = [_state(graph, free) for free in guess.mode + standard @ guess.root.T]
     ratios = np.array([each.log_density for each in proposals]) + 0.5 * (standard**2).sum(axis=1)
     # ArviZ smooths minus what it is given, as leave-one-out needs.
     log_weights, pareto_k = array_stats.psislw(-np.maximum(ratios - ratios.max(), -700.0))
@@ -100,19 +100,19 @@ def corrected_draws(
         # What the cap takes off is shared evenly.
         shares += (1.0 - shares.sum()) / len(own)
         for pick in own[np.searchsorted(shares.cumsum()[:-1], (rng.random() + rng.permutation(n_draws)) / n_draws)]:
-            moved, chance = _moved(density, guess.root, proposals[pick], leap, rng)
+            moved, chance = _moved(graph, guess.root, proposals[pick], leap, rng)
             leap = min(leap * np.exp(0.1 * (chance - _ACCEPTANCE)), 0.7)
             chains.append(moved)
     return np.reshape(chains, (*shape, -1)), float(pareto_k)
 
 
-def _moved(density: Density, root: Array, start: _State, leap: float, rng: np.random.Generator) -> tuple[Array, float]:
+def _moved(graph: Graph, root: Array, start: _State, leap: float, rng: np.random.Generator) -> tuple[Array, float]:
     """One step of Hamiltonian Monte Carlo, which leaves the posterior as it is; and its chance of being accepted."""
     first = rng.normal(size=len(root))
     state, momentum = start, first
     for _ in range(min(round(_TURN / leap), _MOST_LEAPS)):
         momentum = momentum + 0.5 * leap * root.T @ state.gradient
-        state = _state(density, state.free + leap * root @ momentum)
+        state = _state(graph, state.free + leap * root @ momentum)
         momentum = momentum + 0.5 * leap * root.T @ state.gradient
     gain = state.log_density - start.log_density - 0.5 * (momentum @ momentum - first @ first)
     chance = float(np.exp(np.minimum(gain, 0.0))) if np.isfinite(state.log_density) else 0.0

@@ -1,7 +1,6 @@
 """The context mixtures as one PyMC graph. `numerics.mixture` finds this density's mode by EM."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -10,9 +9,7 @@ from pymc.logprob.transforms import Transform
 from scipy.special import multigammaln
 
 from ..hidden.clustering.mixture import Mixture, MixturePrior
-from ..linalg.arrays import Array
-
-Tensor = Any
+from ..linalg.arrays import Array, Tensor
 
 
 def mixture_model(

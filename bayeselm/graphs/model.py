@@ -1,5 +1,6 @@
-"""The fast PyMC graph: priors, and the evidence through one Op."""
+"""A graph as a `pm.Model`: its priors, and its evidence through one Op."""
 
+from collections.abc import Callable, Hashable
 from inspect import signature
 from typing import Any
 
@@ -7,20 +8,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..linalg.arrays import Array
-from ..priors import Evidence, Parameter, Point, Prior, flatten, unflatten
-from .backend import Apply, Op, interpreted, pm, pt
-from .graph import Graph
-
-
-def evaluated(evidence: Evidence, vector: Array, like: Point) -> tuple[float, Array]:
-    """At an impossible point this is minus infinity: an optimiser steps back, and a sampler records a divergence."""
-    try:
-        with np.errstate(all="ignore"):
-            value, gradient = evidence(unflatten(vector, like))
-    except (np.linalg.LinAlgError, ArithmeticError):
-        return -np.inf, np.zeros_like(vector)
-    slopes = flatten(gradient, like)
-    return (value, slopes) if np.isfinite(value) and np.isfinite(slopes).all() else (-np.inf, np.zeros_like(vector))
+from ..priors import Evidence, Parameter, Point, Prior
+from .backend import Apply, Op, interpreted, numpy_function, pm, pt, pytensor
+from .graph import Graph, evaluated
 
 
 class LogEvidence(Op):
@@ -76,6 +66,25 @@ def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> 
     if not parameter.is_positive and transform is not None:
         raise InputError(f"The prior of {name} must cover all real numbers, as Normal does; got {prior}.")
     return variable
+
+
+_LOG_PRIORS: dict[Hashable, Callable[..., list[Array]]] = {}
+
+
+def compiled_log_prior(name: str, parameter: Parameter) -> Callable[..., list[Array]]:
+    """From free coordinates and the prior's arguments, all vectors, to PyMC's log density of each and its slope.
+
+    A model's priors are independent, so one function for each family of them serves every model and every shape.
+    """
+    if parameter.family not in _LOG_PRIORS:
+        with interpreted(), pm.Model(model=None):
+            add_prior(name, parameter, None)  # Refuses one that does not suit the parameter.
+            free, arguments = pt.dvector("free"), {each: pt.dvector(each) for each in parameter.prior.parameters}
+            distribution = getattr(pm, parameter.prior.distribution).dist(**arguments, shape=free.shape)
+            terms = pm.logp(distribution, pt.exp(free) if parameter.is_positive else free)
+            outputs = [terms, pytensor.grad(terms.sum(), free)]
+            _LOG_PRIORS[parameter.family] = numpy_function([free, *arguments.values()], outputs)
+    return _LOG_PRIORS[parameter.family]
 
 
 def add_priors(graph: Graph) -> dict[str, Any]:

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
+from scipy.sparse.linalg import LinearOperator
 
 from ..errors import InputError
 from ..linalg.arrays import Array
 from ..priors import Point
 from ..stages import advance
-from .density import Density, Evaluation
-from .graph import Graph
+from .graph import Evaluation, Graph
 
 MAX_EVALUATIONS = 400
 _LONGEST_FIRST_STEP, _LONGEST_STEP = 1.5, 5.0
@@ -34,16 +33,17 @@ def best_start(graph: Graph, candidates: Sequence[Point]) -> Graph:
     """The graph, starting from whichever candidate is the most probable."""
     if len(candidates) == 1:
         return replace(graph, point=candidates[0])
-    density = Density(graph)
-    values = [density(graph.free(point)).log_posterior for point in candidates]
+    values = [graph.density(graph.free(point)).log_posterior for point in candidates]
     return replace(graph, point=candidates[int(np.argmax(np.nan_to_num(values, nan=-np.inf)))])
 
 
 class _Search:
     """Minus the density in whitened steps from a start, scaled so that L-BFGS-B opens with a Newton step."""
 
-    def __init__(self, density: Density, start: Array, first: Evaluation, root: Any, tolerance: float) -> None:
-        self.density, self.start, self.root, self.tolerance = density, start, root, tolerance
+    def __init__(
+        self, graph: Graph, start: Array, first: Evaluation, root: LinearOperator | Array, tolerance: float
+    ) -> None:
+        self.graph, self.start, self.root, self.tolerance = graph, start, root, tolerance
         self.first = self.best = first
         self.best_logs, self.last_gain = start, np.inf
         slope = root.T @ self.first.gradient
@@ -54,7 +54,7 @@ class _Search:
         advance()
         logs = self.start + self.stride * (self.root @ steps)
         is_far = np.abs(logs - self.best_logs).max() > _LONGEST_STEP
-        if is_far or not _is_finite(found := self.density(logs) if steps.any() else self.first):
+        if is_far or not _is_finite(found := self.graph.density(logs) if steps.any() else self.first):
             # A finite wall, since the line search gives up at an infinity.
             return 100.0 + float(steps @ steps), 2.0 * steps
         if found.log_posterior > self.best.log_posterior:
@@ -87,12 +87,11 @@ def maximise(graph: Graph, tolerance: float, is_brief: bool = False) -> Optimum:
     The search is whitened by the curvature, which is estimated again after each round of a few steps. A brief
     one takes only the short rounds, and may stop short without complaint.
     """
-    density = Density(graph)
-    (free, first), has_settled = _finite_start(density), False
+    (free, first), has_settled = _finite_start(graph), False
     best = first
     rounds = [_STEPS_A_ROUND] * _SHORT_ROUNDS + [MAX_EVALUATIONS // _LONG_ROUNDS] * _LONG_ROUNDS
     for steps in rounds[: _SHORT_ROUNDS if is_brief else MAX_EVALUATIONS]:
-        search = _Search(density, free, best, density.covariance_root(free), tolerance)
+        search = _Search(graph, free, best, graph.covariance_root(free), tolerance)
         if search.expected_gain > tolerance:
             search.run(int(np.clip(steps, 1, MAX_EVALUATIONS)))
         gain, free, best = search.best.log_posterior - best.log_posterior, search.best_logs, search.best
@@ -110,11 +109,10 @@ def maximise(graph: Graph, tolerance: float, is_brief: bool = False) -> Optimum:
     return Optimum(graph.point_at(search.best_logs), best.log_posterior, best.log_evidence, complaint)
 
 
-def _finite_start(density: Density) -> tuple[Array, Evaluation]:
-    graph = density.graph
+def _finite_start(graph: Graph) -> tuple[Array, Evaluation]:
     start = graph.free()
     for _ in range(_NOISIER_STARTS):
-        if _is_finite(first := density(start)):
+        if _is_finite(first := graph.density(start)):
             return start, first
         # A start from other rows or another kernel can leave too little noise for the covariance to factorise.
         start = start + np.log(10.0) * np.char.startswith(graph.labels, "noise")

@@ -11,12 +11,11 @@ from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
 
 from ..errors import InputError, SamplingWarning, warn
-from ..gp.spectral import InterpolatedEvidence
 from ..graphs.backend import interpreted
 from ..linalg.arrays import Array
 from ..priors import FLAT, Evidence, Point
-from .density import Density
-from .graph import Chains, Graph
+from .chains import Chains
+from .graph import Graph
 from .laplace import Curvature, laplace, matched
 from .model import fast_model
 from .nuts import STATISTICS, Settings, parallel_chains, read_options, run_nuts
@@ -37,7 +36,7 @@ _SLOW_MIXING = 0.15
 """Effective samples a draw."""
 
 
-Interpolation = Callable[[float, float, int], InterpolatedEvidence]
+Interpolation = Callable[[float, float, int], Evidence]
 """From two log length scales and a number of nodes between them."""
 
 
@@ -54,8 +53,8 @@ def sample(
     asked = read_options(options)
     if (sampler := asked.get("nuts_sampler", "pymc")) not in ("pymc", "nutpie"):
         raise InputError(f'nuts_sampler must be "pymc" or "nutpie", which can run this graph; got {sampler!r}.')
-    settings, rng, density = DEFAULTS | asked, np.random.default_rng(seed), Density(graph)
-    guess = laplace(density)
+    settings, rng = DEFAULTS | asked, np.random.default_rng(seed)
+    guess = laplace(graph)
     may_slow_down = not {"target_accept", "tune"} & asked.keys()
 
     def run(target: Graph, guess: Curvature, is_costly: bool) -> Chains:
@@ -65,7 +64,7 @@ def sample(
         _warn_if_long(target, own | {"draws": 2 * own["draws"]} if is_staged else own)
         if is_costly:
             with threadpool_limits(1):
-                guess = matched(density, guess, rng)
+                guess = matched(graph, guess, rng)
         centre, root = guess
         starts = [target.point_at(centre + root @ rng.uniform(-1, 1, len(centre))) for _ in range(own["chains"])]
         own = {"random_seed": seed, "progressbar": progress, "initvals": starts} | own
@@ -145,7 +144,7 @@ def _largest_gap(shortcut: Evidence, exact: Sequence[tuple[Point, float]]) -> fl
 
 def _shortcut(
     graph: Graph, interpolation: Interpolation, mode: Array, root: Array, rng: np.random.Generator
-) -> InterpolatedEvidence | None:
+) -> Evidence | None:
     """An interpolated evidence that matches the exact one around the mode, if one can be had."""
     exact = graph.evidence
     trials = [graph.point_at(mode + 1.5 * root @ rng.normal(size=len(mode))) for _ in range(6)]
@@ -154,7 +153,7 @@ def _shortcut(
     width = float(np.linalg.norm(root[graph.labels.index("length_scale")]))
     for n_nodes in (12, 28):
         # The posterior's long tail is towards long length scales.
-        shortcut = interpolation(middle - 4.5 * width, middle + 6.5 * width, n_nodes).prepared()
+        shortcut = interpolation(middle - 4.5 * width, middle + 6.5 * width, n_nodes)
         if _largest_gap(shortcut, known) <= 0.25 * SHORTCUT_TOLERANCE:
             return shortcut
     return None

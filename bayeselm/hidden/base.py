@@ -111,7 +111,7 @@ class HiddenLayer(TransformerMixin, BaseEstimator, Component, ABC):
 
     @property
     def _map(self) -> HiddenMap:
-        return HiddenMap(self._units, self._encoder.owners)
+        return HiddenMap(self._units, self._encoder.owners, self._encoder.are_measured)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..linalg.arrays import Array, Indices, matmul
-from ..priors import Parameter, Prior
+from ..linalg.arrays import Array, Indices, Math, Tensor, matmul
+from ..priors import Parameter
 from ..table.columns import TAIL_START, NumericColumn
 from ..table.encoding import TableEncoder
 from .units import Units
@@ -27,6 +27,8 @@ class RawUnits(Units):
     """For each of `_RULES`, a row with each input's. Those of an indicator leave it as it is."""
     origin: Array
     deviation: Array
+
+    label = "inputs"
 
     @classmethod
     def of(cls, encoder: TableEncoder, positions: Indices) -> "RawUnits":
@@ -108,7 +110,7 @@ class PivotedUnits(RawUnits):
     pivot: Any = 0.0
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"pivot": Parameter(0.0, Prior("Normal", mu=0.0, sigma=1.5), is_positive=False)}
+        return {"pivot": Parameter.normal((), 1.5)}
 
     def at(self, **values: Any) -> "PivotedUnits":
         return replace(self, pivot=values["pivot"])
@@ -131,6 +133,7 @@ class PrincipalUnits(Units):
     """Along each axis, as a share of the first's."""
     ridge: Any = 1.0
 
+    label = "components"
     takes_relevance = False
 
     @classmethod
@@ -167,17 +170,20 @@ def _bounded(H: Any) -> Any:
     return H / (1.0 + ((H**2).sum(axis=1, keepdims=True) / _LONGEST_STATE**2) ** 4) ** 0.125
 
 
-class ConstantUnit(Units):
-    """One unit that is 1 at every row."""
+@dataclass(frozen=True, eq=False)
+class ChosenInputs(Units):
+    """Some encoded inputs, just as they are."""
+
+    positions: Indices
 
     takes_relevance = False
 
     @property
     def size(self) -> int:
-        return 1
+        return len(self.positions)
 
     def states(self, Z: Array, scales: Array) -> Array:
-        return np.ones((len(Z), 1))
+        return Z[:, self.positions]
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
-        return math.ones_like(Z[:, :1])
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
+        return Z[:, self.positions]

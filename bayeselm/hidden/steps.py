@@ -27,6 +27,8 @@ class StepUnits(Units):
     runs: Array
     heights: Array
 
+    label = "steps"
+
     @classmethod
     def place(cls, Z: Array, owners: Indices, n_units: int) -> "StepUnits":
         """An input with few values gets a step between each two, and the others share the remaining units."""

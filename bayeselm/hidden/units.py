@@ -41,6 +41,8 @@ ACTIVATIONS = {
 class Units(Component):
     """A subclass states its `size` and its `states`. A closed form may replace the differences of the gradient."""
 
+    label: ClassVar[str] = "hidden"
+    """What a printed kernel calls them."""
     takes_relevance: ClassVar[bool] = True
 
     @property
@@ -166,6 +168,8 @@ class IdentityUnits(Units):
     """H = Z·s."""
 
     width: int
+
+    label = "inputs"
 
     @property
     def size(self) -> int:

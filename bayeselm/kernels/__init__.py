@@ -1,7 +1,8 @@
-"""Kernels: how alike two rows are, given their hidden states. Subclass `Kernel` to write your own."""
+"""Kernels: how alike two rows are. They add and multiply. Subclass `Kernel` to write your own."""
 
 from ..priors import Parameter
-from .base import Kernel, Linear
+from .base import Kernel
+from .linear import Group, Linear
 from .stationary import RBF, Matern12, Matern32, Matern52, Periodic
 
-__all__ = ["RBF", "Kernel", "Linear", "Matern12", "Matern32", "Matern52", "Parameter", "Periodic"]
+__all__ = ["RBF", "Group", "Kernel", "Linear", "Matern12", "Matern32", "Matern52", "Parameter", "Periodic"]

@@ -1,18 +1,20 @@
-"""What every kernel offers."""
+"""What every kernel offers, and the sums and products of kernels."""
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from inspect import signature
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from ..components import Component
 from ..errors import InputError
-from ..linalg.arrays import Array, blocks, matmul, row_norms, squared_distances
+from ..linalg.arrays import Array, Math, Tensor, blocks, row_norms, squared_distances
 from ..priors import Parameter
 
-PANEL_ROWS = 64
-"""Rows of a kernel matrix built at a time, so that the temporaries stay in cache."""
+T = TypeVar("T")
+
 _MAIN_REACH, _OTHER_REACH = 3.0, 1.5
 """The length scales' prior medians, in typical distances between two rows."""
 
@@ -30,7 +32,8 @@ class Kernel(Component):
     """The correlation between two rows, as a function of the distance between their hidden states.
 
     A subclass states `correlation`. The length scale and the amplitude are learned for it, as are any `parameters`
-    of its own. `correlation` and `embed` each receive those that they name.
+    of its own. `correlation` and `embed` each receive those that they name. Kernels add and multiply, with `+`
+    and `*`.
 
     Parameters
     ----------
@@ -53,6 +56,19 @@ class Kernel(Component):
     'Cauchy'
     """
 
+    _derived_from: ClassVar = {
+        "correlation": (
+            "with_slope",
+            "matrix",
+            "matrices",
+            "symbolic_matrix",
+            "diagonal",
+            "check",
+            "scale_parameters",
+            "is_linear",
+        ),
+        "embed": ("starts",),
+    }
     is_linear: ClassVar[bool] = False
     length_scale_starts: ClassVar[tuple[float, ...]] = (1 / 4, 1 / 16, 1 / 64, 1 / 256)
     """Other starts, as multiples of the first, since a search from smooth functions takes fast variation for noise."""
@@ -61,6 +77,21 @@ class Kernel(Component):
     def __init__(self, columns: Sequence[str | int] | None = None) -> None:
         if columns is not None:
             self.columns = columns
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel") -> "Kernel":
+        return Product(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    @property
+    def leaves(self) -> list["Kernel"]:
+        """The kernels that it is made of, from left to right."""
+        return [self]
+
+    def combined(self, values: Iterator[T]) -> T:
+        """The same sums and products, of one value in place of each leaf."""
+        return next(values)
 
     def parameters(self) -> dict[str, Parameter]:
         """Each of its own parameters' start and prior.
@@ -142,8 +173,10 @@ class Kernel(Component):
         return value, np.divide(high - low, 2.0 * step, out=np.zeros_like(q), where=q > 0.0)
 
     def value(self, q: Array, values: dict[str, Any]) -> Array:
-        """`correlation`, which may overwrite q."""
-        return called(self.correlation, q, values)
+        """`correlation`, by the closed form of `with_slope` if it has one."""
+        if type(self).with_slope is Kernel.with_slope:
+            return called(self.correlation, q, values)
+        return called(self.with_slope, q, values)[0]
 
     def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
         """Between (m, u) and (n, u) states, already divided by the length scale, as (m, n)."""
@@ -151,6 +184,25 @@ class Kernel(Component):
         for rows in blocks(len(left), max(32_768 // max(len(right), 1), 1)):
             matrix[rows] = self.value(matrix[rows], values or {})
         return matrix
+
+    def matrices(self, states: Array, values: dict[str, Any]) -> Array:
+        """`matrix` within each of many small sets of states (m, k, u), as (m, k, k)."""
+        offsets = states - states[:, :1]
+        reach = row_norms(offsets)
+        q = reach[:, :, None] + reach[:, None, :] - 2.0 * (offsets @ offsets.transpose(0, 2, 1))
+        q[q < 1e-13 * np.maximum(reach[:, :, None], reach[:, None, :])] = 0.0
+        return self.value(q, values)
+
+    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Any], math: Math) -> Tensor:
+        """`matrix` on tensors."""
+        q = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2.0 * left @ right.T
+        # Equal rows are set apart from the formula, whose square roots have no gradient at zero.
+        are_apart = q > 1e-12
+        return math.switch(are_apart, called(self.correlation, math.switch(are_apart, q, 1.0), values), 1.0)
+
+    def places(self, states: Array) -> Array:
+        """Points that lie close together where the rows are alike."""
+        return states
 
     def check(self, states: Array, values: dict[str, Any]) -> None:
         """Refuse a correlation that is no covariance of these states, which are divided by their typical distance."""
@@ -168,32 +220,33 @@ class Kernel(Component):
         return np.ones(len(states))
 
 
-class Linear(Kernel):
-    """The inner product of the states: Bayesian linear regression on the hidden units.
+class Combination(Kernel):
+    operation: ClassVar[Callable[[Any, Any], Any]]
 
-    Parameters
-    ----------
-    columns : sequence of str or int, optional
-        The columns of X that it acts on, by name or position. By default, all.
+    def __init__(self, *kernels: Kernel) -> None:
+        self.kernels = kernels
 
-    Examples
-    --------
-    >>> Linear(columns=["dose"])
-    Linear(columns=['dose'])
-    """
+    @property
+    def leaves(self) -> list[Kernel]:
+        return [leaf for each in self.kernels for leaf in each.leaves]
 
-    name = "linear"
-    is_linear = True
-    length_scale_starts = ()
+    def combined(self, values: Iterator[T]) -> T:
+        return reduce(type(self).operation, [each.combined(values) for each in self.kernels])
 
-    def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
-        return {}
 
-    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
-        return matmul(left, right.T)
+class Sum(Combination):
+    """Independent functions that add up. Each has a learned share of the variance."""
 
-    def check(self, states: Array, values: dict[str, Any]) -> None:
-        pass
+    operation = operator.add
 
-    def diagonal(self, states: Array) -> Array:
-        return row_norms(states)
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.kernels))
+
+
+class Product(Combination):
+    """Two rows are alike only as far as every factor finds them so."""
+
+    operation = operator.mul
+
+    def __repr__(self) -> str:
+        return " * ".join(f"({each!r})" if isinstance(each, Sum) else repr(each) for each in self.kernels)

@@ -1,154 +1,258 @@
-"""A Gaussian process at fixed hyperparameters."""
+"""A tree of kernels, multiplied out into a sum of products."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from ..hidden.units import HiddenMap
-from ..kernels.base import Kernel, called
-from ..linalg.arrays import Array, Indices, matmul
+from ..linalg.arrays import Array, Cached, Math, Tensor, matmul
+from ..priors import Parameter, Point, Prior
 from ..table.rows import Inputs
+from .base import Kernel
+from .leaves import GivenGroups, Leaf
 
-JITTER = 1e-9
-"""Times the squared amplitude, added to each row's noise so that every covariance factorises."""
-ROUNDING = 1e-13
-"""Times a covariance's largest entry, what covers its own rounding."""
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    """One kernel over one layer's states. Its numbers may be tensors, in a native graph."""
-
-    hidden: HiddenMap
-    kernel: Kernel
-    relevance: Any = None
-    origin: Any = 0.0
-    length_scale: Any = 1.0
-    share: Any = 1.0
-    values: dict[str, Any] = field(default_factory=dict)
-    """Of the kernel's own parameters."""
-    is_within_groups: bool = False
-    """Whether each group has a function of its own."""
-
-    def hidden_states(self, Z: Any, math: Any = np) -> Any:
-        units, scales = self.hidden.units, self.hidden.scales(self.relevance)
-        H = units.states(Z, scales) if math is np else units.symbolic_states(math.as_tensor(Z), scales, math)
-        return math.concatenate(called(self.kernel.embed, H, self.values), axis=1) if self.kernel.reads_columns else H
-
-    def states(self, Z: Any, math: Any = np) -> Any:
-        """Centred, and divided by the length scale."""
-        H = self.hidden_states(Z, math)
-        H -= self.origin
-        H /= self.length_scale
-        return H
-
-    def matrix(self, left: Array, right: Array) -> Array:
-        return self.kernel.matrix(left, right, self.values)
-
-
-class States(NamedTuple):
-    """Some rows, as each term of a covariance sees them."""
-
-    terms: list[Array]
-    groups: Indices | None
-    is_average_group: bool = False
-
-    def __len__(self) -> int:
-        return len(self.terms[0])
-
-    def take(self, rows: Any) -> "States":
-        return States(
-            [H[rows] for H in self.terms], None if self.groups is None else self.groups[rows], self.is_average_group
-        )
-
-
-def same_group(left: States, right: States) -> np.ndarray | None:
-    """Which pairs of rows share a group, or None if none can."""
-    if left.is_average_group or right.is_average_group:
-        return None
-    if left.groups is not None and right.groups is not None:
-        return left.groups[:, None] == right.groups
-    return np.eye(len(left), dtype=bool) if left is right else None
+PART_WEIGHT_WIDTH, RELEVANCE_WIDTH, PART_RELEVANCE_WIDTH = 1.0, 0.8, 0.5
+"""The priors' standard deviations, on a logarithmic scale."""
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
-    """Σ share·kernel(states), in units of the squared amplitude. Terms within groups come last."""
+class Part:
+    """A product of leaves, with those of groups last."""
 
-    terms: tuple[Term, ...]
+    leaves: tuple[Leaf, ...]
+    share: Tensor = 1.0
+    """Of the squared amplitude."""
+
+    def __str__(self) -> str:
+        return " * ".join(map(str, self.leaves))
 
     @property
-    def shared(self) -> "Covariance":
-        """Without the groups' own terms. It takes the same states."""
-        return Covariance(tuple(term for term in self.terms if not term.is_within_groups))
+    def name(self) -> str:
+        return " * ".join(leaf.name for leaf in self.leaves if leaf.name)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is one function of the inputs for all the rows' `groups`."""
+        return not any(isinstance(leaf, GivenGroups) for leaf in self.leaves)
+
+    @property
+    def is_effect(self) -> bool:
+        """Whether it is a constant within each group."""
+        return self.leaves[0].is_group
 
     @property
     def is_linear(self) -> bool:
-        return all(term.kernel.is_linear for term in self.terms)
+        """Whether its states are features, whose inner product it is."""
+        return len(self.leaves) == 1 and self.leaves[0].kernel.is_linear
 
-    def states(self, rows: Inputs) -> States:
-        return States([term.states(rows.Z) for term in self.terms], rows.groups, rows.is_average_group)
+    def states(self, rows: Inputs, math: Math = np) -> list[Tensor]:
+        return [leaf.states(rows, math) for leaf in self.leaves]
 
-    def matrix(self, left: States, right: States) -> Array:
-        is_shared = same_group(left, right) if self.terms[-1].is_within_groups else None
-        total = None
-        for term, first, second in zip(self.terms, left.terms, right.terms, strict=False):
-            if term.is_within_groups and is_shared is None:
-                continue
-            block = term.matrix(first, second)
-            block *= term.share * is_shared if term.is_within_groups else term.share
-            total = block if total is None else np.add(total, block, out=total)
-        assert total is not None
-        return total
+    def matrix(self, left: list[Array], right: list[Array]) -> Array:
+        factors = (leaf.matrix(*pair) for leaf, *pair in zip(self.leaves, left, right, strict=True))
+        return reduce(operator.imul, chain(factors, [self.share]))
 
-    def times(self, left: States, right: States, columns: Array) -> Array:
-        """`matrix` times some columns. A linear term needs no matrix for it."""
-        if self.terms[-1].is_within_groups:
-            return matmul(self.matrix(left, right), columns)
-        total = np.zeros((len(left), columns.shape[1]))
-        for term, first, second in zip(self.terms, left.terms, right.terms, strict=False):
-            if term.kernel.is_linear:
-                total += term.share * matmul(first, matmul(second.T, columns))
-            else:
-                total += term.share * matmul(term.matrix(first, second), columns)
-        return total
+    def diagonal(self, states: list[Array]) -> Array:
+        return self.share * prod(leaf.kernel.diagonal(H) for leaf, H in zip(self.leaves, states, strict=True))
 
-    def diagonal(self, states: States) -> Array:
-        terms = self.shared.terms if states.is_average_group else self.terms
-        return np.add.reduce(
-            [term.share * term.kernel.diagonal(H) for term, H in zip(terms, states.terms, strict=False)]
-        )
+    def places(self, Z: Array) -> Array:
+        """Points that lie close together where the rows are alike."""
+        return np.hstack([leaf.kernel.places(leaf.states(Inputs(Z))) for leaf in self.leaves])
 
 
 @dataclass(frozen=True, eq=False)
-class Process:
-    """Each latent function is centre + trend + level + amplitude·g. The level is normal, and g has the covariance.
+class States:
+    """Some rows, as the leaves of each part see them."""
 
-    `amplitude` and `level`, its deviation, have one entry, or else one for each latent function.
+    n_rows: int
+    by_part: dict[str, list[Array]]
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, part: Part) -> list[Array]:
+        return self.by_part[part.name]
+
+
+class Slopes(NamedTuple):
+    """Derivatives in one part's hyperparameters, taken in the logarithms of the positive ones."""
+
+    size: Tensor
+    """In the part's deviation."""
+    relevance: Array
+    by_leaf: dict[str, dict[str, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance(Cached):
+    """Σ share·Π kernel(states), in units of the squared amplitude. Covariances add and multiply.
+
+    The parts' shares are the softmax of twice `part_weight`, but an effect of groups has a deviation of its own. Input
+    j's scale in part p is relevanceⱼ·exp(part_relevanceₚⱼ), so the parts' scales are shrunk towards a shared one.
     """
 
-    covariance: Covariance
-    centre: Array
-    amplitude: Array
-    level: Array
-    trend: Term | None = None
-    trend_weights: Array | None = None
+    parts: tuple[Part, ...]
+    """Effects come last."""
 
-    def mean(self, Z: Array) -> Array:
-        if self.trend is None or self.trend_weights is None:
-            return self.centre[None]
-        return self.centre + matmul(self.trend.states(Z), self.trend_weights[:, None])
+    @classmethod
+    def of(cls, leaf: Leaf) -> "Covariance":
+        return cls((Part((leaf,)),))
 
-    def scales(self, factor: int) -> tuple[float, float]:
-        """The amplitude and the level's deviation that go with one factorisation."""
-        return float(self.amplitude[factor % len(self.amplitude)]), float(self.level[factor % len(self.level)])
+    @classmethod
+    def _of_parts(cls, parts: Iterable[Part]) -> "Covariance":
+        """A part that comes twice is the same as once, since its size is learned."""
+        return cls(tuple(sorted({part.name: part for part in parts}.values(), key=lambda part: part.is_effect)))
 
-    def with_amplitude(self, amplitude: Array) -> "Process":
-        return replace(self, amplitude=np.atleast_1d(amplitude))
+    def __add__(self, other: "Covariance") -> "Covariance":
+        return self._of_parts(self.parts + other.parts)
 
+    def __mul__(self, other: "Covariance") -> "Covariance":
+        products = (first.leaves + second.leaves for first in self.parts for second in other.parts)
+        return self._of_parts(Part(tuple(sorted(leaves, key=lambda leaf: leaf.is_group))) for leaves in products)
 
-def latents_by_factor(process: Process, variances: Array) -> list[slice]:
-    """The latent functions that share their amplitude and each row's noise, and so one factorisation."""
-    count = max(len(process.amplitude), variances.shape[1])
-    return [slice(None)] if count == 1 else [slice(m, m + 1) for m in range(count)]
+    def __str__(self) -> str:
+        return " + ".join(map(str, self.parts))
+
+    def mapped(self, change: Callable[[Leaf], Leaf]) -> "Covariance":
+        return Covariance(tuple(replace(part, leaves=tuple(map(change, part.leaves))) for part in self.parts))
+
+    def with_main_kernel(self, kernel: Kernel) -> "Covariance":
+        return self.mapped(lambda leaf: replace(leaf, kernel=kernel) if leaf.name == self.main.name else leaf)
+
+    @property
+    def main(self) -> Leaf:
+        return self.parts[0].leaves[0]
+
+    @property
+    def weighted_parts(self) -> tuple[Part, ...]:
+        """Those that share the amplitude: the first, and all that are not effects."""
+        return self.parts[0], *(part for part in self.parts[1:] if not part.is_effect)
+
+    @property
+    def effects(self) -> tuple[Part, ...]:
+        return self.parts[len(self.weighted_parts) :]
+
+    @property
+    def shared(self) -> "Covariance":
+        """Without what belongs to each of the rows' `groups`. It takes the same states."""
+        return Covariance(tuple(part for part in self.parts if part.is_shared))
+
+    @property
+    def is_linear(self) -> bool:
+        return all(part.is_linear for part in self.parts)
+
+    # Hyperparameters
+
+    @cached_property
+    def _leaf_parameters(self) -> dict[str, dict[str, tuple[str, Parameter]]]:
+        leaves = {leaf.name: leaf for part in self.parts for leaf in part.leaves}
+        counts = Counter(name for leaf in leaves.values() for name in leaf.own_parameters)
+        found = {}
+        for leaf in leaves.values():
+            is_main = leaf.name == self.main.name
+            own = leaf.kernel.scale_parameters(leaf.distance, is_main) | leaf.own_parameters
+            found[leaf.name] = {
+                name: (name if is_main or counts[name] == 1 else f"{leaf.name}_{name}", parameter)
+                for name, parameter in own.items()
+            }
+        return found
+
+    def names(self, leaf: str) -> dict[str, str]:
+        """The model's name for each parameter of a leaf: plain for the main leaf's, and for one that no other has."""
+        return {own: name for own, (name, _) in self._leaf_parameters[leaf].items()}
+
+    @property
+    def deviations(self) -> list[str]:
+        """The names of the effects' deviations."""
+        return [f"{part.name.replace(' * ', '_')}_deviation" for part in self.effects]
+
+    def parameters(self, spread: Array, room: float, pooling: float | None) -> dict[str, Parameter]:
+        """`room` multiplies the width of the weights' prior, and `pooling` divides those of the relevances, if any."""
+        n_parts, n_inputs = len(self.weighted_parts), self.main.hidden.n_inputs
+        found = dict(pair for own in self._leaf_parameters.values() for pair in own.values())
+        if n_parts > 1:
+            found["part_weight"] = Parameter.normal(n_parts, PART_WEIGHT_WIDTH * room, ("part",))
+        if pooling is not None and any(leaf.takes_relevance for part in self.parts for leaf in part.leaves):
+            found["relevance"] = Parameter.log_normal(np.ones(n_inputs), RELEVANCE_WIDTH / pooling, ("input",))
+            if n_parts > 1:
+                width = PART_RELEVANCE_WIDTH / pooling
+                found["part_relevance"] = Parameter.normal((n_parts, n_inputs), width, ("part", "input"))
+        for name in self.deviations:
+            found[name] = Parameter(0.5 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))
+        return found
+
+    def input_scales(self, point: Point) -> Array:
+        """Each encoded input's relevance, as all the parts share it. One that no leaf measures has none."""
+        measuring = [leaf for part in self.parts for leaf in part.leaves if not leaf.is_group] or [self.main]
+        return np.max([leaf.hidden.scales(point.get("relevance")) for leaf in measuring], axis=0)
+
+    def _weights(self, point: Point, math: Math = np) -> Tensor:
+        if "part_weight" not in point:
+            return np.ones(1)
+        raw = math.exp(2.0 * (point["part_weight"] - point["part_weight"].max()))
+        return raw / raw.sum()
+
+    def at(self, point: Point, reference: Array, math: Math = np) -> "Covariance":
+        """At these hyperparameters, with the states centred on the `reference` rows."""
+        parts, weights = [], self._weights(point, math)
+        for p, part in enumerate(self.weighted_parts):
+            relevance = point.get("relevance")
+            if "part_relevance" in point:
+                relevance = point["relevance"] * math.exp(point["part_relevance"][p])
+            leaves = (
+                leaf.at({own: point[name] for own, name in self.names(leaf.name).items()}, relevance, reference, math)
+                for leaf in part.leaves
+            )
+            parts.append(Part(tuple(leaves), weights[p]))
+        for part, name in zip(self.effects, self.deviations, strict=True):
+            parts.append(replace(part, share=(point[name] / point["amplitude"]) ** 2))
+        return Covariance(tuple(parts))
+
+    def chained(self, point: Point, slopes: Sequence[Slopes]) -> Point:
+        """The derivatives in its hyperparameters at a fixed amplitude, from those in each part's own."""
+        weighted, effects = slopes[: len(self.weighted_parts)], slopes[len(self.weighted_parts) :]
+        found: Point = {name: each.size for name, each in zip(self.deviations, effects, strict=True)}
+        for each in weighted:
+            for leaf, own_slopes in each.by_leaf.items():
+                for own, name in self.names(leaf).items():
+                    found[name] = found.get(name, 0.0) + own_slopes[own]
+        sizes, relevance = np.array([each.size for each in weighted]), np.array([each.relevance for each in weighted])
+        found["part_weight"] = sizes - np.multiply.outer(self._weights(point), sizes.sum(axis=0))
+        return found | {"relevance": relevance.sum(axis=0), "part_relevance": relevance}
+
+    # Matrices
+
+    def states(self, rows: Inputs) -> States:
+        return States(len(rows), {part.name: part.states(rows) for part in self.parts})
+
+    def matrix(self, left: States, right: States) -> Array:
+        return reduce(operator.iadd, (part.matrix(left[part], right[part]) for part in self.parts))
+
+    def diagonal(self, states: States) -> Array:
+        return reduce(np.add, (part.diagonal(states[part]) for part in self.parts))
+
+    def times(self, left: States, right: States, columns: Array) -> Array:
+        """`matrix` times some columns. A linear part needs no matrix for it."""
+        total = np.zeros((len(left), columns.shape[1]))
+        for part in self.parts:
+            if part.is_linear:
+                total += part.share * matmul(left[part][0], matmul(right[part][0].T, columns))
+            else:
+                total += matmul(part.matrix(left[part], right[part]), columns)
+        return total
+
+    def features(self, states: States) -> Array:
+        """Of a linear covariance: F with FFᵀ its matrix."""
+        return np.hstack([states[part][0] * np.sqrt(part.share) for part in self.parts])
+
+    def weight_scales(self, math: Math = np) -> Tensor:
+        """Of a linear covariance: each feature, over the centred hidden state that it comes from."""
+        by_part = math.stack([math.sqrt(part.share) / part.leaves[0].length_scale for part in self.parts])
+        sizes = [part.leaves[0].hidden.units.size for part in self.parts]
+        return by_part[np.repeat(np.arange(len(sizes)), sizes)]

@@ -24,9 +24,6 @@ def _decay(exponent: Array) -> Array:
 class Stationary(Kernel):
     """A kernel that is known to be positive definite."""
 
-    def value(self, q: Array, values: dict[str, Any]) -> Array:
-        return self.with_slope(q)[0]
-
     def check(self, states: Array, values: dict[str, Any]) -> None:
         pass
 
@@ -199,6 +196,3 @@ class Season(Periodic):
 
     def embed(self, x: Any) -> list[Any]:  # type: ignore[override]
         return super().embed(x, self.period)
-
-    def starts(self, x: Array, residuals: Array) -> list[dict[str, float]]:
-        return []

@@ -1,6 +1,6 @@
 """From the arguments of a `Latent`, or from a fit, to its basis functions and the scales that govern them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,16 @@ from ..errors import InputError
 from ..estimators.base import Hidden
 from ..estimators.models import KernelMachineRegressor
 from ..fitted import Fitted
-from ..gp.process import Part
 from ..hidden.base import Seed
 from ..hidden.context import ContextRBF
 from ..hidden.units import HiddenMap, IdentityUnits
-from ..kernels.base import Linear
-from ..kernels.covariance import Term
-from ..kernels.stationary import Matern32
+from ..kernels.covariance import Covariance, Part
+from ..kernels.leaves import Leaf
+from ..kernels.linear import Linear
+from ..kernels.stationary import RBF, Matern32, Matern52
 from ..linalg.arrays import Array, subset
 from ..priors import Parameter, Prior
-from ..stack.kernels import default_parts, named_parts
+from ..stack.kernels import bound
 from ..table.chunks import Chunk
 from ..table.columns import NumericColumn
 from ..table.encoding import TableEncoder
@@ -47,7 +47,7 @@ class LatentDesign:
         parts = self.expansion.parts
         return {
             "part": list(parts),
-            "kernel": [name for name, term in parts.items() if not term.kernel.is_linear],
+            "kernel": [name for name, part in parts.items() if any(leaf.has_length_scale for leaf in part.leaves)],
             "input": [column.name for column in self.encoder.used],
         }
 
@@ -90,16 +90,19 @@ class LatentDesign:
         if "relevance" in scales:
             emphasis = scales["relevance"][inputs]
         if "curvature" in scales:
-            is_curve = expansion.by_function([float("curves" in block.terms) for block in expansion.blocks])
+            is_curve = expansion.by_function([float("curves" in block.parts) for block in expansion.blocks])
             emphasis = emphasis * (1.0 + is_curve * (scales["curvature"][inputs] - 1.0))
         return expansion.variances(shares, stretches, emphasis, math)
 
 
-def _term(part: Part, Z: Array) -> Term:
-    """With the typical distance between two rows as its unit of length."""
-    distance = part.measured(Z).distance
-    length, term = distance / np.sqrt(2.0) if part.kernel.is_linear else distance, part.term()
-    return replace(term, origin=term.hidden_states(Z).mean(axis=0), length_scale=length)
+def _scaled(part: Part, Z: Array) -> Part:
+    """With the typical distance between two rows as each leaf's unit of length."""
+
+    def scaled(leaf: Leaf) -> Leaf:
+        leaf = leaf.measured(Z)
+        return leaf.at(leaf.values | ({"length_scale": leaf.distance} if leaf.has_length_scale else {}), None, Z)
+
+    return Part(tuple(map(scaled, part.leaves)))
 
 
 def new_design(hidden: Hidden, kernel: Any, X: pd.DataFrame, rank: int, random_state: Seed) -> LatentDesign:
@@ -113,13 +116,15 @@ def new_design(hidden: Hidden, kernel: Any, X: pd.DataFrame, rank: int, random_s
     encoder, maps = layers[0]._encoder, [layer._map for layer in layers]
     Z = encoder.encode(X, "Latent").Z
     some = Z[subset(np.arange(len(Z)), Budget.sample_rows)]
-    if hidden is None and isinstance(kernel, str) and kernel == "auto":
+    if (plan := machine._plan).has_default_kernel:
+        random, _, steps = maps
         blocks = _own_effects(encoder, some)
-        parts = [part for part in default_parts(maps, maps[1], False) if not part.kernel.is_linear]
+        covariance = Covariance.of(Leaf("smooth", Matern52(), random)) + Covariance.of(Leaf("rough", RBF(), steps))
+    elif any(each.column is None for each in plan.group_kernels):
+        raise InputError("A Latent has no groups apart from X; name the column of labels, as in Group('site').")
     else:
-        blocks, parts = [], list(named_parts(maps, kernel, encoder))
-    terms = {part.name: _term(part, some) for part in parts}
-    joint = BasisBlock.of(terms, some, np.arange(Z.shape[1]), rank, blocks)
+        blocks, covariance = [], bound(plan.kernels, maps, encoder, plan.label_columns)
+    joint = BasisBlock.of([_scaled(part, some) for part in covariance.parts], some, np.arange(Z.shape[1]), rank, blocks)
     return LatentDesign(encoder, _expansion([*blocks, joint], Z), _AMPLITUDE)
 
 
@@ -133,10 +138,11 @@ def _own_effects(encoder: TableEncoder, Z: Array) -> list[BasisBlock]:
     for j, has_curve in enumerate(is_curved):
         columns = np.flatnonzero(encoder.owners == j)
         own = HiddenMap(IdentityUnits(len(columns)), np.zeros(len(columns), dtype=np.intp))
-        line, curve = (_term(Part("", own, kernel), Z[:, columns]) for kernel in (Linear(), Matern32()))
-        lines.append(BasisBlock.of({"linear": line}, Z, columns, len(columns)))
+        leaves = Leaf("linear", Linear(), own), Leaf("curves", Matern32(), own)
+        line, curve = (_scaled(Part((leaf,)), Z[:, columns]) for leaf in leaves)
+        lines.append(BasisBlock.of([line], Z, columns, len(columns)))
         if has_curve:
-            curves.append(BasisBlock.of({"curves": curve}, Z, columns, rank, lines[-1:]))
+            curves.append(BasisBlock.of([curve], Z, columns, rank, lines[-1:]))
     return lines + curves
 
 
@@ -148,13 +154,13 @@ def _expansion(blocks: list[BasisBlock], Z: Array) -> Expansion:
 
 def fitted_design(fitted: Fitted, X: pd.DataFrame, rank: int) -> LatentDesign:
     """The fit's whole covariance as one kernel, so that its eigenfunctions follow the learned relevances."""
-    readout, encoder = fitted.readout.lead, fitted.layer._encoder
+    readout, encoder = fitted.readout.lead, fitted.encoder
     if len(readout.by_target) > 1:
         raise InputError("Each of this model's targets has scales of its own; fit one target to guide a Latent.")
     point, Z = readout.point, encoder.encode(X, "Latent").announced().Z
-    terms = readout.posterior.process.covariance.shared.terms
+    parts = readout.posterior.process.covariance.shared.parts
     some = Z[subset(np.arange(len(Z)), Budget.sample_rows)]
-    block = BasisBlock.of({str(p): term for p, term in enumerate(terms)}, some, np.arange(Z.shape[1]), rank)
+    block = BasisBlock.of(parts, some, np.arange(Z.shape[1]), rank)
     expansion = _expansion([block], Z)
     size = float(np.exp(np.log(point["amplitude"]).mean()) * np.sqrt(block.sizes.sum()))
     noise = float(np.min(point["noise"])) if "noise" in point else 1.0

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..kernels.covariance import Covariance, States, Term
-from ..linalg.arrays import Array, Indices, blocks, gram, matmul, squared_distances
+from ..kernels.covariance import Covariance, Part, States
+from ..linalg.arrays import Array, Indices, blocks, gram, matmul
 from ..table.rows import Inputs
 
 _ORDERS = np.arange(12)
@@ -38,11 +38,10 @@ def _landmarks(Z: Array, most: int) -> tuple[Indices, Array]:
 class BasisBlock:
     """The basis functions of some kernels on some encoded columns, each with a mean square of about one."""
 
-    terms: dict[str, Term]
-    """By the name of their part."""
+    covariance: Covariance
     columns: Indices
     anchors: States
-    """The landmarks' states, for each term."""
+    """The landmarks' states."""
     coefficients: Array
     earlier: tuple["BasisBlock", ...]
     overlap: Array
@@ -50,15 +49,15 @@ class BasisBlock:
     spectra: dict[str, Array]
     """For each part, the cosine series (orders, functions) of the log variances."""
     sizes: Array
-    """The variance that each term, at its own share and length scale, gives to these functions."""
+    """The variance that each part, at its own share and length scale, gives to these functions."""
 
     @classmethod
     def of(
-        cls, terms: dict[str, Term], Z: Array, columns: Indices, rank: int, earlier: Sequence["BasisBlock"] = ()
+        cls, parts: Sequence[Part], Z: Array, columns: Indices, rank: int, earlier: Sequence["BasisBlock"] = ()
     ) -> "BasisBlock":
         """What the `earlier` blocks can already express is removed first, or their weights would trade off."""
         rows, shares = _landmarks(Z[:, columns], int(np.clip(10 * rank, 200, max(1_000, 2 * rank))))
-        covariance, root = Covariance(tuple(terms.values())), np.sqrt(shares)[:, None]
+        covariance, root = Covariance(tuple(parts)), np.sqrt(shares)[:, None]
         anchors = covariance.states(Inputs(Z[rows][:, columns]))
         known = _known(earlier, Z[rows])
         # The ridge leaves in place whatever the rows are too few to pin down.
@@ -70,24 +69,21 @@ class BasisBlock:
         kept = np.flatnonzero(values > _NEGLIGIBLE * (shares @ K.diagonal()))[::-1][:rank]
         directions = residual.T @ vectors[:, kept]
         coefficients = directions / values[kept]
-        spectra = {
-            name: _spectrum(term, states, directions, values[kept].sum())
-            for (name, term), states in zip(terms.items(), anchors.terms, strict=True)
-        }
-        sizes = [
-            term.share * (directions * (term.matrix(states, states) @ directions)).sum()
-            for term, states in zip(terms.values(), anchors.terms, strict=True)
-        ]
+        spectra = {part.name: _spectrum(part, anchors[part], directions, values[kept].sum()) for part in parts}
+        sizes = [(directions * (part.matrix(anchors[part], anchors[part]) @ directions)).sum() for part in parts]
         overlap = matmul(fit, K) @ coefficients
-        return cls(terms, columns, anchors, coefficients, tuple(earlier), overlap, spectra, np.array(sizes))
+        return cls(covariance, columns, anchors, coefficients, tuple(earlier), overlap, spectra, np.array(sizes))
 
     @property
     def size(self) -> int:
         return self.coefficients.shape[1]
 
+    @property
+    def parts(self) -> dict[str, Part]:
+        return {part.name: part for part in self.covariance.parts}
+
     def __call__(self, Z: Array) -> Array:
-        covariance = Covariance(tuple(self.terms.values()))
-        cross = covariance.matrix(covariance.states(Inputs(Z[:, self.columns])), self.anchors)
+        cross = self.covariance.matrix(self.covariance.states(Inputs(Z[:, self.columns])), self.anchors)
         return cross @ self.coefficients - _known(self.earlier, Z) @ self.overlap
 
 
@@ -95,13 +91,15 @@ def _known(earlier: Sequence[BasisBlock], Z: Array) -> Array:
     return np.column_stack([np.ones(len(Z)), *(block(Z) for block in earlier)])
 
 
-def _spectrum(term: Term, states: Array, directions: Array, total: float) -> Array:
+def _spectrum(part: Part, states: list[Array], directions: Array, total: float) -> Array:
     """Each stretch has the same total, so a length scale shapes the function and leaves its size to the amplitude."""
-    if not term.kernel.is_linear:
-        squares = squared_distances(states, states)
-        matrices = (term.kernel.value(squares / stretch**2, term.values) for stretch in _NODES / (1.0 - _NODES))
-    else:
-        matrices = (term.matrix(states, states) for _ in range(1))
+    stretches = _NODES / (1.0 - _NODES) if any(leaf.has_length_scale for leaf in part.leaves) else np.ones(1)
+
+    def matrix(stretch: float) -> Array:
+        stretched = [H / stretch if leaf.has_length_scale else H for leaf, H in zip(part.leaves, states, strict=True)]
+        return Part(part.leaves).matrix(stretched, stretched)
+
+    matrices = map(matrix, stretches)
     variances = np.array([np.maximum((directions * (K @ directions)).sum(axis=0), 0.0) for K in matrices])
     variances += 1e-3 * _NEGLIGIBLE * total
     logs = np.log(variances / variances.sum(axis=1, keepdims=True) + _NEGLIGIBLE)
@@ -126,8 +124,8 @@ class Expansion:
         return np.vstack(chunks) - self.mean
 
     @property
-    def parts(self) -> dict[str, Term]:
-        return {name: term for block in self.blocks for name, term in block.terms.items()}
+    def parts(self) -> dict[str, Part]:
+        return {name: part for block in self.blocks for name, part in block.parts.items()}
 
     def by_function(self, values: Sequence[Any]) -> np.ndarray:
         """A value for each block, repeated for each of its functions."""

@@ -51,6 +51,14 @@ class Likelihood(Component):
     'Logistic'
     """
 
+    _derived_from: ClassVar = {
+        "distribution": (
+            *("log_density", "conditional_moments", "conditional_cdf", "sample", "pymc_distribution", "for_targets"),
+            *("exact_sites", "tilted", "tempered", "tilted_interval", "weighted", "least_log_width", "normal_scores"),
+            *("log_predictive", "predictive_moments", "mean", "cdf", "has_quantile", "shown", "describe"),
+            *("is_additive", "is_gaussian", "takes_rows_at_their_word", "takes_exposure", "has_log_link"),
+        )
+    }
     is_discrete: bool = False
     scale: ClassVar[str | None] = None
     columns: Sequence[str] = ()

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..linalg.arrays import Array, Mask
 from ..priors import Parameter
-from ..table.support import Bounds, ceiling_of, floor_of, step_of
+from ..table.support import Support, ceiling_of, floor_of, step_of
+from .base import Likelihood
 from .measurement import Measurement
 from .quadrature import Tilted
 
@@ -34,13 +35,13 @@ class Interval(Measurement):
         return cls(inner, step, floor, ceiling) if step or floor > -np.inf or ceiling < np.inf else inner
 
     @classmethod
-    def within(cls, likelihood: Any, bounds: Bounds) -> Any:
-        """A fitted likelihood of measurements, made to stop at the bounds. Any other is returned as it is."""
+    def within(cls, likelihood: Likelihood, support: Support) -> Likelihood:
+        """A fitted likelihood of measurements, made to stop where the target does. Any other is returned as it is."""
         if not isinstance(likelihood, Measurement):
             return likelihood
         low, high = likelihood.support
-        tighter = {"floor": bounds.floor} if bounds.floor > low else {}
-        tighter |= {"ceiling": bounds.ceiling} if bounds.ceiling < high else {}
+        tighter = {"floor": support.floor} if support.floor > low else {}
+        tighter |= {"ceiling": support.ceiling} if support.ceiling < high else {}
         if not tighter:
             return likelihood
         return replace(likelihood if isinstance(likelihood, cls) else cls(likelihood), **tighter)  # type: ignore[arg-type]
@@ -151,7 +152,7 @@ class Interval(Measurement):
         )
 
     def pymc_log_density(self, y: Any, f: Any, math: Any, **values: Any) -> Any:
-        from .pymc_forms import pm
+        from ..graphs.backend import pm
 
         (middle, rounding, log_slope), (low, high) = self._bins(y, math, **values), self._edges(math, **values)
         terms = self.noise.pymc_noise(middle, f, rounding, **values) + log_slope

@@ -1,6 +1,6 @@
 """The predictive distributions that estimators return."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from ..distributions.joint import JointCovariance, joint_normals, latent_normals
 from ..errors import InputError
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Indices, Mask, blocks
-from ..table.support import Rounding
+from ..table.support import Support
 from ..table.targets import draw_codes
 
 __all__ = ["ClassPredictive", "Predictive"]
@@ -73,7 +73,7 @@ class Predictive(_Distribution):
     _covariances: Sequence[Sequence[JointCovariance]]
     """For each of the forecast's targets, that of each Bayesian member."""
     _groups: Indices | None
-    _roundings: Sequence[Rounding | None]
+    _supports: Sequence[Support]
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._flat else values
@@ -86,6 +86,17 @@ class Predictive(_Distribution):
                 "each, or ask for one value at a time."
             )
         return values.reshape(shape) if values.ndim else values
+
+    def _by_target(self, method: Callable[[Support, Array], Array], values: Array) -> Array:
+        """A method of each target's support, on its own values, which lie along the last axis."""
+        if len(self._supports) == 1:
+            return method(self._supports[0], values)
+        columns = np.moveaxis(values + np.zeros(self._forecast.shape[1:]), -1, 0)
+        return np.stack([method(*pair) for pair in zip(self._supports, columns, strict=True)], axis=-1)
+
+    def _unrounded(self) -> "Predictive":
+        """The distribution of the values before they are rounded."""
+        return replace(self, _supports=[Support()])
 
     @cached_property
     def _moments(self) -> Moments:
@@ -170,11 +181,7 @@ class Predictive(_Distribution):
         if self._forecast.shape[1:] == (1, 1) and np.ndim(y) == 1 and np.size(y) > 1:
             return np.concatenate([self.cdf(each) for each in np.asarray(y)])
         values = self._targets(y)
-        if any(self._roundings):
-            columns = np.broadcast_to(values, self._forecast.shape[1:]).T
-            pairs = zip(self._roundings, columns, strict=True)
-            values = np.column_stack([each.top(own) if each else own for each, own in pairs])
-        return self._shaped(self._forecast.cdfs(values).mean(axis=0))
+        return self._shaped(self._forecast.cdfs(self._by_target(Support.top, values)).mean(axis=0))
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
         """Random draws of the observations, stacked on a new first axis.

@@ -1,6 +1,7 @@
 """Array types and the few dense operations that everything else is built from."""
 
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,10 @@ from .threads import in_block_thread
 Array = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Tensor = Any
+"""A PyTensor variable or, where a formula serves both libraries, an array. Predicting must not import PyTensor."""
+Math = ModuleType
+"""NumPy, or `pytensor.tensor` for tensors."""
 
 LOG_TWO_PI = float(np.log(2.0 * np.pi))
 

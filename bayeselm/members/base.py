@@ -1,4 +1,4 @@
-"""What every fitted readout offers."""
+"""The interface of every fitted model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,25 +8,28 @@ import numpy as np
 
 from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
-from ..graphs.graph import Chains
+from ..graphs.chains import Chains
 from ..linalg.arrays import Array, Cached, Indices, Mask
 from ..priors import Point, Prior
 from ..table.encoding import TableEncoder
 from ..table.rows import EncodedRows, Inputs
-from ..table.support import Rounding
+from ..table.support import Support
 from . import unknowns
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Member(Cached):
-    """From encoded rows to the distribution of their targets."""
+    """From encoded rows to the distribution of their targets. A new kind states `forecast` and `leave_one_out`.
+
+    A stack of members is itself a member, as is one member for each of several targets.
+    """
 
     notes: tuple[str, ...] = ()
     outliers: Indices = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     """The positions of the training rows whose targets it doubts."""
     omission: float | None = None
     """What a lone doubted row would add to the training total, if it was left out."""
-    rounding: Rounding | None = None
+    support: Support = field(default_factory=Support)
 
     @property
     def lead(self) -> Any:
@@ -35,12 +38,12 @@ class Member(Cached):
 
     @property
     def by_target(self) -> Sequence["Member"]:
-        """The readouts that were fitted apart."""
+        """The members that were fitted apart."""
         return (self,)
 
     @property
-    def advisers(self) -> Sequence[tuple[Any, float]]:
-        """The latent readouts that guide a search for the best row, with their weights."""
+    def advisers(self) -> Sequence[tuple["LatentMember", float]]:
+        """The members that guide a search for the best row, with their weights."""
         return [(self.lead.with_doubt(), 1.0)]
 
     @property
@@ -96,7 +99,7 @@ class Member(Cached):
     def extended(self, rows: EncodedRows, first: Any = None) -> Self:
         """Given further rows, at the same hyperparameters.
 
-        A stream passes its `first` readout. The result then does not depend on how the rows are cut into chunks, and
+        A stream passes its `first` member. The result then does not depend on how the rows are cut into chunks, and
         does not grow with them.
         """
         return self
@@ -106,7 +109,7 @@ class Member(Cached):
         return None
 
     def check(self, Z: Array) -> None:
-        """Fail if the parts of a loaded readout do not fit together."""
+        """Fail if the parts of a loaded member do not fit together."""
         self.forecast(Inputs(Z))
 
 
@@ -114,7 +117,6 @@ class Member(Cached):
 class LatentMember(Member):
     """One model with a latent function: its best hyperparameters and, if they were sampled, their draws."""
 
-    point: Point
     gap_variances: Array | None = None
     """See `unknowns.fit_gap_variances`."""
     approximation: str = "exact"
@@ -124,12 +126,21 @@ class LatentMember(Member):
     chains: Chains | None = None
 
     @property
-    def likelihood_name(self) -> Any:
+    def point(self) -> Point:
+        """The best hyperparameters."""
+        raise NotImplementedError
+
+    @property
+    def likelihood_name(self) -> str:
         return "gaussian"
 
     @property
     def kernel(self) -> str:
         return "linear"
+
+    @property
+    def kernel_expression(self) -> str:
+        return "Linear(hidden)"
 
     @property
     def priors(self) -> dict[str, Prior]:

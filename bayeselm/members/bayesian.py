@@ -11,41 +11,38 @@ from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
 from ..errors import DataWarning, warn
 from ..gp.evidence import LatentEvidence
-from ..gp.gp import BayesianModel
+from ..gp.gp import GP, Coords
 from ..gp.posterior import Posterior
+from ..gp.process import JITTER, latents_by_factor
 from ..gp.spectral import InterpolatedEvidence, SpectralEvidence
 from ..graphs.graph import Graph
-from ..kernels.covariance import JITTER, latents_by_factor
 from ..likelihoods.base import Likelihood
-from ..likelihoods.heteroscedastic import NoiseFunction
+from ..likelihoods.interval import Interval
 from ..likelihoods.observations import Cavities, Observations, Sites
 from ..linalg.arrays import Array, Indices, Mask
 from ..priors import Point, Prior
 from ..table.rows import EncodedRows, Inputs
+from ..table.support import Support
 from .base import LatentMember
 from .extrapolation import Damping, Reach
 
+SETTLED = 0.02
+"""In nats: how closely the sites settle for a prediction."""
 _MOST_CACHED_BYTES, _MOST_CACHED_PLAIN_BYTES = 200_000_000, 20_000_000
 """Under plain noise a component is one factorisation, so fewer are worth keeping."""
 _FEWEST_ROWS_TO_INTERPOLATE, _ROWS_FOR_REACH = 100, 500
-_INTERPOLATION_TOLERANCE = 0.005
-"""In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BayesianMember(LatentMember):
-    model: BayesianModel
+    gp: GP
+    """At the best hyperparameters, on the rows of its graph."""
     posterior: Any
-    """A `Posterior`, or a `NeighbourPosterior`."""
-    rows: EncodedRows
-    """Those of its graph."""
+    """A `Posterior` or a `NeighbourPosterior`, given the whole table."""
     is_whole: bool = True
     """Whether the posterior is exact, and conditioned on those rows alone."""
     is_summed: bool = False
     """Whether its graph instead holds the amplitude and the noise alone, given the sums of all the rows."""
-    noise: NoiseFunction | None = None
-    precisions: Array | None = None
-    """(n, 1): those of the graph's rows under that noise, each as fitted to the others."""
     leverage: Array | None = None
     """(n, L): of the graph's rows on the hyperparameters."""
     shares: dict[str, float] = field(default_factory=dict)
@@ -53,9 +50,31 @@ class BayesianMember(LatentMember):
     """How many of the draws a prediction averages over."""
     damping: Damping | None = None
 
+    @classmethod
+    def of(cls, gp: GP) -> "BayesianMember":
+        """Conditioned on the GP's own rows."""
+        kept = replace(gp, cavities=None, complaint=None)
+        return cls(gp=kept, posterior=gp.posterior(), log_evidence=gp.log_evidence, shares=gp.part_shares())
+
+    def with_gp(self, **changes: Any) -> Self:
+        return replace(self, gp=replace(self.gp, **changes))
+
+    def within(self, support: Support) -> Self:
+        """A model that would cross the target's floor or ceiling stops there instead, as a reader would."""
+        bounded = Interval.within(self.likelihood, support)
+        return self if bounded is self.likelihood else replace(self.with_gp(likelihood=bounded), is_summed=False)
+
+    @property
+    def rows(self) -> EncodedRows:
+        return self.gp.rows
+
+    @property
+    def point(self) -> Point:
+        return self.gp.point
+
     @property
     def likelihood(self) -> Likelihood:
-        return self.model.likelihood
+        return self.gp.likelihood
 
     @property
     def likelihood_name(self) -> str:
@@ -67,11 +86,15 @@ class BayesianMember(LatentMember):
 
     @property
     def kernel(self) -> str:
-        return self.model.prior.parts[0].kernel.name
+        return self.gp.prior.covariance.main.kernel.name
+
+    @property
+    def kernel_expression(self) -> str:
+        return str(self.gp.prior.covariance)
 
     @property
     def priors(self) -> dict[str, Prior]:
-        return {name: self.model.parameters[name].prior for name in self.graph_point}
+        return {name: self.gp.parameters[name].prior for name in self.graph_point}
 
     @property
     def part_shares(self) -> dict[str, float]:
@@ -91,70 +114,54 @@ class BayesianMember(LatentMember):
 
     @property
     def directed(self) -> Sequence[int]:
-        return self.model.prior.directed
+        return self.gp.prior.directed
 
     @property
     def deviation(self) -> Array:
-        return np.atleast_1d(self.model.prior.spread)
+        return np.atleast_1d(self.gp.prior.spread)
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
-        return {name: parameter.dims for name, parameter in self.model.parameters.items()}
+        return {name: parameter.dims for name, parameter in self.gp.parameters.items()}
 
     @property
     def coords(self) -> dict[str, list[str]]:
-        return self.model.coords
+        return self.gp.coords
 
     def shown(self, values: Point) -> Point:
-        prior = self.model.prior
-        typical = {name: np.median(each) for name, each in self.model.row_data(self.rows).items()}
-        # A vector's own axis goes first, as the likelihood takes it.
-        own = {
-            name: np.moveaxis(values[name], -1, 0) if self.point[name].ndim else values[name]
-            for name in self.model.likelihood_names
-        }
-        return self.likelihood.shown(values, float(prior.centre[0]), float(prior.spread.mean()), own | typical)
+        return self.gp.shown(values)
 
     @property
     def graph_point(self) -> Point:
         return {name: self.point[name] for name in ("amplitude", "noise")} if self.is_summed else self.point
-
-    def latent_evidence(self, tolerance: float = 0.02) -> LatentEvidence:
-        observations = self.model.observations(self.rows).with_precisions(self.precisions)
-        return LatentEvidence(self.model.prior, self.rows, observations, tolerance)
 
     def _noise_variance(self, point: Point) -> Array:
         """Of a row of average weight, as the sums have it."""
         likelihood: Any = self.likelihood
         return np.atleast_1d(likelihood.variance(point["noise"]) + JITTER * point["amplitude"] ** 2)
 
+    @property
+    def spectral_evidence(self) -> SpectralEvidence:
+        return self._spectral_evidence
+
     @cached_property
     def _spectral_evidence(self) -> SpectralEvidence:
         likelihood: Any = self.likelihood
-        level = self.model.prior.spread * self.model.prior.has_level
+        level = self.gp.prior.level.reshape(self.gp.prior.spread.shape)
         return SpectralEvidence(self.posterior.sums, self._noise_variance(self.point), likelihood.least_noise, level)
 
-    def graph(self, coords: dict[str, list[str]], tolerance: float = 1e-3) -> Graph:
+    def graph(self, coords: Coords, tolerance: float = 1e-3) -> Graph:
         """By default its sites settle closely, since a sampler's density must hardly depend on where they started."""
-        evidence = self._spectral_evidence if self.is_summed else self.latent_evidence(tolerance)
-        return self.model.graph(evidence, self.graph_point, coords)
+        evidence = self.spectral_evidence if self.is_summed else self.gp.evidence_within(tolerance)
+        return Graph(evidence, self.gp.parameters, self.graph_point, coords | self.coords)
 
     def interpolation(self, low: float, high: float, n_nodes: int) -> InterpolatedEvidence:
-        return InterpolatedEvidence(self.latent_evidence(), self.point, low, high, n_nodes)
+        return InterpolatedEvidence(self.gp.evidence_within(SETTLED), self.point, low, high, n_nodes)
 
     @property
     def can_interpolate(self) -> bool:
-        is_plain = (
-            self.model.has_plain_noise
-            and not self.model.prior.has_level
-            and self.noise is None
-            and self.rows.censored is None
-        )
-        return (
-            is_plain
-            and self.point.keys() == {"amplitude", "noise", "length_scale"}
-            and len(self.rows) >= _FEWEST_ROWS_TO_INTERPOLATE
-        )
+        has_one_scale = self.point.keys() == {"amplitude", "noise", "length_scale"} and not self.gp.prior.level.any()
+        return self.gp.has_plain_noise and has_one_scale and len(self.rows) >= _FEWEST_ROWS_TO_INTERPOLATE
 
     def posterior_at(self, point: Point, evidence: LatentEvidence | None = None) -> Any:
         """At other hyperparameters. It must be whole or summed."""
@@ -163,11 +170,14 @@ class BayesianMember(LatentMember):
             ridge = JITTER * (self.point["amplitude"] ** 2 / factors - point["amplitude"] ** 2)
             sites = Sites(old.sites.targets, old.sites.variances / factors + ridge)
             return replace(
-                old, process=old.process.with_amplitude(point["amplitude"]), sites=sites, sums=old.sums.scaled(factors)
+                old,
+                process=replace(old.process, amplitude=np.atleast_1d(point["amplitude"])),
+                sites=sites,
+                sums=old.sums.scaled(factors),
             )
-        evidence = evidence or self.latent_evidence()
+        evidence = evidence or self.gp.evidence_within(SETTLED)
         sites = evidence.observations.exact_sites(point) or evidence.state(point).solution.sites
-        return Posterior.exact(self.model.prior.process(point), self.rows, sites)
+        return Posterior.exact(self.gp.prior.at(point), self.rows, sites)
 
     @cached_property
     def _points(self) -> list[Point]:
@@ -179,15 +189,15 @@ class BayesianMember(LatentMember):
     def _each_posterior(self) -> Iterator[tuple[Point, Any]]:
         if not self._points:
             return iter([(self.point, self.posterior)])
-        evidence = self.latent_evidence()
+        evidence = self.gp.evidence_within(SETTLED)
         return ((point, self.posterior_at(point, evidence)) for point in self._points)
 
     @cached_property
     def _kept(self) -> list[tuple[Point, Any]] | None:
         """The components, if they are small enough to keep."""
-        width = max(len(self.rows), sum(part.hidden.units.size for part in self.model.prior.parts))
-        size = 16 * width**2 * len(self.model.prior.centre) * len(self._points)
-        most = _MOST_CACHED_PLAIN_BYTES if self.model.has_plain_noise else _MOST_CACHED_BYTES
+        width = max(len(self.rows), sum(part.leaves[0].hidden.units.size for part in self.gp.prior.covariance.parts))
+        size = 16 * width**2 * len(self.gp.prior.centre) * len(self._points)
+        most = _MOST_CACHED_PLAIN_BYTES if self.gp.has_plain_noise else _MOST_CACHED_BYTES
         return None if size > most else list(self._each_posterior())
 
     @cached_property
@@ -205,16 +215,10 @@ class BayesianMember(LatentMember):
         most_added = np.inf if self.likelihood.is_additive else self.deviation**2
         return self.damping.moments(posterior.moments, rows, most_added)
 
-    def noise_precisions(self, Z: Array, level: Array) -> Array | None:
-        """Under any varying noise, at these latent means. An input with a known direction must not move it."""
-        if self.noise is None:
-            return None
-        return self.noise.precisions(*self.model.prior.without_trend(self.posterior.process, Z, level))
-
     def component(
         self, point: Point, latent: Cavities, data: dict[str, Array], precisions: Array | None, widening: Array
     ) -> Forecast:
-        own = {name: point[name] for name in self.model.likelihood_names}
+        own = {name: point[name] for name in self.gp.likelihood_names}
         by_row = {name: value[None] for name, value in data.items()}
         # A vector parameter keeps its own axis first, but one that goes by output lies along the outputs.
         values = {
@@ -229,8 +233,8 @@ class BayesianMember(LatentMember):
 
     def plain_forecast(self, rows: Inputs) -> Forecast:
         parts = [(point, self.latent(each, rows)) for point, each in self._kept or self._each_posterior()]
-        precisions = self.noise_precisions(rows.Z, np.mean([latent.mean for _, latent in parts], axis=0))
-        data = self.model.row_data(rows)
+        precisions = self.gp.noise_precisions(rows.Z, np.mean([latent.mean for _, latent in parts], axis=0))
+        data = self.gp.row_data(rows)
         return Forecast.pooled(
             [self.component(point, latent, data, precisions, self.widening) for point, latent in parts]
         )
@@ -261,7 +265,8 @@ class BayesianMember(LatentMember):
 
     @cached_property
     def _reach(self) -> Reach:
-        rows, scales = self.rows.whole_groups(_ROWS_FOR_REACH), self.model.prior.input_scales(self.point)
+        rows = self.rows.whole_groups(_ROWS_FOR_REACH)
+        scales = self.gp.prior.covariance.input_scales(self.point)
         variances = self.cavities(rows, rows.folds(self.likelihood.is_for_classes)).variance * self.widening
         return Reach.of(self.rows.at_most(4 * _ROWS_FOR_REACH).Z, scales, variances, self.deviation)
 
@@ -273,22 +278,24 @@ class BayesianMember(LatentMember):
 
     def observations(self, rows: EncodedRows, level: Array) -> Observations:
         """With any varying noise, at these latent means."""
-        return self.model.observations(rows).with_precisions(self.noise_precisions(rows.Z, level))
+        return self.gp.observations(rows).with_precisions(self.gp.noise_precisions(rows.Z, level))
 
     def at_rows(self, rows: EncodedRows, cavities: Cavities, are_held_out: bool = False) -> Forecast:
-        precisions = self.noise_precisions(rows.Z, cavities.mean)
-        if are_held_out and precisions is not None and self.precisions is not None and self.is_whole:
+        precisions = self.gp.noise_precisions(rows.Z, cavities.mean)
+        if are_held_out and precisions is not None and self.gp.precisions is not None and self.is_whole:
             is_in_graph = np.isin(rows.positions, self.rows.positions)
-            precisions[is_in_graph] = self.precisions[np.searchsorted(self.rows.positions, rows.positions[is_in_graph])]
+            precisions[is_in_graph] = self.gp.precisions[
+                np.searchsorted(self.rows.positions, rows.positions[is_in_graph])
+            ]
         if rows.weights is not None:
             precisions = rows.weights if precisions is None else precisions * rows.weights
-        return self.component(self.point, cavities, self.model.row_data(rows), precisions, self.widening)
+        return self.component(self.point, cavities, self.gp.row_data(rows), precisions, self.widening)
 
     def cavities(self, rows: EncodedRows, folds: np.ndarray | None = None) -> Cavities:
         """The latent function at some training rows, each without whatever the posterior took from it or its fold."""
         _, first, places = np.unique(rows.positions, return_index=True, return_inverse=True)  # Copies share theirs.
         mean, variance = self.posterior.held_out(rows[first], None if folds is None else folds[first])
-        return Cavities(mean[places], np.maximum(variance[places], 1e-14 * self.model.prior.spread**2))
+        return Cavities(mean[places], np.maximum(variance[places], 1e-14 * self.gp.prior.spread**2))
 
     def leave_one_out(self, rows: EncodedRows) -> Forecast:
         return self.at_rows(rows, self.cavities(rows))
@@ -306,51 +313,9 @@ class BayesianMember(LatentMember):
             cavities.mean[places] -= errors * leverage / (1.0 - leverage)
         return self.at_rows(rows, cavities, are_held_out=True)
 
-    def leave_one_out_at(self, points: Sequence[Point]) -> Forecast:
-        """The graph's rows, each from the others, with a component for each point."""
-        points, rows = [self.point | each for each in points], self.rows
-        observations = self.model.observations(rows).with_precisions(self.precisions)
-
-        def pooled(points: Sequence[Point], found: Any) -> Forecast:
-            pairs = zip(points, found, strict=True)
-            return Forecast.pooled(
-                [self.component(*pair, observations.data, observations.weights, np.ones(1)) for pair in pairs]
-            )
-
-        if self.is_summed:
-            process, weights = self.posterior.process, np.ones((len(rows), 1)) if rows.weights is None else rows.weights
-            features = self.posterior.basis.features(process.covariance.states(rows.inputs))[:, :-1]
-            found = self._spectral_evidence.cavities(points, features, rows.Y - process.centre, weights)
-            return pooled(points, (Cavities(mean + process.centre, variance) for mean, variance in found))
-        evidence = self.latent_evidence()
-        if self.chains is not None and self.chains.interpolated:
-            scales = np.log([point["length_scale"] for point in points])
-            checked = [int(scales.argmin()), int(scales.argmax()), 0, len(points) // 2]
-            truth = pooled(some := [points[k] for k in checked], evidence.cavities(some)).log_densities(rows.Y)
-            for n_nodes in (8, 20):
-                shortcut = self.interpolation(scales.min() - 1e-6, scales.max() + 1e-6, n_nodes)
-                forecast = pooled(points, shortcut.cavities(points))
-                if np.abs(forecast.components(checked).log_densities(rows.Y) - truth).max() <= _INTERPOLATION_TOLERANCE:
-                    return forecast
-        return pooled(points, evidence.cavities(points))
-
-    def draw_weights(self, points: Sequence[Point], rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-        """For linear parts: at each point, one draw of the weights on the centred states (u, L), and of the level."""
-        evidence = self.latent_evidence()
-        for point in points:
-            if self.is_summed:
-                process, drawn = self.posterior.process, self._spectral_evidence.draw_weights(point, rng)
-            else:
-                process, drawn = (posterior := self.posterior_at(point, evidence)).process, posterior.draw_weights(rng)
-            units = [
-                np.full(term.hidden.units.size, np.sqrt(term.share) / term.length_scale)
-                for term in process.covariance.terms
-            ]
-            yield drawn[:-1] * np.concatenate(units)[:, None], process.centre + drawn[-1]
-
     def sites_for(self, rows: EncodedRows) -> Sites:
         """Each row's site, with this posterior standing in for what all other rows say about it."""
-        if self.noise is None and (exact := self.model.observations(rows).exact_sites(self.point)):
+        if self.gp.noise is None and (exact := self.gp.observations(rows).exact_sites(self.point)):
             return exact.counted(rows.counts)
         cavities = self.cavities(rows)
         return self.observations(rows, cavities.mean).sites(self.point, cavities).counted(rows.counts)
@@ -378,11 +343,11 @@ class BayesianMember(LatentMember):
         grown = replace(self, posterior=posterior, damping=self.damping and self.damping.including(rows.Z))
         if first is not None or not self.is_whole:
             return replace(grown, is_whole=False)
-        precisions = self.precisions
+        precisions = self.gp.precisions
         if precisions is not None:
-            added = self.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))
+            added = self.gp.noise_precisions(rows.Z, self.posterior.mean(rows.inputs))
             precisions = np.vstack([precisions, np.ones((len(rows), 1)) if added is None else added])
-        return replace(grown, rows=self.rows.followed_by(rows), precisions=precisions)
+        return grown.with_gp(rows=self.rows.followed_by(rows), precisions=precisions)
 
     def known_rows(self) -> EncodedRows | None:
         return self.rows if self.is_whole else None

@@ -15,15 +15,15 @@ from ..gp.basis import Basis, Sums
 from ..gp.neighbours import NeighbourPosterior
 from ..gp.partition import Partition
 from ..gp.posterior import Posterior
+from ..gp.process import latents_by_factor
 from ..gp.propagation import propagate
 from ..graphs.optimise import best_start, maximise
-from ..kernels.covariance import latents_by_factor
 from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import blocks, row_norms
 from ..linalg.threads import threaded
 from ..table.rows import ROWS_OF_EACH_CLASS, EncodedRows, Inputs
 from ..table.targets import class_codes
-from ..training import Options, Training
+from ..training import Training
 from .bayesian import BayesianMember
 
 _CHUNK_ROWS, _SWEEPS = 2_048, 2
@@ -32,20 +32,20 @@ _NEGLIGIBLE_DETAIL = 0.02
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
-def check_approximation(training: Training, approximation: str, n_factors: int) -> None:
+def check_approximation(training: Training, approximation: str) -> None:
     if training.everything is None and approximation in ("exact", "neighbors"):
         raise InputError(
             f'approximation="{approximation}" keeps every row in memory; for a table that is streamed or on '
             'a cluster, use "inducing".'
         )
     if approximation == "exact":
-        require_room_for_exact_fit(training.count, n_factors)
+        require_room_for_exact_fit(training.count, 1)
 
 
-def conditioned(guide: BayesianMember, training: Training, options: Options) -> BayesianMember:
+def conditioned(guide: BayesianMember, training: Training, method: str, size: int | None) -> BayesianMember:
     """`guide` is the posterior given some of the rows."""
-    process, count, size = guide.posterior.process, training.count, options.approximation_size
-    is_linear, method = process.covariance.is_linear, options.approximation
+    process, count = guide.posterior.process, training.count
+    is_linear = process.is_linear
     n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
     local = training.local_rows()
     if is_linear and local.groups is None:
@@ -130,7 +130,7 @@ def _summed(guide: BayesianMember, training: Training, basis: Basis, skipped: np
         states = process.covariance.shared.states(Inputs(training.sample.Z[-500:]))
         missed = process.covariance.shared.diagonal(states) - row_norms(basis.features(states)[:, :-1])
         added += max(float(missed.mean()), 0.0) * process.amplitude.min() ** 2
-    if guide.model.observations(known).exact_sites(guide.point) is None or guide.noise is not None:
+    if guide.gp.observations(known).exact_sites(guide.point) is None or guide.gp.noise is not None:
         guide = _narrower(guide, training, basis, added)
     sums = (training if skipped is None else training.without(skipped)).reduce(
         partial(_chunk_sums, guide, added, basis), Sums.merge
@@ -188,33 +188,29 @@ def _group_noise(guide: BayesianMember, training: Training) -> float:
     return size * float(own.mean() * process.amplitude[0] ** 2)
 
 
-def can_be_summed(readout: BayesianMember) -> bool:
-    """Whether sums of the rows hold all that the amplitude and the noise need."""
-    rows = readout.rows
-    is_plain = readout.model.has_plain_noise and readout.noise is None and rows.censored is None and rows.counts is None
-    return is_plain and readout.model.prior.is_linear and readout.posterior.sums.count > 0
+def can_be_summed(member: BayesianMember) -> bool:
+    """A model from an earlier format may lack the sums of the targets' squares."""
+    return member.gp.can_be_summed and member.posterior.sums.count > 0
 
 
-def rescaled_to_sums(readout: BayesianMember, training: Training) -> BayesianMember:
+def rescaled_to_sums(member: BayesianMember, training: Training) -> BayesianMember:
     """With the amplitude and the noise that every row gives, at O(units) a try, however many rows there are."""
     # The level's prior is centred afresh, so that the rows with which a stream began leave no trace.
-    reference, old = training.subset(Budget.reference_rows).Z, readout.posterior
+    reference, old = training.subset(Budget.reference_rows).Z, member.posterior
     origin = old.basis.features(old.process.covariance.states(Inputs(reference)))[:, :-1].mean(axis=0)
     sums, shift = old.sums.recentred(origin)
-    prior = replace(readout.model.prior, centre=readout.model.prior.centre + shift, reference=reference)
-    posterior = replace(
-        old, process=(process := prior.process(readout.point)), basis=Basis(process.covariance), sums=sums
-    )
-    readout = replace(readout, model=replace(readout.model, prior=prior), posterior=posterior, is_summed=True)
-    graph, start = readout.graph({"output": [str(m) for m in range(readout.point["noise"].size)]}), readout.graph_point
+    prior = replace(member.gp.prior, centre=member.gp.prior.centre + shift, reference=reference)
+    posterior = replace(old, process=(process := prior.at(member.point)), basis=Basis(process.covariance), sums=sums)
+    member = replace(member.with_gp(prior=prior), posterior=posterior, is_summed=True)
+    graph, start = member.graph({"output": [str(m) for m in range(member.point["noise"].size)]}), member.graph_point
     starts = [
         {"amplitude": np.asarray(start["amplitude"] * 10.0**up), "noise": np.asarray(start["noise"] / 10.0**down)}
         for up in range(-1, 4)
         for down in range(3)
     ]
     optimum = maximise(best_start(graph, starts), 1e-8)
-    point = readout.point | optimum.point
-    return replace(readout, point=point, posterior=readout.posterior_at(point), log_evidence=optimum.log_evidence)
+    point = member.point | optimum.point
+    return replace(member.with_gp(point=point), posterior=member.posterior_at(point), log_evidence=optimum.log_evidence)
 
 
 def available_bytes() -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..distributions.forecast import JointForecast
 from ..errors import InputError
-from ..graphs.graph import Chains
+from ..graphs.chains import Chains
 from ..linalg.arrays import Array
 from ..priors import Point, Prior
 from ..table.encoding import TableEncoder
@@ -148,6 +148,10 @@ class Leads(PerTarget):
     @property
     def kernel(self) -> str:
         return self.readouts[0].kernel
+
+    @property
+    def kernel_expression(self) -> str:
+        return self.readouts[0].kernel_expression
 
     @property
     def approximation(self) -> str:

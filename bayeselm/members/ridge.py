@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..hidden.units import HiddenMap
 from ..linalg.arrays import Array, blocks, gram, matmul
 from ..linalg.sums import RowSums, Spectrum
+from ..priors import Point
 from ..table.rows import EncodedRows, Inputs
 from ..table.support import target_spread
 from ..training import Training, representative
@@ -30,16 +31,19 @@ class Ridge(LatentMember):
     hidden: HiddenMap
     spectrum: Spectrum
     spread: Array
+    ridge: Array
+    noise: Array
+    """These three have one entry for each output, or one for all the classes."""
     has_leverage: bool = False
     """Whether a row's leverage stands in for a latent variance."""
 
     @property
-    def ridge(self) -> Array:
-        return np.atleast_1d(self.point["ridge"])
+    def point(self) -> Point:
+        return {"ridge": self.ridge.squeeze(), "noise": self.noise.squeeze()}
 
     @property
     def noise_variance(self) -> Array:
-        return np.atleast_1d(self.point["noise"]) ** 2
+        return self.noise**2
 
     @property
     def member_weights(self) -> dict[str, float]:
@@ -142,8 +146,8 @@ def solve_least_squares(training: Training, sums: RowSums, ridge: float | str) -
         ridges = np.full(n_groups, float(ridge))
         noise = errors(ridges[None])[0]
     spread = target_spread(spectrum.target_variance, spectrum.target_origin, are_classes)
-    point = {"ridge": ridges.squeeze(), "noise": np.sqrt(noise + (1e-9 * spread) ** 2).squeeze()}
-    return Ridge(hidden=training.hidden, spectrum=spectrum, spread=spread, point=point)
+    deviation = np.sqrt(noise + (1e-9 * spread) ** 2)
+    return Ridge(hidden=training.hidden, spectrum=spectrum, spread=spread, ridge=ridges, noise=deviation)
 
 
 def validation_rows(rows: EncodedRows, are_classes: bool) -> EncodedRows:

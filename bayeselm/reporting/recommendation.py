@@ -102,7 +102,7 @@ def description(model: Any) -> str:
         last = type(model[-1] if hasattr(model, "steps") else model).__name__
         return "scikit-learn's logistic regression" if last == "LogisticRegression" else f"a model of type {last}"
     layer = getattr(model.hidden, "estimator", model.hidden)
-    if isinstance(model, KernelMachine) and model._is_stacked:
+    if isinstance(model, KernelMachine) and model._plan.is_stacked:
         return "a blend of flexible Bayesian models (Gaussian processes) and, where they help, decision trees"
     if isinstance(model, KernelMachine) and model.kernel != "linear":
         over = "the inputs" if isinstance(layer, IdentityLayer) else "features made from the inputs"

@@ -19,12 +19,12 @@ from ..training import Training
 _FARTHEST_SCORE, _WIDENING_STEPS = 3.0, 3
 
 
-def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, readout: BayesianMember) -> Array:
+def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, member: BayesianMember) -> Array:
     """The factor on the Bayesian variances at which the held-out rows' normal scores have a variance of one.
 
     A small table's posterior is only ever too sure, since it takes its hyperparameters as known.
     """
-    factor, least = 1.0, 1.0 if readout.is_whole or readout.leverage is not None else 0.25
+    factor, least = 1.0, 1.0 if member.is_whole or member.leverage is not None else 0.25
     within = (priorities(rows.positions + 2**40) / 2.0**64)[:, None]
     for _ in range(_WIDENING_STEPS):
         forecast = widened(factor)
@@ -39,16 +39,16 @@ def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, r
     return np.array([factor])
 
 
-def fit_link(readout: Member, training: Training, counts: Indices) -> Link:
+def fit_link(member: Member, training: Training, counts: Indices) -> Link:
     """From a classifier's forecasts to probabilities. For a probit this is temperature scaling."""
-    lead, known = readout.lead, readout.known_rows()
+    lead, known = member.lead, member.known_rows()
     if known is not None:
         rows = known
     elif lead.likelihood_name == "gaussian":
         rows = validation_rows(training.sample, are_classes=True)
     else:
         rows = training.subset(3 * Budget.learning_rows)
-    held_out, codes = readout.held_out(rows), class_codes(rows.Y)
+    held_out, codes = member.held_out(rows), class_codes(rows.Y)
     weights = np.ones((len(rows), 1)) if rows.weights is None else rows.weights
     if not held_out.likelihood.is_for_classes:
         return ClassLink.fit(class_scores(held_out.means[0]), held_out.latent_variances[0], codes, counts, weights)

@@ -1,31 +1,68 @@
-"""From an estimator's `hidden`, `kernel` and `monotonic_cst` to the parts of its model."""
+"""The kernels that a plan asks for, bound to a table's layers and columns."""
 
-from collections.abc import Mapping, Sequence
+import operator
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import reduce
 
 import numpy as np
 
+from ..budget import Budget
 from ..errors import InputError
-from ..gp.process import Part
 from ..hidden.base import HiddenLayer
-from ..hidden.linear import BlendedUnits, PivotedUnits, PrincipalUnits, RawUnits
+from ..hidden.linear import BlendedUnits, ChosenInputs, PivotedUnits, PrincipalUnits, RawUnits
 from ..hidden.random import IdentityLayer
-from ..hidden.steps import StepLayer, StepUnits
+from ..hidden.steps import StepLayer
 from ..hidden.units import HiddenMap
-from ..kernels.base import Kernel, Linear
-from ..kernels.stationary import KERNELS, RBF, Matern12, Matern32, Matern52, Season
-from ..linalg.arrays import Array
-from ..table.columns import NumericColumn
+from ..kernels.base import Kernel
+from ..kernels.covariance import Covariance
+from ..kernels.leaves import GivenGroups, Leaf
+from ..kernels.linear import Group, Linear
+from ..kernels.stationary import RBF, Matern52, Season
+from ..linalg.arrays import Mask
+from ..table.columns import LabelColumn, TextColumn
 from ..table.encoding import TableEncoder
-from ..table.frames import listing
 from ..training import Training
-from .plan import Design
+from .plan import Plan
+from .priors import known_directions
 
-_NAMED: dict[str, Kernel] = KERNELS | {"linear": Linear()}
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 """In days."""
-_TREND_STEPS, _ROWS_FOR_AXES = 8, 2_000
+
+
+def main_kernel(plan: Plan, training: Training) -> Covariance:
+    """That of every member but the stack's two simpler ones."""
+    encoder = training.encoder
+    if plan.has_default_kernel:
+        kernel = _default_kernel(plan, training)
+    else:
+        kernel = bound(plan.kernels, training.layers, encoder, plan.label_columns)
+    if any(each.column is None for each in plan.group_kernels):
+        _check_given_groups(kernel, training)
+    elif training.sample.groups is not None:
+        kernel += _of_groups(training, has_curves=plan.has_default_kernel and not plan.is_linear)
+    return _undirected(kernel, plan, training)
+
+
+def simpler_kernels(plan: Plan, training: Training) -> dict[str, Covariance]:
+    """A plane, and one smooth function of the raw inputs. Few rows may support no more."""
+    encoder, Z = training.encoder, training.sample.Z
+    inputs, seasons = RawUnits.standardised(encoder, Z), _seasons(plan, training)
+    is_free = known_directions(plan.monotonic_cst, training) == 0
+    minor = PrincipalUnits.of(inputs, training.subset(Budget.learning_rows).Z, is_free.astype(float))
+    linear = _part("linear", Linear(), _blended_inputs(training))
+    if minor.size:
+        linear += _part("components", Linear(), HiddenMap(minor, encoder.owners))
+    smooth = _part("smooth", Matern52(), HiddenMap(inputs, encoder.owners))
+    linear, smooth = sum(seasons, linear), sum(seasons, smooth)
+    if training.sample.groups is not None:
+        linear += _of_groups(training, has_curves=False)
+        smooth += _of_groups(training, has_curves=True)
+    return {"linear": _undirected(linear, plan, training), "smooth": _undirected(smooth, plan, training)}
+
+
+# The default
 
 
 def default_companions() -> list[HiddenLayer]:
@@ -33,145 +70,125 @@ def default_companions() -> list[HiddenLayer]:
     return [IdentityLayer(), StepLayer()]
 
 
-def default_parts(layers: Sequence[HiddenMap], raw: HiddenMap, is_linear: bool) -> list[Part]:
-    random, _, steps = layers
-    parts = [
-        Part("smooth", random, Linear() if is_linear else Matern52()),
-        Part("linear", raw, Linear()),
-        Part("additive", steps, Linear()),
-    ]
-    return parts if is_linear else [*parts, Part("rough", steps, RBF())]
+def _part(name: str, kernel: Kernel, hidden: HiddenMap) -> Covariance:
+    return Covariance.of(Leaf(name, kernel, hidden))
 
 
-def default_design(training: Training, is_linear: bool, directions: Array) -> Design:
-    encoder, Z = training.encoder, training.sample.Z
-    units, raw = RawUnits.standardised(encoder, Z), HiddenMap(BlendedUnits.standardised(encoder, Z), encoder.owners)
-    parts, seasons = default_parts(training.layers, raw, is_linear), _seasons(encoder, Z, directions, is_linear)
-    own = _group_slopes(training)
-    if own and not is_linear:
-        own += (Part("group_curves", training.layers[1], Matern52(), is_within_groups=True),)
-    minor = PrincipalUnits.of(units, training.subset(_ROWS_FOR_AXES).Z, (directions == 0).astype(float))
-    components = [Part("components", HiddenMap(minor, encoder.owners), Linear())] if minor.size else []
-    simpler = {
-        "linear": (Part("linear", raw, Linear()), *components, *seasons, *own[:1]),
-        "smooth": (Part("smooth", HiddenMap(units, encoder.owners), Matern52()), *seasons, *own),
-    }
-    design = Design(
-        (*parts, *seasons, *own), simpler_parts=None if is_linear else simpler, is_default=True, has_trees=not is_linear
-    )
-    return _directed(design, training, directions)
+def _blended_inputs(training: Training) -> HiddenMap:
+    return HiddenMap(BlendedUnits.standardised(training.encoder, training.sample.Z), training.encoder.owners)
 
 
-def _group_slopes(training: Training) -> tuple[Part, ...]:
-    if training.sample.groups is None:
-        return ()
-    units = PivotedUnits.standardised(training.encoder, training.sample.Z)
-    return (Part("group_slopes", HiddenMap(units, training.encoder.owners), Linear(), is_within_groups=True),)
+def _default_kernel(plan: Plan, training: Training) -> Covariance:
+    random, _, steps = training.layers
+    additive = _part("linear", Linear(), _blended_inputs(training)) + _part("additive", Linear(), steps)
+    if plan.is_linear:
+        return _part("smooth", Linear(), random) + additive
+    kernel = _part("smooth", Matern52(), random) + additive + _part("rough", RBF(), steps)
+    return sum(_seasons(plan, training), kernel)
 
 
-def _seasons(encoder: TableEncoder, Z: Array, directions: Array, is_linear: bool) -> list[Part]:
+def _seasons(plan: Plan, training: Training) -> list[Covariance]:
     """For each date, the cycles that it spans twice, and that its rows meet at four phases or more."""
-    parts: list[Part] = []
-    for column, start in zip(encoder.used, encoder.starts, strict=True):
-        if isinstance(column, NumericColumn) and column.is_date and not directions[start]:
-            days = RawUnits.of(encoder, np.array([start]))
-            for name, period in _CYCLES.items():
-                values = np.unique(days.values(Z).round(6))
-                phases = np.unique(np.round(24 * values / period) % 24)
-                if np.ptp(values) >= 1.9 * period and len(phases) >= 4 and np.diff(values).min() <= period / 3.5:
-                    hidden = HiddenMap(days, encoder.owners)
-                    parts.append(
-                        Part(
-                            f"{name}_{len(parts)}" if any(part.name == name for part in parts) else name,
-                            hidden,
-                            Season(period),
-                        )
-                    )
-    return [] if is_linear else parts
+    encoder, directions = training.encoder, known_directions(plan.monotonic_cst, training)
+    found: dict[str, Covariance] = {}
+    for start in encoder.date_starts[directions[encoder.date_starts] == 0]:
+        days = RawUnits.of(encoder, np.array([start]))
+        values = np.unique(days.values(training.sample.Z).round(6))
+        for cycle, period in _CYCLES.items():
+            phases = np.unique(np.round(24 * values / period) % 24)
+            if np.ptp(values) >= 1.9 * period and len(phases) >= 4 and np.diff(values).min() <= period / 3.5:
+                name = f"{cycle}_{len(found)}" if cycle in found else cycle
+                found[name] = _part(name, Season(period), HiddenMap(days, encoder.owners))
+    return list(found.values())
 
 
-def named_parts(layers: Sequence[HiddenMap], kernel: Any, encoder: TableEncoder) -> tuple[Part, ...]:
-    """One part for each layer or each kernel. A single one of either serves every part."""
-    kernels = list(kernel) if isinstance(kernel, list | tuple) else [kernel] * len(layers)
-    if len(layers) not in (1, len(kernels)) or not kernels:
-        raise InputError(f"hidden lists {len(layers)} layers but kernel lists {len(kernels)}; give one for each.")
-    return tuple(
-        Part(
-            "main" if len(kernels) == 1 else f"{each.name}_{p}",
-            _on_columns(layers[p % len(layers)], each, encoder),
-            each,
-        )
-        for p, each in enumerate(map(_kernel, kernels))
-    )
+def _of_groups(training: Training, has_curves: bool) -> Covariance:
+    """What each of the rows' `groups` has of its own: slopes, perhaps curves, and a level."""
+    encoder = training.encoder
+    pivoted = HiddenMap(PivotedUnits.standardised(encoder, training.sample.Z), encoder.owners, encoder.are_measured)
+    own = Covariance.of(Leaf("group_slopes", Linear(), pivoted, is_centred=False))
+    if has_curves:
+        own += _part("group_curves", Matern52(), training.layers[1])
+    within, level = (Covariance.of(GivenGroups.beside(encoder.owners, name)) for name in ("", "group"))
+    return own * within + level
 
 
-def named_design(training: Training, kernel: Any, directions: Array) -> Design:
-    parts = named_parts(training.layers, kernel, training.encoder)
-    is_open = len(parts) == 1 and np.all(np.array(kernel, dtype=object) == "auto")
-    design = Design(parts + _group_slopes(training), other_kernels=(Matern32(), Matern12(), RBF()) if is_open else ())
-    return _directed(design, training, directions)
-
-
-def _kernel(kernel: Any) -> Kernel:
-    if isinstance(kernel, Kernel):
+def _undirected(kernel: Covariance, plan: Plan, training: Training) -> Covariance:
+    """An input with a known direction acts only through the trend."""
+    is_free = known_directions(plan.monotonic_cst, training) == 0
+    if is_free.all():
         return kernel
-    if not isinstance(kernel, str) or kernel not in ("auto", *_NAMED):
-        names = ("auto", *_NAMED)
-        raise InputError(f"kernel must be one of {listing(names, most=len(names))}, or a Kernel; got {kernel!r}.")
-    return _NAMED.get(kernel, Matern52())
+    labels = [training.encoder.find(column, "Group") for column in plan.label_columns]
+    if np.isin(training.encoder.owners[~is_free], labels).any():
+        raise InputError("A column cannot both have a direction in monotonic_cst and hold the labels of a Group.")
+    return kernel.mapped(lambda leaf: replace(leaf, hidden=leaf.hidden.reading(is_free)))
 
 
-def _on_columns(hidden: HiddenMap, kernel: Kernel, encoder: TableEncoder) -> HiddenMap:
+# A user's
+
+
+def bound(
+    kernels: Sequence[Kernel], layers: Sequence[HiddenMap], encoder: TableEncoder, label_columns: Sequence[str | int]
+) -> Covariance:
+    """The sum of some trees of kernels, each over its own layer, or all over one."""
+    groups = _group_leaves(encoder, label_columns)
+    is_unlabelled = ~np.isin(encoder.owners, list(groups))
+    n_measuring = sum(not isinstance(leaf, Group) for tree in kernels for leaf in tree.leaves)
+    numbers = iter(range(n_measuring))
+
+    def leaf(kernel: Kernel, layer: HiddenMap) -> Leaf:
+        if not isinstance(kernel, Group):
+            name = "main" if n_measuring == 1 else f"{kernel.name}_{next(numbers)}"
+            return Leaf(name, kernel, _on_columns(layer, kernel, encoder, is_unlabelled))
+        if kernel.column is None:
+            return GivenGroups.beside(encoder.owners, "group")
+        return groups[encoder.find(kernel.column, "Group")]
+
+    trees = (
+        tree.combined(Covariance.of(leaf(each, layers[p % len(layers)])) for each in tree.leaves)
+        for p, tree in enumerate(kernels)
+    )
+    return reduce(operator.add, trees)
+
+
+def _group_leaves(encoder: TableEncoder, label_columns: Sequence[str | int]) -> dict[int, Leaf]:
+    """By the column's position among those in use. Each is named after its column, as far as PyMC allows."""
+    leaves: dict[int, Leaf] = {}
+    for position in dict.fromkeys(encoder.find(each, "Group") for each in label_columns):
+        column = encoder.used[position]
+        if isinstance(column, TextColumn) and column.pools_rare:
+            raise InputError(
+                f"The layer was fitted already, and pools the rare labels of {column.name!r}, which Group must tell "
+                "apart; pass a layer that is not fitted."
+            )
+        name = re.sub(r"\W+", "_", column.name)
+        while name in ("", "main", "group", *(leaf.name for leaf in leaves.values())):
+            name += "_"
+        labels = HiddenMap(ChosenInputs(np.flatnonzero(encoder.owners == position)), encoder.owners)
+        leaves[position] = Leaf(name, Group(column.name), labels)
+    return leaves
+
+
+def _on_columns(layer: HiddenMap, kernel: Kernel, encoder: TableEncoder, is_unlabelled: Mask) -> HiddenMap:
     owner, columns = f"The kernel {kernel.name}", kernel.columns
-    if columns is not None and not len(columns := [columns] if isinstance(columns, str | int) else list(columns)):
+    if columns is None:
+        if not kernel.reads_columns:
+            return layer if is_unlabelled.all() else layer.reading(is_unlabelled)
+        columns = [encoder.used[position].name for position in np.unique(encoder.owners[is_unlabelled])]
+    if not len(columns := [columns] if isinstance(columns, str | int) else list(columns)):
         raise InputError(f"{owner} has an empty list of columns; name one, or leave columns out.")
     if kernel.reads_columns:
-        positions = encoder.numeric_starts(columns or [column.name for column in encoder.used], owner)
-        return HiddenMap(RawUnits.of(encoder, positions), encoder.owners)
-    return (
-        hidden
-        if columns is None
-        else hidden.reading(np.isin(encoder.owners, [encoder.find(each, owner) for each in columns]))
-    )
+        return HiddenMap(RawUnits.of(encoder, encoder.numeric_starts(columns, owner)), encoder.owners)
+    positions = [encoder.find(each, owner) for each in columns]
+    if labelled := [encoder.used[each].name for each in positions if isinstance(encoder.used[each], LabelColumn)]:
+        raise InputError(f"{owner} names {labelled[0]!r}, whose labels only Group can read; multiply the two kernels.")
+    return layer.reading(np.isin(encoder.owners, positions))
 
 
-def known_directions(constraints: Any, training: Training) -> Array:
-    """For each encoded input, 1 if the target must rise with it, −1 if it must fall, and otherwise 0."""
-    encoder, directions = training.encoder, np.zeros(len(training.encoder.owners))
-    if constraints is None:
-        return directions
-    if not isinstance(constraints, Mapping):
-        if np.shape(constraints) != (len(encoder.columns),):
-            raise InputError(
-                f'monotonic_cst must be a dict by column, such as {{"dose": 1}}, or have an entry for each of '
-                f"the {len(encoder.columns)} columns."
-            )
-        constraints = dict(enumerate(constraints))
-    if wrong := [value for value in constraints.values() if value not in (-1, 0, 1)]:
-        raise InputError(f"monotonic_cst takes 1 (rising), -1 (falling) or 0 (free); got {wrong[0]!r}.")
-    chosen = {label: value for label, value in constraints.items() if value}
-    if chosen and training.are_classes and (n_classes := training.sample.Y.shape[1] + 1) > 2:
-        raise InputError(f"monotonic_cst needs a number or two classes, but y has {n_classes} classes.")
-    directions[encoder.numeric_starts(list(chosen), "monotonic_cst")] = list(chosen.values())
-    return directions
-
-
-def _directed(design: Design, training: Training, directions: Array) -> Design:
-    """An input with a known direction acts only through steps and a line, whose weights have one sign."""
-    if not directions.any():
-        return design
-    Z, found = training.sample.Z, []
-    for position in np.flatnonzero(directions):
-        knots = np.unique(np.quantile(Z[:, position], np.linspace(0.0, 1.0, _TREND_STEPS + 1)))
-        # The last step is far longer than the rows' range, so that it is a line.
-        span = np.ptp(knots) or 1.0
-        starts, runs = np.r_[knots[:-1], knots[0] - 100.0 * span], np.r_[np.diff(knots), 201.0 * span]
-        heights = np.r_[np.ones(len(knots) - 1), 201.0 * 3.0] * directions[position]
-        found.append((np.full(len(starts), position), starts, runs, heights))
-    trend = HiddenMap(StepUnits(*map(np.concatenate, zip(*found, strict=True))), training.encoder.owners)
-
-    def without(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-        return tuple(replace(part, hidden=part.hidden.reading(directions == 0)) for part in parts)
-
-    simpler = design.simpler_parts and {name: without(parts) for name, parts in design.simpler_parts.items()}
-    return replace(design, parts=without(design.parts), simpler_parts=simpler, trend=trend)
+def _check_given_groups(kernel: Covariance, training: Training) -> None:
+    if training.sample.groups is None:
+        raise InputError(
+            "Group() reads the groups that fit is given, and there are none; pass groups, or name a column."
+        )
+    if not kernel.parts[0].is_shared:
+        raise InputError("The first part of the kernel must be one that all groups share, as in RBF() + Group().")

@@ -10,7 +10,7 @@ import pandas as pd
 from ..distributions.forecast import Forecast
 from ..linalg.arrays import Array, Indices, Mask
 from ..members.bayesian import BayesianMember
-from ..members.trees import grow_forest
+from ..members.forest import grow_forest
 from ..table.rows import EncodedRows, row_keys
 from ..training import Training
 from .proposals import Proposal
@@ -35,30 +35,30 @@ class Outlying(NamedTuple):
         return np.r_[self.rare.positions, self.lone.positions]
 
 
-def _normal_scores(forecast: Forecast, readout: BayesianMember, rows: EncodedRows) -> Array:
+def _normal_scores(forecast: Forecast, member: BayesianMember, rows: EncodedRows) -> Array:
     # Without noise, the worst error is many times the typical one, and yet too small to be anyone's mistake.
-    variances = forecast.latent_variances + (0.01 * readout.deviation) ** 2
+    variances = forecast.latent_variances + (0.01 * member.deviation) ** 2
     with np.errstate(all="ignore"):
-        scores = readout.likelihood.normal_scores(rows.Y, forecast.means, variances, **forecast.values)[0, :, 0]
+        scores = member.likelihood.normal_scores(rows.Y, forecast.means, variances, **forecast.values)[0, :, 0]
     return np.nan_to_num(scores, nan=np.inf, posinf=1e100) * _are_exact(rows)
 
 
-def _scores_and_errors(readout: BayesianMember, rows: EncodedRows) -> tuple[Array, Array]:
+def _scores_and_errors(member: BayesianMember, rows: EncodedRows) -> tuple[Array, Array]:
     """How far each row lies from its leave-one-out forecast: in normal deviations, and signed in the units of y."""
-    forecast = readout.leave_one_out(rows)
+    forecast = member.leave_one_out(rows)
     errors = (rows.Y - forecast.quantiles(np.array([0.5]))[0])[:, 0]
-    return _normal_scores(forecast, readout, rows), errors * _are_exact(rows)
+    return _normal_scores(forecast, member, rows), errors * _are_exact(rows)
 
 
 def _are_exact(rows: EncodedRows) -> Mask:
     return np.ones(len(rows), dtype=bool) if rows.censored is None else rows.censored[:, 0] == 0
 
 
-def incredible_rows(readout: BayesianMember, rows: EncodedRows) -> Indices:
+def incredible_rows(member: BayesianMember, rows: EncodedRows) -> Indices:
     """A likelihood with normal tails takes every row at its word, and so doubts none."""
-    if readout.likelihood.takes_rows_at_their_word:
+    if member.likelihood.takes_rows_at_their_word:
         return np.zeros(0, dtype=np.intp)
-    scores = _normal_scores(readout.leave_one_out(rows), readout, rows)
+    scores = _normal_scores(member.leave_one_out(rows), member, rows)
     return np.sort(rows.positions[scores > _INCREDIBLE])
 
 
@@ -90,19 +90,19 @@ def _last_gap(ranked: Array, may_be_last: Mask) -> float:
     return float(ranked[gaps[-1]] / np.sqrt(_ISOLATION)) if len(gaps) else np.inf
 
 
-def outlying_rows(readout: BayesianMember, proposal: Proposal, training: Training) -> Outlying:
+def outlying_rows(member: BayesianMember, proposal: Proposal, training: Training) -> Outlying:
     """The few rows that a robust model finds incredible, if a clear gap parts them from all the others."""
     rows = training.evident_rows
-    scores, errors = _scores_and_errors(readout, rows)
+    scores, errors = _scores_and_errors(member, rows)
     sides, errors = np.sign(errors), np.abs(errors)
     is_stray, is_vast = ~proposal.takes(rows), _is_vast(rows, errors)
     gap = _Gap.of(scores[~is_stray], errors[~is_stray])
     # Beyond a value at which many rows stop, any row is out of place.
-    is_out_of_place = is_stray & (scores >= (0.0 if len(readout.likelihood.atoms) else _UNLIKELY))
+    is_out_of_place = is_stray & (scores >= (0.0 if len(member.likelihood.atoms) else _UNLIKELY))
     found = rows[gap.has_beyond(scores, errors) | is_out_of_place | is_vast]
     if min(gap) < np.inf and len(rows) < training.count:
         # A sample's one such row stands for many, and those outside the sample must not be counted twice.
-        beyond = partial(_beyond, readout, gap, np.quantile(rows.Y, _USUAL_LEVELS))
+        beyond = partial(_beyond, member, gap, np.quantile(rows.Y, _USUAL_LEVELS))
         found = found.followed_by(training.reduce(beyond, EncodedRows.followed_by).without(rows.positions))
     is_confirmed = _are_confirmed(rows, sides * (scores > _UNLIKELY))
     found = found.without(rows.positions[is_confirmed])
@@ -130,10 +130,10 @@ def _are_foreseeable(rare: EncodedRows, sample: EncodedRows) -> bool:
     return bool(np.mean((foreseen - is_rare) ** 2) < (1.0 - _LEAST_SKILL) * is_rare.var())
 
 
-def _beyond(readout: BayesianMember, gap: _Gap, usual: Array, rows: EncodedRows) -> EncodedRows:
+def _beyond(member: BayesianMember, gap: _Gap, usual: Array, rows: EncodedRows) -> EncodedRows:
     """Only a target outside the usual range can move a total, and scoring every row would be slow."""
     rows = rows[(rows.Y[:, 0] < usual[0]) | (rows.Y[:, 0] > usual[1])]
-    return rows[gap.has_beyond(*_scores_and_errors(readout, rows))] if len(rows) else rows
+    return rows[gap.has_beyond(*_scores_and_errors(member, rows))] if len(rows) else rows
 
 
 def _is_vast(rows: EncodedRows, errors: Array) -> Mask:

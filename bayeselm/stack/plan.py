@@ -1,100 +1,154 @@
-"""The sums of parts that an estimator's arguments ask for, and the model that one makes with a likelihood."""
+"""A Bayesian estimator's arguments, checked, and the kind of model that they ask for."""
 
-from dataclasses import dataclass, replace
-from typing import cast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 
-from ..budget import Budget
-from ..gp.gp import BayesianModel
-from ..gp.process import Part, SumOfParts
-from ..hidden.linear import RawUnits
-from ..hidden.steps import StepUnits
-from ..hidden.units import HiddenMap
+from ..errors import InputError
+from ..hidden.base import positive_integer
 from ..kernels.base import Kernel
+from ..kernels.linear import Group, Linear
+from ..kernels.stationary import KERNELS, RBF, Matern12, Matern32, Matern52
 from ..likelihoods.base import Likelihood
-from ..likelihoods.noise import Gaussian
-from ..priors import Parameter, Prior, chosen_priors, with_priors
-from ..table.rows import EncodedRows
-from ..table.support import robust_deviation, target_spread
-from ..table.targets import contrasts
-from ..training import Options, Training
+from ..priors import Prior, Priors, chosen_priors
+from ..table.frames import listing
 
-_ONE_HOT_NOISE = 0.3
-"""Of the targets' deviation. The rows of a class have equal targets, so with no floor under the noise the evidence
-would grow without bound as a relevance squeezed them together."""
+KernelArgument = str | Kernel | Sequence[str | Kernel]
+
+_NAMED_KERNELS: dict[str, Kernel] = KERNELS | {"linear": Linear()}
 
 
 @dataclass(frozen=True)
-class Design:
-    parts: tuple[Part, ...]
-    trend: HiddenMap | None = None
-    other_kernels: tuple[Kernel, ...] = ()
-    """To try for the first part."""
-    simpler_parts: dict[str, tuple[Part, ...]] | None = None
-    """By name, other sums of parts that a stack tries."""
-    is_default: bool = False
-    has_trees: bool = False
+class Plan:
+    """Every later step of a fit reads the arguments from here."""
 
+    kernels: tuple[Kernel, ...]
+    """To be added up, each over its layer. With none, the kernel is the default's sum of parts."""
+    rival_kernels: tuple[Kernel, ...]
+    """To try in place of a single kernel."""
+    is_linear: bool
+    """Whether it is BELM, whose default has only linear parts and no trees."""
+    likelihood: str | Likelihood
+    is_papers: bool
+    """Whether it is one of the papers' Gaussian models, which have priors of their own."""
+    varying_noise: bool | None
+    """None if the rows decide."""
+    learns_relevance: bool
+    priors: dict[str, Prior]
+    monotonic_cst: object
+    approximation: str
+    approximation_size: int | None
+    is_sampled: bool
+    sampler_kwargs: dict[str, object] | None
+    progress: bool
 
-def build_model(
-    design: Design, likelihood: Likelihood, rows: EncodedRows, training: Training, options: Options
-) -> BayesianModel:
-    """With priors that suit the scale of these rows. The likelihood holds its constants already."""
-    parts = tuple(part.measured(rows.Z) for part in design.parts)
-    y = likelihood.coded(rows.Y)
-    guess = likelihood.latent_guess(y, rows.exposure)
-    centre = np.clip(guess, *np.quantile(guess, [0.02, 0.98], axis=0)).mean(axis=0)
-    spread = np.asarray(robust_deviation(guess - centre, float(np.abs(centre).max())))
-    reference, has_groups = rows.at_most(Budget.reference_rows).Z, rows.groups is not None
-    trend = design.trend and _towards_higher_class(design.trend, likelihood, training)
-    prior = SumOfParts(parts, centre, spread, options.relevance is not False, reference, has_groups, trend=trend)
-    prior = replace(prior, pooling=float(np.sqrt(1.0 + prior.n_inputs / len(rows))))
-    if likelihood.is_gaussian and (training.are_classes or (len(parts) == 1 and not design.is_default)):
-        prior, likelihood, shared, own = _papers_preset(prior, rows, training.are_classes)
-    else:
-        shared, own = prior.parameters(), likelihood.parameters(y if rows.exposure is None else y / rows.exposure)
-    own = {name: replace(each, dims=each.dims or (f"{name}_entry",) * each.start.ndim) for name, each in own.items()}
-    parameters = with_priors(shared | own, chosen_priors(options.priors))
-    columns = None
-    if likelihood.columns:
-        columns = RawUnits.of(
-            training.encoder, training.encoder.numeric_starts(likelihood.columns, f"The likelihood {likelihood.name}")
+    @classmethod
+    def of(
+        cls,
+        are_classes: bool,
+        *,
+        hidden: object,
+        likelihood: str | Likelihood,
+        varying_noise: bool | str,
+        relevance: bool | str,
+        priors: Priors,
+        inference: str,
+        sampler_kwargs: dict[str, object] | None,
+        progress: bool,
+        monotonic_cst: object,
+        kernel: KernelArgument | EllipsisType = ...,
+        approximation: str = "auto",
+        approximation_size: int | None = None,
+    ) -> "Plan":
+        """BELM gives no `kernel`."""
+        _check_methods(inference, sampler_kwargs, approximation, approximation_size)
+        is_belm, is_maximum_likelihood = kernel is ..., isinstance(priors, str) and priors == "flat"
+        if is_maximum_likelihood and likelihood == "auto":
+            likelihood = "gaussian"
+        is_gaussian = likelihood.is_gaussian if isinstance(likelihood, Likelihood) else likelihood == "gaussian"
+        names_structure = hidden is not None or kernel not in (..., "auto")
+        kernels: tuple[Kernel, ...] = ()
+        if names_structure or is_maximum_likelihood or (is_gaussian and (are_classes or is_belm)):
+            kernels = _one_for_each_layer("linear" if kernel is ... else kernel, hidden)
+        has_one_kernel = len(kernels) == 1 and len(kernels[0].leaves) == 1
+        is_papers, varies = is_gaussian and (are_classes or has_one_kernel), _switch("varying_noise", varying_noise)
+        return cls(
+            kernels=kernels,
+            rival_kernels=(Matern32(), Matern12(), RBF()) if has_one_kernel and _listed(kernel) == ["auto"] else (),
+            is_linear=all(each.is_linear for each in kernels) if kernels else is_belm,
+            likelihood=likelihood,
+            is_papers=is_papers,
+            varying_noise=bool(varies) if is_papers else varies,
+            learns_relevance=_switch("relevance", relevance) is not False,
+            priors=chosen_priors(priors),
+            monotonic_cst=monotonic_cst,
+            approximation=approximation,
+            approximation_size=approximation_size,
+            is_sampled=inference == "nuts",
+            sampler_kwargs=sampler_kwargs,
+            progress=progress,
         )
-    return BayesianModel(prior, likelihood, parameters, tuple(own), columns)
+
+    @property
+    def has_default_kernel(self) -> bool:
+        return not self.kernels
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether it asks for a stack. The rows may still leave all the weight on one member."""
+        return self.has_default_kernel and self.likelihood == "auto" and not self.is_sampled
+
+    @property
+    def group_kernels(self) -> list[Group]:
+        return [leaf for each in self.kernels for leaf in each.leaves if isinstance(leaf, Group)]
+
+    @property
+    def label_columns(self) -> list[str | int]:
+        """The columns of X that hold the labels of groups."""
+        return [each.column for each in self.group_kernels if each.column is not None]
 
 
-def _towards_higher_class(trend: HiddenMap, likelihood: Likelihood, training: Training) -> HiddenMap:
-    """Each likelihood has its own way of coding two classes, and may give the higher one the lower value."""
-    if training.class_ranks is None:
-        return trend
-    lower, higher = likelihood.coded(contrasts(2))[np.argsort(training.class_ranks), 0]
-    steps = cast(StepUnits, trend.units)
-    return replace(trend, units=replace(steps, heights=np.sign(higher - lower) * steps.heights))
+def _check_methods(inference: str, sampler_kwargs: object, approximation: str, size: int | None) -> None:
+    if inference not in ("map", "nuts"):
+        raise InputError(f'inference must be "map" or "nuts"; got {inference!r}.')
+    if not isinstance(sampler_kwargs, dict | None):
+        raise InputError(f"sampler_kwargs must be a dict or None; got {sampler_kwargs!r}.")
+    if approximation not in (known := ("auto", "exact", "neighbors", "inducing")):
+        raise InputError(f"approximation must be one of {listing(known)}; got {approximation!r}.")
+    if size is not None:
+        positive_integer("approximation_size", size)
+        if approximation in ("auto", "exact"):
+            raise InputError('approximation_size needs approximation="neighbors" or "inducing".')
 
 
-def _papers_preset(
-    prior: SumOfParts, rows: EncodedRows, are_classes: bool
-) -> tuple[SumOfParts, Likelihood, dict[str, Parameter], dict[str, Parameter]]:
-    """The papers' models: normal noise about the targets' mean, with an amplitude and a noise for each numeric output.
+def _switch(name: str, value: object) -> bool | None:
+    """None for "auto"."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str) and value == "auto":
+        return None
+    raise InputError(f'{name} must be "auto", True or False; got {value!r}.')
 
-    A kernel has no level beside it, and a linear readout's amplitude is the deviation of its weights. Each relevance is
-    pulled towards 1: the harder the more inputs there are for each row, and much harder for classes, whose Gaussian
-    evidence overstates what labels say.
-    """
-    spread, first = target_spread(rows.Y.var(axis=0), rows.Y.mean(axis=0), are_classes).squeeze(), prior.parts[0]
-    is_readout, dims = prior.is_linear and len(prior.parts) == 1, ("output",) * spread.ndim
-    parts = (replace(first, distance=np.sqrt(2.0)),) if is_readout else prior.parts
-    prior = replace(prior, parts=parts, centre=rows.Y.mean(axis=0), spread=spread, has_level=prior.is_linear)
-    median, width = (20.0 * spread / first.distance, 1.5) if is_readout else (2.0 * spread, 1.0)
-    shared = prior.parameters()
-    shared["amplitude"] = Parameter(
-        median / np.exp(width**2), Prior("LogNormal", mu=np.log(median), sigma=width), dims=dims
-    )
-    if "relevance" in shared:
-        inputs_a_row = prior.n_inputs / len(rows)
-        pull = 6.0 + 200.0 * inputs_a_row if are_classes else 1.0 + 15.0 * inputs_a_row
-        shared["relevance"] = replace(shared["relevance"], prior=Prior("Gamma", alpha=pull + 1.0, beta=pull))
-    noise = Parameter(0.4 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread), dims=dims)
-    least = spread * (_ONE_HOT_NOISE if are_classes else 1e-6)
-    return prior, Gaussian(least_noise=least if spread.ndim else float(least)), shared, {"noise": noise}
+
+def _listed(argument: object) -> list[object]:
+    return list(argument) if isinstance(argument, list | tuple) else [argument]
+
+
+def _one_for_each_layer(kernel: KernelArgument, hidden: object) -> tuple[Kernel, ...]:
+    """A single kernel serves every layer, and a single layer every kernel."""
+    n_layers = max(len(_listed(hidden)), 1)
+    kernels = _listed(kernel) if isinstance(kernel, list | tuple) else [kernel] * n_layers
+    if n_layers not in (1, len(kernels)) or not kernels:
+        raise InputError(f"hidden lists {n_layers} layers but kernel lists {len(kernels)}; give one for each.")
+    return tuple(map(_kernel, kernels))
+
+
+def _kernel(kernel: object) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    if not isinstance(kernel, str) or kernel not in ("auto", *_NAMED_KERNELS):
+        names = ("auto", *_NAMED_KERNELS)
+        raise InputError(f"kernel must be one of {listing(names, most=len(names))}, or a Kernel; got {kernel!r}.")
+    return _NAMED_KERNELS.get(kernel, Matern52())

@@ -93,6 +93,15 @@ class Proposal(NamedTuple):
         is_stray = self.likelihood.rejects(rows.Y, rows.exposure) | ((rows.Y == 0.0) & (not self.takes_zeros))
         return ~is_stray.any(axis=1)
 
+    def suited_to(self, training: Training) -> Likelihood:
+        """With the constants that it takes from the targets."""
+        rows = training.evident_rows[self.takes(training.evident_rows)].with_bounds_once()
+        return self.likelihood.for_rows(rows.Y, rows.exposure)
+
+    @property
+    def simplified(self) -> "Proposal | None":
+        return None if self.simpler is None else Proposal(self.simpler, None, self.takes_zeros)
+
 
 def most_strays(n_rows: int) -> int:
     return max(n_rows // _ROWS_A_STRAY, int(n_rows >= _FEWEST_ROWS_FOR_A_STRAY))
@@ -131,7 +140,7 @@ def other_proposals(training: Training, first: Proposal) -> list[Proposal]:
         found = [*for_means, Proposal(Binomial())]
     else:
         # The likelihoods for means know no bound but zero. Yes or no, as 1 or 0, is one trial.
-        is_bounded = training.bounds not in ((0.0, np.inf), (-np.inf, np.inf))
+        is_bounded = (training.support.floor, training.support.ceiling) not in ((0.0, np.inf), (-np.inf, np.inf))
         shares = Proposal(LogitNormal(heavy_tails=True), LogitNormal())
         found = [Proposal(Gaussian()), *([Proposal(Binomial())] if is_bounded else for_means), shares]
     return [each for each in _allowed(found, rows) if each.likelihood.name != first.likelihood.name]

@@ -10,10 +10,9 @@ from scipy.special import betaln, softmax
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian
 from ..linalg.arrays import Array, Indices, Mask
-from ..members.bayesian import BayesianMember
 from ..members.shocks import ShockRate, Shocks
 from ..table.rows import EncodedRows
-from ..table.support import Bounds
+from ..table.support import Support
 from ..training import Training
 from .stack import Stack
 
@@ -24,13 +23,13 @@ _PRIOR_ROWS = np.array([1.0, 10.0, 100.0])
 """What the table's own rate is worth on either side of a step."""
 
 
-def frequent_shocks(member: str, held_out_mean: Array, rows: EncodedRows, bounds: Bounds) -> Shocks:
+def frequent_shocks(member: str, held_out_mean: Array, rows: EncodedRows, support: Support) -> Shocks:
     """For errors that shade into the usual ones. Each counts by its square, so that the large ones decide."""
     errors = (rows.Y - held_out_mean)[:, 0]
     sizes = np.square(errors / np.ptp(rows.Y)) * (1.0 if rows.weights is None else rows.weights[:, 0]) + 1e-300
     shift = np.average(errors, weights=sizes)
     deviation = np.sqrt(np.average((errors - shift) ** 2, weights=sizes))
-    return Shocks(member, float(shift), float(deviation), Interval.within(Gaussian().floored(rows.Y), bounds))
+    return Shocks(member, float(shift), float(deviation), Interval.within(Gaussian().floored(rows.Y), support))
 
 
 def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Stack:
@@ -38,11 +37,11 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
 
     Each has its rows' share of the weight, and their mean error, so the training rows' means add up to their total.
     """
-    lead: BayesianMember = stack.bayesian[0]
+    lead_name, lead = next(iter(stack.members)), stack.bayesian[0]
     errors, counts = (rare.Y - lead.mean(rare.inputs))[:, 0], rare.n_rows_each
     sample = training.sample
     n_rows = training.count * sample.n_rows_each.mean()
-    noise = Interval.within(Gaussian().floored(sample.Y), Bounds.of(sample.followed_by(rare).Y))
+    noise = Interval.within(Gaussian().floored(sample.Y), Support.of(sample.followed_by(rare)))
 
     def in_sample(values: Array | Mask) -> Array:
         return pd.Series(values, rare.positions, float).reindex(sample.positions, fill_value=0.0).to_numpy()
@@ -60,12 +59,11 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
             # A shock counts by its size, so that a cell with larger ones gets a larger mean.
             hits, others = in_sample(own * errors / shift), in_sample(is_on_side & ~own)
             rate = shock_rate(sample, hits, others, lead.directed)
-            shocks.append(Shocks(stack.names[0], shift, deviation, noise, rate, rare.positions[own], counts[own].sum()))
+            shocks.append(Shocks(lead_name, shift, deviation, noise, rate, rare.positions[own], counts[own].sum()))
     shares = [each.count / n_rows for each in shocks]
     return replace(
         stack,
         notes=(*stack.notes, _note(rare, counts * errors)),
-        names=(*stack.names, *["shocks"] * len(shocks)),
         shocks=(*stack.shocks, *shocks),
         rare_rows=stack.known_rows() and rare,
         weights=np.r_[stack.weights * (1.0 - sum(shares)), shares],

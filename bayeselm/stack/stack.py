@@ -1,6 +1,6 @@
-"""A stack: several readouts of one target, whose predictive distributions are mixed."""
+"""A stack: several members of one target, whose predictive distributions are mixed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,10 +10,9 @@ from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
 from ..distributions.mixture import Mixture
 from ..linalg.arrays import Array, Mask
-from ..members.base import Member
+from ..members.base import LatentMember, Member
 from ..members.bayesian import BayesianMember
 from ..members.shocks import Shocks
-from ..members.trees import TreeEnsemble
 from ..table.encoding import TableEncoder
 from ..table.rows import EncodedRows, Inputs
 
@@ -23,33 +22,40 @@ LEAST_LOG_PROBABILITY = -15.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stack(Member):
-    names: tuple[str, ...]
-    bayesian: tuple[BayesianMember, ...]
-    """The one of greatest weight first."""
-    trees: tuple[TreeEnsemble, ...]
+    members: dict[str, Member]
+    """By name. The Bayesian ones come first, in order of their weight."""
     weights: Array
-    """Of the Bayesian members, then of the trees, and then of any shocks."""
+    """Of the members, and then of any shocks."""
     shocks: tuple[Shocks, ...] = ()
     rare_rows: EncodedRows | None = None
     """Those of its shocks, if the members keep all of theirs."""
 
     @property
-    def members(self) -> tuple[Member, ...]:
-        return *self.bayesian, *self.trees
+    def bayesian(self) -> list[BayesianMember]:
+        return [each for each in self.members.values() if isinstance(each, BayesianMember)]
+
+    def unwrapped(self) -> Member:
+        """Its only member, if that is named for its likelihood and so needs no stack to describe it."""
+        return self.lead if list(self.member_weights) == [self.lead.likelihood.name] else self
+
+    def _changed(self, change: Callable[[str, Member], Member]) -> Self:
+        return replace(self, members={name: change(name, each) for name, each in self.members.items()})
 
     @property
     def lead(self) -> BayesianMember:
         return replace(self.bayesian[0], notes=self.notes, outliers=self.outliers)
 
     @property
-    def advisers(self) -> Sequence[tuple[Any, float]]:
+    def advisers(self) -> Sequence[tuple[LatentMember, float]]:
         """A plane can only point to a corner, however well it fits the first few experiments."""
         members = [(each.with_doubt(), weight) for each, weight in zip(self.bayesian, self.weights, strict=False)]
-        return [(each, weight) for each, weight in members if not each.model.prior.is_linear] or members
+        return [(each, weight) for each, weight in members if not each.gp.prior.is_linear] or members
 
     @property
     def member_weights(self) -> dict[str, float]:
-        totals = {name: float(self.weights[np.array(self.names) == name].sum()) for name in self.names}
+        totals = dict(zip(self.members, map(float, self.weights), strict=False))
+        if self.shocks:
+            totals["shocks"] = float(self.weights[len(self.members) :].sum())
         return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
 
     @property
@@ -69,7 +75,8 @@ class Stack(Member):
         """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
-            means = {name: forecasts[self.names.index(name)].mean() for name in {each.member for each in self.shocks}}
+            by_name = dict(zip(self.members, forecasts, strict=True))
+            means = {name: by_name[name].mean() for name in {each.member for each in self.shocks}}
             members = *forecasts, *(each.about(means[each.member], first.shape[0]) for each in self.shocks)
             n_rows = len(self.bayesian[0].posterior.positions)
             return Mixture(members, self.weights, len(self.bayesian), n_rows, self._row_weights(rows))
@@ -80,14 +87,14 @@ class Stack(Member):
         return np.tensordot(self.weights, np.fmax(log_probabilities, LEAST_LOG_PROBABILITY), axes=1)
 
     def forecast(self, rows: Inputs) -> Forecast | Mixture:
-        first, others = self.bayesian[0], [each.forecast(rows) for each in self.members[1:]]
+        first, others = self.bayesian[0], [each.forecast(rows) for each in list(self.members.values())[1:]]
         if not first.likelihood.is_for_classes:
             return self.mixed([first.forecast(rows), *others], rows)
         return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others], rows).lead, rows)
 
     def mean(self, rows: Inputs) -> Array:
-        means = [each.mean(rows) for each in self.members]
-        means += [each.about(means[self.names.index(each.member)]).mean() for each in self.shocks]
+        by_name = {name: each.mean(rows) for name, each in self.members.items()}
+        means = [*by_name.values(), *(each.about(by_name[each.member]).mean() for each in self.shocks)]
         if (weights := self._row_weights(rows)) is None:
             return np.tensordot(self.weights, means, axes=1)
         return (weights * means).sum(axis=0)
@@ -103,27 +110,24 @@ class Stack(Member):
         return np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
-        return self.mixed([each.held_out(rows) for each in self.members], rows)
+        return self.mixed([each.held_out(rows) for each in self.members.values()], rows)
 
     def leave_one_out(self, rows: EncodedRows) -> Forecast | Mixture:
-        return self.mixed([each.leave_one_out(rows) for each in self.members], rows)
+        return self.mixed([each.leave_one_out(rows) for each in self.members.values()], rows)
 
     def with_gap_variances(self, rows: EncodedRows, encoder: TableEncoder, are_classes: bool) -> Self:
         rows = rows.without(np.concatenate([self.outliers, *(each.positions for each in self.shocks)]))
-        return replace(
-            self, bayesian=tuple(each.with_gap_variances(rows, encoder, are_classes) for each in self.bayesian)
-        )
+        return self._changed(lambda _, each: each.with_gap_variances(rows, encoder, are_classes))
 
     def can_take(self, rows: EncodedRows) -> bool:
-        return all(each.can_take(rows) for each in self.bayesian)
+        return all(each.can_take(rows) for each in self.members.values())
 
     def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
         """The trees and the members' shares stay as they are."""
         stack, rows = self._taking_shocks(rows, first) if first and self._rare else (self, rows)
-        grown = (
-            each.extended(rows, None if first is None else first.bayesian[k]) for k, each in enumerate(self.bayesian)
-        )
-        return replace(stack, bayesian=tuple(grown)) if len(rows) else stack
+        if not len(rows):
+            return stack
+        return stack._changed(lambda name, each: each.extended(rows, first and first.members[name]))
 
     @property
     def _rare(self) -> tuple[Shocks, ...]:
@@ -148,5 +152,5 @@ class Stack(Member):
         if len(self.weights) != len(self.members) + len(self.shocks):
             raise ValueError("The weights do not match the members.")
         self._row_weights(Inputs(Z))
-        for each in self.members:
+        for each in self.members.values():
             each.check(Z)

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, softmax
 
-from ..distributions.forecast import Forecast
+from ..distributions.forecast import log_scores
 from ..distributions.mixture import Mixture
 from ..linalg.arrays import Array, Indices
+from ..members.base import Member
 from ..members.bayesian import BayesianMember
 from ..members.shocks import Shocks
-from ..members.trees import TreeEnsemble
 from ..table.rows import EncodedRows
-from ..table.support import Bounds, step_of
 from ..table.targets import class_codes
+from ..training import Training
 from .calibration import best_widening
 from .shocks import frequent_shocks
 from .stack import LEAST_LOG_PROBABILITY, Stack
@@ -36,13 +36,16 @@ _SHARPNESS_PULL = 4.0
 _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_SHOCKS = 0.03, 0.01
 
 
-def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
+def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, training: Training) -> Loss:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
-    if are_classes:
+    if training.are_classes:
         chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
         return _pooled_log_loss(chances, class_codes(rows.Y), weights)
     if rows.censored is not None and rows.censored.any():
-        return _log_loss(np.array([_censored_log_scores(each, rows) for each in forecasts]), weights)
+        # A censored row's error is not known, so neither is a CRPS or an RMSE.
+        return _log_loss(
+            np.array([log_scores(each, rows, training.support.step)[0, :, 0] for each in forecasts]), weights
+        )
     return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
 
 
@@ -65,23 +68,14 @@ def _pooled_log_loss(log_probabilities: Array, codes: Indices, weights: Array) -
     return loss
 
 
-def _log_loss(log_scores: Array, weights: Array) -> Loss:
-    log_scores = np.fmax(log_scores, -700.0)
+def _log_loss(scores: Array, weights: Array) -> Loss:
+    scores = np.fmax(scores, -700.0)
 
     def loss(shares: Array) -> tuple[float, Array]:
-        mixed = logsumexp(log_scores, axis=0, b=shares[:, None])
-        return -float(weights @ mixed), -np.exp(log_scores - mixed) @ weights
+        mixed = logsumexp(scores, axis=0, b=shares[:, None])
+        return -float(weights @ mixed), -np.exp(scores - mixed) @ weights
 
     return loss
-
-
-def _censored_log_scores(forecast: Any, rows: EncodedRows) -> Array:
-    """A censored row is scored by its probability. Its error is not known, so neither is a CRPS or an RMSE."""
-    assert rows.censored is not None
-    edges = rows.Y + rows.censored * step_of(rows.Y) / 2
-    below = forecast.cdfs(rows.Y - (rows.censored < 0) if forecast.is_discrete else edges)[0]
-    tail = np.log(np.maximum(np.where(rows.censored > 0, 1.0 - below, below), 1e-12))
-    return np.where(rows.censored == 0, forecast.log_densities(rows.Y)[0], tail)[:, 0]
 
 
 def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
@@ -136,46 +130,38 @@ def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = Non
     return weights_at(logs if best is logs else descended(best))
 
 
-def stack_of(
-    bayesian: dict[str, BayesianMember],
-    held_out: list[Forecast],
-    trees: dict[str, TreeEnsemble],
-    rows: EncodedRows,
-    bounds: Bounds,
-) -> Stack:
-    """`held_out` has the Bayesian members' forecasts of the rows. The first member is the most forgiving."""
-    names, first = [*bayesian, *trees], next(iter(bayesian.values()))
-    are_classes, votes = first.likelihood.is_for_classes, [each.held_out(rows) for each in trees.values()]
-    has_shocks = not are_classes and rows.exposure is None and rows.censored is None and bool(np.ptp(rows.Y))
+def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) -> Stack:
+    """Weighed and calibrated on these rows. The Bayesian members come first, led by the most forgiving."""
+    bayesian = {name: each for name, each in members.items() if isinstance(each, BayesianMember)}
+    (first_name, first), held_out = next(iter(bayesian.items())), [each.held_out(rows) for each in members.values()]
+    has_shocks = not training.are_classes and rows.exposure is None and rows.censored is None and bool(np.ptp(rows.Y))
 
     def offered(widening: float) -> tuple[list[Any], Shocks | None]:
-        forecasts = [each if widening == 1.0 else each.widened(widening) for each in held_out] + votes
+        n_widened = 0 if widening == 1.0 else len(bayesian)
+        forecasts = [each.widened(widening) for each in held_out[:n_widened]] + held_out[n_widened:]
         if not has_shocks:
             return forecasts, None
         # A shock befalls one row, so what its whole group shares is no part of it.
         centre = forecasts[0].mean()
         usual = centre if rows.groups is None else first.leave_one_out(rows).mean()
-        shocks = frequent_shocks(names[0], usual, rows, bounds)
+        shocks = frequent_shocks(first_name, usual, rows, training.support)
         return [*forecasts, shocks.about(centre)], shocks
 
     forecasts, shocks = offered(1.0)
-    loss = stacking_loss(forecasts, rows, are_classes)
-    if not are_classes:
-        trial = best_weights(loss, len(forecasts))
-        widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), trial, len(bayesian)), rows, first)
-        bayesian = {name: replace(each, widening=widening) for name, each in bayesian.items()}
+    loss = stacking_loss(forecasts, rows, training)
+    if not training.are_classes:
+        guess = best_weights(loss, len(forecasts))
+        widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), guess, len(bayesian)), rows, first)
+        members = members | {name: replace(each, widening=widening) for name, each in bayesian.items()}
         if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
             forecasts, shocks = offered(widening.item())
-            loss = stacking_loss(forecasts, rows, are_classes)
-    found = _weights(loss, len(forecasts), len(bayesian), has_shocks)
-    weights = {name: weight for name, weight in zip([*names, "shocks"], found, strict=False) if weight}
-    leading = sorted((name for name in bayesian if name in weights), key=lambda name: -weights[name])
-    kept = (*leading, *(name for name in weights if name not in bayesian))
+            loss = stacking_loss(forecasts, rows, training)
+    weights = dict(zip([*members, "shocks"], _weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False))
+    in_order = [*sorted(bayesian, key=lambda name: -weights[name]), *list(weights)[len(bayesian) :]]
+    kept = [name for name in in_order if weights[name]]
     return Stack(
-        names=kept,
-        bayesian=tuple(bayesian[name] for name in leading),
-        trees=tuple(each for name, each in trees.items() if name in weights),
-        shocks=(shocks,) if shocks and "shocks" in weights else (),
+        members={name: members[name] for name in kept if name in members},
+        shocks=(shocks,) if shocks and "shocks" in kept else (),
         weights=np.array([weights[name] for name in kept]),
     )
 

@@ -11,12 +11,14 @@ from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
 from ..gp.basis import Basis
 from ..gp.posterior import Posterior
-from ..kernels.covariance import JITTER, States
+from ..gp.process import JITTER
+from ..hidden.units import Units
+from ..kernels.covariance import States
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.observations import Cavities, Sites
-from ..linalg.arrays import Array, Indices
+from ..linalg.arrays import Array, Indices, Math, Tensor
 from ..members.bayesian import BayesianMember
-from ..members.trees import Forest
+from ..members.forest import Forest
 from ..priors import Point
 from ..stack.stack import Stack
 from ..table.copies import Copies
@@ -44,14 +46,14 @@ class EarlierGeneral(BayesianMember):
             for values in zip(*self.averaged.values(), strict=True)
         )
         return [
-            Posterior.exact(self.model.prior.process(point), self.rows, self.posterior.sites).without_factors()
+            Posterior.exact(self.gp.prior.at(point), self.rows, self.posterior.sites).without_factors()
             for point in points
         ]
 
     def _group_excess(self, posterior: Any, rows: Inputs) -> Array:
         if self.group_spread is None or rows.is_average_group or rows.groups is not None:
             return np.zeros((len(rows), 1))
-        between = posterior.process.covariance.terms[-1].share * posterior.process.amplitude**2
+        between = posterior.process.covariance.parts[-1].share * posterior.process.amplitude**2
         return between * (1.0 / self.group_spread.precisions(rows.Z, posterior.mean(rows)) - 1.0)
 
     def latent(self, posterior: Any, rows: Inputs) -> Cavities:
@@ -63,7 +65,7 @@ class EarlierGeneral(BayesianMember):
             if posterior.sites.variances.shape[1] == 1:
                 between = between.mean(axis=1, keepdims=True)
             mean, variance = means.mean(axis=0), variance + between
-        room = (_ROOM_ABOVE * self.model.prior.spread) ** 2
+        room = (_ROOM_ABOVE * self.gp.prior.spread) ** 2
         return Cavities(mean - np.maximum(mean - self.highest, 0.0) * variance / (variance + room), variance)
 
     def component(self, *arguments: Any, **more: Any) -> Forecast:
@@ -99,7 +101,7 @@ class EarlierPapers(BayesianMember):
 
     @property
     def _is_linear(self) -> bool:
-        return self.model.prior.is_linear
+        return self.gp.prior.is_linear
 
     def given_training(self, rows: EncodedRows) -> Self:
         rows = rows.as_in_training()
@@ -110,7 +112,8 @@ class EarlierPapers(BayesianMember):
             else replace(self.posterior, positions=rows.positions, sites=sites)
         )
         own = rows.at_most(min(self.graph_rows, 2_000 if self.is_summed else self.graph_rows))
-        return replace(self, rows=own if self.is_summed or self.is_whole else _without_copies(own), posterior=posterior)
+        own = own if self.is_summed or self.is_whole else _without_copies(own)
+        return replace(self.with_gp(rows=own), posterior=posterior)
 
     @cached_property
     def _points(self) -> list[Point]:
@@ -127,7 +130,7 @@ class EarlierPapers(BayesianMember):
         old = self.posterior
         if self.is_summed or self.approximation == "inducing":
             return BayesianMember.posterior_at(replace(self, is_summed=True), point)
-        process = self.model.prior.process(point)
+        process = self.gp.prior.at(point)
         variances = self._noise_variance(point) - JITTER * point["amplitude"] ** 2
         if self._is_linear:
             return Posterior.exact(process, self.rows, Sites(self.rows.Y, np.tile(variances, (len(self.rows), 1))))
@@ -187,8 +190,8 @@ class EarlierBasis(Basis):
     """It kept its inducing points as hidden states, and not as rows."""
 
     def _inducing_states(self) -> States:
-        assert self.inducing is not None
-        return States([self.inducing], None)
+        assert self.covariance is not None and self.inducing is not None
+        return States(len(self.inducing), {self.covariance.parts[0].name: [self.inducing]})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -204,3 +207,19 @@ class EarlierRegister(Register):
         waves = np.cos(np.outer(np.arange(1, 4), 1.0 + rows.positions))
         found = np.vstack([np.sqrt((table**2).mean(axis=0)), waves @ table])
         return bool((np.abs(found - self.fingerprint) <= 1e-8 * self.fingerprint[0]).all())
+
+
+class ConstantUnit(Units):
+    """One unit that is 1 at every row."""
+
+    takes_relevance = False
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        return np.ones((len(Z), 1))
+
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
+        return math.ones_like(Z[:, :1])

@@ -14,15 +14,14 @@ from scipy import sparse
 
 from ..fitted import Fitted
 from ..gp.basis import Basis, Sums
-from ..gp.gp import BayesianModel
 from ..gp.neighbours import NeighbourPosterior
 from ..gp.partition import Partition
 from ..gp.posterior import Posterior
-from ..gp.process import Part, SumOfParts
-from ..hidden.linear import ConstantUnit
+from ..gp.process import JITTER, Process
 from ..hidden.units import HiddenMap
-from ..kernels.base import Linear
-from ..kernels.covariance import JITTER, Covariance, Process, Term
+from ..kernels.base import Kernel
+from ..kernels.covariance import Part
+from ..kernels.linear import Linear
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
 from ..likelihoods.noise import Gaussian, StudentT
@@ -32,13 +31,12 @@ from ..likelihoods.warped import Warped
 from ..linalg.arrays import Array, Indices
 from ..members.base import Member
 from ..members.per_target import PerTarget
-from ..members.ridge import Ridge
 from ..members.trees import Trees
 from ..members.unknowns import ROWS_THAT_TEACH_A_GAP
 from ..priors import FLAT, Parameter, with_priors
 from ..table.rows import EncodedRows, Inputs
 from . import format3
-from .earlier import EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
+from .earlier import ConstantUnit, EarlierBasis, EarlierForest, EarlierGeneral, EarlierPapers, EarlierStack
 
 _EXPONENTIAL = ("BoxCox", "LogNormal", "Poisson", "NegativeBinomial")
 
@@ -47,12 +45,18 @@ def _kept(kind: str) -> Callable[..., Record]:
     return lambda **fields: Record(kind=kind, **fields)
 
 
-def _term(states: Record, kernel: Any, share: float = 1.0) -> Term:
-    return Term(states.hidden, kernel, states.relevance, states.origin, states.length_scale, share)
+def _term(states: Record, kernel: Kernel, share: float = 1.0) -> Part:
+    scales = {name: vars(states)[name] for name in ("relevance", "origin", "length_scale")}
+    return format3.term(states.hidden, kernel, share, **scales)
 
 
-def _constant(like: Term, share: float, is_within_groups: bool = False) -> Term:
-    return Term(HiddenMap(ConstantUnit(), like.hidden.owners), Linear(), share=share, is_within_groups=is_within_groups)
+def _constant(like: Part, share: float, is_within_groups: bool = False) -> Part:
+    return format3.term(HiddenMap(ConstantUnit(), like.leaves[0].hidden.owners), Linear(), share, is_within_groups)
+
+
+def _sum_of_parts(learns_relevance: bool, **fields: Any) -> Record:
+    prior = format3.sum_of_parts(**fields)
+    return Record(prior=prior, parameters=prior.parameters(1.0 if learns_relevance else None))
 
 
 def _process(prior: Record, is_level_in_basis: bool = False) -> Process:
@@ -62,7 +66,7 @@ def _process(prior: Record, is_level_in_basis: bool = False) -> Process:
         terms, constant = (*terms, _constant(terms[0], constant)), 0.0
     if prior.group_variance:
         terms = (*terms, _constant(terms[0], prior.group_variance / prior.signal_variance[0], True))
-    return Process(Covariance(terms), prior.centre, amplitude, amplitude * np.sqrt(constant))
+    return format3.process(format3.covariance(terms), prior.centre, amplitude, amplitude * np.sqrt(constant))
 
 
 def _row_posterior(old: Record, positions: Indices | None) -> Posterior | NeighbourPosterior:
@@ -117,13 +121,18 @@ def _general(old: Record, gap_variances: Array | None) -> Member:
     own = {name: Parameter(old.point[name], FLAT, is_positive=name != "power") for name in old.names}
     if old.likelihood.saved_name().startswith("user's"):
         own = likelihood.parameters(rows.Y)
-    model = BayesianModel(
-        old.model, likelihood, with_priors(old.model.parameters() | own, old.priors), tuple(old.names)
-    )
+    parameters = with_priors(old.model.parameters | own, old.priors)
+    model = {
+        "prior": old.model.prior,
+        "likelihood": likelihood,
+        "parameters": parameters,
+        "likelihood_names": old.names,
+    }
     is_basis = old.posterior.kind == "basis"
     given = np.ones((len(rows), 1)) if old.given_weights is None else old.given_weights
     shares = {name: share for name, share in old.shares.items() if name != "forest"}
-    readout = EarlierGeneral(
+    readout = format3.bayesian(
+        EarlierGeneral,
         **_common(old),
         outliers=old.doubted,
         gap_variances=gap_variances,
@@ -156,9 +165,7 @@ def _general(old: Record, gap_variances: Array | None) -> Member:
         out_of_bag=forest.out_of_bag,
     )
     weights = np.array([1.0 - forest.weight, forest.weight])
-    return EarlierStack(
-        notes=old.notes, names=(likelihood.name, "forest"), bayesian=(readout,), trees=(member,), weights=weights
-    )
+    return EarlierStack(notes=old.notes, members={likelihood.name: readout, "forest": member}, weights=weights)
 
 
 def _spectral_posterior(old: Record, amplitude: Array, deviation: Array, rows: EncodedRows) -> Posterior:
@@ -166,23 +173,25 @@ def _spectral_posterior(old: Record, amplitude: Array, deviation: Array, rows: E
     spectrum, features, noise = old.spectrum, old.features, old.noise_variance
     is_readout, root = features.kind == "states", spectrum.basis * np.sqrt(spectrum.eigenvalues)
     if is_readout:
-        covariance = Covariance((Term(features.hidden, Linear(), features.relevance, spectrum.state_origin),))
+        covariance = format3.covariance(
+            [format3.term(features.hidden, Linear(), relevance=features.relevance, origin=spectrum.state_origin)]
+        )
         basis = Basis(covariance)
     else:
-        covariance = Covariance((_term(features.states, features.kernel),))
+        covariance = format3.covariance([_term(features.states, features.kernel)])
         basis = EarlierBasis(covariance, features.inducing, features.factor)
     scatter, cross = np.pad(root @ root.T, (0, 1)), np.pad(root @ spectrum.coordinates, ((0, 1), (0, 0)))
     scatter[-1, -1] = spectrum.count
     unit = Sums(int(spectrum.count), scatter[None], cross, spectrum.target_variance * spectrum.count, np.zeros(1))
     sites = Sites(rows.Y[:1], (noise - JITTER * amplitude**2)[None])
-    process = Process(covariance, spectrum.target_origin, amplitude, deviation * is_readout)
+    process = format3.process(covariance, spectrum.target_origin, amplitude, deviation * is_readout)
     return Posterior(process, basis, np.array([-1]), sites, unit.scaled(1.0 / noise))
 
 
 def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Member:
     former, spread, point = old.posterior, old.spread, old.point
     if former.kind == "linear" and former.deterministic:
-        return Ridge(
+        return format3.ridge(
             **_common(old),
             gap_variances=gap_variances,
             hidden=former.features.hidden,
@@ -199,25 +208,23 @@ def _papers(old: Record, gap_variances: Array | None, fit: Record) -> Member:
     else:
         posterior = _row_posterior(former, old.positions)
         known = rows = EncodedRows(former.Z, former.Y, posterior.positions)
-    term, deviation = posterior.process.covariance.terms[0], spread.deviation.squeeze()
-    part = Part("main", term.hidden, term.kernel, np.sqrt(2.0))
-    prior = SumOfParts(
-        (part,),
+    leaf, deviation = posterior.process.covariance.main, spread.deviation.squeeze()
+    prior = format3.sum_of_parts(
+        (format3.unfitted_part("main", leaf.hidden, leaf.kernel, np.sqrt(2.0)),),
         posterior.process.centre,
         deviation,
-        "relevance" in point,
-        rows.Z if term.kernel.is_linear else rows.Z[:200],
-        has_level=term.kernel.is_linear,
+        rows.Z if leaf.kernel.is_linear else rows.Z[:200],
+        has_level=leaf.kernel.is_linear,
     )
     noise = Parameter(point["noise"], FLAT, dims=("output",) * deviation.ndim)
     likelihood = Gaussian(least_noise=spread.floor if deviation.ndim else float(spread.floor[0]))
-    is_summed = term.kernel.is_linear and "relevance" not in old.priors
-    readout = EarlierPapers(
+    is_summed = leaf.kernel.is_linear and "relevance" not in old.priors
+    parameters = with_priors(prior.parameters(1.0 if "relevance" in point else None) | {"noise": noise}, old.priors)
+    readout = format3.bayesian(
+        EarlierPapers,
         **_common(old),
         gap_variances=gap_variances,
-        model=BayesianModel(
-            prior, likelihood, with_priors(prior.parameters() | {"noise": noise}, old.priors), ("noise",)
-        ),
+        model={"prior": prior, "likelihood": likelihood, "parameters": parameters, "likelihood_names": ("noise",)},
         posterior=posterior,
         rows=rows,
         is_whole=old.approximation == "exact" and known is not None and len(rows) == fit.count <= old.graph_rows,
@@ -254,9 +261,8 @@ def _fit(readout: Record, gap_variances: Array | None = None, **fields: Any) -> 
 CONVERTERS: dict[str, Callable[..., Any]] = format3.CONVERTERS | {
     "fit": _fit,
     "hidden map": HiddenMap,
-    "part": Part,
     "term": _term,
-    "sum of parts": lambda spread, **fields: SumOfParts(spread=np.asarray(spread), **fields),
+    "sum of parts": _sum_of_parts,
     "gaussian readout": _kept("papers"),
     "latent readout": _kept("general"),
     "linear posterior": _kept("linear"),

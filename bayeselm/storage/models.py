@@ -54,7 +54,7 @@ def read(path: str | PathLike[str]) -> Saved:
         reader = _Reader(arrays, _CONVERTERS.get(document["version"], {}))
         saved = Saved(str(document["estimator"]), reader.value(document["settings"]), reader.value(document["fit"]))
         # Parts that do not fit together show here, and not in the middle of someone's predictions.
-        saved.fitted.readout.check(np.zeros((1, len(saved.fitted.layer._encoder.owners))))
+        saved.fitted.readout.check(np.zeros((1, len(saved.fitted.encoder.owners))))
         saved.fitted.layer._reading = document.get("reading")
         if document["version"] <= 3:
             return saved._replace(settings=format3.with_positions(saved.settings, saved.fitted))

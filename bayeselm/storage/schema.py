@@ -7,36 +7,39 @@ from ..distributions.class_link import ClassLink, ProbitLink
 from ..distributions.histogram import TargetCells
 from ..fitted import Fitted
 from ..gp.basis import Basis, Sums
-from ..gp.gp import BayesianModel
+from ..gp.gp import GP
 from ..gp.neighbours import NeighbourPosterior
 from ..gp.partition import Partition
 from ..gp.posterior import Posterior
-from ..gp.process import Part, SumOfParts
-from ..graphs.graph import Chains
+from ..gp.process import Process
+from ..graphs.chains import Chains
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer, RandomLayer
 from ..hidden.steps import StepLayer
 from ..hidden.units import HiddenMap
-from ..kernels.covariance import Covariance, Process, Term
+from ..kernels.covariance import Covariance, Part
+from ..kernels.leaves import GivenGroups, Leaf
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.observations import Sites
 from ..linalg.sums import Spectrum
 from ..members.bayesian import BayesianMember
+from ..members.boosting import BoostedTrees
 from ..members.extrapolation import Damping
+from ..members.forest import Forest
 from ..members.per_target import PerTarget
 from ..members.ridge import Ridge
 from ..members.shocks import ShockRate, Shocks
-from ..members.trees import BoostedTrees, Forest, Trees
+from ..members.trees import Trees
 from ..priors import Parameter
 from ..stack.stack import Stack
-from ..table.columns import NumericColumn, PooledNames, TextColumn, UnusedColumn
+from ..table.columns import LabelColumn, NumericColumn, PooledNames, TextColumn, UnusedColumn
 from ..table.copies import Copies
 from ..table.encoding import Ellipsoid, TableEncoder
 from ..table.fillings import Donors
 from ..table.register import Register
 from ..table.rows import EncodedRows, Inputs
-from ..table.support import Rounding
+from ..table.support import Support
 from ..table.targets import ClassTargets, RealTargets
 from .earlier import (
     EarlierBasis,
@@ -60,17 +63,18 @@ LAYERS: dict[str, tuple[type, str]] = {
 }
 """With the attributes that each learns, which end in "_" on the class."""
 
-_READOUT = "notes outliers omission rounding"
-_LATENT = f"{_READOUT} point gap_variances approximation log_evidence widening chains"
-_BAYESIAN = f"{_LATENT} model posterior rows is_whole is_summed noise precisions leverage shares n_components damping"
-_FOREST = f"{_READOUT} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
+_MEMBER = "notes outliers omission support"
+_LATENT = f"{_MEMBER} gap_variances approximation log_evidence widening chains"
+_BAYESIAN = f"{_LATENT} gp posterior is_whole is_summed leverage shares n_components damping"
+_FOREST = f"{_MEMBER} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
+_LEAF = "name kernel hidden distance is_centred origin length_scale relevance values"
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
         "layer targets readout link count register reservoir other_layers weight_unit n_left_out",
     ),
     "register": (Register, "keys rows copies"),
-    "rounding": (Rounding, "origin step"),
+    "support": (Support, "floor ceiling step origin"),
     "copies": (Copies, "positions originals counts"),
     "table encoding": (TableEncoder, "columns named hull donors"),
     "donors": (Donors, "Z is_blank gap_counts"),
@@ -80,6 +84,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "has_zone digit_layout is_duration",
     ),
     "text column": (TextColumn, "name levels shares pools_rare scaling pooled"),
+    "label column": (LabelColumn, "name levels shares pools_rare scaling pooled"),
     "pooled names": (PooledNames, "hashes modulus"),
     "unused column": (UnusedColumn, "name reason"),
     "hull": (Ellipsoid, "positions centre whitener"),
@@ -88,34 +93,34 @@ RECORDS: dict[str, tuple[type, str]] = {
     "class link": (ClassLink, "base_rates offsets sharpness damping"),
     "probit link": (ProbitLink, "offsets sharpness"),
     "hidden map": (HiddenMap, "units owners is_read"),
-    "ridge readout": (Ridge, f"{_LATENT} hidden spectrum spread has_leverage"),
+    "ridge readout": (Ridge, f"{_LATENT} hidden spectrum spread ridge noise has_leverage"),
     "bayesian readout": (BayesianMember, _BAYESIAN),
     "forest": (Forest, _FOREST),
     "boosted trees": (
         BoostedTrees,
-        f"{_READOUT} trees positions node_values tree_folds tree_outputs intercept row_folds "
+        f"{_MEMBER} trees positions node_values tree_folds tree_outputs intercept row_folds "
         "likelihood noise_deviation noise",
     ),
-    "stack": (Stack, f"{_READOUT} names bayesian trees weights shocks rare_rows"),
+    "stack": (Stack, f"{_MEMBER} members weights shocks rare_rows"),
     "shocks": (Shocks, "member shift deviation likelihood rate positions count"),
     "damping": (Damping, "low high"),
     "shock rate": (ShockRate, "intercept inputs thresholds rises"),
-    "readout for each target": (PerTarget, f"{_READOUT} readouts"),
+    "readout for each target": (PerTarget, f"{_MEMBER} readouts"),
     "earlier general readout": (EarlierGeneral, f"{_BAYESIAN} averaged highest group_spread"),
     "earlier papers readout": (EarlierPapers, f"{_BAYESIAN} graph_rows graph_names"),
     "earlier basis": (EarlierBasis, "covariance inducing factor"),
-    "earlier stack": (EarlierStack, f"{_READOUT} names bayesian trees weights shocks rare_rows"),
+    "earlier stack": (EarlierStack, f"{_MEMBER} members weights shocks rare_rows"),
     "earlier forest": (EarlierForest, f"{_FOREST} out_of_bag"),
     "earlier register": (EarlierRegister, "keys rows copies fingerprint n_summed"),
     "trees": (Trees, "roots inputs thresholds children"),
     "target cells": (TargetCells, "lows means highs"),
-    "model": (BayesianModel, "prior likelihood parameters likelihood_names columns"),
+    "gp": (GP, "prior likelihood parameters likelihood_names rows point columns noise precisions"),
     "parameter": (Parameter, "start prior is_positive dims"),
-    "sum of parts": (SumOfParts, "parts centre spread learns_relevance reference has_groups has_level trend pooling"),
-    "part": (Part, "name hidden kernel distance is_within_groups"),
-    "process": (Process, "covariance centre amplitude level trend trend_weights"),
-    "covariance": (Covariance, "terms"),
-    "term": (Term, "hidden kernel relevance origin length_scale share values is_within_groups"),
+    "process": (Process, "covariance centre spread amplitude level reference trend trend_weights"),
+    "covariance": (Covariance, "parts"),
+    "part": (Part, "leaves share"),
+    "leaf": (Leaf, _LEAF),
+    "given groups": (GivenGroups, _LEAF),
     "sites": (Sites, "targets variances"),
     "noise function": (NoiseFunction, "knots coefficients intercept limits"),
     "basis": (Basis, "covariance inducing factor"),

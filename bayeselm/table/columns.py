@@ -262,7 +262,8 @@ class TextColumn:
         values *= 2.0 if self.width == 1 else np.sqrt(2.0)
         return values
 
-    def encode(self, column: pd.Series) -> EncodedColumn:
+    def _read(self, column: pd.Series) -> tuple[np.ndarray, Indices]:
+        """Each cell's text, and its position among the levels or -1."""
         texts = labels(column)
         codes = pd.Index(self.levels, dtype=object).get_indexer(texts)
         if (is_absent := codes < 0).any():
@@ -271,6 +272,10 @@ class TextColumn:
             essences = _essences(texts[is_absent])
             texts[is_absent] = np.where(essences == "", "", texts[is_absent])
             codes[is_absent] = [known.get(essence, -1) for essence in essences]
+        return texts, codes
+
+    def encode(self, column: pd.Series) -> EncodedColumn:
+        texts, codes = self._read(column)
         is_unseen = codes < 0
         if self.pools_rare and is_unseen.any():
             is_unseen[codes < 0] = self.pooled is not None and ~self.pooled.hold(texts[codes < 0])
@@ -297,6 +302,41 @@ class TextColumn:
         return f"{self.name!r}: treated as {len(self.levels)} categories{empty}{rare}."
 
 
+class LabelColumn(TextColumn):
+    """The labels of a `Group` kernel, however many and however rare. Each is one number, which only equality reads."""
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @classmethod
+    def learn(cls, name: str, column: pd.Series, scaling: Scaling) -> "LabelColumn":
+        shares = pd.Series(labels(column)).value_counts(normalize=True).sort_index()
+        return cls(name, tuple(shares.index), tuple(shares), False, scaling)
+
+    def indicators(self, codes: Indices) -> Array:
+        return _label_numbers(np.array(self.levels, dtype=object)[codes])
+
+    def encode(self, column: pd.Series) -> EncodedColumn:
+        texts, codes = self._read(column)
+        is_new, note = codes < 0, None
+        if is_new.any():
+            new = listing([text or "(empty)" for text in pd.unique(texts[is_new])])
+            note = f"{self.name!r}: labels unseen in training ({new}) were treated as new groups."
+        values = np.where(is_new[:, None], _label_numbers(texts), self.indicators(codes))
+        return EncodedColumn(values, np.zeros_like(is_new), np.zeros(len(texts), dtype=np.int8), note)
+
+    def gaps_behind(self, values: Array) -> np.ndarray:
+        return np.full(len(values), Gap.NONE)
+
+    def describe(self) -> str:
+        return f"{self.name!r}: treated as the labels of {len(self.levels):,} groups."
+
+
+def _label_numbers(texts: np.ndarray) -> Array:
+    return hashed(texts.tolist())[:, None] / 2.0**63
+
+
 @dataclass(frozen=True)
 class UnusedColumn:
     name: str
@@ -309,12 +349,12 @@ class UnusedColumn:
 Column = NumericColumn | TextColumn | UnusedColumn
 
 
-def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
+def learn_column(name: str, column: pd.Series, scaling: Scaling, holds_labels: bool = False) -> Column:
     """Decide what a training column is, and how to encode it."""
     is_date, layouts, has_zone = holds_dates(column), [], None
     if not is_date:
         if holds_text(name, column):
-            return TextColumn.learn(name, column, scaling)
+            return (LabelColumn if holds_labels else TextColumn).learn(name, column, scaling)
         values = read_numbers(name, column)
         layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
         if len(layouts) > 1:

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
-from .columns import Column, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
+from .columns import Column, LabelColumn, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
 from .fillings import Donors
 from .frames import as_frame, column_names, is_named, listing
 
@@ -75,14 +75,18 @@ class TableEncoder:
             raise ValueError("The donors do not match the columns.")
 
     @classmethod
-    def learn(cls, X: Any, scaling: Scaling) -> "TableEncoder":
+    def learn(cls, X: Any, scaling: Scaling, labelled: Sequence[str | int] = ()) -> "TableEncoder":
+        """`labelled` has the columns that hold the labels of groups, by name or position."""
         if scaling not in get_args(Scaling):
             raise InputError(f"scaling must be one of {listing(get_args(Scaling))}; got {scaling!r}.")
         frame = as_frame(X)
         if len(frame) < 2:
             raise InputError("X has one row (1 sample), and a fit needs at least two.")
-        named = zip(column_names(frame), frame.items(), strict=True)
-        encoder = cls(tuple(learn_column(name, cells, scaling) for name, (_, cells) in named), is_named(frame))
+        columns = (
+            learn_column(name, frame.iloc[:, j], scaling, holds_labels=name in labelled or j in labelled)
+            for j, name in enumerate(column_names(frame))
+        )
+        encoder = cls(tuple(columns), is_named(frame))
         if not encoder.used:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
         numeric = encoder.starts[[isinstance(column, NumericColumn) for column in encoder.used]]
@@ -125,9 +129,20 @@ class TableEncoder:
         return np.repeat(np.arange(len(self.used)), [column.width for column in self.used])
 
     @property
+    def are_measured(self) -> Mask | None:
+        """Which columns of Z a layer may read, if not all: those whose numbers do more than tell groups apart."""
+        are_labels = np.array([isinstance(column, LabelColumn) for column in self.used])
+        return ~are_labels[self.owners] if are_labels.any() else None
+
+    @property
+    def date_starts(self) -> Indices:
+        """Where the dates lie in Z."""
+        return self.starts[[isinstance(column, NumericColumn) and column.is_date for column in self.used]]
+
+    @property
     def notes(self) -> list[str]:
         """What is done to each column, beyond rescaling. What is done to many is said once."""
-        plain = [c for c in self.columns if isinstance(c, TextColumn) and not c.pools_rare and "" not in c.levels]
+        plain = [c for c in self.columns if type(c) is TextColumn and not c.pools_rare and "" not in c.levels]
         counted = {column.name: len(column.levels) for column in plain} if len(plain) > _MOST_NAMED else {}
         owners: dict[str, list[str]] = {}
         for column in self.columns:

@@ -1,11 +1,11 @@
-"""What the ties among targets reveal: a step that they were rounded to, a floor and a ceiling."""
+"""The values that a numeric target can take: its floor, its ceiling, and the step that it is rounded to."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ..linalg.arrays import Array
+from .rows import EncodedRows
 
 _FEWEST_IN_A_PILE = 5
 _LEAST_PILE_SHARE = 0.02
@@ -41,22 +41,6 @@ def step_of(y: Array) -> float:
     return step if np.abs(steps - steps.round()).max() < _SLACK and (steps < 1.5).mean() >= 0.5 else 0.0
 
 
-@dataclass(frozen=True)
-class Rounding:
-    """The values that a target is rounded to."""
-
-    origin: float
-    step: float
-
-    @classmethod
-    def of(cls, y: Array) -> "Rounding | None":
-        return cls(float(y.min()), step) if (step := step_of(y)) else None
-
-    def top(self, y: Array) -> Array:
-        """The end of the range that is recorded as y or less."""
-        return self.origin + self.step * (np.floor((y - self.origin) / self.step + _SLACK) + 0.5)
-
-
 def floor_of(y: Array) -> float:
     """The least value, if rows are piled on it; else minus infinity."""
     distinct, counts = np.unique(y, return_counts=True)
@@ -74,15 +58,30 @@ def ceiling_of(y: Array) -> float:
     return -floor_of(-y)
 
 
-class Bounds(NamedTuple):
-    """What a target keeps to: a value at which it piles up, or else the sign that it always has."""
+@dataclass(frozen=True)
+class Support:
+    """What a target keeps to. It is described once, and every member and every prediction shares it."""
 
-    floor: float
-    ceiling: float
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    """Each is a value at which the target piles up, or else zero if it always has one sign."""
+    step: float = 0.0
+    """What it is rounded to, if that ties many rows."""
+    origin: float = 0.0
+    """One of the values that it is rounded to."""
 
     @classmethod
-    def of(cls, y: Array) -> "Bounds":
-        if not np.ptp(y):
-            return cls(-np.inf, np.inf)
+    def of(cls, rows: EncodedRows) -> "Support":
+        if not np.ptp(y := rows.with_bounds_once().Y):
+            return cls()
         floor = max(floor_of(y), 0.0 if y.min() >= 0.0 else -np.inf)
-        return cls(floor, min(ceiling_of(y), 0.0 if y.max() <= 0.0 else np.inf))
+        ceiling = min(ceiling_of(y), 0.0 if y.max() <= 0.0 else np.inf)
+        if rows.censored is not None:
+            # Where many rows are censored at one limit, the true values go on beyond it, but may keep their sign.
+            floor = floor if (rows.Y[rows.censored < 0] > floor).all() else -np.inf
+            ceiling = ceiling if (rows.Y[rows.censored > 0] < ceiling).all() else np.inf
+        return cls(floor, ceiling, step_of(rows.Y), float(y.min()))
+
+    def top(self, y: Array) -> Array:
+        """The end of the range that is recorded as y or less."""
+        return self.origin + self.step * (np.floor((y - self.origin) / self.step + _SLACK) + 0.5) if self.step else y

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from samples import each_bayesian_regressor
 
-from bayeselm.table.support import Bounds
+from bayeselm.active.space import Bounds
 
 
 def repeated(values, counts):

@@ -7,8 +7,9 @@ from samples import each_classifier, each_regressor, waves
 
 import bayeselm as be
 from bayeselm.gp.posterior import Posterior
+from bayeselm.gp.process import Process
 from bayeselm.hidden.units import HiddenMap, IdentityUnits
-from bayeselm.kernels.covariance import Covariance, Process, Term
+from bayeselm.kernels.covariance import Covariance
 from bayeselm.kernels.stationary import RBF
 from bayeselm.likelihoods.observations import Sites
 from bayeselm.table.rows import EncodedRows

@@ -10,7 +10,7 @@ from scipy.special import softmax
 import bayeselm as be
 from bayeselm.gp import neighbours
 from bayeselm.hidden.clustering import contexts, structure
-from bayeselm.members.trees import grow_boosted
+from bayeselm.members.boosting import grow_boosted
 from bayeselm.stack import fit, kernels
 from bayeselm.table.rows import EncodedRows
 

@@ -10,11 +10,11 @@ from sums_of_parts import evidence_of
 
 from bayeselm.gp import factors
 from bayeselm.gp.posterior import Posterior
-from bayeselm.gp.process import Part, SumOfParts
+from bayeselm.gp.process import JITTER
 from bayeselm.gp.spectral import InterpolatedEvidence, SpectralEvidence
 from bayeselm.hidden.units import ACTIVATIONS, EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
 from bayeselm.kernels import Linear
-from bayeselm.kernels.covariance import JITTER
+from bayeselm.kernels.covariance import Part
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.likelihoods import Gaussian
 from bayeselm.priors import flatten, unflatten

@@ -13,12 +13,12 @@ from sums_of_parts import dense, evidence_of, random_point, setting, with_parts
 from bayeselm.gp import evidence as module
 from bayeselm.gp.factors import DenseFactor, FeatureFactor
 from bayeselm.gp.posterior import Posterior
-from bayeselm.gp.process import Part
+from bayeselm.gp.process import JITTER
 from bayeselm.hidden.linear import PrincipalUnits, RawUnits
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap
 from bayeselm.kernels import Kernel, Linear, Matern52, Parameter, Periodic
-from bayeselm.kernels.covariance import JITTER
+from bayeselm.kernels.covariance import Part
 from bayeselm.likelihoods import BoxCox, Gaussian, NegativeBinomial, Poisson
 from bayeselm.likelihoods.binomial import Binomial
 from bayeselm.likelihoods.classes import Categorical

@@ -13,7 +13,7 @@ from bayeselm.gp.basis import Basis, Sums
 from bayeselm.gp.neighbours import NeighbourPosterior
 from bayeselm.gp.partition import Partition
 from bayeselm.gp.posterior import Posterior
-from bayeselm.kernels.covariance import JITTER
+from bayeselm.gp.process import JITTER
 from bayeselm.likelihoods.observations import Sites
 from bayeselm.table.rows import Inputs
 

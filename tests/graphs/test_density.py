@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from bayeselm.graphs.backend import interpreted, pm
-from bayeselm.graphs.density import CLOSED_FORMS
 
 each_form = pytest.mark.parametrize("key", CLOSED_FORMS, ids=lambda key: key[0])
 FREE = np.array([-6.0, -1.0, 0.0, 0.4, 3.0])

@@ -14,11 +14,11 @@ from sums_of_parts import evidence_of
 
 import bayeselm as be
 from bayeselm.gp.evidence import LatentEvidence
-from bayeselm.gp.process import Part, SumOfParts
 from bayeselm.graphs import sampling
 from bayeselm.graphs.graph import Graph
 from bayeselm.graphs.optimise import maximise
 from bayeselm.kernels import Linear
+from bayeselm.kernels.covariance import Part
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.likelihoods import Gaussian
 from bayeselm.members.bayesian import BayesianMember
