@@ -42,6 +42,9 @@ def on_page_markdown(markdown, **_):
 def _exports(module):
     """Read, not imported, so that building the site needs none of the package's dependencies."""
     path = ROOT.joinpath(*module.split("."))
+    if (stub := path / "__init__.pyi").is_file():
+        imports = (node for node in ast.parse(stub.read_text("utf-8")).body if isinstance(node, ast.ImportFrom))
+        return sorted(alias.name for node in imports if node.module for alias in node.names)
     tree = ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8"))
     assignments = (node for node in tree.body if isinstance(node, ast.Assign))
     return next(ast.literal_eval(node.value) for node in assignments if ast.unparse(node.targets[0]) == "__all__")
