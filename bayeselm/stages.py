@@ -1,19 +1,21 @@
-"""How far a long fit has come: as a bar in a terminal or a notebook, and as a line every few seconds in a log."""
+"""How far a long job has come: as a bar in a terminal or a notebook, and as a line every few seconds in a log."""
 
 import html
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 SECONDS_A_LINE = 5.0
 """Nothing is shown of a fit that is quicker than this."""
+
+Step = Callable[[str, int], None]
+"""Takes what is being done, and how many steps have just been finished. With none, it is announced at once."""
 
 
 @dataclass
@@ -22,43 +24,48 @@ class _Clock:
     doing: str = ""
     start: float = 0.0
     end: float = 1.0
-    """The shares of the whole fit that are done when this stage begins, and when it ends."""
+    """The shares of the whole job that are done when this stage begins, and when it ends."""
     done: float = 0.0
-    total: float = 0.0
-    """Of the stage's work, in any unit."""
+    total: float | None = 0.0
+    """Of the stage's work, in any unit. None if there is no telling how much of the job is done."""
     began: float = field(default_factory=time.monotonic)
     last: float = field(default_factory=time.monotonic)
-    bar: Any = None
+    bar: "_TerminalBar | _NotebookBar | None" = None
 
     @property
     def share(self) -> float:
         return self.start + (self.end - self.start) * min(self.done / self.total if self.total else 0.0, 1.0)
 
-    def show(self) -> None:
+    def show(self, at_once: bool = False) -> None:
         now = time.monotonic()
-        if not (self.is_shown and self.doing and now - self.last >= (0.1 if self.bar else SECONDS_A_LINE)):
+        is_due = at_once or now - self.last >= (0.1 if self.bar else SECONDS_A_LINE)
+        if not (self.is_shown and self.doing and is_due):
             return
         self.last, share, elapsed = now, self.share, now - self.began
-        left = f"about {elapsed * (1.0 - share) / share:,.0f} s left" if share > 0.05 else ""
-        if self.bar is None:
-            self.bar = _new_bar()
+        text = self.doing if self.total is None else f"{self.doing}: {share:.0%}"
+        if 0.05 < share < 1.0:
+            text += f", about {elapsed * (1.0 - share) / share:,.0f} s left"
+        self.bar = self.bar or _new_bar()
         if self.bar:
-            self.bar.show(self.doing, share, left)
+            self.bar.show(text, share)
         else:
-            print(f"{elapsed:4.0f} s  {self.doing}: {share:.0%}{left and ', '}{left}", file=sys.stderr, flush=True)
+            print(f"{elapsed:4.0f} s  {text}", file=sys.stderr, flush=True)
+
+    def hide(self) -> None:
+        if self.bar:
+            self.bar.stop()
+        self.doing, self.bar = "", None
 
 
 class _TerminalBar:
     def __init__(self, console: Console) -> None:
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-        self.progress = Progress(
-            *columns, "{task.fields[left]}", console=console, auto_refresh=False, transient=True, redirect_stdout=False
-        )
-        self.task = self.progress.add_task("", total=1.0, left="")
+        columns = BarColumn(), TextColumn("{task.description}", markup=False)
+        self.progress = Progress(*columns, console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self.task = self.progress.add_task("", total=1.0)
         self.progress.start()
 
-    def show(self, doing: str, share: float, left: str) -> None:
-        self.progress.update(self.task, description=doing, completed=share, left=left, refresh=True)
+    def show(self, text: str, share: float) -> None:
+        self.progress.update(self.task, description=text, completed=share, refresh=True)
 
     def stop(self) -> None:
         self.progress.stop()
@@ -72,18 +79,19 @@ class _NotebookBar:
 
         self.handle = display({"text/plain": ""}, raw=True, display_id=True)
 
-    def show(self, doing: str, share: float, left: str) -> None:
-        bar = f'<progress value="{share:.3f}"></progress> {html.escape(doing)}: {share:.0%} {left}'
-        self.handle.update({"text/html": bar}, raw=True)
+    def show(self, text: str, share: float) -> None:
+        self.handle.update({"text/html": f'<progress value="{share:.3f}"></progress> {html.escape(text)}'}, raw=True)
 
     def stop(self) -> None:
         self.handle.update({"text/plain": ""}, raw=True)
 
 
-def _new_bar() -> Any:
-    """A bar that has started, or False if standard error is a log."""
+def _new_bar() -> _TerminalBar | _NotebookBar | None:
+    """A bar that has started, or None if standard error is a log."""
     console = Console(stderr=True)
-    return _NotebookBar() if console.is_jupyter else console.is_terminal and _TerminalBar(console)
+    if console.is_jupyter:
+        return _NotebookBar()
+    return _TerminalBar(console) if console.is_terminal else None
 
 
 _CLOCK: ContextVar[_Clock | None] = ContextVar("clock", default=None)
@@ -91,14 +99,14 @@ _CLOCK: ContextVar[_Clock | None] = ContextVar("clock", default=None)
 
 @contextmanager
 def stages(shown: bool) -> Iterator[None]:
-    """The outermost decides, so that a comparison's own bar is not broken up by its fits."""
+    """Around a fit. The outermost decides, so that its bar is not broken up by the fits within it."""
     token = _CLOCK.set(clock := _CLOCK.get() or _Clock(shown))
     try:
         yield
     finally:
         _CLOCK.reset(token)
-        if clock.bar and _CLOCK.get() is None:
-            clock.bar.stop()
+        if _CLOCK.get() is None:
+            clock.hide()
 
 
 def stage(doing: str, until: float = 1.0, work: float = 0.0) -> None:
@@ -112,12 +120,26 @@ def stage(doing: str, until: float = 1.0, work: float = 0.0) -> None:
 def end_stages() -> None:
     """Take the bar down, as before a sampler shows its own."""
     if clock := _CLOCK.get():
-        if clock.bar:
-            clock.bar.stop()
-        clock.doing, clock.bar = "", None
+        clock.hide()
 
 
 def advance(work: float = 0.0) -> None:
     if clock := _CLOCK.get():
         clock.done += work
         clock.show()
+
+
+@contextmanager
+def steps(total: int | None, shown: bool) -> Iterator[Step]:
+    """Around a job of `total` steps, such as a comparison. The stages of its fits are not shown."""
+    clock = _Clock(shown, total=total)
+
+    def step(doing: str, finished: int) -> None:
+        clock.doing, clock.done = doing or clock.doing, clock.done + finished
+        clock.show(at_once=not finished)
+
+    try:
+        with stages(shown=False):
+            yield step
+    finally:
+        clock.hide()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..atomic import check_output
 from ..errors import InputError
-from ..progress import Step, progress_bar
+from ..stages import Step, steps
 from ..table.frames import listing
 from .console import inform, show
 from .files.writing import write_table
@@ -17,7 +17,7 @@ def run_reproduce(name: str, folder: Path, quick: bool, progress: bool) -> None:
     if name != "all" and name not in EXPERIMENTS:
         raise InputError(f"There is no experiment {name!r}; choose from {listing(['all', *EXPERIMENTS], 99)}.")
     for each in EXPERIMENTS if name == "all" else [name]:
-        with progress_bar(None, progress) as step:
+        with steps(None, progress) as step:
             step(each, 0)
             page = EXPERIMENTS[each](folder, quick=quick, step=partial(_report_progress, step, each))
         show(str(page))
@@ -32,7 +32,7 @@ def run_audio(folder: Path, output: Path | None, progress: bool) -> None:
 
     if output is not None:
         check_output(output)
-    with progress_bar(None, progress) as step:
+    with steps(None, progress) as step:
         step("Reading clips", 0)
         table, problems = scene_table(folder, on_clip=lambda *_: step("Reading clips", 1))
     inform(*(f"Skipped: {problem}" for problem in problems))

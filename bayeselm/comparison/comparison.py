@@ -16,7 +16,7 @@ from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
-from ..progress import Step, progress_bar
+from ..stages import Step, steps
 from ..table.censoring import split_survival
 from ..table.frames import as_frame, as_targets, listing
 from ..table.task import infer_task
@@ -127,7 +127,7 @@ def compare(
         named, X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure, censored=censored
     )
     plan = plan_for(named, task, method, folds, random_state)
-    with progress_bar(count_fits(named, task, plan, method), progress) as step:
+    with steps(count_fits(named, task, plan, method), progress) as step:
         return run_comparison(named, task, plan, method, step).table
 
 

@@ -14,7 +14,7 @@ from ..graphs.laplace import corrected_draws, laplace, matched
 from ..linalg.arrays import Array
 from ..members.bayesian import BayesianMember
 from ..priors import FLAT
-from ..progress import progress_bar
+from ..stages import steps
 from ..table.rows import EncodedRows
 from .leave_one_out import LeaveOneOut, by_target, leave_one_out_at, pareto_k_limit, spread_to
 
@@ -52,7 +52,7 @@ def map_draws(fitted: Fitted, rows: EncodedRows, progress: bool) -> MapDraws:
     is_proper = all(prior != FLAT for each in whole.by_target for prior in each.priors.values())
     corrects = is_proper and len(rows) <= MOST_ROWS_TO_CORRECT
     shape = _N_CHAINS, int(np.clip((30_000 if corrects else 1_000_000) // len(rows), 100, 250))
-    with progress_bar(None, progress) as step, threadpool_limits(1 if corrects else None):
+    with steps(None, progress) as step, threadpool_limits(1 if corrects else None):
         step("Drawing the hyperparameters", 0)
         pairs = zip(whole.by_target, by_target(scored, len(whole.by_target)), strict=True)
         found = [_draw(fitted, each, own, shape, corrects, rng) for each, own in pairs]

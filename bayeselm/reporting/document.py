@@ -21,7 +21,7 @@ from ..comparison.ranking import are_close_to_best
 from ..comparison.task import Task
 from ..errors import InputError
 from ..estimators.base import Estimator
-from ..progress import Step, progress_bar
+from ..stages import Step, steps
 from ..table.frames import as_frame, is_survival_array
 from ..table.targets import ClassTargets
 from . import sections, summary
@@ -163,7 +163,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     at_map = {
         name: clone(model).set_params(inference="map") if name in sampled else model for name, model in named.items()
     }
-    with progress_bar(count_fits(named, task, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
+    with steps(count_fits(named, task, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
         compared = named | sampled if settings.method == "loo" else at_map
         comparison = run_comparison(compared, task, plan, settings.method, step, keep_fits=True)
         if sampled and settings.method == "kfold":
