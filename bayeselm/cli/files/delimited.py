@@ -20,6 +20,7 @@ from .grid import Grid, Head, Row, RowBlock, as_blocks, check_width, is_number, 
 from .options import ReadOptions
 from .sources import OpenedFile, unsupported
 
+_ENCODING_BYTES = 4_000_000
 _SAMPLE_CHARACTERS = 1 << 19
 _BLOCK_CHARACTERS = 1 << 22
 # In order of preference, since UTF-8 is also valid Windows-1252.
@@ -35,8 +36,14 @@ def read_delimited(source: OpenedFile, options: ReadOptions) -> Grid:
 
 
 def _encoding(source: OpenedFile) -> str:
+    """That of the file's start. The rest is decoded strictly, so a later byte that does not fit is an error."""
+    sample = source.file.read(_ENCODING_BYTES)
+    # UTF-8 that is cut within a character would pass for Windows-1252. Four bytes keep UTF-16 and UTF-32 whole.
+    while sample[-1:] > b"\x7f" and len(sample) < _ENCODING_BYTES + 4096 and (more := source.file.read(4)):
+        sample += more
+    source.file.seek(0)
     # The default threshold suits prose, and would refuse a table of prices in euros.
-    if not (matches := charset_normalizer.from_bytes(source.sample(), threshold=0.9, cp_isolation=_ENCODINGS)):
+    if not (matches := charset_normalizer.from_bytes(sample, threshold=0.9, cp_isolation=_ENCODINGS)):
         raise InputError(f"{source.name} is binary, mixes UTF-8 with another encoding, or needs --encoding.")
     return min((match.encoding for match in matches), key=_ENCODINGS.index)
 

@@ -7,7 +7,6 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
@@ -17,7 +16,6 @@ from ...errors import InputError
 from ...table.limits import MAX_UNPACKED_TABLE_BYTES
 
 _PIECE_BYTES = 1 << 20
-_SAMPLED_PIECES = 200
 _DAMAGED = "{} is a damaged or incomplete {}; copy or export it again."
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
@@ -54,17 +52,6 @@ class OpenedFile(NamedTuple):
         more = bool(self.file.read(1))
         self.file.seek(0)
         return more
-
-    def sample(self) -> bytes:
-        """The first piece that is not plain ASCII, which all encodings share; or else the first piece."""
-        pieces = islice(iter(lambda: self.file.read(_PIECE_BYTES), b""), _SAMPLED_PIECES)
-        first = next(pieces, b"")
-        piece = next((piece for piece in chain([first], pieces) if not piece.isascii()), first)
-        # A character must not be cut in two.
-        while piece[-1:] > b"\x7f" and len(piece) < _PIECE_BYTES + 4096 and (more := self.file.read(4)):
-            piece += more
-        self.file.seek(0)
-        return piece
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayeselm.cli.files import delimited, reading, sources
+from bayeselm.cli.files import delimited, reading
 from bayeselm.cli.files.options import ReadOptions
 from bayeselm.cli.files.reading import is_large, read_chunks, read_table
 from bayeselm.errors import InputError
@@ -417,12 +417,21 @@ def test_encodings_are_told_apart(read, cell, encoding):
     assert set(read(content.encode(encoding), verbatim=("x",)).frame["x"]) == {cell}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_an_accent_may_come_late_or_across_a_piece(read, monkeypatch, encoding):
-    monkeypatch.setattr(sources, "_PIECE_BYTES", 400)
-    for padding in range(4):
-        content = "x,n\n" + "a,1\n" * 197 + "a" * padding + "Zürich,1\nMünchen,1\n"
-        assert values(read(content.encode(encoding)).frame["x"])[-1] == "München"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_unicode_may_come_late_or_across_the_end_of_the_sample(read, monkeypatch, encoding):
+    monkeypatch.setattr(delimited, "_ENCODING_BYTES", 400)
+    for padding in range(16):
+        content = "x,n\n" + "a,1\n" * 96 + "a" * padding + "Zürich €,1\nMünchen,1\n"
+        assert values(read(content.encode(encoding)).frame["x"])[-2:] == ["a" * padding + "Zürich €", "München"]
+
+
+def test_windows_1252_that_first_shows_after_the_sample_asks_for_the_encoding(read, monkeypatch):
+    content = ("x,n\n" + "a,1\n" * 197 + "München,1\n").encode("cp1252")
+    assert values(read(content).frame["x"])[-1] == "München"
+    monkeypatch.setattr(delimited, "_ENCODING_BYTES", 400)
+    with pytest.raises(InputError, match="--encoding"):
+        read(content)
+    assert values(read(content, encoding="cp1252").frame["x"])[-1] == "München"
 
 
 def test_parquet_types(read):
