@@ -1,6 +1,7 @@
-"""Every name, argument position, default, flag and output column of release 2 is still there.
+"""Every name, argument position, default, flag and output column that release 3's manual shows is still there.
 
-`released.json` is what `surface` gave under that release.
+`released.json` is what `surface` gave under that release, less the members and flags that neither the README, the pages
+of docs/ nor the generated reference names.
 """
 
 import inspect
@@ -22,7 +23,7 @@ from bayeselm.cli.app import app
 MODULES = ["", ".audio", ".examples", ".kernels", ".likelihoods", ".likelihoods.predictive", ".plots"]
 HOOKS = {
     "Likelihood": ["distribution", "parameters", "link", "is_impossible", "log_density", "pymc_distribution"],
-    "Kernel": ["correlation", "with_slope"],
+    "Kernel": ["correlation", "parameters", "embed", "with_slope"],
 }
 RELEASED = Path(__file__).with_name("released.json")
 
@@ -133,5 +134,5 @@ def test_each_keeps_its_place_and_new_ones_come_last(pairs, kind):
 
 
 def test_new_arguments_are_optional(pairs):
-    added = [f"{name}: {each}" for name, (old, new) in pairs["arguments"].items() for each in new[len(old) :]]
-    assert added and [each for each in added if "=" not in each] == []
+    for name, (old, new) in pairs["arguments"].items():
+        assert [each for each in new if "=" not in each] == [each for each in old if "=" not in each], name
