@@ -13,8 +13,8 @@ from sklearn import datasets
 from ..atomic import check_output
 from ..comparison.comparison import compare
 from ..errors import InputError
+from ..reporting.blocks import called
 from ..reporting.document import Report, Settings, build_report
-from ..reporting.naming import called
 from ..reporting.sections import comparison_table, merged_notes
 from .console import aligned, inform, show
 from .files.dataset import Dataset

@@ -21,19 +21,17 @@ from ..table.censoring import split_survival
 from ..table.frames import as_frame, as_targets, listing
 from ..table.task import infer_task
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
-from .fitting import fitted_on, keyword_for, likelihood_of, takes_censoring, takes_exposure
+from .fitting import fitted_on, keyword_for, learner, likelihood_of, takes_censoring, takes_exposure
 from .folds import FoldPlan, plan_folds
 from .psis import leave_one_out_scores
-from .ranking import ranking
+from .ranking import least_scores, ranking
 from .recalling import RECALLED, task_for
 from .residuals import learn_warps
 from .scores import Scores
 from .separation import auc
-from .strays import least_scores
 from .suite import DEFAULT_SUITE, suite
 from .task import Task
 from .warps import NoWarp, Warp
-from .wrappers import learner
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,8 @@ from .fitting import (
     expected,
     fit_clone,
     for_every_class,
+    learner,
+    learner_inputs,
     likelihood_of,
     quiet_repairs,
     takes_censoring,
@@ -28,7 +30,6 @@ from .residuals import PointPredictions, rates, scored, unwarped, warped
 from .scores import Scores
 from .task import Task
 from .warps import NoWarp, Warp, own_warp, transforms_target
-from .wrappers import learner, learner_inputs
 
 _KEPT_TEST_ROWS = 2_000
 """Kernel machines are large, so those of the folds are kept only until they have this many held-out rows."""

@@ -10,7 +10,7 @@ from scipy.special import boxcox, expit, inv_boxcox, logit
 from sklearn.compose import TransformedTargetRegressor
 
 from ..linalg.arrays import Array
-from .wrappers import learner
+from .fitting import learner
 
 _POWERS = {0.0: "the logarithm", 0.25: "the fourth root", 0.5: "the square root", 0.75: "the power 0.75"}
 

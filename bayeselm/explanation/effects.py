@@ -1,7 +1,7 @@
 """How a fitted model's predictions change along each input."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,12 +9,14 @@ import pandas as pd
 
 from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL
+from ..distributions.joint import joint_normals, latent_normals
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
+from ..fitted import Fitted
 from ..linalg.arrays import Array, Indices, subset
 from ..table.columns import NumericColumn, labels
-from .curves import expected_draws
+from ..table.rows import Inputs
 from .probing import Probe, output_names
 
 _N_BINS, _MOST_LEVELS = 24, 100
@@ -24,6 +26,7 @@ _BAND_SIZES = {"map": (400, 400), "nuts": (150, 60)}
 _LOG_AXIS_RATIO = 100.0
 
 Scale = Literal["levels", "linear", "log"]
+_NODE = np.sqrt(3.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,3 +215,37 @@ def _order(levels: pd.Series, heights: Array) -> Indices:
         return np.argsort(levels.cat.codes.to_numpy())
     numbers = pd.to_numeric(levels.astype(object), errors="coerce").to_numpy(dtype=float)
     return np.argsort(heights if np.isnan(numbers).any() else numbers, kind="stable")
+
+
+def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
+    """Joint draws for a band: (draws, rows, outputs or classes), for an average group and a unit of exposure."""
+    rng, found = np.random.default_rng(0), []
+    for readout in fitted.readout.by_target:
+        rows = Inputs(Z, np.ones((len(Z), 1)) if readout.takes_exposure else None, is_average_group=True)
+        forecast = readout.forecast(rows)
+        components = rng.integers(forecast.shape[0], size=n_draws)
+        if fitted.link is None:
+            standards = joint_normals(forecast, components, rng, readout.covariances(rows))
+            pairs = zip(forecast.weighted_members, standards, strict=True)
+            found.append(sum(weight * _expected(each, components, own, rng) for (each, weight), own in pairs))
+        else:
+            standard = latent_normals(forecast, components, rng, readout.covariance(rows))
+            picked = forecast.components(components)
+            f = picked.means + np.sqrt(picked.latent_variances) * standard
+            found.append(np.exp(fitted.link.given_latent(replace(picked, means=f))))
+    return np.concatenate(found, axis=-1)
+
+
+def _expected(forecast: Any, components: Indices, standard: Array, rng: np.random.Generator) -> Array:
+    """By a parabola through three points along each latent function, since each may cost an integral over the noise."""
+    n_components, n_rows, _ = forecast.shape
+
+    def at(step: Array) -> Array:
+        steps = np.tile(step, (n_components, n_rows, 1))
+        return forecast.draws(np.arange(n_components), steps, rng, noise=False)[components]
+
+    total = middle = at(np.zeros(forecast.n_latents))
+    for latent, step in enumerate(_NODE * np.eye(forecast.n_latents)):
+        low, high, along = at(-step), at(step), standard[..., latent, None] / _NODE
+        total = total + along * (high - low) / 2.0 + along**2 * (high - 2.0 * middle + low) / 2.0
+    return total

@@ -1,14 +1,20 @@
-"""What a model of a two-way risk separates, and how sure it is of each risk."""
+"""A model of the risk of an event: what it separates, how sure it is of each risk, and its survival curves."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from ..comparison.separation import Flagging
+from ..comparison.survival import SurvivalCurves
 from ..linalg.arrays import Array, Mask
-from .style import BLUE, GREY, ORANGE, axes_or_new, clipped, grid_or_own, styled
+from .style import BLUE, GREY, ORANGE, PALETTE, axes_or_new, clipped, grid_or_own, group_thousands, styled
 
 _MOST_POINTS = 250
+_LOG_AXIS_RATIO = 20.0
+"""Of the last threshold to the middle one."""
 
 
 @styled
@@ -47,4 +53,27 @@ def draw_risks(risk: Array, low: Array, high: Array, happened: Mask, label: str)
     ax.set(xlabel="unseen rows, from the least risk to the greatest", ylabel=f"probability of {label}", xticks=[])
     ax.yaxis.set_major_formatter(PercentFormatter(1.0))
     ax.legend(loc="upper left", handletextpad=0.4)
+    return figure
+
+
+@styled
+def draw_survival(curves: Mapping[str, SurvivalCurves], output: str) -> Figure:
+    """A colour for each set of rows: a line for the model, and dots within a band for Kaplan-Meier."""
+    figure, ax = axes_or_new(None, 4.6, 3.7)
+    lines = []
+    for colour, each in zip(PALETTE, curves.values(), strict=False):
+        lines += ax.plot(each.thresholds, each.predicted, color=colour, lw=1.8)
+        ax.plot(each.thresholds, each.observed, color=colour, marker="o", ms=3, ls="")
+        ax.fill_between(each.thresholds, each.low, each.high, color=colour, alpha=0.14, lw=0)
+    ax.set(xlabel=clipped(output), ylabel="share of rows above it (survival)", ylim=(0.0, 1.02))
+    ax.yaxis.set_major_formatter(PercentFormatter(1.0))
+    if each.thresholds[0] > 0.0 and each.thresholds[-1] > _LOG_AXIS_RATIO * np.median(each.thresholds):
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+    else:
+        group_thousands(ax.xaxis)
+    labels = list(curves)
+    if np.isfinite(each.observed).any():
+        lines, labels = [*lines, Line2D([], [], color="0.3", marker="o", ms=3, ls="")], [*labels, "Kaplan-Meier"]
+    ax.legend(lines, labels, loc="best")
     return figure

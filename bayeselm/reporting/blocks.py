@@ -1,4 +1,4 @@
-"""The parts that a report is made of. The template escapes all of their text."""
+"""The parts of a report, and how it words numbers and names. The template escapes all of their text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +12,18 @@ from .svg import inline_svg
 
 Status = Literal["pass", "caution", "fail", "info"]
 _FLAGS = {"0", "1", "2", "-1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false", "t", "f"}
+_PLAIN_NAMES = {
+    "1HNBKM": "the flexible Bayesian model (1HNBKM)",
+    "BELM": "the Bayesian neural network (BELM)",
+    "ELM": "the least-squares neural network (ELM)",
+    "CGMM-ELM": "the context-clustering network (CGMM-ELM)",
+    "FCM-ELM": "the fuzzy-clustering network (FCM-ELM)",
+    "ELM-RBFN": "the radial-basis network (ELM-RBFN)",
+    "GP": "the Gaussian process (GP)",
+    "Linear": "the linear model",
+    "Logistic": "the logistic regression",
+    "Trees": "the tree ensemble",
+}
 
 
 @dataclass(frozen=True)
@@ -81,3 +93,13 @@ def class_names(targets: ClassTargets) -> list[str]:
 def in_words(items: Sequence[str]) -> str:
     """Such as "a, b and c"."""
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def called(name: str) -> str:
+    """A model's name in prose; tables keep the names that programs read. A user's own name stays as typed."""
+    return _PLAIN_NAMES.get(name, name)
+
+
+def subject(name: str) -> str:
+    """To begin a sentence."""
+    return f"T{_PLAIN_NAMES[name][1:]}" if name in _PLAIN_NAMES else name

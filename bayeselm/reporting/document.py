@@ -25,10 +25,9 @@ from ..stages import Step, steps
 from ..table.frames import as_frame, is_survival_array
 from ..table.targets import ClassTargets
 from . import sections, summary
-from .blocks import Section, Verdict
+from .blocks import Section, Verdict, called, subject
 from .contrasts import check_contrast, contrast_section
 from .inputs import importance_for, input_section
-from .naming import called, subject
 from .predictions import doubted_section, prediction_sections
 from .recommendation import python_recipe, recommended
 

@@ -18,8 +18,7 @@ from ..explanation.probing import Probe
 from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
-from .blocks import Picture, Section, in_words
-from .naming import called
+from .blocks import Picture, Section, called, in_words
 from .recommendation import parts_sentence
 
 _PREDICTIONS, _PREDICTIONS_OF_A_LARGE_MODEL, _POINTS_FOR_CURVE = 25_000, 10_000, 1_000

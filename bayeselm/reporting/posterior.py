@@ -8,8 +8,7 @@ from ..comparison.scores import Scores
 from ..plots import sampler
 from ..plots.predictions import draw_calibration
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, number
-from .naming import called
+from .blocks import Picture, Section, Table, Verdict, called, number
 
 MOST_R_HAT, LEAST_ESS, LEAST_BFMI, MOST_SENSITIVITY = 1.01, 400, 0.3, 0.05
 _MOST_PANELS, _MOST_PAIRS = 6, 4

@@ -14,8 +14,7 @@ from ..plots.predictions import draw_calibration, draw_confusion, draw_predictio
 from ..plots.risk import draw_risks, draw_separation
 from ..table.targets import ClassTargets
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, class_names, in_words, number, percent
-from .naming import called
+from .blocks import Picture, Section, Table, Verdict, called, class_names, in_words, number, percent
 from .survival import survival_section
 
 _MOST_OUTPUTS, _MOST_CLASSES, _MOST_DOUBTED, _RISKS_SHOWN = 4, 20, 20, 50

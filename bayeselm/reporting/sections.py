@@ -24,8 +24,7 @@ from ..linalg.arrays import Indices, subset
 from ..plots import plot_comparison
 from ..table.rows import stratified
 from . import verdicts
-from .blocks import Picture, Section, Table, Verdict, in_words, number, percent
-from .naming import called, subject
+from .blocks import Picture, Section, Table, Verdict, called, in_words, number, percent, subject
 from .recommendation import description, likelihood_sentence, member_description
 
 _ROWS_FOR_SEEDS = 800

@@ -19,8 +19,7 @@ from ..comparison.task import Task
 from ..linalg.arrays import Array, subset
 from ..table.censoring import MOST_PAIRED_ROWS, concordance_terms
 from ..table.targets import ClassTargets
-from .blocks import Verdict, class_names, in_words, number, percent
-from .naming import called, subject
+from .blocks import Verdict, called, class_names, in_words, number, percent, subject
 from .recommendation import description, gap_between, why_unavailable
 from .survival import survival_verdict
 from .verdicts import calibration, checks

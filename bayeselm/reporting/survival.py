@@ -5,9 +5,8 @@ import numpy as np
 from ..comparison.scores import Scores
 from ..comparison.survival import SurvivalCurves
 from ..comparison.task import Task
-from ..plots.survival import draw_survival
-from .blocks import Picture, Section, Table, Verdict, number, percent
-from .naming import called
+from ..plots.risk import draw_survival
+from .blocks import Picture, Section, Table, Verdict, called, number, percent
 
 _LEVEL = 0.99
 """Of the pointwise intervals that the check uses, since it looks at many points of the curve."""

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm import plots
-from bayeselm.explanation.curves import expected_draws
+from bayeselm.explanation.effects import expected_draws
 from bayeselm.plots.style import distinct_labels
 
 

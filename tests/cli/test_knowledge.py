@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import bayeselm as be
-from bayeselm.cli import main, streaming
+from bayeselm.cli import fitting, main
 from bayeselm.cli.files import reading
 from bayeselm.cli.modelling import Choices
 from bayeselm.cli.roles import Roles
@@ -32,7 +32,7 @@ def linear(**options):
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(streaming, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
+    monkeypatch.setattr(fitting, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
 
     def run(command, status=0, **columns):
         X.assign(**columns).to_csv("t.csv", index=False)
@@ -67,7 +67,7 @@ def test_bounds_that_only_a_late_part_of_a_large_file_holds(run, monkeypatch):
         X.assign(y=WRITTEN)[30:].to_csv("rest.csv", index=False)
         return [reading.read_table(name, options) for name in ("first.csv", "rest.csv")]
 
-    monkeypatch.setattr(streaming, "read_chunks", in_parts)
+    monkeypatch.setattr(fitting, "read_chunks", in_parts)
     assert not CODES[:30].any()
     run(f"fit t.csv -t y {LOGNORMAL} --stream", y=WRITTEN)
     np.testing.assert_allclose(be.load("model.belm").predict(X), linear().fit(X, Y, censored=CODES).predict(X), 1e-4)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bayeselm as be
-from bayeselm.cli import main, streaming
+from bayeselm.cli import fitting, main
 from bayeselm.cli.files import reading
 
 RNG = np.random.default_rng(0)
@@ -28,7 +28,7 @@ def linear(kind=be.BayesianELMRegressor, **options):
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(streaming, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
+    monkeypatch.setattr(fitting, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
 
     def run(command, columns, status=0):
         TABLE[columns.split()].to_csv("t.csv", index=False)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayeselm as be
-from bayeselm.cli import main, streaming
+from bayeselm.cli import fitting, main
 from bayeselm.cli.files import delimited, reading
 
 N = 600
@@ -19,7 +19,7 @@ def fit(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 500)
     monkeypatch.setattr(reading, "_BATCH_BYTES", 2000)
-    monkeypatch.setattr(streaming, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
+    monkeypatch.setattr(fitting, "read_chunks", partial(reading.read_chunks, chunk_rows=50))
 
     def fit(table, flags, status=0):
         table.to_csv("t.csv", index=False)

@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ...table.frames import listing
 from ...table.limits import MAX_CATEGORIES, MAX_CELLS, MAX_UNPACKED_TABLE_BYTES
-from .bounds import split_bounds
 from .cells import Cells
 from .delimited import read_delimited
-from .detection import Detector
+from .detection import Detector, split_bounds
 from .findings import findings, missing_codes
 from .grid import Grid, RowBlock, ends_in_total
 from .names import counted, folded
