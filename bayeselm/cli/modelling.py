@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from ..comparison.suite import DEFAULT_SUITE, YARDSTICKS, named_model, suite
 from ..errors import InputError
+from ..estimators.base import Estimator
 from .console import inform
 from .files.dataset import Dataset
 
@@ -25,15 +27,17 @@ class Choices:
     progress: bool = True
     likelihood: str | None = None
 
-    def model(self, name: str, task: str, directions: dict[str, int] | None = None) -> tuple[str, Any]:
+    def model(self, name: str, task: str, directions: dict[str, int] | None = None) -> tuple[str, Estimator]:
         name, model = named_model(name, task == "classification", self.seed)
         return name, _directed(self._applied({name: model}), directions, are_named=True)[name]
 
-    def suite(self, names: Sequence[str], task: str, directions: dict[str, int] | None = None) -> dict[str, Any]:
+    def suite(
+        self, names: Sequence[str], task: str, directions: dict[str, int] | None = None
+    ) -> dict[str, BaseEstimator]:
         models = self._applied(suite(list(names or DEFAULT_SUITE), task == "classification", self.seed))
         return _directed(models, directions, are_named=bool(names))
 
-    def _applied(self, models: dict[str, Any]) -> dict[str, Any]:
+    def _applied(self, models: dict[str, BaseEstimator]) -> dict[str, BaseEstimator]:
         sampler = {name: value for name in ("draws", "target_accept") if (value := getattr(self, name)) is not None}
         if sampler and self.inference != "nuts":
             raise InputError("--draws and --target-accept need --inference nuts.")
@@ -57,7 +61,9 @@ class Choices:
         return models
 
 
-def _directed(models: dict[str, Any], directions: dict[str, int] | None, are_named: bool) -> dict[str, Any]:
+def _directed(
+    models: dict[str, BaseEstimator], directions: dict[str, int] | None, are_named: bool
+) -> dict[str, BaseEstimator]:
     """No model that could be recommended may go against a known direction. The yardsticks stay, to show its cost."""
     if directions is None:
         return models
@@ -78,7 +84,7 @@ def _directed(models: dict[str, Any], directions: dict[str, int] | None, are_nam
     }
 
 
-def _takes(model: Any, setting: str) -> bool:
+def _takes(model: BaseEstimator, setting: str) -> bool:
     """A number of units replaces only the default random layer."""
     own = model.get_params(deep=False)
     return setting in own and (setting != "hidden" or own[setting] is None)

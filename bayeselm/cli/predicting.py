@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from ..atomic import check_output
 from ..errors import DataWarning, InputError
+from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..estimators.loading import load
 from ..explanation.contributions import contributions, explained_outputs
 from ..explanation.probing import output_names
+from ..likelihoods.predictive import ClassPredictive
 from ..table.columns import TextColumn
 from ..table.frames import listing
 from .console import inform
@@ -82,7 +85,7 @@ def run_predict(
         write_table(_narrated(_spaced(results, keep_empty_rows)), output, [model_path, data])
 
 
-def _exposure(model: Any, given: str | float | None) -> str | float | None:
+def _exposure(model: Estimator, given: str | float | None) -> str | float | None:
     if not model._fitted.readout.takes_exposure:
         if given is not None:
             raise InputError("This model was fitted without an exposure; leave out --exposure.")
@@ -97,7 +100,7 @@ def _exposure(model: Any, given: str | float | None) -> str | float | None:
         return given
 
 
-def tables_for(model: Any, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[FileTable]:
+def tables_for(model: Estimator, data: str, reading: ReadOptions, request: Request, whole: bool) -> Iterator[FileTable]:
     """Only the model's own columns are parsed, each as the kind that it was in training."""
     encoder, trained = model._fitted.encoder, remembered(model)
     if codes := [code for code in trained.missing if code not in (*reading.missing, *reading.not_missing)]:
@@ -231,7 +234,9 @@ def _narrated(results: Iterable[FileTable]) -> Iterator[pd.DataFrame]:
         inform(f"{n_far:,} of {n_rows:,} rows lie far from the training inputs, and are marked as extrapolated.")
 
 
-def contribution_columns(model: Any, inputs: pd.DataFrame, exposure: Any, in_groups: Any = None) -> pd.DataFrame:
+def contribution_columns(
+    model: Estimator, inputs: pd.DataFrame, exposure: ArrayLike, in_groups: ArrayLike | None = None
+) -> pd.DataFrame:
     """A baseline and each input's contribution: to every output, or to the probability of `explained_class`.
 
     `in_groups` are the predictions given each row's group. What that adds is a contribution too.
@@ -254,7 +259,7 @@ def contribution_columns(model: Any, inputs: pd.DataFrame, exposure: Any, in_gro
     )
 
 
-def credible_columns(predictive: Any, prob: float, index: pd.Index) -> pd.DataFrame:
+def credible_columns(predictive: ClassPredictive, prob: float, index: pd.Index) -> pd.DataFrame:
     """The ends of each class's probability's credible interval."""
     ends = dict(zip(("lower", "upper"), predictive.proba_interval(prob), strict=True))
     columns = {f"{end}_{label}": ends[end][:, c] for c, label in enumerate(predictive.classes) for end in ends}

@@ -3,16 +3,17 @@
 from typing import Any
 
 from ..errors import InputError
+from ..estimators.base import Estimator
 from .files.options import Kind, Reading
 
 
-def remember(model: Any, reading: Reading, exposure: str | None = None) -> None:
+def remember(model: Estimator, reading: Reading, exposure: str | None = None) -> None:
     # On the layer, which holds the rules for the columns: `partial_fit` keeps both, and a new `fit` drops both.
     kinds = {name: kind._asdict() for name, kind in reading.kinds.items()}
     model.hidden_._reading = reading._asdict() | {"kinds": kinds} | ({"exposure": exposure} if exposure else {})
 
 
-def remembered(model: Any) -> Reading:
+def remembered(model: Estimator) -> Reading:
     """Empty for a model that was fitted in Python, or saved without its reading."""
     if not (saved := getattr(model.hidden_, "_reading", None)):
         return Reading()
@@ -24,7 +25,7 @@ def remembered(model: Any) -> Reading:
         raise InputError("The model's record of how its table was read is damaged; fit it again.") from error
 
 
-def remembered_exposure(model: Any) -> str | None:
+def remembered_exposure(model: Estimator) -> str | None:
     """The name of the column that held the training rows' exposure."""
     saved = getattr(model.hidden_, "_reading", None)
     return name if isinstance(saved, dict) and isinstance(name := saved.get("exposure"), str) else None

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn import datasets
+from sklearn.base import BaseEstimator
 
 from ..atomic import check_output
 from ..comparison.comparison import compare
@@ -42,7 +43,7 @@ class ComparisonOptions:
         data, by_row = self.roles.split(read_table(self.data, self.roles.reading(self.reading)))
         return data, by_row, announce(data, self.roles.stated_task is None)
 
-    def fit_command(self, choices: Choices, models: dict[str, Any], name: str) -> str:
+    def fit_command(self, choices: Choices, models: dict[str, BaseEstimator], name: str) -> str:
         """The command that fits and saves just this model of the suite."""
         own = models[name].get_params(deep=False)
         own |= own.get("sampler_kwargs") or {}

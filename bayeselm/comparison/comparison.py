@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
 
 from ..errors import InputError, SamplingWarning, warn
 from ..estimators.base import Estimator
@@ -30,7 +31,7 @@ from .residuals import learn_warps
 from .scores import Scores
 from .separation import auc
 from .suite import DEFAULT_SUITE, suite
-from .task import Task
+from .task import TableLike, Task
 from .warps import NoWarp, Warp
 
 
@@ -54,19 +55,19 @@ class Comparison:
 
 
 def compare(
-    models: Mapping[str, Any] | None,
-    X: Any,
-    y: Any,
+    models: Mapping[str, BaseEstimator] | None,
+    X: TableLike,
+    y: ArrayLike,
     *,
     method: str = "kfold",
     folds: Any = 5,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     random_state: int | None = 0,
     progress: bool = False,
-    time: Any = None,
-    sample_weight: Any = None,
-    exposure: Any = None,
-    censored: Any = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Rank models by how well they predict rows that they have not seen.
 
@@ -129,7 +130,9 @@ def compare(
         return run_comparison(named, task, plan, method, step).table
 
 
-def models_by_name(models: Any, X: Any, y: Any, seed: int | None, censored: Any = None) -> dict[str, Any]:
+def models_by_name(
+    models: Any, X: TableLike, y: ArrayLike, seed: int | None, censored: ArrayLike | None = None
+) -> dict[str, BaseEstimator]:
     """From a dict of models, a single one, or None for the default suite."""
     if models is None:
         y, censored = split_survival(y, censored)
@@ -145,14 +148,14 @@ def models_by_name(models: Any, X: Any, y: Any, seed: int | None, censored: Any 
     return named
 
 
-def common_task(models: dict[str, Any], X: Any, y: Any, **by_row: Any) -> Task:
+def common_task(models: dict[str, BaseEstimator], X: TableLike, y: ArrayLike, **by_row: Any) -> Task:
     classifiers = [name for name, model in models.items() if is_classifier(model)]
     if 0 < len(classifiers) < len(models):
         raise InputError(f"Classifiers ({listing(classifiers)}) cannot be compared with regressors.")
     return task_for(models.values(), X, y, bool(classifiers), **by_row)
 
 
-def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: int | None) -> FoldPlan:
+def plan_for(models: dict[str, BaseEstimator], task: Task, method: str, folds: Any, seed: int | None) -> FoldPlan:
     if method not in ("kfold", "loo"):
         raise InputError(f'method must be "kfold" or "loo"; got {method!r}.')
     if method == "loo":
@@ -169,18 +172,18 @@ def plan_for(models: dict[str, Any], task: Task, method: str, folds: Any, seed: 
     return plan_folds(task, folds, seed) if needs_folds else FoldPlan(is_random=True)
 
 
-def _is_refitted(model: Any, task: Task, method: str) -> bool:
+def _is_refitted(model: BaseEstimator, task: Task, method: str) -> bool:
     if method == "kfold" or task.groups is not None:
         return True
     return not isinstance(model, Estimator if task.censored is None else Bayesian)
 
 
-def count_fits(models: dict[str, Any], task: Task, plan: FoldPlan, method: str) -> int:
+def count_fits(models: dict[str, BaseEstimator], task: Task, plan: FoldPlan, method: str) -> int:
     return sum(len(plan.folds) if _is_refitted(model, task, method) else 1 for model in models.values())
 
 
 def run_comparison(
-    models: dict[str, Any], task: Task, plan: FoldPlan, method: str, step: Step, keep_fits: bool = False
+    models: dict[str, BaseEstimator], task: Task, plan: FoldPlan, method: str, step: Step, keep_fits: bool = False
 ) -> Comparison:
     if any(isinstance(learner(model), Bayesian) for model in models.values()):
         import_module("..graphs.backend", __package__)  # Or the first model's time would include importing PyMC.
@@ -222,7 +225,7 @@ def _offered_warps(task: Task, plan: FoldPlan, likelihoods: list[list[str]]) -> 
     ]
 
 
-def _refitted(model: Any, task: Task, run: CrossValidation) -> Entry:
+def _refitted(model: BaseEstimator, task: Task, run: CrossValidation) -> Entry:
     notes = [f"in a fold, {note[0].lower()}{note[1:]}" for note in run.notes]
     if run.transforms:
         notes.append(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from ..estimators.base import Estimator
@@ -50,11 +51,11 @@ class CrossValidation:
     """The transforms of the target that we fitted it to, in words."""
     notes: list[str] = field(default_factory=list)
     """Of the last fold's model, if it was approximated."""
-    fits: list[tuple[Any, Fold]] = field(default_factory=list)
+    fits: list[tuple[BaseEstimator, Fold]] = field(default_factory=list)
 
 
 def cross_validate(
-    model: Any,
+    model: BaseEstimator,
     task: Task,
     plan: FoldPlan,
     step: Callable[[], None] = lambda: None,
@@ -84,11 +85,11 @@ def cross_validate(
     return run
 
 
-def has_own_distribution(model: Any, task: Task) -> bool:
+def has_own_distribution(model: BaseEstimator, task: Task) -> bool:
     return isinstance(model, Estimator) if task.has_classes else is_scored_as_bayesian(model, task)
 
 
-def is_scored_as_bayesian(model: Any, task: Task) -> bool:
+def is_scored_as_bayesian(model: BaseEstimator, task: Task) -> bool:
     """A pipeline or search is too, if it hands the exposure or the censoring to a Bayesian model."""
     if isinstance(model, Bayesian):
         return True
@@ -97,7 +98,7 @@ def is_scored_as_bayesian(model: Any, task: Task) -> bool:
     return task.exposure is not None and takes_exposure(model)
 
 
-def score_fitted(model: Any, task: Task, rows: Indices) -> Scores:
+def score_fitted(model: BaseEstimator, task: Task, rows: Indices) -> Scores:
     """One of our fitted models, by its own predictive distribution."""
     given = {} if task.exposure is None or not takes_exposure(model) else {"exposure": task.exposure[rows]}
     with quiet_repairs():
@@ -114,7 +115,7 @@ def _approximation_notes(model: Bayesian) -> list[str]:
     return [note for note in model._fitted.readout.notes if any(words in note for words in _APPROXIMATED)]
 
 
-def _has_log_link(model: Any) -> bool:
+def _has_log_link(model: BaseEstimator) -> bool:
     """Such a model already suits a skewed target, and would refuse the negative values of a transformed one."""
     inner = [model, *model.get_params().values()]
     return any(
@@ -125,11 +126,11 @@ def _has_log_link(model: Any) -> bool:
     )
 
 
-def _learns_warped(model: Any, warps: Sequence[Warp] | None) -> bool:
+def _learns_warped(model: BaseEstimator, warps: Sequence[Warp] | None) -> bool:
     return any(warp.name for warp in warps or ()) and transforms_target(model) is None and not _has_log_link(model)
 
 
-def _fit(model: Any, task: Task, train: Indices, warps: Sequence[Warp] | None) -> Any:
+def _fit(model: BaseEstimator, task: Task, train: Indices, warps: Sequence[Warp] | None) -> BaseEstimator:
     if warps is None or not _learns_warped(model, warps):
         return fit_clone(model, task, train)
     task = with_bounds_imputed(task, train)
@@ -138,7 +139,7 @@ def _fit(model: Any, task: Task, train: Indices, warps: Sequence[Warp] | None) -
     return fit_clone(model, task, train, y.iloc[:, 0] if task.flat else y)
 
 
-def _predict(fitted: Any, task: Task, fold: Fold, warps: Sequence[Warp] | None) -> PointPredictions:
+def _predict(fitted: BaseEstimator, task: Task, fold: Fold, warps: Sequence[Warp] | None) -> PointPredictions:
     train, test = fold
     values, far = expected(fitted, task.inputs(test)), np.zeros(len(test), dtype=bool)
     if task.has_classes:
@@ -153,7 +154,7 @@ def _predict(fitted: Any, task: Task, fold: Fold, warps: Sequence[Warp] | None) 
     return PointPredictions(test, values, far, warps or [NoWarp()] * values.shape[1])
 
 
-def _with_doubt(model: Any, task: Task, plan: FoldPlan, parts: list[PointPredictions]) -> list[Scores]:
+def _with_doubt(model: BaseEstimator, task: Task, plan: FoldPlan, parts: list[PointPredictions]) -> list[Scores]:
     """A fold borrows the errors of its own training rows alone, so a forward fold learns nothing from later rows."""
     if len(parts) == 1 and plan.time is None and len(parts[0].positions) >= 2 * _FEWEST_RESIDUALS:
         halves = parts[0][::2], parts[0][1::2]
@@ -173,7 +174,7 @@ def _with_doubt(model: Any, task: Task, plan: FoldPlan, parts: list[PointPredict
 
 
 def _inner_predictions(
-    model: Any, task: Task, plan: FoldPlan, train: Indices, own: PointPredictions
+    model: BaseEstimator, task: Task, plan: FoldPlan, train: Indices, own: PointPredictions
 ) -> PointPredictions:
     fold = plan.inner_fold(task, train)
     if len(fold[0]) < 2 or (task.has_classes and not np.ptp(task.truth(fold[0]))):

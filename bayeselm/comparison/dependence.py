@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
@@ -71,7 +72,7 @@ class _Candidate:
 
 
 def find_dependence(
-    models: dict[str, Any], shuffled: dict[str, Scores], task: Task, seed: int | None
+    models: dict[str, BaseEstimator], shuffled: dict[str, Scores], task: Task, seed: int | None
 ) -> list[Dependence]:
     """At most one finding of each kind, for the first of `models` that shows it. `shuffled` is on random folds.
 

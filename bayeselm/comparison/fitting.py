@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
@@ -25,16 +25,16 @@ from ..stack.proposals import allows_exposure
 from ..table.frames import is_named
 from .imputation import with_bounds_imputed
 from .recalling import is_fitted_on
-from .task import Rows, Task
+from .task import Rows, TableLike, Task
 
 _BY_ROW = ("sample_weight", "groups", "exposure", "censored")
 
 
-def is_search(model: Any) -> bool:
+def is_search(model: BaseEstimator) -> bool:
     return all(hasattr(model, name) for name in ("estimator", "cv", "refit"))
 
 
-def nested(model: Any) -> list[Any]:
+def nested(model: BaseEstimator) -> list[BaseEstimator]:
     """The model, what it ends in or searches over, and so on down to the estimator that does the learning."""
     if isinstance(model, Pipeline):
         return [model, *nested(model[-1])]
@@ -43,11 +43,11 @@ def nested(model: Any) -> list[Any]:
     return [model]
 
 
-def learner(model: Any) -> Any:
+def learner(model: BaseEstimator) -> BaseEstimator:
     return nested(model)[-1]
 
 
-def learner_inputs(fitted: Any, X: Any) -> Any:
+def learner_inputs(fitted: BaseEstimator, X: TableLike) -> TableLike:
     """X as it reaches the `learner`."""
     for each in nested(fitted):
         if isinstance(each, Pipeline) and len(each) > 1:
@@ -55,7 +55,7 @@ def learner_inputs(fitted: Any, X: Any) -> Any:
     return X
 
 
-def clone_with_requests(model: Any) -> Any:
+def clone_with_requests(model: BaseEstimator) -> BaseEstimator:
     """A clone for metadata routing, which refuses to guess who wants the weights, groups, exposures and censoring.
 
     Where the user has not said, they go to whatever predicts or scores, and to no transformer.
@@ -75,15 +75,15 @@ def clone_with_requests(model: Any) -> Any:
     return copied
 
 
-def as_given(X: pd.DataFrame) -> Any:
+def as_given(X: pd.DataFrame) -> pd.DataFrame | np.ndarray:
     return X if is_named(X) else X.to_numpy()
 
 
-def _is_routed(model: Any) -> bool:
+def _is_routed(model: BaseEstimator) -> bool:
     return get_config()["enable_metadata_routing"] and not isinstance(model, Estimator)
 
 
-def keyword_for(model: Any, name: str) -> str | None:
+def keyword_for(model: BaseEstimator, name: str) -> str | None:
     """The keyword by which `model.fit` hands `name` to the estimator that does the learning, if that takes it."""
     if _is_routed(model):
         routing = get_routing_for_object(clone_with_requests(model))
@@ -99,7 +99,7 @@ def keyword_for(model: Any, name: str) -> str | None:
     return name if has_fit_parameter(model, name) else None
 
 
-def takes_exposure(model: Any) -> bool:
+def takes_exposure(model: BaseEstimator) -> bool:
     """Every other model learns the count per unit of exposure."""
     *wrappers, inner = nested(model)
     if not wrappers or not isinstance(inner, Bayesian):
@@ -108,13 +108,13 @@ def takes_exposure(model: Any) -> bool:
     return allows_exposure(inner.likelihood) and all(each.scoring is None for each in wrappers if is_search(each))
 
 
-def takes_censoring(model: Any) -> bool:
+def takes_censoring(model: BaseEstimator) -> bool:
     """A search does not, since its scorer would take the bounds for values."""
     *wrappers, inner = nested(model)
     return isinstance(inner, Bayesian) and not any(map(is_search, wrappers))
 
 
-def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -> Any:
+def fit_clone(model: BaseEstimator, task: Task, rows: Rows = slice(None), y: ArrayLike | None = None) -> BaseEstimator:
     """A copy fitted on these rows, with whichever of their weights, groups, exposures and censoring it takes."""
     if not takes_censoring(model):
         task = with_bounds_imputed(task, rows)
@@ -142,7 +142,7 @@ def fit_clone(model: Any, task: Task, rows: Rows = slice(None), y: Any = None) -
         return fresh.fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
 
 
-def fitted_on(model: Any, task: Task) -> tuple[Any, float]:
+def fitted_on(model: BaseEstimator, task: Task) -> tuple[BaseEstimator, float]:
     """The model itself if these are its training rows, or else a fitted copy and the seconds that it took."""
     if is_fitted_on(model, task) and model._is_up_to_date:
         return model, np.nan
@@ -158,12 +158,12 @@ def quiet_repairs() -> Iterator[None]:
         yield
 
 
-def unit_exposure(model: Any) -> dict[str, float]:
+def unit_exposure(model: BaseEstimator) -> dict[str, float]:
     """The keyword that makes a model that was fitted with an exposure predict its rate."""
     return {"exposure": 1.0} if isinstance(model, Estimator) and model._fitted.readout.takes_exposure else {}
 
 
-def expected(model: Any, X: pd.DataFrame) -> Array:
+def expected(model: BaseEstimator, X: pd.DataFrame) -> Array:
     """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes."""
     with quiet_repairs():
         if per_unit := unit_exposure(inner := learner(model)):
@@ -175,7 +175,7 @@ def expected(model: Any, X: pd.DataFrame) -> Array:
         return (np.asarray(model.predict(as_given(X)))[:, None] == model.classes_).astype(float)
 
 
-def for_every_class(proba: Array, model: Any, task: Task) -> Array:
+def for_every_class(proba: Array, model: BaseEstimator, task: Task) -> Array:
     """With a column of zeros for each class that the model's training rows lacked."""
     classes = pd.Index(task.targets.classes, dtype=object)  # type: ignore[union-attr]
     widened = np.zeros((len(proba), len(classes)))

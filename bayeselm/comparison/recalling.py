@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ..errors import InputError
 from ..estimators.base import Estimator
@@ -13,13 +15,13 @@ from ..fitted import Fitted
 from ..linalg.arrays import Indices, Mask
 from ..table.censoring import WHICH_ARE_CENSORED
 from ..table.frames import is_survival_array
-from .task import Task
+from .task import TableLike, Task
 
 RECALLED = {"groups": "groups", "weights": "weights", "exposure": "exposure", "censored": "censoring"}
 """What a model remembers, by a task's name for it, and in words."""
 
 
-def is_ours_and_fitted(model: Any) -> bool:
+def is_ours_and_fitted(model: BaseEstimator) -> bool:
     return isinstance(model, Estimator) and hasattr(model, "n_features_in_")
 
 
@@ -32,7 +34,7 @@ def are_mostly_new(fitted: Fitted, entries: Indices) -> bool:
     return np.mean(entries >= 0) * fitted.count / len(fitted.register.keys) < 0.5
 
 
-def is_fitted_on(model: Any, task: Task) -> bool:
+def is_fitted_on(model: BaseEstimator, task: Task) -> bool:
     """Whether it is one of ours, fitted on just these rows, with the same groups, weights, exposure and censoring."""
     if not is_ours_and_fitted(model) or not model._fitted.is_whole(entries := model._fitted.entries_of(task.table)):
         return False
@@ -55,11 +57,11 @@ def _comparable(name: str, values: np.ndarray | None, rows: Mask | slice = slice
 
 
 def task_for(
-    models: Iterable[Any],
-    X: Any,
-    y: Any,
+    models: Iterable[BaseEstimator],
+    X: TableLike,
+    y: ArrayLike,
     has_classes: bool,
-    censored: Any = None,
+    censored: ArrayLike | None = None,
     recall: Collection[str] = RECALLED,
     **by_row: Any,
 ) -> Task:

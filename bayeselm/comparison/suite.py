@@ -1,12 +1,12 @@
 """The models that the command line knows by name, and the default suite."""
 
-from typing import Any
-
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from ..errors import InputError
 from ..estimators import models
+from ..estimators.base import Estimator
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
@@ -33,7 +33,7 @@ YARDSTICKS = ("Trees", "Logistic")
 """scikit-learn's models, which are compared but cannot be saved as a model file."""
 
 
-def named_model(name: str, has_classes: bool, seed: int | None) -> tuple[str, Any]:
+def named_model(name: str, has_classes: bool, seed: int | None) -> tuple[str, Estimator]:
     """A model's proper name, and the model."""
     if name.lower() == "trees":
         raise InputError("The boosted trees are scikit-learn's and cannot be saved; use them in compare or report.")
@@ -46,7 +46,7 @@ def named_model(name: str, has_classes: bool, seed: int | None) -> tuple[str, An
     return proper, model.set_params(relevance=False) if proper == "Linear" else model
 
 
-def suite(names: tuple[str, ...] | list[str], has_classes: bool, seed: int | None) -> dict[str, Any]:
+def suite(names: tuple[str, ...] | list[str], has_classes: bool, seed: int | None) -> dict[str, BaseEstimator]:
     trees = (TreesClassifier if has_classes else TreesRegressor)(seed)
     chosen = dict(
         ("Trees", trees) if name.lower() == "trees" else named_model(name, has_classes, seed) for name in names

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike
+from scipy import sparse
 
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
@@ -18,6 +20,8 @@ from ..table.frames import as_pandas, column_names, group_codes, row_amounts
 from ..table.targets import ClassTargets, RealTargets, Targets, label_counts
 from .bins import Bins
 
+TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix
+"""A table as a user passes it. Those of Polars and Arrow count as array-like."""
 Rows = Indices | slice
 
 
@@ -44,15 +48,15 @@ class Task:
     @classmethod
     def of(
         cls,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: ArrayLike,
         has_classes: bool,
         *,
-        groups: Any = None,
-        time: Any = None,
-        sample_weight: Any = None,
-        exposure: Any = None,
-        censored: Any = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> "Task":
         y, censored = split_survival(y, censored)
         table, flat = Chunk.of(X, y), is_vector(y)
@@ -124,7 +128,7 @@ class Task:
         return self.copies if self.groups is None else self.groups
 
 
-def _bounds(censored: Any, table: Chunk, has_classes: bool) -> Array | None:
+def _bounds(censored: ArrayLike | None, table: Chunk, has_classes: bool) -> Array | None:
     check_censorable(has_classes, table.y.shape[1])
     codes = censoring_codes(censored, table.X.index)
     if codes.all():
@@ -141,7 +145,7 @@ def _is_identifier(name: str, column: pd.Series) -> bool:
     return counts_rows or isinstance(learn_column(name, column, "standard"), UnusedColumn)
 
 
-def _for_each_row(name: str, values: Any, index: pd.Index) -> pd.Series:
+def _for_each_row(name: str, values: ArrayLike, index: pd.Index) -> pd.Series:
     values = as_pandas(values)
     if np.ndim(values) != 1:
         raise InputError(f"{name} must hold one value for each row, such as a column of the table.")
@@ -178,7 +182,7 @@ def time_ranks(column: pd.Series) -> Indices:
     return pd.factorize(column, sort=True)[0]
 
 
-def _amounts(name: str, values: Any, index: pd.Index) -> Array:
+def _amounts(name: str, values: ArrayLike, index: pd.Index) -> Array:
     amounts = row_amounts(name, _for_each_row(name, values, index), index)
     if not amounts.any():
         raise InputError(f"{name} is zero in every row, which leaves no row to learn from.")

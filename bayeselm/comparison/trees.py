@@ -3,12 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.multioutput import MultiOutputRegressor
 
 from ..hidden.random import IdentityLayer
 from ..linalg.arrays import Array
+from .task import TableLike
 
 _FEWEST_ROWS_TO_STOP_EARLY = 60
 _VALIDATION_SHARE = 0.15
@@ -20,7 +23,13 @@ class BoostedTrees(BaseEstimator):
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state
 
-    def _fit(self, booster: Any, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _fit(
+        self,
+        booster: BaseEstimator,
+        X: TableLike,
+        y: pd.Series | pd.DataFrame | np.ndarray,
+        sample_weight: ArrayLike | None,
+    ) -> Self:
         self.layer_ = IdentityLayer().fit(X)
         self.booster_ = booster.fit(self.layer_.transform(X), np.asarray(y), sample_weight=sample_weight)
         return self
@@ -37,23 +46,27 @@ class BoostedTrees(BaseEstimator):
             "random_state": self.random_state,
         }
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         return self.booster_.predict(self.layer_.transform(X))
 
 
 class TreesRegressor(RegressorMixin, BoostedTrees):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: TableLike, y: pd.Series | pd.DataFrame | np.ndarray, sample_weight: ArrayLike | None = None
+    ) -> Self:
         booster = HistGradientBoostingRegressor(**self._settings(len(y)))
         return self._fit(booster if np.ndim(y) == 1 else MultiOutputRegressor(booster), X, y, sample_weight)
 
 
 class TreesClassifier(ClassifierMixin, BoostedTrees):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: TableLike, y: pd.Series | pd.DataFrame | np.ndarray, sample_weight: ArrayLike | None = None
+    ) -> Self:
         self.classes_, counts = np.unique(np.asarray(y), return_counts=True)
         # The validation rows are stratified, which needs every class on both sides.
         can_validate = counts.min() >= 2 and len(counts) <= _VALIDATION_SHARE * len(y)
         booster = HistGradientBoostingClassifier(l2_regularization=1.0, **self._settings(len(y), can_validate))
         return self._fit(booster, X, y, sample_weight)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
         return self.booster_.predict_proba(self.layer_.transform(X))

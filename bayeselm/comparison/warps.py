@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import boxcox, expit, inv_boxcox, logit
+from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 
 from ..linalg.arrays import Array
@@ -91,7 +92,7 @@ def _box_cox(y: Array, power: float, shift: float) -> Warp:
     )
 
 
-def transforms_target(model: Any) -> TransformedTargetRegressor | None:
+def transforms_target(model: BaseEstimator) -> TransformedTargetRegressor | None:
     """The `TransformedTargetRegressor` that this model is, ends in, or searches over."""
     return inner if isinstance(inner := learner(model), TransformedTargetRegressor) else None
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from ..comparison.recalling import is_ours_and_fitted, task_for
-from ..comparison.task import Task
+from ..comparison.task import TableLike, Task
 from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask
 from ..table.columns import UnusedColumn, learn_column
@@ -27,18 +28,18 @@ _FEWEST_UNITS = 3
 
 
 def contrast(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: TableLike,
+    y: ArrayLike,
     input: Any,
     values: Any = None,
     by: Any = None,
     prob: float = 0.9,
     *,
-    groups: Any = None,
-    sample_weight: Any = None,
-    exposure: Any = None,
-    censored: Any = None,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Estimate the average difference in y between values of one input, with the other inputs as they are.
 
@@ -153,7 +154,7 @@ def refuse_censoring(task: Task) -> None:
 
 
 def estimate_contrast(
-    model: Any, task: Task, input: Any, values: Any = None, by: Any = None, prob: float = 0.9
+    model: BaseEstimator, task: Task, input: Any, values: Any = None, by: Any = None, prob: float = 0.9
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table, and sentences on why it may not be trusted."""
     refuse_censoring(task)

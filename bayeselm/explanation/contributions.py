@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..comparison.fitting import expected
+from ..comparison.task import TableLike
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..hidden.base import positive_integer
@@ -18,7 +20,12 @@ _MOST_CELLS = 4_000_000
 
 
 def explain(
-    model: Any, rows: Any, *, background: Any = None, output: Any = None, n_references: int = 16
+    model: BaseEstimator,
+    rows: TableLike,
+    *,
+    background: TableLike | None = None,
+    output: Any = None,
+    n_references: int = 16,
 ) -> pd.DataFrame:
     """Split each prediction into a baseline and a contribution from each input, which add up to it exactly.
 
@@ -69,13 +76,15 @@ def explain(
     return pd.DataFrame(parts[np.arange(len(parts)), :, picked], probe.frame.index, [first, *inputs])
 
 
-def explained_outputs(model: Any, parts: Array) -> Indices:
+def explained_outputs(model: BaseEstimator, parts: Array) -> Indices:
     if not hasattr(model, "classes_"):
         return np.zeros(len(parts), dtype=int)
     return np.ones(len(parts), dtype=int) if parts.shape[2] == 2 else parts.sum(axis=1).argmax(axis=1)
 
 
-def contributions(model: Any, rows: Any, background: Any = None, n_references: int = 16) -> tuple[Probe, Array]:
+def contributions(
+    model: BaseEstimator, rows: TableLike, background: TableLike | None = None, n_references: int = 16
+) -> tuple[Probe, Array]:
     """The rows as the model takes them, and their parts as (rows, baseline and inputs, outputs or classes)."""
     probe, rng = Probe.of(model, rows), np.random.default_rng(0)
     references = _references(probe, background, positive_integer("n_references", n_references), rng)
@@ -101,7 +110,7 @@ def contributions(model: Any, rows: Any, background: Any = None, n_references: i
     return probe, parts
 
 
-def _references(probe: Probe, background: Any, count: int, rng: np.random.Generator) -> pd.DataFrame:
+def _references(probe: Probe, background: TableLike | None, count: int, rng: np.random.Generator) -> pd.DataFrame:
     if background is None:
         if not isinstance(probe.model, Estimator):
             raise InputError(

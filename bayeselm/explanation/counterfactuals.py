@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..comparison.fitting import expected, fit_clone, for_every_class, unit_exposure
 from ..comparison.recalling import has_seen_some, is_ours_and_fitted
@@ -21,7 +22,7 @@ from .sides import Side
 class Counterfactuals:
     """A model, and the rows of a table that it can be judged on."""
 
-    model: Any
+    model: BaseEstimator
     task: Task
     """Of those rows alone, with the groups, weights and exposures that the model remembers."""
     positions: Indices
@@ -31,7 +32,7 @@ class Counterfactuals:
     needs_refit: bool
 
     @classmethod
-    def of(cls, model: Any, task: Task) -> "Counterfactuals":
+    def of(cls, model: BaseEstimator, task: Task) -> "Counterfactuals":
         if not is_ours_and_fitted(model):
             return cls(model, _restricted(task, task.counted), task.counted, None, True)
         if unit_exposure(model) and task.exposure is None:
@@ -88,7 +89,7 @@ def _are_same_groups(codes: Indices | None, own: Indices | None) -> bool:
     return codes is None or (own is not None and np.array_equal(codes, pd.factorize(own)[0]))
 
 
-def _has_other_classes(model: Any, task: Task) -> bool:
+def _has_other_classes(model: BaseEstimator, task: Task) -> bool:
     return task.has_classes and not set(model.classes_) <= set(task.targets.classes)  # type: ignore[union-attr]
 
 
@@ -106,6 +107,6 @@ def _observed(task: Task) -> Array:
     return task.truth() if task.exposure is None else task.truth() / task.exposure[:, None]
 
 
-def _expected(model: Any, table: pd.DataFrame, task: Task) -> Array:
+def _expected(model: BaseEstimator, table: pd.DataFrame, task: Task) -> Array:
     values = expected(model, table)
     return for_every_class(values, model, task) if task.has_classes else values

@@ -6,9 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL
+from ..comparison.task import TableLike
 from ..distributions.joint import joint_normals, latent_normals
 from ..errors import InputError
 from ..estimators.base import Estimator
@@ -51,7 +53,7 @@ class _Queries:
     curve: Callable[[Array], Array]
 
 
-def effects(model: Any, X: Any, inputs: Sequence[str] | str | None = None) -> pd.DataFrame:
+def effects(model: BaseEstimator, X: TableLike, inputs: Sequence[str] | str | None = None) -> pd.DataFrame:
     """Tabulate how the average prediction changes along each input, in the units of y.
 
     A numeric input gets its accumulated local effect: each row is moved only across the narrow range that it lies in,
@@ -199,7 +201,7 @@ def _band(probe: Probe, queries: _Queries, n_draws: int, shape: tuple[int, ...])
     return np.quantile(curves - curves.mean(axis=0), [0.5 - LEVEL / 2, 0.5 + LEVEL / 2], axis=0)
 
 
-def _possible_range(model: Any, predicted: Array) -> tuple[Any, float]:
+def _possible_range(model: BaseEstimator, predicted: Array) -> tuple[Any, float]:
     if hasattr(model, "classes_") or getattr(model, "likelihood_", None) == "logit-normal":
         return 0.0, 1.0
     if getattr(model, "likelihood_", None) == "binomial" and 0.0 <= predicted.min() <= predicted.max() <= 1.0:

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.stats.contingency import association, crosstab
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ..comparison.fitting import fit_clone, for_every_class
 from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.recalling import are_mostly_new, is_ours_and_fitted, task_for
 from ..comparison.scores import row_weights, total_and_error, with_repeats
-from ..comparison.task import Task
+from ..comparison.task import TableLike, Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, subset
@@ -30,18 +31,18 @@ _MOST_ROWS, _MOST_TEXT_COLUMNS, _FEWEST_ROWS_A_LEVEL = 2_000, 60, 5
 
 
 def importance(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: BaseEstimator,
+    X: TableLike,
+    y: ArrayLike,
     *,
     refit: bool | None = None,
     folds: Any = 5,
-    groups: Any = None,
-    time: Any = None,
-    sample_weight: Any = None,
-    exposure: Any = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     random_state: int | None = 0,
-    censored: Any = None,
+    censored: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Measure how much worse predictions of unseen rows become when each input is shuffled.
 
@@ -93,8 +94,17 @@ def importance(
     """
     if not hasattr(model, "fit") or not hasattr(model, "get_params"):
         raise InputError(f"model must be an estimator, such as ELMRegressor(); got {type(model).__name__}.")
-    by_row = {"groups": groups, "time": time, "sample_weight": sample_weight, "exposure": exposure}
-    task = task_for([model], X, y, is_classifier(model), censored, **by_row)
+    task = task_for(
+        [model],
+        X,
+        y,
+        is_classifier(model),
+        censored,
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        exposure=exposure,
+    )
     unseen = task.counted
     if refit is None and is_ours_and_fitted(model):
         entries = model._fitted.entries_of(task.table)
@@ -111,7 +121,11 @@ def importance(
 
 
 def held_out_importance(
-    fits: Sequence[tuple[Any, Indices]], task: Task, plan: FoldPlan, seed: int | None, budget: int = MOST_PREDICTIONS
+    fits: Sequence[tuple[BaseEstimator, Indices]],
+    task: Task,
+    plan: FoldPlan,
+    seed: int | None,
+    budget: int = MOST_PREDICTIONS,
 ) -> pd.DataFrame:
     """`fits` pairs each fitted model with rows that it has not seen. About `budget` rows are predicted in all."""
     rng, n_inputs = np.random.default_rng(seed), task.inputs().shape[1]
@@ -134,7 +148,7 @@ def held_out_importance(
     return table.sort_values("importance", ascending=False, kind="stable")
 
 
-def _rises(model: Any, task: Task, test: Indices, n_shuffles: int, rng: np.random.Generator) -> pd.DataFrame:
+def _rises(model: BaseEstimator, task: Task, test: Indices, n_shuffles: int, rng: np.random.Generator) -> pd.DataFrame:
     """Each row's rise in loss, with a column for each input."""
     probe, rows = Probe.of(model, task.inputs(test)), np.arange(len(test))
     used = list(probe.used.values() if isinstance(model, Estimator) else range(len(probe.columns)))

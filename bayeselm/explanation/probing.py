@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..comparison.fitting import expected
+from ..comparison.task import TableLike
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, blocks, subset
@@ -22,12 +24,12 @@ _MOST_CELLS = 2_000_000
 class Probe:
     """A fitted model, and a table with its columns in its own order."""
 
-    model: Any
+    model: BaseEstimator
     frame: pd.DataFrame
     columns: tuple[Column, ...]
 
     @classmethod
-    def of(cls, model: Any, X: Any) -> "Probe":
+    def of(cls, model: BaseEstimator, X: TableLike) -> "Probe":
         check_is_fitted(model)
         frame = as_frame(X)
         if not isinstance(model, Estimator):
@@ -68,12 +70,12 @@ def mixed(frame: pd.DataFrame, sources: Indices) -> pd.DataFrame:
     return pd.DataFrame({label: cells.array.take(sources[:, j]) for j, (label, cells) in enumerate(frame.items())})
 
 
-def expected_at(model: Any, frame: pd.DataFrame, sources: Indices) -> Array:
+def expected_at(model: BaseEstimator, frame: pd.DataFrame, sources: Indices) -> Array:
     size = max(_MOST_CELLS // frame.shape[1], 1)
     return np.concatenate([expected(model, mixed(frame, sources[rows])) for rows in blocks(len(sources), size)])
 
 
-def output_names(model: Any, n_outputs: int) -> list[Any]:
+def output_names(model: BaseEstimator, n_outputs: int) -> list[Any]:
     """The classes, or the names of the outputs."""
     if hasattr(model, "classes_"):
         return list(model.classes_)

@@ -1,7 +1,7 @@
 """The models of the 1HNBKM paper's tables, by name."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -49,7 +49,7 @@ ONE_AGAINST_REST = (
 class _TunedOnSubset(BaseEstimator):
     """Searches `model`'s settings on some of the rows, and fits the winner on all."""
 
-    def __init__(self, model: Any, n_rows: int) -> None:
+    def __init__(self, model: BaseEstimator, n_rows: int) -> None:
         self.model, self.n_rows = model, n_rows
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
@@ -71,7 +71,7 @@ class _TunedOnSubset(BaseEstimator):
         return self.fitted_.predict_proba(X)
 
 
-def paper_model(name: str, has_classes: bool, n_units: int, n_inputs: int, seed: int) -> Any:
+def paper_model(name: str, has_classes: bool, n_units: int, n_inputs: int, seed: int) -> BaseEstimator:
     layer = RandomLayer(n_units, weight_scale=1.0, bias=False, scaling="unit", random_state=seed)
     kernel_machine = models.KernelMachineClassifier if has_classes else models.KernelMachineRegressor
     if name == DEFAULT:
@@ -87,7 +87,7 @@ def paper_model(name: str, has_classes: bool, n_units: int, n_inputs: int, seed:
     return make_pipeline(StandardScaler(), _peer(name, has_classes, n_units, n_inputs, seed))
 
 
-def _peer(name: str, has_classes: bool, n_units: int, n_inputs: int, seed: int) -> Any:
+def _peer(name: str, has_classes: bool, n_units: int, n_inputs: int, seed: int) -> BaseEstimator:
     if name == "GP":
         kernel = ConstantKernel() * RBF(np.sqrt(n_inputs))
         if has_classes:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
+from ..comparison.task import TableLike
 from ..errors import InputError
 from ..hidden.context import ContextRBF
 from ..linalg.arrays import Array, subset
@@ -21,7 +23,7 @@ _GRID = 400
 
 
 @styled
-def plot_contexts(layer_or_model: Any, X: Any, y: Any, inputs: Sequence[str | int] | None = None) -> Figure:
+def plot_contexts(layer_or_model: Any, X: TableLike, y: ArrayLike, inputs: Sequence[str | int] | None = None) -> Figure:
     """Draw a fitted `ContextRBF`: its contexts over the output, and its clusters over two inputs.
 
     Ellipses lie one standard deviation from each cluster's mean, before the width factor. They are drawn in the

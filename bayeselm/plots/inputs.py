@@ -1,15 +1,16 @@
 """Which inputs matter, and how."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
+from ..comparison.task import TableLike
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
@@ -37,7 +38,7 @@ _MOST_LEVELS = 10
 
 
 @styled
-def plot_relevance(model: Estimator, X: Any = None, *, ax: Axes | None = None) -> Figure:
+def plot_relevance(model: Estimator, X: TableLike | None = None, *, ax: Axes | None = None) -> Figure:
     """Each input's learned scale or, given rows X, how far predictions move when it is shuffled.
 
     The second works for every model. Without `ax`, both are drawn where both exist. Both show what the model leans
@@ -130,7 +131,9 @@ def _draw_bars(panels: list[tuple[str, pd.Series]], ax: Axes | None) -> Figure:
     return figure
 
 
-def plot_effects(model: Estimator, X: Any, inputs: Sequence[str] | str | None = None, *, output: int = 0) -> Figure:
+def plot_effects(
+    model: Estimator, X: TableLike, inputs: Sequence[str] | str | None = None, *, output: int = 0
+) -> Figure:
     """The average prediction along each of `inputs`, the leading ones by default, as `bayeselm.effects` gives it.
 
     Bands hold the curve with probability 90%, without the noise. A classifier shows its largest classes.
@@ -198,8 +201,8 @@ def draw_effects(
     return figure
 
 
-def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Any]:
-    lines: list[Any] = []
+def _draw_effect(ax: Axes, curve: Effect, columns: Sequence[int]) -> list[Artist]:
+    lines: list[Artist] = []
     for k, column in enumerate(columns):
         centre, low, high, colour = curve.centre[:, column], curve.low[:, column], curve.high[:, column], PALETTE[k]
         if curve.scale != "levels":

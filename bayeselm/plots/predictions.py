@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
 from scipy.stats import binom
 from sklearn.base import is_classifier
 
 from ..comparison.cross_validation import score_fitted
 from ..comparison.recalling import task_for
 from ..comparison.scores import LEVEL, Scores
-from ..comparison.task import Task
+from ..comparison.task import TableLike, Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import subset
@@ -38,7 +39,7 @@ _MOST_POINTS = 600
 _MOST_CLASSES = 20
 
 
-def _task(model: Estimator, X: Any, y: Any, censored: Any, exposure: Any) -> Task:
+def _task(model: Estimator, X: TableLike, y: ArrayLike, censored: ArrayLike | None, exposure: ArrayLike | None) -> Task:
     if not isinstance(model, Estimator):
         raise InputError(f"This figure needs one of bayeselm's fitted estimators; got {type(model).__name__}.")
     table = Chunk.of(X, split_survival(y, censored)[0], exposure=exposure)
@@ -50,13 +51,21 @@ def _task(model: Estimator, X: Any, y: Any, censored: Any, exposure: Any) -> Tas
     return Task(table, model._fitted.targets, flat=False, exposure=table.extras.get("exposure"), censored=codes)
 
 
-def _scored(model: Estimator, X: Any, y: Any, censored: Any = None, exposure: Any = None) -> Scores:
+def _scored(
+    model: Estimator, X: TableLike, y: ArrayLike, censored: ArrayLike | None = None, exposure: ArrayLike | None = None
+) -> Scores:
     task = _task(model, X, y, censored, exposure)
     return score_fitted(model, task, task.table.positions)
 
 
 def plot_predictions(
-    model: Estimator, X: Any, y: Any, *, ax: Axes | None = None, censored: Any = None, exposure: Any = None
+    model: Estimator,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    ax: Axes | None = None,
+    censored: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
 ) -> Figure:
     """A regressor's 90% intervals beside the outcomes: as a band if it has one numeric input, else row by row.
 
@@ -110,7 +119,7 @@ def _draw_bounds(ax: Axes, x: np.ndarray, y: np.ndarray, censored: np.ndarray | 
 
 
 @styled
-def _draw_band(model: Any, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None, ax: Axes | None) -> Figure:
+def _draw_band(model: Estimator, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None, ax: Axes | None) -> Figure:
     figure, ax = axes_or_new(ax, 6.4, 3.4)
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 300)
     curve = model.predictive(grid[:, None])
@@ -156,7 +165,7 @@ def draw_predictions(scores: Scores, outputs: list[str], ax: Axes | None = None)
     return figure
 
 
-def plot_confusion(model: Estimator, X: Any, y: Any, *, ax: Axes | None = None) -> Figure:
+def plot_confusion(model: Estimator, X: TableLike, y: ArrayLike, *, ax: Axes | None = None) -> Figure:
     """How often each class was taken for each other, shaded by share of the true class.
 
     Parameters
@@ -215,12 +224,12 @@ def draw_confusion(scores: Scores, classes: list[Any], ax: Axes | None = None) -
 
 def plot_calibration(
     model: Estimator | Mapping[str, Estimator],
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike,
     *,
     ax: Axes | None = None,
-    censored: Any = None,
-    exposure: Any = None,
+    censored: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
 ) -> Figure:
     """Stated probabilities against how often they came true. An honest model lies on the diagonal.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
+from sklearn.base import BaseEstimator
 
 from ..comparison.scores import LEVEL
 from ..comparison.task import Task
@@ -22,7 +23,7 @@ def check_contrast(task: Task, column: Any) -> None:
     sides_of(name, task.inputs().iloc[:, position])
 
 
-def contrast_section(model: Any, task: Task, column: Any, are_rows_dependent: bool) -> Section:
+def contrast_section(model: BaseEstimator, task: Task, column: Any, are_rows_dependent: bool) -> Section:
     table, cautions = estimate_contrast(model, task, column, prob=LEVEL)
     name = table["input"].iloc[0]
     if are_rows_dependent:

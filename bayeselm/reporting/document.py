@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from ..atomic import atomic_write, check_output
@@ -18,7 +19,7 @@ from ..comparison.fitting import fitted_on, takes_censoring
 from ..comparison.folds import FoldPlan
 from ..comparison.leakage import find_leaks
 from ..comparison.ranking import are_close_to_best
-from ..comparison.task import Task
+from ..comparison.task import TableLike, Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..stages import Step, steps
@@ -80,21 +81,21 @@ class Report:
 
 def report(
     models: Any,
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike,
     path: str | PathLike[str] = "report.html",
     *,
     title: str | None = None,
     method: str = "kfold",
     folds: Any = 5,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     random_state: int | None = 0,
     progress: bool = False,
-    time: Any = None,
-    sample_weight: Any = None,
-    exposure: Any = None,
+    time: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     contrast: Any = None,
-    censored: Any = None,
+    censored: ArrayLike | None = None,
 ) -> Path:
     """Compare models on a table, and write one self-contained HTML page that recommends and explains one of them.
 
@@ -148,7 +149,7 @@ def report(
     return Path(path)
 
 
-def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
+def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) -> Report:
     named = models_by_name(models, X, y, settings.seed, settings.by_row.get("censored"))
     task = common_task(named, _without_row_names(X), y, **settings.by_row)
     if not np.ptp(task.truth(task.counted), axis=0).any():
@@ -243,7 +244,7 @@ def build_report(models: Any, X: Any, y: Any, settings: Settings) -> Report:
     return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe, has_failed)
 
 
-def _without_row_names(X: Any) -> Any:
+def _without_row_names(X: TableLike) -> TableLike:
     """A page is handed on, and an index may hold people's names. Rows are then numbered from 0."""
     frame = as_frame(X)
     return X if frame.index.dtype.kind in "iu" else frame.reset_index(drop=True)

@@ -1,9 +1,8 @@
 """The section on which inputs matter to the recommended model, and how."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..budget import Budget
 from ..comparison.comparison import Comparison
@@ -25,7 +24,9 @@ _PREDICTIONS, _PREDICTIONS_OF_A_LARGE_MODEL, _POINTS_FOR_CURVE = 25_000, 10_000,
 _FEWEST_EFFECTS, _MOST_NAMED = 3, 5
 
 
-def importance_for(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan, seed: int | None) -> Any:
+def importance_for(
+    name: str, model: BaseEstimator, comparison: Comparison, task: Task, plan: FoldPlan, seed: int | None
+) -> pd.DataFrame:
     """From the folds' own models. Without folds, or after a transformed target, one fold is fitted for the purpose."""
     run = comparison.runs.get(name)
     if run is not None and not run.transforms:
@@ -37,7 +38,7 @@ def importance_for(name: str, model: Any, comparison: Comparison, task: Task, pl
     return held_out_importance(fits, task, plan, seed, _PREDICTIONS_OF_A_LARGE_MODEL if is_large else _PREDICTIONS)
 
 
-def input_section(name: str, model: Any, table: pd.DataFrame, comparison: Comparison, task: Task) -> Section:
+def input_section(name: str, model: BaseEstimator, table: pd.DataFrame, comparison: Comparison, task: Task) -> Section:
     """`model` is fitted on all rows, and `table` is its importance."""
     helpful = list(table.index[table["importance"] > 2.0 * table["se"]])
     text = f"{_which_help(helpful, len(table))} These are associations, not causes. {parts_sentence(model)}".strip()
@@ -63,7 +64,7 @@ def _which_help(helpful: list[str], n_inputs: int) -> str:
 
 
 def _effects(
-    model: Any, ranked: list[str], n_helpful: int, comparison: Comparison, name: str, task: Task
+    model: BaseEstimator, ranked: list[str], n_helpful: int, comparison: Comparison, name: str, task: Task
 ) -> list[Picture]:
     probe, scores = Probe.of(model, task.inputs(task.counted)), comparison.scores[name]
     names = [each for each in ranked if each in probe.used][: np.clip(n_helpful, _FEWEST_EFFECTS, MOST_EFFECTS)]

@@ -1,8 +1,7 @@
 """The sections on how the recommended model predicted rows that it had not seen."""
 
-from typing import Any
-
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import as_given, quiet_repairs
@@ -129,7 +128,7 @@ def _class_section(name: str, scores: Scores, classes: list[str]) -> Section:
     return Section("Telling the classes apart", tables=[table], pictures=[picture])
 
 
-def doubted_section(model: Any, scores: Scores, task: Task) -> list[Section]:
+def doubted_section(model: BaseEstimator, scores: Scores, task: Task) -> list[Section]:
     """The training rows that the model, fitted on all of them, found hard to believe."""
     positions = np.asarray(getattr(model, "outliers_", ()), dtype=int)
     if not len(positions):

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Collection
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import keyword_for, takes_censoring, takes_exposure
@@ -59,7 +60,9 @@ _MEMBERS = {
 }
 
 
-def recommended(models: dict[str, Any], comparison: Comparison, task: Task, failed: Collection[str] = ()) -> str:
+def recommended(
+    models: dict[str, BaseEstimator], comparison: Comparison, task: Task, failed: Collection[str] = ()
+) -> str:
     """The best of the models that can be had just as they were scored, unless one as good is easier to trust.
 
     The linear baseline is preferred within one standard error, and a Bayesian model within two. One that `failed` a
@@ -81,7 +84,7 @@ def gap_between(comparison: Comparison, leader: str, follower: str) -> tuple[flo
     return first.total(first.log_density - second.log_density)
 
 
-def why_unavailable(name: str, model: Any, comparison: Comparison, task: Task) -> str:
+def why_unavailable(name: str, model: BaseEstimator, comparison: Comparison, task: Task) -> str:
     """A clause on why fitting this model would not give a model file of what was scored, or nothing."""
     if name in YARDSTICKS and not isinstance(model, Estimator):
         return "is scikit-learn's and cannot be saved as a bayeselm model"
@@ -94,7 +97,7 @@ def why_unavailable(name: str, model: Any, comparison: Comparison, task: Task) -
     return ""
 
 
-def description(model: Any) -> str:
+def description(model: BaseEstimator) -> str:
     """A noun phrase for a reader who has never heard of the model."""
     if isinstance(model, BoostedTrees):
         return "scikit-learn's gradient-boosted decision trees"
@@ -122,7 +125,7 @@ def member_description(name: str) -> str:
     return _MEMBERS.get(name, "A Bayesian model")
 
 
-def likelihood_sentence(model: Any) -> str:
+def likelihood_sentence(model: BaseEstimator) -> str:
     """What a fitted model assumes about how outcomes scatter."""
     if not isinstance(model, Bayesian):
         return ""
@@ -141,7 +144,7 @@ def likelihood_sentence(model: Any) -> str:
     return sentence
 
 
-def parts_sentence(model: Any) -> str:
+def parts_sentence(model: BaseEstimator) -> str:
     """What kinds of pattern a fitted sum of kernels found."""
     shares = model._fitted.readout.lead.part_shares if isinstance(model, Estimator) else {}
     ranked = [name for name in sorted(shares, key=shares.__getitem__, reverse=True) if shares[name] >= 0.005]
@@ -152,7 +155,7 @@ def parts_sentence(model: Any) -> str:
     return f"The pattern that {who} found is made of {found}."
 
 
-def python_recipe(model: Any, task: Task, y_holds_censoring: bool = False) -> str:
+def python_recipe(model: BaseEstimator, task: Task, y_holds_censoring: bool = False) -> str:
     """Code that fits this model as the report did, given the arguments that the report was given."""
     parts = [model, *model.get_params().values()]
     kinds = {type(part) for part in parts if type(part).__module__.startswith(("bayeselm", "sklearn"))}

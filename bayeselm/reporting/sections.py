@@ -2,11 +2,10 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
@@ -65,7 +64,7 @@ def comparison_table(table: pd.DataFrame) -> Table:
     return Table(["Model", *header], rows, starred * bool(table["score"].str.contains("residuals").any()))
 
 
-def comparison_section(comparison: Comparison, models: dict[str, Any], how: str) -> Section:
+def comparison_section(comparison: Comparison, models: dict[str, BaseEstimator], how: str) -> Section:
     table = comparison.table
     text = (
         f"{how} ELPD is the log probability that a model gave to the outcomes it had not seen, so it rewards both "
@@ -90,7 +89,7 @@ def merged_notes(table: pd.DataFrame) -> list[str]:
     return [f"{in_words(names)}: {note}" if names else note for note, names in owners.items()]
 
 
-def recipe_section(name: str, model: Any, recipe: str, is_command: bool, has_failed: bool) -> Section:
+def recipe_section(name: str, model: BaseEstimator, recipe: str, is_command: bool, has_failed: bool) -> Section:
     if is_command:
         how = "This command fits it on all rows and saves it, ready for “bayeselm predict”:"
     else:
@@ -99,7 +98,7 @@ def recipe_section(name: str, model: Any, recipe: str, is_command: bool, has_fai
     return Section(title, text=f"{likelihood_sentence(model)} {how}".strip(), code=recipe)
 
 
-def stack_sections(name: str, model: Any) -> list[Section]:
+def stack_sections(name: str, model: BaseEstimator) -> list[Section]:
     if not isinstance(model, Estimator) or len(weights := model.members_) < 2:
         return []
     text = (
@@ -112,7 +111,9 @@ def stack_sections(name: str, model: Any) -> list[Section]:
     return [Section(f"What {called(name)} is made of", text=text, tables=[table])]
 
 
-def robustness_sections(name: str, model: Any, comparison: Comparison, task: Task, plan: FoldPlan) -> list[Section]:
+def robustness_sections(
+    name: str, model: BaseEstimator, comparison: Comparison, task: Task, plan: FoldPlan
+) -> list[Section]:
     if name not in comparison.runs:
         return []
     scores = comparison.scores[name]
@@ -122,7 +123,7 @@ def robustness_sections(name: str, model: Any, comparison: Comparison, task: Tas
     ]
 
 
-def seed_verdict(model: Any, task: Task, first: Any, fold: Fold, scores: Scores) -> Verdict:
+def seed_verdict(model: BaseEstimator, task: Task, first: BaseEstimator, fold: Fold, scores: Scores) -> Verdict:
     """Refit one fold under another seed. `first` is the comparison's own fit to that fold."""
     layer = model.hidden
     if isinstance(layer, FrozenEstimator):
@@ -151,7 +152,7 @@ def _some_rows(task: Task, rows: Indices) -> Indices:
     return stratified(rows, task.truth(rows), _ROWS_FOR_SEEDS) if task.has_classes else subset(rows, _ROWS_FOR_SEEDS)
 
 
-def _means(model: Any, task: Task, scores: Scores) -> np.ndarray:
+def _means(model: BaseEstimator, task: Task, scores: Scores) -> np.ndarray:
     values = expected(model, task.inputs(scores.positions))
     if task.has_classes:
         return for_every_class(values, model, task)
@@ -170,7 +171,7 @@ def model_section(name: str, model: Estimator) -> Section:
     )
 
 
-def data_section(notes: list[str], model: Any) -> Section:
+def data_section(notes: list[str], model: BaseEstimator) -> Section:
     if not isinstance(model, Estimator):
         return Section(
             "What was done to the data", text="Nothing beyond what each model does." * (not notes), notes=notes

@@ -2,10 +2,10 @@
 
 import shlex
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..comparison.comparison import Comparison
 from ..comparison.dependence import N_REGIONS, Dependence
@@ -108,7 +108,7 @@ def failures(comparison: Comparison, task: Task, plan: FoldPlan) -> list[str]:
 
 
 def recommendation(
-    name: str, models: dict[str, Any], comparison: Comparison, task: Task, plan: FoldPlan, has_failed: bool
+    name: str, models: dict[str, BaseEstimator], comparison: Comparison, task: Task, plan: FoldPlan, has_failed: bool
 ) -> list[Verdict]:
     """The model to use and its record, and then how it stands against the others."""
     table = comparison.table
