@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from bayeselm.gp.evidence import LatentEvidence
+from bayeselm.gp.process import Process
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap, IdentityUnits, ProjectionUnits
 from bayeselm.kernels import RBF, Linear, Matern52
-from bayeselm.kernels.covariance import Part
+from bayeselm.kernels.covariance import Covariance
+from bayeselm.kernels.leaves import GivenGroups, Leaf
 from bayeselm.likelihoods import Parameter
 from bayeselm.likelihoods.observations import Observations
 from bayeselm.priors import FLAT
@@ -25,27 +27,33 @@ def random_point(prior):
     }
 
 
+def leaf(*fields, **more):
+    return Covariance.of(Leaf(*fields, **more))
+
+
+def given_groups(owners):
+    return Covariance.of(GivenGroups.beside(owners, "group"))
+
+
 def setting(n=70, d=3, has_groups=False, is_linear=False):
     """A prior, a point and some rows."""
     rng, owners = np.random.default_rng(0), np.arange(d)
     Z = rng.normal(size=(n, d))
     units = ProjectionUnits(rng.normal(size=(d, 8)), rng.normal(size=8), "sigmoid"), IdentityUnits(d)
     random, plain, steps = (HiddenMap(each, owners) for each in (*units, StepUnits.place(Z, owners, 20)))
-    parts = [
-        Part("smooth", random, Linear() if is_linear else Matern52()),
-        Part("linear", plain, Linear()),
-        Part("additive", steps, Linear()),
-    ]
+    kernel = leaf("smooth", Linear() if is_linear else Matern52(), random)
+    kernel += leaf("linear", Linear(), plain) + leaf("additive", Linear(), steps)
     if not is_linear:
-        parts.append(Part("rough", steps, RBF()))
-    measured = tuple(part.measured(Z) for part in parts)
-    prior = SumOfParts(measured, np.array([0.3]), np.asarray(0.8), True, Z[:40], has_groups)
+        kernel += leaf("rough", RBF(), steps)
+    if has_groups:
+        kernel += given_groups(owners)
+    prior = Process.of(kernel.mapped(lambda each: each.measured(Z)), np.array([0.3]), np.asarray(0.8), Z[:40])
     y = np.sin(Z[:, :1]) + 0.3 * rng.normal(size=(n, 1))
     return prior, random_point(prior), EncodedRows(Z, y, np.arange(n), groups=np.arange(n) % 7 if has_groups else None)
 
 
-def with_parts(prior, rows, *parts):
-    return replace(prior, parts=(*prior.parts, *(part.measured(rows.Z) for part in parts)))
+def with_parts(prior, rows, kernel):
+    return replace(prior, covariance=prior.covariance + kernel.mapped(lambda each: each.measured(rows.Z)))
 
 
 def evidence_of(prior, rows, likelihood, own=(), tolerance=0.02):

@@ -89,7 +89,7 @@ class Binomial(Likelihood):
         return rng.binomial(np.round(exposure).astype(np.int64), chances).astype(float)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         return pm.Binomial.dist(n=pt.cast(exposure, "int64"), logit_p=f)
 

@@ -71,7 +71,7 @@ class Categorical(ClassLikelihood):
 
     def pymc_distribution(self, f: Any, **values: Any) -> Any:
         """Through the log odds, since the probability itself rounds to 1 beyond eight deviations."""
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         below, above = (pm.logcdf(pm.Normal.dist(), side * f) for side in (1.0, -1.0))
         return pm.Bernoulli.dist(logit_p=below - above)
@@ -122,7 +122,7 @@ class Ordinal(ClassLikelihood):
         return self.tilted(self.ranks.astype(float), mean, variance, **values).log_mass
 
     def pymc_distribution(self, f: Any, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         return pm.OrderedProbit.dist(eta=f, cutpoints=pt.stack(self.cuts(**values)))
 

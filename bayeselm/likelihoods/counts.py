@@ -80,7 +80,7 @@ class Poisson(LogLink):
         return rng.poisson(self.rate(f, exposure)).astype(float)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         return pm.Poisson.dist(self.rate(f, exposure, pt))
 
@@ -131,7 +131,7 @@ class NegativeBinomial(Poisson):
         return rng.poisson(rng.gamma(shape, self.rate(f, exposure) / shape)).astype(float)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         return pm.NegativeBinomial.dist(mu=self.rate(f, exposure, pt), alpha=values["dispersion"] ** -2)
 

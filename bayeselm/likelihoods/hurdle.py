@@ -43,7 +43,7 @@ class Gamma(LogLink):
         return rng.gamma(shape, self.rate(f, exposure) / shape)
 
     def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         shape = values["dispersion"] ** -2.0
         return pm.Gamma.dist(shape, shape / self.rate(f, exposure, pt))
@@ -158,7 +158,7 @@ class Hurdle(Likelihood):
         return self.inner.shown(values, centre, spread, self._split(row)[0])
 
     def pymc_distribution(self, f: Any, **values: Any) -> Any:
-        from ..graphs.backend import pm, pt
+        from .pymc_forms import pm, pt
 
         (own, offset), shape = self._split(values, pt), values["dispersion"] ** -2.0
         chance = pt.clip(pm.math.invprobit(offset + values["occurrence"] * f[:, 1]), 1e-15, 1.0 - 1e-15)

@@ -152,7 +152,7 @@ class Interval(Measurement):
         )
 
     def pymc_log_density(self, y: Any, f: Any, math: Any, **values: Any) -> Any:
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         (middle, rounding, log_slope), (low, high) = self._bins(y, math, **values), self._edges(math, **values)
         terms = self.noise.pymc_noise(middle, f, rounding, **values) + log_slope

@@ -150,7 +150,7 @@ class Measurement(Likelihood):
         return self.noise.pymc_noise(self.warp(y, math, **values), f, 0.0, **values) + self.log_slope(y, math, **values)
 
     def pymc_log_cdf(self, y: Any, f: Any, math: Any, **values: Any) -> Any:
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         return pm.logcdf(self.noise.pymc_about(f, 0.0, **values), self.warp(y, math, **values))
 

@@ -81,12 +81,12 @@ class Noise(Measurement):
         return rng.normal(size=shape) * np.sqrt(self.variance(**values))
 
     def pymc_about(self, f: Any, added: Any, /, **values: Any) -> Any:
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         return pm.Normal.dist(f, (self.variance(**values) + added) ** 0.5)
 
     def pymc_noise(self, z: Any, f: Any, added: Any, /, **values: Any) -> Any:
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         return pm.logp(self.pymc_about(f, added, **values), z)
 
@@ -185,7 +185,7 @@ class StudentT(Noise):
         return rng.standard_t(_freedom(values), shape) * np.sqrt(self.variance(**values))
 
     def pymc_about(self, f: Any, added: Any, /, **values: Any) -> Any:
-        from ..graphs.backend import pm
+        from .pymc_forms import pm
 
         return pm.StudentT.dist(nu=_freedom(values), mu=f, sigma=(self.variance(**values) + added) ** 0.5)
 

@@ -176,7 +176,7 @@ def test_the_prior_predictive_has_the_noise_floor():
     fitted = model.fit(WAVES, y)._fitted
     readout, rows, rng = fitted.readout, fitted.training_rows(WAVES, y), np.random.default_rng(0)
     floored = replace(readout.likelihood, least_noise=abs(rows.Y.mean()))
-    readout = replace(readout, model=replace(readout.model, likelihood=floored))
+    readout = readout.with_gp(likelihood=floored)
     point = readout.point | {"amplitude": np.asarray(1e-6), "noise": np.asarray(1e-6)}
     drawn = [prior_replica(readout, point, rows, True, rng) for _ in range(30)]
     assert np.mean(drawn) == pytest.approx(norm.cdf(-1.0), abs=0.025)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from samples import each_bayesian_regressor
 
-from bayeselm.active.space import Bounds
+from bayeselm.table.rows import EncodedRows
+from bayeselm.table.support import Support
 
 
 def repeated(values, counts):
@@ -27,7 +28,8 @@ def repeated(values, counts):
     ],
 )
 def test_a_bound_is_a_pile_or_a_sign(y, bounds):
-    assert Bounds.of(y) == bounds
+    support = Support.of(EncodedRows(np.zeros((len(y), 1)), y[:, None], np.arange(len(y))))
+    assert (support.floor, support.ceiling) == bounds
 
 
 @each_bayesian_regressor

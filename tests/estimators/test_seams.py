@@ -1,5 +1,7 @@
 """Tables and settings at the edge of what the estimators expect."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sklearn
@@ -10,6 +12,7 @@ from bayeselm.gp.posterior import Posterior
 from bayeselm.gp.process import Process
 from bayeselm.hidden.units import HiddenMap, IdentityUnits
 from bayeselm.kernels.covariance import Covariance
+from bayeselm.kernels.leaves import Leaf
 from bayeselm.kernels.stationary import RBF
 from bayeselm.likelihoods.observations import Sites
 from bayeselm.table.rows import EncodedRows
@@ -41,8 +44,8 @@ def test_thirty_clear_positives_among_fifty_thousand_rows_are_found(kind):
 def test_a_ridge_too_small_to_factorise_is_raised(monkeypatch):
     monkeypatch.setattr("bayeselm.gp.posterior.JITTER", 1e-20)
     rows = EncodedRows(np.linspace(0, 1, 400)[:, None], np.linspace(0, 1, 400)[:, None], np.arange(400))
-    covariance = Covariance((Term(HiddenMap(IdentityUnits(1), np.arange(1)), RBF()),))
-    process = Process(covariance, np.zeros(1), np.ones(1), np.zeros(1))
+    covariance = Covariance.of(Leaf("main", RBF(), HiddenMap(IdentityUnits(1), np.arange(1))))
+    process = replace(Process.of(covariance, np.zeros(1), np.ones(()), rows.Z), level=np.zeros(1))
     mean, variance = Posterior.exact(process, rows, Sites(rows.Y, np.zeros((400, 1)))).moments(rows.inputs)
     np.testing.assert_allclose(mean, rows.Y, atol=1e-4)
     assert (variance > 0.0).all()

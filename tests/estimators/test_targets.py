@@ -111,7 +111,7 @@ def test_a_member_does_not_inherit_the_noise_of_a_guide_that_collapsed_on_ties(m
 
     def recorded(*arguments):
         members, doubted = propose(*arguments)
-        trials.update({each.name: each.trial for each in members})
+        trials.update({each.name: each.gp for each in members})
         return members, doubted
 
     monkeypatch.setattr(fit, "propose", recorded)

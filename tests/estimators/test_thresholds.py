@@ -13,6 +13,7 @@ from bayeselm.hidden.clustering import contexts, structure
 from bayeselm.members.boosting import grow_boosted
 from bayeselm.stack import fit, kernels
 from bayeselm.table.rows import EncodedRows
+from bayeselm.table.support import Support
 
 slow = pytest.mark.slow
 X_NEW, F_NEW = waves(400, seed=1, noise=0.0)
@@ -105,7 +106,7 @@ def test_trees_are_grown_once_there_are_rows_enough(monkeypatch, n, grown):
     monkeypatch.setattr(fit, "_trees", lambda *given: seen.append(grow(*given)) or seen[-1])
     X = np.random.default_rng(0).normal(size=(n, 2))
     model = be.KernelMachineClassifier(random_state=0).fit(X, X[:, 0] > 0)
-    assert list(seen[0][0]) == grown and model.score(X_NEW[:, :2], X_NEW[:, 0] > 0) > 0.85
+    assert list(seen[0]) == grown and model.score(X_NEW[:, :2], X_NEW[:, 0] > 0) > 0.85
 
 
 @pytest.mark.parametrize("n_groups", [4, 5])
@@ -121,7 +122,9 @@ def test_fewer_groups_than_folds(n_groups):
 def test_boosting_needs_more_units_than_folds(monkeypatch, n_units):
     lower(monkeypatch, boosting_rounds=5)
     (X, y), groups = waves(100), np.arange(100) % n_units
-    boosted = grow_boosted(EncodedRows(X, y[:, None], np.arange(100), groups=groups), are_classes=False, seed=0)
+    boosted = grow_boosted(
+        EncodedRows(X, y[:, None], np.arange(100), groups=groups), are_classes=False, support=Support(), seed=0
+    )
     if n_units == 5:
         assert boosted is None
     else:

@@ -1,20 +1,21 @@
 """The evidence and its gradient, against dense formulas and finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF, Matern
-from sums_of_parts import evidence_of
+from sums_of_parts import evidence_of, leaf
 
 from bayeselm.gp import factors
 from bayeselm.gp.posterior import Posterior
-from bayeselm.gp.process import JITTER
+from bayeselm.gp.process import JITTER, Process
 from bayeselm.gp.spectral import InterpolatedEvidence, SpectralEvidence
 from bayeselm.hidden.units import ACTIVATIONS, EllipsoidUnits, HiddenMap, IdentityUnits, ProjectionUnits, RadialUnits
 from bayeselm.kernels import Linear
-from bayeselm.kernels.covariance import Part
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.likelihoods import Gaussian
 from bayeselm.priors import flatten, unflatten
@@ -56,14 +57,14 @@ FLOOR = 0.2
 
 def papers(hidden, Z, Y, spread, point, kernel, weights=None):
     """The evidence of one part under normal noise. Only a linear one has a level."""
-    parts, centre = (Part("main", hidden, kernel, np.sqrt(2.0)),), np.zeros(Y.shape[1])
-    prior = SumOfParts(parts, centre, spread, "relevance" in point, Z, has_level=kernel.is_linear)
+    prior = Process.of(leaf("main", kernel, hidden, np.sqrt(2.0)), np.zeros(Y.shape[1]), spread, Z)
+    prior = replace(prior, level=prior.level * kernel.is_linear)
     return evidence_of(prior, EncodedRows(Z, Y, np.arange(len(Z)), weights), Gaussian(least_noise=FLOOR), ["noise"])
 
 
 def spectral(exact, point):
     """From the sums at one point."""
-    posterior = Posterior.exact(exact.prior.process(point), exact.rows, exact.observations.exact_sites(point))
+    posterior = Posterior.exact(exact.prior.at(point), exact.rows, exact.observations.exact_sites(point))
     variance = np.atleast_1d(point["noise"] ** 2 + FLOOR**2 + JITTER * point["amplitude"] ** 2)
     return SpectralEvidence(posterior.sums, variance, FLOOR, exact.prior.spread), posterior
 

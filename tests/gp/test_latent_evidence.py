@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_normal, norm, poisson
-from sums_of_parts import dense, evidence_of, random_point, setting, with_parts
+from sums_of_parts import dense, evidence_of, given_groups, leaf, random_point, setting, with_parts
 
-from bayeselm.gp import evidence as module
 from bayeselm.gp.factors import DenseFactor, FeatureFactor
 from bayeselm.gp.posterior import Posterior
-from bayeselm.gp.process import JITTER
-from bayeselm.hidden.linear import PrincipalUnits, RawUnits
+from bayeselm.gp.process import JITTER, Process
+from bayeselm.hidden.linear import ChosenInputs, PrincipalUnits, RawUnits
 from bayeselm.hidden.steps import StepUnits
 from bayeselm.hidden.units import HiddenMap
 from bayeselm.kernels import Kernel, Linear, Matern52, Parameter, Periodic
-from bayeselm.kernels.covariance import Part
+from bayeselm.kernels.covariance import Covariance
+from bayeselm.kernels.linear import Group
 from bayeselm.likelihoods import BoxCox, Gaussian, NegativeBinomial, Poisson
 from bayeselm.likelihoods.binomial import Binomial
 from bayeselm.likelihoods.classes import Categorical
@@ -101,33 +101,37 @@ class Tailed(Kernel):
 
 
 def extended(case, is_linear):
-    prior, _, rows = setting(70, has_groups=case == "within groups", is_linear=is_linear)
-    plain, owners = prior.parts[1].hidden, np.arange(3)
+    prior, _, rows = setting(70, has_groups=case in ("within groups", "products"), is_linear=is_linear)
+    plain, owners = prior.covariance.parts[1].leaves[0].hidden, np.arange(3)
     raw = RawUnits(owners, np.tile([[0.0], [1.0], [0.0], [0.0], [0.0], [1.0], [0.0]], 3), np.zeros(3), np.ones(3))
     if case == "trend":
         return replace(prior, trend=HiddenMap(StepUnits.place(rows.Z, owners, 6), owners)), rows
     if case == "two outputs":
-        prior = replace(prior, centre=np.array([0.3, -1.0]), spread=np.array([0.8, 2.0]))
+        prior = Process.of(prior.covariance, np.array([0.3, -1.0]), np.array([0.8, 2.0]), prior.reference)
         return prior, replace(rows, Y=np.hstack([rows.Y, 3.0 * np.cos(4.0 * rows.Y)]))
-    parts = {
-        "kernels": [Part("tailed", plain, Tailed()), Part("cycle", HiddenMap(raw, owners), Periodic(2.0))],
-        "layer": [
-            Part("components", HiddenMap(PrincipalUnits.of(raw, rows.Z, np.array([1.0, 0.05, 0.01])), owners), Linear())
-        ],
-        "within groups": [
-            Part("slopes", plain, Linear(), is_within_groups=True),
-            Part("curves", plain, Matern52(), is_within_groups=True),
-        ],
+    if case == "labels":
+        rows = replace(rows, Z=np.column_stack([rows.Z[:, :2].round(), rows.Z[:, 2]]))
+    random, minor = prior.covariance.main.hidden, PrincipalUnits.of(raw, rows.Z, np.array([1.0, 0.05, 0.01]))
+    tailed, cycle = leaf("tailed", Tailed(), plain), leaf("cycle", Periodic(2.0), HiddenMap(raw, owners))
+    line, curve, groups = leaf("line", Linear(), plain), leaf("curve", Matern52(), random), given_groups(owners)
+    components = leaf("components", Linear(), HiddenMap(minor, owners))
+    first, second = (leaf(f"label_{j}", Group(j), HiddenMap(ChosenInputs(owners[[j]]), owners)) for j in (0, 1))
+    kernel = {
+        "kernels": tailed + cycle,
+        "layer": components,
+        "within groups": groups * (leaf("slopes", Linear(), plain, is_centred=False) + curve),
+        "products": (tailed + line) * (cycle + components) + line * curve * groups,
+        "labels": first + first * second + first * (line + curve),
     }[case]
-    return with_parts(prior, rows, *parts), rows
+    return with_parts(prior, rows, kernel), rows
 
 
 @pytest.mark.parametrize("is_linear", [False, True])
-@pytest.mark.parametrize("case", ["kernels", "layer", "trend", "within groups", "two outputs"])
+@pytest.mark.parametrize("case", ["kernels", "layer", "trend", "within groups", "products", "labels", "two outputs"])
 def test_each_entry_of_the_gradient_and_the_dense_normal(case, is_linear):
     prior, rows = extended(case, is_linear)
     point, evidence = random_point(prior) | NOISE, evidence_of(prior, rows, Gaussian(), NOISE)
-    process, expected = prior.process(point), 0.0
+    process, expected = prior.at(point), 0.0
     for m, centred in enumerate((rows.Y - process.mean(rows.Z)).T):
         own = replace(process, amplitude=process.amplitude[[m]], level=process.level[[m]])
         noise = (0.16 + JITTER * own.amplitude**2) * np.eye(70)
@@ -155,7 +159,7 @@ def test_weight_space_gives_what_the_dense_matrix_does(monkeypatch):
         return np.r_[value, flatten(gradient, point), (J.T @ J).ravel(), leverage.ravel()]
 
     through_weights = answers(FeatureFactor)
-    monkeypatch.setattr(module.SumOfParts, "is_linear", False)
+    monkeypatch.setattr(Covariance, "is_linear", False)
     np.testing.assert_allclose(through_weights, answers(DenseFactor), rtol=1e-5, atol=1e-5)
 
 

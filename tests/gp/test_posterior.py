@@ -40,7 +40,7 @@ def conditional(K, sites, given, wanted):
 @pytest.mark.parametrize("method", ["weights", "inducing", "neighbours"])
 def test_each_solver_at_full_size_is_the_exact_one(method):
     prior, point, rows = setting(is_linear=method == "weights")
-    process, rows, new = prior.process(point), rows[:60], rows[60:].inputs
+    process, rows, new = prior.at(point), rows[:60], rows[60:].inputs
     if method == "neighbours":
         other = NeighbourPosterior(process, rows.Z, rows.positions, sites_of(rows), 60)
     elif method == "weights":
@@ -56,7 +56,7 @@ def test_each_solver_at_full_size_is_the_exact_one(method):
 def in_blocks(has_groups):
     """A posterior on 60 rows, all 70 rows, and their covariance: in full within a block, and Nyström's between."""
     prior, point, every = setting(has_groups=has_groups)
-    process, rows = prior.process(point), every[:60]
+    process, rows = prior.at(point), every[:60]
     basis = Basis.through_points(process.covariance.shared, rows.Z, 9)
     partition, blocks = Partition.of(process.covariance, rows.inputs, 20)
     posterior = Posterior(process, basis, rows.positions, sites_of(rows), None, partition, rows.inputs, blocks)
@@ -87,7 +87,7 @@ def test_held_out_rows_are_predicted_as_by_refitting_without_them(method, by_fol
         posterior, every, K = in_blocks(has_groups=True)
     else:
         prior, point, every = setting(is_linear=True)
-        process = prior.process(point)
+        process = prior.at(point)
         posterior, K = through_sums(process, Basis(process.covariance), every[:60]), dense(process, every.Z)
     folds = np.arange(60) % 7 if by_fold else np.arange(60)
     found = np.hstack(posterior.held_out(every[:60], folds if by_fold else None))
@@ -108,7 +108,7 @@ def test_rows_added_to_blocks_count_as_if_they_had_been_there(has_groups):
 @pytest.mark.parametrize("n_threads", [1, 2])
 def test_sums_that_are_whitened_at_the_end_on_threads_are_those_of_the_features(n_threads):
     prior, point, rows = setting(n=13_000)
-    process, sites = prior.process(point), sites_of(rows)
+    process, sites = prior.at(point), sites_of(rows)
     basis = Basis.through_points(process.covariance, rows.Z[:200], 60)
     with threadpool_limits(n_threads):
         sums = Sums.of(process, basis, rows.Z, sites)
@@ -124,7 +124,7 @@ def test_joint_draws_have_the_posteriors_correlation(in_chunks, monkeypatch):
         for name, value in (("MOST_EXACT_ROWS", 50), ("_ANCHORS", 40), ("_CHUNK_ROWS", 30)):
             monkeypatch.setattr(joint, name, value)
     prior, point, every = setting(160, d=2)
-    posterior, new = one_block(prior.process(point), every[:40]), Inputs(every.Z[40:])
+    posterior, new = one_block(prior.at(point), every[:40]), Inputs(every.Z[40:])
     mean, variance = posterior.moments(new)
     draws = joint.latent_normals(
         Forecast.gaussian(mean[None], variance[None], np.ones((1, 1, 1))),

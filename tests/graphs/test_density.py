@@ -1,31 +1,62 @@
-"""The priors that are written out in NumPy, against PyMC's own."""
+"""What a fit maximises is the log density of its PyMC model."""
 
 import numpy as np
 import pytest
+from samples import waves
 
+import bayeselm as be
 from bayeselm.graphs.backend import interpreted, pm
+from bayeselm.graphs.model import compiled_log_prior
+from bayeselm.priors import Parameter, Prior
 
-each_form = pytest.mark.parametrize("key", CLOSED_FORMS, ids=lambda key: key[0])
 FREE = np.array([-6.0, -1.0, 0.0, 0.4, 3.0])
 
 
-def arguments(names):
-    rng = np.random.default_rng(0)
-    return {name: rng.normal(size=5) if name == "mu" else np.exp(rng.normal(size=5)) for name in names}
+@pytest.mark.parametrize(
+    "prior",
+    [
+        Prior("Normal", mu=0.3, sigma=0.7),
+        Prior("StudentT", nu=4.0, mu=0.0, sigma=2.0),
+        Prior("LogNormal", mu=-1.0, sigma=2.0),
+        Prior("Gamma", alpha=2.5, beta=0.4),
+        Prior("HalfCauchy", beta=3.0),
+        Prior("Weibull", alpha=1.5, beta=9.0),
+    ],
+    ids=lambda prior: prior.distribution,
+)
+def test_a_prior_has_pymcs_density_and_its_slope(prior):
+    is_positive = prior.distribution not in ("Normal", "StudentT")
+    parameter = Parameter(np.ones(5), prior, is_positive)
+
+    def expected(free):
+        with interpreted():
+            distribution = getattr(pm, prior.distribution).dist(**prior.parameters)
+            return pm.logp(distribution, np.exp(free) if is_positive else free).eval()
+
+    terms, slopes = compiled_log_prior("x", parameter)(FREE, *parameter.prior_arrays("x"))
+    np.testing.assert_allclose(terms, expected(FREE), rtol=1e-6)
+    np.testing.assert_allclose(slopes, (expected(FREE + 1e-5) - expected(FREE - 1e-5)) / 2e-5, rtol=1e-5, atol=1e-6)
 
 
-@each_form
-def test_the_density_is_pymcs(key):
-    (distribution, names, is_positive), given = key, arguments(key[1])
+@pytest.mark.parametrize("priors", [None, {"length_scale": Prior("InverseGamma", alpha=3.0, beta=4.0)}])
+def test_a_default_fit_maximises_the_log_density_of_its_pymc_model(priors):
+    X, y = waves(60, noise=0.3)
+    model = be.KernelMachineRegressor(priors=priors, random_state=0).fit(X, y)
+    gp, graph = model._fitted.readout.lead.gp, model.pymc_model(X, y)
     with interpreted():
-        expected = pm.logp(getattr(pm, distribution).dist(**given), np.exp(FREE) if is_positive else FREE).eval()
-    found = [CLOSED_FORMS[key](FREE[[k]], *(given[name][[k]] for name in names))[0] for k in range(5)]
-    np.testing.assert_allclose(found, expected, rtol=1e-7)
-    assert CLOSED_FORMS[key](FREE, *given.values())[0] == pytest.approx(expected.sum())
+        log_density, slopes = graph.compile_logp(jacobian=False), graph.compile_dlogp(jacobian=False)
 
+    def values(free):
+        parts = np.split(free, np.cumsum([each.size for each in gp.point.values()])[:-1])
+        return {
+            graph.rvs_to_values[graph[name]].name: part.reshape(each.shape)
+            for (name, each), part in zip(gp.point.items(), parts, strict=True)
+        }
 
-@each_form
-def test_the_gradient_is_that_of_finite_differences(key):
-    form, given = CLOSED_FORMS[key], arguments(key[1]).values()
-    differences = [(form(FREE + step, *given)[0] - form(FREE - step, *given)[0]) / 2e-5 for step in 1e-5 * np.eye(5)]
-    np.testing.assert_allclose(form(FREE, *given)[1], differences, rtol=1e-6, atol=1e-7)
+    best, rng = gp.graph.free(), np.random.default_rng(0)
+    for free in (best, best + 0.2 * rng.normal(size=len(best))):
+        climbed = gp.graph.density(free)
+        assert log_density(values(free)) == pytest.approx(climbed.log_posterior, abs=0.02)
+        np.testing.assert_allclose(slopes(values(free)), climbed.gradient, atol=0.05)
+    # The default stops once about half a nat is left to gain.
+    assert gp.optimised(1e-3).log_posterior < log_density(values(best)) + 1.5

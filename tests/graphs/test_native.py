@@ -83,7 +83,7 @@ def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
     model = be.KernelMachineRegressor(likelihood="student-t", random_state=0).fit(X[:9], F[:9])
     readout, graph = model._fitted.readout, model.pymc_model(X[:9], F[:9], native=True)
     process = readout.posterior.process
-    assert len(readout.model.prior.parts) > 1 and "part_relevance" in graph.named_vars
+    assert len(readout.gp.prior.covariance.parts) > 1 and "part_relevance" in graph.named_vars
     centre, old = loadings(graph, readout.point)
     pm.set_data(**model.pymc_data(X_NEW), model=graph)
     new = loadings(graph, readout.point)[1]
@@ -99,7 +99,7 @@ def test_the_default_sum_of_parts_has_the_fast_covariance_at_old_and_new_rows():
 def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
     model, y = fit(case, relevance=False)
     readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
-    seen, f = readout.model.observations(readout.rows), readout.posterior.mean(readout.rows.inputs)
+    seen, f = readout.gp.observations(readout.rows), readout.posterior.mean(readout.rows.inputs)
     values = readout.point | {"f": f.squeeze()}
     terms, drawn = given(graph, [pm.logp(graph["y"], graph["targets"]), graph["y"]], values)()
     potentials = given(graph, graph.potentials, values)()
@@ -179,7 +179,7 @@ def test_the_latent_function_of_each_structure_has_the_fast_mean_and_covariance(
     model = structured(case)
     readout, graph = model._fitted.readout.lead, model.pymc_model(TABLE, F, native=True)
     process, rows = readout.posterior.process, readout.rows
-    assert any(part.is_within_groups for part in readout.model.prior.parts) == (case == "group slopes")
+    assert any(not part.is_shared for part in readout.gp.prior.covariance.weighted_parts) == (case == "group slopes")
     if process.covariance.is_linear:
         assert integrated(graph, readout.point) == pytest.approx(readout.log_evidence, abs=1e-3)
         return
@@ -326,7 +326,7 @@ def test_expectation_propagation_matches_integration_over_the_native_prior(case)
     model, y = fit(case, kernel="matern32", relevance=False)
     readout = model._fitted.readout
     centre, root = loadings(model.pymc_model(X, y, native=True), readout.point)
-    A, sites, seen = root[:24], readout.posterior.sites, readout.model.observations(readout.rows)
+    A, sites, seen = root[:24], readout.posterior.sites, readout.gp.observations(readout.rows)
     # The approximation only lends a proposal, which the weights correct.
     covariance = np.linalg.inv(np.eye(24) + A / sites.variances.T @ A.T)
     middle = covariance @ A @ ((sites.targets[:, 0] - centre) / sites.variances[:, 0])
@@ -362,3 +362,16 @@ def test_expectation_propagation_matches_nuts_on_the_native_graph():
     f = centre + drawn["posterior"]["f_whitened"].to_numpy()[0] @ A
     assert np.sqrt(np.mean((f.mean(axis=0) - mean) ** 2 / variance)) < 0.15
     np.testing.assert_allclose(f.std(axis=0), np.sqrt(variance), rtol=0.2)
+
+
+def test_the_native_graph_of_a_tree_of_kernels_has_its_covariance():
+    table, k = pd.DataFrame({"x": X[:, 0], "z": X[:, 1], "site": np.resize(list("abc"), 24)}), be.kernels
+    kernel = k.RBF(columns=["x"]) * (k.Linear(columns=["z"]) + k.Group("site")) + k.Group("site")
+    model = be.KernelMachineRegressor(6, kernel=kernel, likelihood="gaussian", random_state=0).fit(table, F)
+    gp = model._fitted.readout.gp
+    root, states = (
+        loadings(model.pymc_model(table, F, native=True), gp.point)[1],
+        gp.process.covariance.states(gp.rows.inputs),
+    )
+    expected = gp.point["amplitude"] ** 2 * gp.process.covariance.matrix(states, states) + gp.prior.level**2
+    np.testing.assert_allclose(root.T @ root, expected, atol=1e-4)

@@ -10,15 +10,15 @@ from samples import SHORT_RUN, answers, labelled, waves
 from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 from sklearn.gaussian_process.kernels import RBF
-from sums_of_parts import evidence_of
+from sums_of_parts import evidence_of, leaf
 
 import bayeselm as be
 from bayeselm.gp.evidence import LatentEvidence
+from bayeselm.gp.process import Process
 from bayeselm.graphs import sampling
 from bayeselm.graphs.graph import Graph
 from bayeselm.graphs.optimise import maximise
 from bayeselm.kernels import Linear
-from bayeselm.kernels.covariance import Part
 from bayeselm.kernels.stationary import KERNELS
 from bayeselm.likelihoods import Gaussian
 from bayeselm.members.bayesian import BayesianMember
@@ -241,8 +241,8 @@ def test_simulation_based_calibration(is_linear):
     layer = be.RandomLayer(8, random_state=0).fit(inputs)
     Z, H = layer._encoder.encode(inputs).Z, layer.transform(inputs)
     names, ranks = list(LOG_MEANS)[: 2 if is_linear else 3], []
-    part, H = Part("main", layer._map, Linear() if is_linear else KERNELS["rbf"], np.sqrt(2.0)), H - H.mean(axis=0)
-    prior = SumOfParts((part,), np.zeros(1), np.ones(()), False, Z, has_level=False)
+    kernel, H = leaf("main", Linear() if is_linear else KERNELS["rbf"], layer._map, np.sqrt(2.0)), H - H.mean(axis=0)
+    prior = replace(Process.of(kernel, np.zeros(1), np.ones(()), Z), level=np.zeros(1))
     for run in range(80):
         truth = {name: np.asarray(np.exp(rng.normal(LOG_MEANS[name], 0.5))) for name in names}
         K = H @ H.T if is_linear else RBF(truth["length_scale"])(H)
