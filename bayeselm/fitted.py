@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .budget import Budget
-from .distributions.class_link import Link
+from .distributions.class_link import Link, ProbitLink
 from .distributions.forecast import AnyForecast
 from .errors import InputError
 from .hidden.base import HiddenLayer
@@ -145,10 +145,13 @@ class Fitted:
     def has_censoring(self) -> bool:
         return self.register.rows.censored is not None and bool(self.register.rows.censored.any())
 
-    @property
-    def lead(self) -> "Fitted":
-        """With a stack's Bayesian member of greatest weight in place of the stack."""
-        return replace(self, readout=self.readout.lead)
+    def of_member(self, name: str | None) -> "Fitted":
+        """With one member in place of the stack. The stack's temperature is not that member's."""
+        if name is None:
+            return self
+        is_alone = len(self.readout.member_weights) == 1
+        link = self.link if is_alone or self.link is None else ProbitLink(np.zeros_like(self.link.offsets))
+        return replace(self, readout=self.readout.named(name), link=link)
 
     def inputs(self, encoded: Encoded, exposure: Array | None = None, groups: Indices | None = None) -> Inputs:
         return Inputs(encoded.Z, exposure, groups, encoded.gaps if encoded.gaps.any() else None, self.encoder)

@@ -20,7 +20,7 @@ Evidence = Callable[[Point], tuple[float, Point]]
 class Prior:
     """A PyMC distribution, by name, with its parameters.
 
-    Priors on `amplitude` and `noise` are in the units of y.
+    Priors on `amplitude` and `noise` are in the units of y, or of its logarithm under a named likelihood for counts.
 
     Parameters
     ----------

@@ -53,8 +53,8 @@ def test_the_improvement_of_a_stack_adds_its_curved_members_in_the_units_of_the_
     for model, weight in zip(models[1:], weights[1:], strict=True):
         draws = model.predictive(np.vstack([X[[model.predict(X).argmax()]], pool])).sample(40_000, 0, noise=False)
         expected += weight * np.maximum(draws[:, 1:] - draws[:, :1], 0.0).mean(axis=0)
-    members = tuple(each._fitted.readout for each in models)
-    stack = Stack(names=("plane", "lognormal", "gaussian"), bayesian=members, trees=(), weights=weights)
+    members = {each.likelihood_ + each.kernel_: each._fitted.readout for each in models}
+    stack = Stack(members=members, weights=weights)
     found = Improvement.over(stack, models[0]._encode(X).Z, True)(models[0]._encode(pool).Z)
     np.testing.assert_allclose(np.exp(found), expected, atol=0.05 * expected.max())
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..estimators.base import Estimator
-from ..export.inference_data import build_tree, tree_for_psis
+from ..export.inference_data import sampled_tree, tree_for_psis
 from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..fitted import Fitted
 from ..linalg.arrays import Array
@@ -37,7 +37,7 @@ class Diagnostics:
 def diagnose(model: Estimator, task: Task) -> Diagnostics:
     fitted = model._fitted
     held_out = LeaveOneOut.of(fitted, fitted.training_rows(task.inputs(), task.outcomes()))
-    tree = build_tree(fitted, held_out, task.inputs().index, weights=False)
+    tree = sampled_tree(held_out, task.inputs().index, has_weights=False)
     scores, pareto_k = leave_one_out_scores(held_out)
     log_prior = _summed(tree["log_prior"].to_dataset())
     energy = tree["sample_stats"]["energy"].to_numpy()
@@ -65,7 +65,7 @@ def _log_evidence(fitted: Fitted, log_prior: Array) -> Array:
     total = -log_prior
     for each in fitted.readout.lead.by_target:
         assert each.chains is not None
-        positive = [values for name, values in each.chains.values.items() if each.model.parameters[name].is_positive]
+        positive = [values for name, values in each.chains.values.items() if each.gp.parameters[name].is_positive]
         jacobian = sum(np.log(values).reshape(len(total), -1).sum(axis=1) for values in positive)
         total = total + each.chains.statistics["lp"].ravel() - jacobian
     return total

@@ -7,12 +7,12 @@ import arviz_stats
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from ..distributions.bins import IMPOSSIBLE, Bins
 from ..distributions.forecast import AnyForecast
 from ..export.inference_data import tree_for_psis
 from ..export.leave_one_out import LeaveOneOut
 from ..linalg.arrays import Array
-from .bins import Bins
-from .scores import IMPOSSIBLE, Scores
+from .scores import Scores
 
 _FEWEST_DRAWS = 40
 

@@ -7,8 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from .. import versions
+from ..distributions.bins import IMPOSSIBLE
 from ..linalg.arrays import Array, Indices
-from .scores import IMPOSSIBLE, Scores
+from .scores import Scores
 from .task import Task
 
 _LEAST_TELLING_GAP = 4.0

@@ -9,9 +9,9 @@ from scipy.stats import CensoredData, norm
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
 
+from ..distributions.bins import Bins
 from ..hidden.random import RandomLayer
 from ..linalg.arrays import Array, Indices, Mask, subset
-from .bins import Bins
 from .imputation import with_bounds_imputed
 from .scores import Scores
 from .task import Task

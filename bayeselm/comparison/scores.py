@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..distributions.bins import IMPOSSIBLE, Bins, Predictions
 from ..linalg.arrays import Array, Indices, Mask, priorities
 from ..table.censoring import concordance
-from .bins import Bins, Distribution
 
 LEVEL = 0.9
 """Of the intervals whose coverage is reported."""
-
-IMPOSSIBLE = float(np.log(1e-300))
-"""The least log score of a row, so that an outcome that a model ruled out leaves its total finite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +41,7 @@ class Scores:
         cls,
         positions: Indices,
         Y: Array,
-        distribution: Distribution,
+        distribution: Predictions,
         bins: Bins,
         extrapolated: Mask,
         censored: Array | None = None,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from ..distributions.bins import just_below
 from ..linalg.arrays import Array
-from .bins import just_below
 from .scores import Scores
 
 

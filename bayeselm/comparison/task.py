@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from ..distributions.bins import Bins
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
 from ..table.censoring import censoring_codes, check_censorable, split_survival
@@ -18,7 +19,6 @@ from ..table.columns import UnusedColumn, learn_column
 from ..table.dates import parse_dates
 from ..table.frames import as_pandas, column_names, group_codes, row_amounts
 from ..table.targets import ClassTargets, RealTargets, Targets, label_counts
-from .bins import Bins
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix
 """A table as a user passes it. Those of Polars and Arrow count as array-like."""

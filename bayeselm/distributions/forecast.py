@@ -12,12 +12,9 @@ from ..likelihoods.base import Likelihood
 from ..likelihoods.noise import Gaussian
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Indices, blocks
-from ..table.censoring import range_beyond
-from ..table.rows import EncodedRows
 from .quantiles import search_quantiles
 
 _BLOCK_CELLS = 20_000
-_LEAST_PROBABILITY = 1e-12
 
 
 class Distribution(Protocol):
@@ -285,12 +282,3 @@ def pooled_moments(each: Moments) -> Moments:
 def log_mean(log_values: Array) -> Array:
     """The logarithm of the mean over components."""
     return logsumexp(log_values, axis=0) - np.log(len(log_values))
-
-
-def log_scores(forecast: AnyForecast, rows: EncodedRows, step: float) -> Array:
-    """Each component's, (S, m, M). A censored row has the probability of its side, in place of a density."""
-    densities = forecast.log_densities(rows.Y)
-    if rows.censored is None:
-        return densities
-    start, end = range_beyond(forecast.cdfs, rows.Y, rows.censored, step)
-    return np.where(rows.censored == 0, densities, np.log(np.maximum(end - start, _LEAST_PROBABILITY)))

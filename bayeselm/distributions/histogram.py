@@ -59,6 +59,13 @@ class TargetCells:
     def atoms(self) -> Array:
         return self.means[self.variances == 0.0]
 
+    def blur(self, bandwidth: float) -> Array:
+        """(cells, cells): where a normal about each cell's mean falls. What falls in none stays, as do the atoms."""
+        starts, ends = (ndtr((edges - self.means[:, None]) / bandwidth) for edges in (self.lows, self.highs))
+        has_width = self.variances > 0.0
+        moves = (ends - starts) * np.outer(has_width, has_width)
+        return moves + np.diag(np.maximum(1.0 - moves.sum(axis=1), 0.0))
+
     def spread(self, piles: Sequence[float]) -> "TargetCells":
         """With each atom but the piles uniform over the values that lie nearer to it than to any other target."""
         lows, means, highs = self.lows, self.means, self.highs

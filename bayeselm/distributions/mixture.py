@@ -141,9 +141,13 @@ class Mixture:
 
     def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
         """Each draw has its own weights, or a total would take the rate of rare shocks as known."""
-        factors = rng.dirichlet(self.n_rows * self.weights, len(components)) / self.weights
-        weights = factors.T[..., None, None] * self._weights[:, None]
-        return self._drawn(components, standards, weights / weights.sum(axis=0), rng, noise)
+        weights = self.reweighted(rng.dirichlet(self.n_rows * self.weights, len(components)))
+        return self._drawn(components, standards, weights, rng, noise)
+
+    def reweighted(self, draws: Array) -> Array:
+        """From draws of an average row's weights (draws, members) to each row's, (members, draws, rows or 1, 1)."""
+        weights = (draws / self.weights).T[..., None, None] * self._weights[:, None]
+        return weights / weights.sum(axis=0)
 
     def _drawn(
         self, components: Indices, standards: list[Array], weights: Array, rng: np.random.Generator, noise: bool

@@ -241,15 +241,18 @@ class Estimator(BaseEstimator, ABC):
             return map_rows(function, X, np.empty((0, *shape), dtype), **by_row)
         return function(X, **by_row)
 
-    def to_arviz(self, X: Any = None, y: Any = None) -> Any:
+    def to_arviz(self, X: Any = None, y: Any = None, member: str | None = None) -> Any:
         """The fit as the installed ArviZ accepts it.
 
         Parameters
         ----------
         X, y : optional
             The training rows. With them the result has a leave-one-out log likelihood and predictive draws for each
-            row, and a MAP fit gets draws from a Laplace approximation. Without them it is the posterior alone, which
-            for a MAP fit is one chain of one draw.
+            row, and a fit that was not sampled gets one chain of approximate draws. Without them it is the posterior
+            alone, which for such a fit is a single draw.
+        member : str, optional
+            A name in `members_`, for that member alone. By default the terms and the predictive draws are the whole
+            stack's, and the posterior has its weights beside its leading Bayesian member's hyperparameters.
 
         Returns
         -------
@@ -257,7 +260,7 @@ class Estimator(BaseEstimator, ABC):
         """
         from ..export.inference_data import to_arviz
 
-        return to_arviz(self._fitted, X, y, getattr(self, "progress", False))
+        return to_arviz(self._fitted.of_member(member), X, y, getattr(self, "progress", False))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file of plain arrays and JSON, which `bayeselm.load` opens.

@@ -161,6 +161,7 @@ class Bayesian(Estimator):
         y: Any,
         native: bool | str = False,
         *,
+        member: str | None = None,
         sample_weight: Any = None,
         groups: Any = None,
         exposure: Any = None,
@@ -182,6 +183,8 @@ class Bayesian(Estimator):
             Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
             `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
             `f` out, as `pm.gp.Marginal` does, unless this is "latent".
+        member : str, optional
+            The name in `members_` of a Bayesian member. By default, the one of greatest weight.
         sample_weight, groups, exposure, censored : array, optional
             As in `fit`. Those of the training rows are remembered.
 
@@ -203,9 +206,9 @@ class Bayesian(Estimator):
             weights = chunk.extras.get("sample_weight", np.ones(1))
             unit = fitted.weight_unit or (float(weights.mean()) if np.ptp(weights) else None)
             rows = replace(fitted.coding, weight_unit=unit)(chunk)
-        return pymc_model(fitted.readout.lead, rows, fitted.coding.coords, native, is_training)
+        return pymc_model(fitted.of_member(member).readout.lead, rows, fitted.coding.coords, native, is_training)
 
-    def pymc_data(self, X: Any, exposure: Any = None, groups: Any = None) -> dict[str, Any]:
+    def pymc_data(self, X: Any, exposure: Any = None, groups: Any = None, member: str | None = None) -> dict[str, Any]:
         """The arguments of `pm.set_data` that move a native graph to new rows, for `sample_posterior_predictive`.
 
         Parameters
@@ -215,7 +218,9 @@ class Bayesian(Estimator):
         exposure : float or array, optional
             Needed if `fit` was given one.
         groups : array, optional
-            Rows with a label from training take that group's effects. Any other row is of a new group.
+            Rows with a label from training take that group's effects, and rows with the same new label share theirs.
+        member : str, optional
+            As given to `pymc_model`.
 
         Returns
         -------
@@ -233,7 +238,7 @@ class Bayesian(Estimator):
         rows = EncodedRows(
             Z, blank, fitted.next_position + np.arange(len(Z)), exposure=amounts, groups=self._groups(groups, len(Z))
         )
-        return new_data(fitted.readout.lead, rows, fitted.coding.coords)
+        return new_data(fitted.of_member(member).readout.lead, rows, fitted.coding.coords)
 
     def _at_map(self) -> "Bayesian":
         return clone(self).set_params(hidden=self.hidden, inference="map")

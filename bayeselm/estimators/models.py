@@ -111,8 +111,8 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
         determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
-        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
-        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+        A `Prior`, or "flat", for any of the hyperparameters, by name. It changes that prior and nothing else.
+        "flat" in place of the dict gives the paper's maximum likelihood, under its Gaussian model.
     inference : {"map", "nuts"}, default="map"
         "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
         predictions over the draws.
@@ -131,8 +131,8 @@ class BayesianELMRegressor(Regressor, BayesianLinear):
     ----------
     members_ : dict
         The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
-        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`, `pymc_model` and
-        `to_arviz` describe the Bayesian member of greatest weight.
+        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_` and `pymc_model`
+        describe the Bayesian member of greatest weight.
     likelihood_ : str or list of str
         The name of the likelihood in use; a list if several targets have different ones.
     outliers_ : ndarray of int
@@ -186,8 +186,8 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
         determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
-        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
-        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+        A `Prior`, or "flat", for any of the hyperparameters, by name. It changes that prior and nothing else.
+        "flat" in place of the dict gives the paper's maximum likelihood, under its Gaussian model.
     inference : {"map", "nuts"}, default="map"
         "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
         predictions over the draws.
@@ -209,8 +209,8 @@ class BayesianELMClassifier(Classifier, BayesianLinear):
         The labels, in the order of the columns of `predict_proba`.
     members_ : dict
         The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
-        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`, `pymc_model` and
-        `to_arviz` describe the Bayesian member of greatest weight.
+        `likelihood_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_` and `pymc_model`
+        describe the Bayesian member of greatest weight.
     likelihood_ : str
         The name of the likelihood in use.
     outliers_ : ndarray of int
@@ -256,8 +256,8 @@ class KernelMachineRegressor(Regressor, KernelMachine):
         defaults, the main members are sums of smooth, linear, additive and rough parts, and of a date's seasons.
     kernel : str, Kernel or list of them, default="auto"
         How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
-        "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
-        named in `hidden`, "auto" chooses among the first four.
+        "matern52", "matern32" and "matern12"; "linear" gives BELM. Those in `bayeselm.kernels` add and multiply, and a
+        list is a sum. With a single layer named in `hidden`, "auto" chooses among the first four.
     likelihood : str or Likelihood, default="auto"
         How y scatters about the fitted function: "gaussian", "student-t" (resists outliers), "lognormal", "box-cox" or
         "gamma" (positive amounts), "hurdle" (amounts with zeros), "logit-normal" (shares), "poisson" or
@@ -277,8 +277,8 @@ class KernelMachineRegressor(Regressor, KernelMachine):
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
         determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
-        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
-        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+        A `Prior`, or "flat", for any of the hyperparameters, by name. It changes that prior and nothing else.
+        "flat" in place of the dict gives the paper's maximum likelihood, under its Gaussian model.
     inference : {"map", "nuts"}, default="map"
         "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
         predictions over the draws.
@@ -297,8 +297,8 @@ class KernelMachineRegressor(Regressor, KernelMachine):
     ----------
     members_ : dict
         The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
-        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`,
-        `pymc_model` and `to_arviz` describe the Bayesian member of greatest weight.
+        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_` and
+        `pymc_model` describe the Bayesian member of greatest weight.
     likelihood_ : str or list of str
         The name of the likelihood in use; a list if several targets have different ones.
     outliers_ : ndarray of int
@@ -315,6 +315,8 @@ class KernelMachineRegressor(Regressor, KernelMachine):
         The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     kernel_ : str
         The kernel in use; of several parts, the first one's.
+    kernel_expression_ : str
+        The whole kernel, as a sum of products, with what each factor reads.
     approximation_ : str
         How the model is conditioned on its rows: "exact", "blocks", "neighbors" or "inducing". With "blocks", each row
         is kept exactly within a block of its neighbours, and inducing points link the blocks.
@@ -355,8 +357,8 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         defaults, the main members are sums of smooth, linear, additive and rough parts, and of a date's seasons.
     kernel : str, Kernel or list of them, default="auto"
         How alike two rows are, given their hidden states. From the smoothest to the roughest the names are "rbf",
-        "matern52", "matern32" and "matern12"; "linear" gives BELM. A list gives one part for each. With a single layer
-        named in `hidden`, "auto" chooses among the first four.
+        "matern52", "matern32" and "matern12"; "linear" gives BELM. Those in `bayeselm.kernels` add and multiply, and a
+        list is a sum. With a single layer named in `hidden`, "auto" chooses among the first four.
     likelihood : {"auto", "categorical", "ordinal", "gaussian"}, default="auto"
         "ordinal" is for classes with an order: that of an ordered pandas categorical, or of numbers. Plain text has
         none, and is refused. "gaussian" is the paper's model, a regression on the classes' indicators. "auto" is
@@ -373,8 +375,8 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         Whether to learn a scale for each input, so that useless ones are turned down (automatic relevance
         determination). "auto" does, however many inputs there are.
     priors : dict, "flat" or None, default=None
-        A `Prior`, or "flat", for any of the hyperparameters, by name. "flat" throughout gives the paper's maximum
-        likelihood. That, or a prior on "noise" or "amplitude", asks for the papers' Gaussian model.
+        A `Prior`, or "flat", for any of the hyperparameters, by name. It changes that prior and nothing else.
+        "flat" in place of the dict gives the paper's maximum likelihood, under its Gaussian model.
     inference : {"map", "nuts"}, default="map"
         "map" finds the most probable hyperparameters, which takes seconds. "nuts" samples them by MCMC, and averages
         predictions over the draws.
@@ -396,8 +398,8 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         The labels, in the order of the columns of `predict_proba`.
     members_ : dict
         The weight of each model in the stack, by name, greatest first. A single model is the only entry. On a stack,
-        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_`,
-        `pymc_model` and `to_arviz` describe the Bayesian member of greatest weight.
+        `likelihood_`, `kernel_`, `hidden_`, `hyperparameters_`, `relevance_`, `widening_`, `log_evidence_` and
+        `pymc_model` describe the Bayesian member of greatest weight.
     likelihood_ : str
         The name of the likelihood in use.
     outliers_ : ndarray of int
@@ -413,6 +415,8 @@ class KernelMachineClassifier(Classifier, KernelMachine):
         The factor on every predictive variance that allows for fitted hyperparameters, or for an approximation.
     kernel_ : str
         The kernel in use; of several parts, the first one's.
+    kernel_expression_ : str
+        The whole kernel, as a sum of products, with what each factor reads.
     approximation_ : str
         How the model is conditioned on its rows: "exact", "blocks", "neighbors" or "inducing". With "blocks", each row
         is kept exactly within a block of its neighbours, and inducing points link the blocks.

@@ -19,6 +19,7 @@ from ..table.encoding import Encoded
 from ..table.frames import row_amounts
 from ..table.partitions import is_partitioned
 from ..table.rows import Inputs
+from ..table.support import Support, by_target
 from ..table.targets import ClassTargets, RealTargets
 from .base import Estimator
 from .scoring import Scoring
@@ -155,6 +156,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         ends = self._in_blocks(
             lambda rows: readout.forecast(rows).quantiles(levels).swapaxes(0, 1), X, exposure, groups
         )
+        ends = by_target(Support.recorded, [each.support for each in readout.by_target], ends)
         return ends.reshape(-1, 2, *self._row_shape)
 
 

@@ -1,89 +1,126 @@
 """A fit as a DataTree in ArviZ's schema."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
-from ..distributions.forecast import AnyForecast
-from ..errors import InputError
+from ..errors import InputError, SamplingWarning, warn
 from ..fitted import Fitted
 from ..linalg.arrays import Array, cholesky, lower_times
+from ..members.base import LatentMember
 from ..members.bayesian import SETTLED, BayesianMember
-from ..members.per_target import merged
+from ..members.per_target import Leads, merged
+from ..members.ridge import Ridge
 from ..priors import Point
+from ..stages import stage, stages
 from ..table.frames import as_frame
 from ..table.rows import EncodedRows
-from ..table.targets import ClassTargets, class_codes, class_scores, draw_codes
+from ..table.support import Support, by_target
+from ..table.targets import ClassTargets, class_codes, class_scores
 from ..versions import to_user_format
-from .leave_one_out import LeaveOneOut, by_target
+from .draws import MOST_ROWS_TO_CHECK, N_DRAWS, Draws, draws_of, sampled_draws
+from .leave_one_out import LeaveOneOut, coverage_note, pareto_k_limit, with_own_rows
 
 _DRAWS = ("chain", "draw")
 _PRIOR_DRAWS, _PRIOR_PREDICTIVE_DRAWS = 2_000, 100
 
 Variables = dict[str, tuple[tuple[str, ...], Array]]
+Groups = dict[str, Variables]
 
 
-def to_arviz(whole: Fitted, X: Any, y: Any, progress: bool) -> Any:
+def to_arviz(fitted: Fitted, X: Any, y: Any, progress: bool) -> Any:
     if (X is None) != (y is None):
         raise InputError("to_arviz needs both X and y, or neither.")
-    fitted: Any = whole.lead
-    if len(whole.readout.member_weights) > len(fitted.readout.member_weights):
-        note = "This describes the stack's Bayesian member of greatest weight, and leaves out the others."
-        fitted = replace(fitted, readout=replace(fitted.readout, notes=(*fitted.readout.notes, note)))
     if X is None:
-        return to_user_format(build_tree(fitted))
+        return to_user_format(_without_rows(fitted))
     rows, index = fitted.training_rows(X, y), as_frame(X).index
-    if fitted.readout.chains is not None or not fitted.readout.priors:
-        return to_user_format(build_tree(fitted, LeaveOneOut.of(fitted, rows), index))
-    from .map_draws import map_draws
+    if getattr(fitted.readout.by_target[0].lead, "chains", None) is not None:
+        return to_user_format(sampled_tree(LeaveOneOut.of(fitted, rows), index))
+    with stages(progress), threadpool_limits(1 if len(rows) <= MOST_ROWS_TO_CHECK else None):
+        stage("Drawing for ArviZ", 1.0)
+        return to_user_format(_approximate_tree(fitted, rows, index))
 
-    drawn = map_draws(fitted, rows, progress)
-    tree = build_tree(drawn.held_out.fitted, drawn.held_out, index, weights=False, prior=drawn.pareto_k is not None)
+
+def _without_rows(fitted: Fitted) -> xr.DataTree:
+    if not all(isinstance(each.lead, LatentMember) for each in fitted.readout.by_target):
+        raise InputError("Trees have no posterior; pass X and y for their leave-one-out terms.")
+    model = fitted.readout.lead
+    if model.chains is not None:
+        return _tree(_posterior(fitted, model), fitted, model, "nuts", model.notes)
+    point = model.shown({name: value[None, None] for name, value in model.point.items()})
+    groups = {"posterior": _hyperparameters(model, point)}
+    return _tree(groups, fitted, model, "map" if model.priors else "least squares", model.notes)
+
+
+def sampled_tree(held_out: LeaveOneOut, index: pd.Index, has_weights: bool = True) -> xr.DataTree:
+    """`index` labels the given rows. BELM's weights can be left out, since they take a while."""
+    fitted, rows, model = held_out.fitted, held_out.rows, held_out.fitted.readout.lead
+    rng = np.random.default_rng(model.chains.seed + 1)
+    groups = _posterior(fitted, model, has_weights)
+    groups |= _data_groups(fitted, [sampled_draws(held_out, rng)], rows, model.chains.shape)
+    groups |= _prior_groups(fitted, model, rows, rng)
+    return _tree(groups, fitted, model, "nuts", [*model.notes, held_out.note], row=_row_labels(index)[rows.places])
+
+
+def _approximate_tree(fitted: Fitted, rows: EncodedRows, index: pd.Index) -> xr.DataTree:
+    rng, readout = np.random.default_rng(0), fitted.readout.given_training(rows)
+    rows = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))]
+    drawn = [draws_of(fitted, *pair, rng) for pair in with_own_rows(readout, rows)]
+    groups, model = _data_groups(fitted, drawn, rows, (1, N_DRAWS)), _as_one([each.model for each in drawn])
+    # ArviZ reads the shape of the draws off the posterior, so even trees need one.
+    groups["posterior"] = {"member_weight": (_DRAWS, np.ones((1, N_DRAWS)))}
+    if model is not None:
+        groups |= _posterior(fitted, model, has_weights=not model.priors)
+    names = list(dict.fromkeys(name for each in drawn for name in each.weights))
+    if names:
+        weights = np.transpose([[each.weights.get(name, np.zeros(N_DRAWS)) for name in names] for each in drawn])
+        groups["posterior"]["member_weight"] = _by_output((*_DRAWS, "member"), weights[None])
+    notes = [*dict.fromkeys(each.note for each in drawn), *readout.notes, coverage_note(rows, fitted)]
+    checks = [each.pareto_k for each in drawn if each.pareto_k is not None]
+    if model is not None and len(checks) == len(drawn):
+        groups |= _prior_groups(fitted, model, rows, rng)
+    inference = "trees" if model is None else "laplace" if model.priors else "least squares"
+    tree = _tree(groups, fitted, model, inference, notes, row=_row_labels(index)[rows.places], member=names)
+    if checks:
+        _report_check(tree, max(checks))
+    return tree
+
+
+def _as_one(models: Sequence[Any]) -> Any:
+    if None in models:
+        return None
+    return models[0] if len(models) == 1 else Leads(readouts=tuple(models))
+
+
+def _report_check(tree: xr.DataTree, pareto_k: float) -> None:
     for group in tree.children.values():
-        group.attrs |= {"inference": "laplace", "notes": f"{drawn.note} {group.attrs['notes']}".strip()}
-        group.attrs |= {} if drawn.pareto_k is None else {"pareto_k": drawn.pareto_k}
-    return to_user_format(tree)
+        group.attrs["pareto_k"] = pareto_k
+    if not pareto_k <= pareto_k_limit(np.inf):
+        warn(
+            "These draws are doubtful for the hyperparameters: they are a Laplace approximation with a Pareto k of "
+            f'{pareto_k:.2f}. Take az.summary as rough, or use inference="nuts". The predictive checks do not rest on '
+            "them.",
+            SamplingWarning,
+        )
 
 
-def build_tree(
-    fitted: Fitted,
-    held_out: LeaveOneOut | None = None,
-    index: pd.Index | None = None,
-    weights: bool = True,
-    prior: bool = True,
+def _tree(
+    groups: Groups, fitted: Fitted, model: Any, inference: str, notes: Iterable[str | None], **labels: Any
 ) -> xr.DataTree:
-    """`index` labels the given rows. BELM's `weights` and the `prior` can be left out, since they take a while."""
-    chains = (readout := fitted.readout.lead).chains
-    values = {name: value[None, None] for name, value in readout.point.items()} if chains is None else chains.values
-    groups = {"posterior": _hyperparameters(readout, readout.shown(values))}
-    coords: dict[str, Any] = fitted.coding.coords | readout.coords
+    coords: dict[str, Any] = fitted.coding.coords | ({} if model is None else model.coords) | labels
     if isinstance(fitted.targets, ClassTargets):
         coords["class"] = [str(label) for label in fitted.targets.classes]
-    if chains is not None and chains.statistics:
-        groups["sample_stats"] = {name: (_DRAWS, statistic) for name, statistic in chains.statistics.items()}
-        if weights and readout.kernel == "linear":
-            groups["posterior"] |= _weights(fitted)
-    notes = list(readout.notes)
-    if held_out is not None and index is not None:
-        coords["row"] = _row_labels(index)[held_out.rows.places]
-        groups |= _data_groups(held_out)
-        notes += filter(None, [held_out.note])
-        if chains is not None:
-            rng = np.random.default_rng(chains.seed + 1)
-            groups |= _prior_groups(held_out, rng) if prior else {}
-            # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
-            groups["posterior_predictive"] = {"y": _replicas(fitted, held_out.forecast, chains.shape, rng)}
     attrs = {
         "inference_library": "bayeselm",
         "inference_library_version": version("bayeselm"),
-        "inference": "nuts" if chains else "map" if readout.priors else "least squares",
-        "approximation": readout.approximation,
-        "notes": " ".join(notes),
+        "inference": inference,
+        "approximation": "exact" if model is None else model.approximation,
+        "notes": " ".join(filter(None, notes)),
     }
     return xr.DataTree.from_dict({name: _dataset(group, coords, attrs) for name, group in groups.items()})
 
@@ -108,98 +145,6 @@ def _by_output(dims: tuple[str, ...], values: Array) -> tuple[tuple[str, ...], A
     return (dims, values[..., 0]) if values.shape[-1] == 1 else ((*dims, "output"), values)
 
 
-def _weights(fitted: Fitted) -> Variables:
-    """Exact draws given each draw of the hyperparameters: each part's units in turn, which act on centred states."""
-    readout = fitted.readout.lead
-    if not all(each.gp.prior.covariance.is_linear and (each.is_whole or each.is_summed) for each in readout.by_target):
-        return {}
-    rng, found = np.random.default_rng(readout.chains.seed), []
-    for each in readout.by_target:
-        pairs = zip(*_draw_weights(each, [each.point | point for point in each.chains.points()], rng), strict=True)
-        found.append([np.reshape(part, (*each.chains.shape, *part[0].shape)) for part in pairs])
-    weights, intercept = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
-    if fitted.link is not None and not readout.likelihood.is_for_classes:
-        weights = class_scores(weights) - 1.0 / (weights.shape[-1] + 1)
-        return {
-            "weights": ((*_DRAWS, "unit", "class"), weights),
-            "intercept": ((*_DRAWS, "class"), class_scores(intercept)),
-        }
-    if weights.shape[-1] != len(fitted.targets.outputs):
-        return {"weights": ((*_DRAWS, "unit", "latent"), weights), "intercept": ((*_DRAWS, "latent"), intercept)}
-    return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
-
-
-def _draw_weights(
-    member: BayesianMember, points: Sequence[Point], rng: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """At each point, one draw of the weights on the centred states (u, L), and of the level."""
-    evidence = member.gp.evidence_within(SETTLED)
-    for point in points:
-        if member.is_summed:
-            process, drawn = member.posterior.process, member.spectral_evidence.draw_weights(point, rng)
-        else:
-            process, drawn = (posterior := member.posterior_at(point, evidence)).process, posterior.draw_weights(rng)
-        yield drawn[:-1] * process.covariance.weight_scales()[:, None], process.centre + drawn[-1]
-
-
-def _data_groups(held_out: LeaveOneOut) -> dict[str, Variables]:
-    fitted, chains = held_out.fitted, held_out.fitted.readout.lead.chains
-    is_several = fitted.link is None and held_out.rows.Y.shape[1] > 1
-    terms = held_out.log_likelihood_by_output if is_several else held_out.log_likelihood[..., None]
-    terms = terms.reshape(*(chains.shape if chains else (1, 1)), *terms.shape[1:])
-    groups: dict[str, Variables] = {"log_likelihood": {"y": _by_output((*_DRAWS, "row"), terms)}}
-    if fitted.link is None:
-        return groups | {"observed_data": {"y": _by_output(("row",), held_out.rows.Y)}}
-    probability = np.exp(fitted.log_probabilities(held_out.forecast)).mean(axis=0)
-    return groups | {
-        "observed_data": {"y": (("row",), held_out.codes)},
-        "constant_data": {"held_out_probability": (("row", "class"), probability)},
-    }
-
-
-def _prior_groups(held_out: LeaveOneOut, rng: np.random.Generator) -> dict[str, Variables]:
-    from ..graphs.model import draw_prior, log_prior
-
-    fitted, readout = held_out.fitted, held_out.fitted.readout.lead
-    assert readout.chains is not None
-    priors, log_priors, replicas = [], [], []
-    for each, rows in zip(readout.by_target, by_target(held_out.rows, len(readout.by_target)), strict=True):
-        drawn = {
-            name: draw_prior(prior, (1, _PRIOR_DRAWS, *each.point[name].shape), rng)
-            for name, prior in each.priors.items()
-        }
-        points = (each.point | {name: drawn[name][0, s] for name in drawn} for s in range(_PRIOR_PREDICTIVE_DRAWS))
-        replicas.append(np.array([prior_replica(each, point, rows, fitted.link is not None, rng) for point in points]))
-        priors.append(each.shown(drawn))
-        log_priors.append({name: log_prior(prior, each.chains.values[name]) for name, prior in each.priors.items()})
-    log_terms: Variables
-    if len(readout.by_target) > 1:
-        totals = [
-            sum(terms.reshape(*readout.chains.shape, -1).sum(axis=2) for terms in each.values()) for each in log_priors
-        ]
-        prior, log_terms = merged(priors), {"targets": ((*_DRAWS, "output"), np.stack(totals, axis=-1))}
-    else:
-        prior, log_terms = priors[0], _hyperparameters(readout, log_priors[0])
-    imagined = np.concatenate(replicas, axis=-1)[None]
-    return {
-        "prior": _hyperparameters(readout, prior),
-        "log_prior": log_terms,
-        "prior_predictive": {
-            "y": _by_output((*_DRAWS, "row"), imagined) if fitted.link is None else ((*_DRAWS, "row"), imagined)
-        },
-    }
-
-
-def _replicas(fitted: Fitted, forecast: AnyForecast, shape: tuple[int, ...], rng: np.random.Generator) -> Any:
-    if fitted.link is not None:
-        return (*_DRAWS, "row"), draw_codes(np.exp(fitted.log_probabilities(forecast)), rng).reshape(*shape, -1)
-    parts = [
-        each.draws(np.arange(each.shape[0]), rng.normal(size=each.lead.means.shape), rng) for each in forecast.forecasts
-    ]
-    draws = np.concatenate(parts, axis=-1)
-    return _by_output((*_DRAWS, "row"), draws.reshape(*shape, *draws.shape[1:]))
-
-
 def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     """The hyperparameters' draws, beside any log likelihood (S, n)."""
     chains = (readout := fitted.readout.lead).chains
@@ -210,6 +155,124 @@ def tree_for_psis(fitted: Fitted, terms: Array) -> xr.DataTree:
     return xr.DataTree.from_dict(
         {name: _dataset(group, fitted.coding.coords | readout.coords, {}) for name, group in groups.items()}
     )
+
+
+# The posterior
+
+
+def _posterior(fitted: Fitted, model: Any, has_weights: bool = True) -> Groups:
+    groups = {"posterior": _hyperparameters(model, model.shown(model.chains.values))}
+    if has_weights:
+        groups["posterior"] |= _weights(fitted, model)
+    if model.chains.statistics:
+        groups["sample_stats"] = {name: (_DRAWS, each) for name, each in model.chains.statistics.items()}
+    return groups
+
+
+def _weights(fitted: Fitted, model: Any) -> Variables:
+    """Of a linear readout, given each draw of the hyperparameters: each part's units in turn, on centred states."""
+    rng, found = np.random.default_rng(model.chains.seed), []
+    for each in model.by_target:
+        if isinstance(each, Ridge) and each.chains is not None:
+            drawn = each.draw_weights(each.chains.values["noise"].reshape(N_DRAWS, -1), rng)
+        elif each.gp.prior.covariance.is_linear and (each.is_whole or each.is_summed):
+            drawn = _draw_weights(each, rng)
+        else:
+            return {}
+        found.append([part.reshape(*each.chains.shape, *part.shape[1:]) for part in drawn])
+    weights, intercept = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+    if fitted.link is not None and model.likelihood_name == "gaussian":
+        weights = class_scores(weights) - 1.0 / (weights.shape[-1] + 1)
+        return {
+            "weights": ((*_DRAWS, "unit", "class"), weights),
+            "intercept": ((*_DRAWS, "class"), class_scores(intercept)),
+        }
+    if weights.shape[-1] != len(fitted.targets.outputs):
+        return {"weights": ((*_DRAWS, "unit", "latent"), weights), "intercept": ((*_DRAWS, "latent"), intercept)}
+    return {"weights": _by_output((*_DRAWS, "unit"), weights), "intercept": _by_output(_DRAWS, intercept)}
+
+
+def _draw_weights(member: BayesianMember, rng: np.random.Generator) -> tuple[Array, Array]:
+    """At each of its draws, one of the weights on the centred states (S, u, L), and of the level."""
+    assert member.chains is not None
+    evidence, weights, levels = member.gp.evidence_within(SETTLED), [], []
+    for point in (member.point | each for each in member.chains.points()):
+        if member.is_summed:
+            process, drawn = member.posterior.process, member.spectral_evidence.draw_weights(point, rng)
+        else:
+            process, drawn = (posterior := member.posterior_at(point, evidence)).process, posterior.draw_weights(rng)
+        weights.append(drawn[:-1] * process.covariance.weight_scales()[:, None])
+        levels.append(process.centre + drawn[-1])
+    return np.array(weights), np.array(levels)
+
+
+# The rows
+
+
+def _data_groups(fitted: Fitted, drawn: Sequence[Draws], rows: EncodedRows, shape: tuple[int, ...]) -> Groups:
+    def by_draw(values: Array) -> tuple[tuple[str, ...], Array]:
+        return _by_output((*_DRAWS, "row"), values.reshape(*shape, *values.shape[1:]))
+
+    terms, replicas = np.dstack([each.terms for each in drawn]), np.dstack([each.replicas for each in drawn])
+    observed = rows.Y if fitted.link is None else class_codes(rows.Y)[:, None]
+    groups: Groups = {
+        "log_likelihood": {"y": by_draw(_without_ties(terms))},
+        "observed_data": {"y": _by_output(("row",), _as_recorded(observed, fitted, rows))},
+        # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
+        "posterior_predictive": {"y": by_draw(_as_recorded(replicas, fitted, rows))},
+    }
+    if (probabilities := drawn[0].probabilities) is not None:
+        groups["constant_data"] = {"held_out_probability": (("row", "class"), probabilities)}
+    elif rows.censored is not None and fitted.has_censoring:
+        # ArviZ's plots of survival look for the events under the observed variable's own name.
+        sides = rows.censored[:, 0].astype(int)
+        groups["constant_data"] = {"y": (("row",), 1 - np.abs(sides)), "censored": (("row",), sides)}
+    return groups
+
+
+def _without_ties(terms: Array) -> Array:
+    """ArviZ cannot fit a tail to equal values, so a term that no draw moves is varied in its ninth decimal."""
+    offsets = np.linspace(0.0, 1e-9, len(terms))[:, None, None]
+    return np.where(np.ptp(terms, axis=0) < 1e-9, terms - offsets, terms)
+
+
+def _as_recorded(values: np.ndarray, fitted: Fitted, rows: EncodedRows) -> Array:
+    """ArviZ takes outcomes for counts only if they are integers."""
+    if fitted.link is not None:
+        return values
+    members = fitted.readout.by_target
+    values = by_target(Support.recorded, [each.support for each in members], values)
+    are_whole = all(each.support.is_whole or each.predicts_counts for each in members) and not (rows.Y % 1.0).any()
+    return np.round(np.clip(values, -(2.0**62), 2.0**62)).astype(np.int64) if are_whole else values
+
+
+# The prior
+
+
+def _prior_groups(fitted: Fitted, model: Any, rows: EncodedRows, rng: np.random.Generator) -> Groups:
+    from ..graphs.model import draw_priors, log_prior
+
+    priors, log_priors, replicas = [], [], []
+    for each, own in with_own_rows(model, rows):
+        drawn = draw_priors(each.graph(fitted.coding.coords), _PRIOR_DRAWS, rng)
+        points = (each.point | {name: drawn[name][0, s] for name in drawn} for s in range(_PRIOR_PREDICTIVE_DRAWS))
+        replicas.append(np.array([prior_replica(each, point, own, fitted.link is not None, rng) for point in points]))
+        priors.append(each.shown(drawn))
+        log_priors.append({name: log_prior(name, each.gp.parameters[name], each.chains.values[name]) for name in drawn})
+    densities: Variables
+    if len(model.by_target) > 1:
+        totals = [
+            sum(terms.reshape(*model.chains.shape, -1).sum(axis=2) for terms in each.values()) for each in log_priors
+        ]
+        prior, densities = merged(priors), {"targets": ((*_DRAWS, "output"), np.stack(totals, axis=-1))}
+    else:
+        prior, densities = priors[0], _hyperparameters(model, log_priors[0])
+    imagined = _as_recorded(np.dstack(replicas), fitted, rows)[None]
+    return {
+        "prior": _hyperparameters(model, prior),
+        "log_prior": densities,
+        "prior_predictive": {"y": _by_output((*_DRAWS, "row"), imagined)},
+    }
 
 
 def prior_replica(

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..distributions.forecast import AnyForecast, Forecast, JointForecast, log_scores
+from ..distributions.bins import Bins
+from ..distributions.forecast import AnyForecast, Distribution, Forecast, JointForecast
 from ..fitted import Fitted
 from ..likelihoods.observations import Cavities
 from ..linalg.arrays import Array
+from ..members.base import Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..priors import Point
+from ..stack.stack import Stack
 from ..table.rows import EncodedRows
 from ..table.targets import class_codes
 
@@ -19,7 +23,7 @@ _INTERPOLATION_TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
 
 
-def pareto_k_limit(n_draws: int) -> float:
+def pareto_k_limit(n_draws: float) -> float:
     """The largest k at which this many draws give a reliable estimate: ArviZ's `good_k`."""
     return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
 
@@ -31,73 +35,79 @@ class LeaveOneOut:
     forecast: AnyForecast
     """With a component for each draw, chain after chain; for a MAP fit, just one."""
     note: str | None
-    terms: Array | None = None
-    """The log likelihood, if it is known more closely than the forecast gives it."""
 
     @classmethod
     def of(cls, fitted: Fitted, rows: EncodedRows) -> "LeaveOneOut":
         """`rows` are the training rows, or their sample. Those that lack one of several targets are passed over."""
-        rows = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))]
+        rows, context = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))], "all the others"
         fitted = replace(fitted, readout=fitted.readout.given_training(rows))
-        readouts: Any = fitted.readout.by_target
         if fitted.readout.lead.chains is None:
-            return cls.on(fitted, rows, fitted.readout.leave_one_out(rows))
-        context = "all the others"
-        for each in readouts:
-            if not each.is_whole:
-                rows = rows[np.isin(rows.positions, each.rows.positions)]
-                context = context if each.is_summed else f"the {len(each.rows):,} that the sampler was given"
-        forecasts = [
-            spread_to(own, each, leave_one_out_at(each, [each.point, *each.chains.points()]))
-            for each, own in zip(readouts, by_target(rows, len(readouts)), strict=True)
-        ]
-        return cls.on(fitted, rows, forecasts[0] if len(forecasts) == 1 else JointForecast.of(forecasts), context)
-
-    @classmethod
-    def on(
-        cls, fitted: Fitted, rows: EncodedRows, forecast: AnyForecast, context: str = "all the others"
-    ) -> "LeaveOneOut":
-        note = f"Leave-one-out terms cover {len(rows):,} of the {fitted.count:,} rows, each predicted from {context}."
-        return cls(fitted, rows, forecast, note if len(rows) < fitted.count else None)
+            forecast = fitted.readout.leave_one_out(rows)
+        else:
+            for each in fitted.readout.lead.by_target:
+                if not each.is_whole:
+                    rows = rows[np.isin(rows.positions, each.rows.positions)]
+                    context = context if each.is_summed else f"the {len(each.rows):,} that the sampler was given"
+            forecasts = [_at_draws(*pair) for pair in with_own_rows(fitted.readout, rows)]
+            forecast = forecasts[0] if len(forecasts) == 1 else JointForecast.of(forecasts)
+        return cls(fitted, rows, forecast, coverage_note(rows, fitted, context))
 
     @property
     def codes(self) -> np.ndarray:
         return class_codes(self.rows.Y)
 
+    @cached_property
+    def terms(self) -> Array:
+        return log_terms(self.fitted, self.forecast, self.rows)
+
     @property
     def log_likelihood(self) -> Array:
-        """log p(yᵢ | the other rows, θ) as (S, n): of the label, or of all of a row's outputs in the units of y."""
-        if self.terms is not None:
-            return self.terms
-        if self.fitted.link is None:
-            return self._log_terms().sum(axis=2)
-        return self.fitted.log_probabilities(self.forecast)[:, np.arange(len(self.rows)), self.codes]
-
-    @property
-    def log_likelihood_by_output(self) -> Array:
-        """(S, n, M). Terms that follow the draws only to first order share that change among the outputs."""
-        own = self._log_terms()
-        return own + (self.log_likelihood - own.sum(axis=2))[..., None] / own.shape[2]
-
-    def _log_terms(self) -> Array:
-        return log_scores(self.forecast, self.rows, self.fitted.readout.support.step)
+        """(S, n): of all of a row's outputs together."""
+        return self.terms.sum(axis=2)
 
 
-def by_target(rows: EncodedRows, count: int) -> list[EncodedRows]:
-    """The rows of each of the targets that were fitted apart."""
-    return [rows] if count == 1 else [rows.of_output(m) for m in range(count)]
+def coverage_note(rows: EncodedRows, fitted: Fitted, context: str = "all the others") -> str | None:
+    if len(rows) >= fitted.count:
+        return None
+    return f"Leave-one-out terms cover {len(rows):,} of the {fitted.count:,} rows, each predicted from {context}."
 
 
-def spread_to(rows: EncodedRows, readout: BayesianMember, drawn: Forecast) -> Forecast:
-    """The forecast of `rows` at each draw, from that of the graph's rows at the best point and then at each draw.
+def log_terms(fitted: Fitted, forecast: AnyForecast, rows: EncodedRows) -> Array:
+    """(S, n, M): each outcome's log probability. The targets alone decide its measure, so models can be compared."""
+    if fitted.link is None:
+        return Bins.of_rows(rows).log_scores(forecast, rows)
+    return of_labels(fitted.log_probabilities(forecast), rows)
 
-    Any other row has the fit's own forecast, with the average change in the noise and in the latent variance.
+
+def of_labels(log_probabilities: Array, rows: EncodedRows) -> Array:
+    """From (S, n, classes) to (S, n, 1)."""
+    return log_probabilities[:, np.arange(len(rows)), class_codes(rows.Y), None]
+
+
+def with_own_rows(readout: Member, rows: EncodedRows) -> list[tuple[Any, EncodedRows]]:
+    """Each of the members that were fitted apart, with its target's rows."""
+    if len(readout.by_target) == 1:
+        return [(readout, rows)]
+    return [(each, rows.of_output(m)) for m, each in enumerate(readout.by_target)]
+
+
+def _at_draws(readout: BayesianMember | Stack, rows: EncodedRows) -> Distribution:
+    """A sampled model is a stack only of itself and its shocks."""
+    member = readout.lead
+    assert member.chains is not None
+    forecast = leave_one_out_at(member, member.chains.points(), rows)
+    return readout.mixed([forecast], rows) if isinstance(readout, Stack) else forecast
+
+
+def leave_one_out_at(member: BayesianMember, points: Sequence[Point], rows: EncodedRows) -> Forecast:
+    """With a component for each point.
+
+    A row outside the graph has the fit's own forecast, with the average change in the noise and the latent variance.
     """
-    known = readout.rows
+    known, drawn = member.rows, _of_graph_rows(member, [member.point, *points])
     if np.isin(rows.positions, known.positions).all():
         return drawn.take(np.searchsorted(known.positions, rows.positions)).components(slice(1, None))
-    # The draws take the place of the widening, unless that also allows for an approximation.
-    best = (replace(readout, widening=np.ones(1)) if readout.approximation == "exact" else readout).leave_one_out(rows)
+    best = member.leave_one_out(rows)
     places = np.flatnonzero(np.isin(rows.positions, known.positions))
     sources = np.searchsorted(known.positions, rows.positions[places])
 
@@ -114,15 +124,14 @@ def spread_to(rows: EncodedRows, readout: BayesianMember, drawn: Forecast) -> Fo
     return Forecast(changed(best.means, drawn.means, False), variances, best.likelihood, values)
 
 
-def leave_one_out_at(member: BayesianMember, points: Sequence[Point]) -> Forecast:
-    """The graph's rows, each from the others, with a component for each point."""
+def _of_graph_rows(member: BayesianMember, points: Sequence[Point]) -> Forecast:
     points, rows = [member.point | each for each in points], member.rows
     evidence = member.gp.evidence_within(SETTLED)
 
     def pooled(points: Sequence[Point], found: Iterable[Cavities]) -> Forecast:
         data, weights = evidence.observations.data, evidence.observations.weights
         pairs = zip(points, found, strict=True)
-        return Forecast.pooled([member.component(*pair, data, weights, np.ones(1)) for pair in pairs])
+        return Forecast.pooled([member.component(*pair, data, weights, member.widening) for pair in pairs])
 
     if member.is_summed:
         process, weights = member.posterior.process, np.ones((len(rows), 1)) if rows.weights is None else rows.weights

@@ -11,6 +11,7 @@ from ..gp.basis import Sums
 from ..gp.gp import Coords
 from ..graphs.backend import pm
 from ..graphs.model import add_priors, fast_model
+from ..linalg.arrays import Indices
 from ..members.bayesian import BayesianMember
 from ..stack.proposals import ImpossibleTarget, require_possible
 from ..table.rows import EncodedRows
@@ -32,6 +33,8 @@ def pymc_model(readout: Any, rows: EncodedRows, coords: Coords, native: bool | s
 
 
 def _named(readout: Any, coords: Coords) -> Iterator[tuple[str, BayesianMember]]:
+    if not all(isinstance(each, BayesianMember) for each in readout.by_target):
+        raise InputError("Trees have no PyMC graph; name a Bayesian member.")
     if len(readout.by_target) == 1:
         yield "", readout
         return
@@ -109,18 +112,23 @@ def _values(
     by_row = {"precisions": observations.weights, "exposure": rows.exposure, "censored": rows.censored}
     values |= {name: each[:, 0] for name, each in by_row.items() if each is not None}
     if readout.rows.groups is not None:
-        labels = np.unique(readout.rows.groups)
-        given = np.full(len(rows), -1) if rows.groups is None else rows.groups
-        values["groups"] = np.where(np.isin(given, labels), np.searchsorted(labels, given), -1)
-    if _can_be_marginal(readout):
-        values["is_new"] = np.array(int(is_new))
-    return values
+        values["groups"] = _group_codes(rows, np.unique(readout.rows.groups))
+    return values | {"new_rows": natively.new_rows(len(rows) * is_new)}
+
+
+def _group_codes(rows: EncodedRows, known: Indices) -> Indices:
+    """A known group's place, or else a negative number for each new one."""
+    if rows.groups is None:
+        return -1 - np.arange(len(rows))
+    new_codes = -1 - np.unique(rows.groups, return_inverse=True)[1]
+    return np.where(np.isin(rows.groups, known), np.searchsorted(known, rows.groups), new_codes)
 
 
 def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[str, Any]]:
     """The arguments of `pm.set_data` that move a native graph to uncensored rows of average weight."""
     data: dict[str, Any] = {}
-    labels = {}
+    labels: dict[str, Indices] = {}
+    context = pm.Model.get_context(error_if_none=False)
     for m, (name, member) in enumerate(_named(readout, coords)):
         own, prefix = (replace(rows, Y=rows.Y[:, m : m + 1]), f"{name}::") if name else (rows, "")
         weights, censored = (
@@ -130,6 +138,8 @@ def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[
         values = _values(
             member, replace(own, weights=weights, censored=censored), _precisions(member, own), is_new=True
         )
+        # In a named model, PyMC finds the data's dimensions only by their full names.
+        prefix = f"{context.prefix}::{prefix}" if context is not None and context.prefix else prefix
         data |= {prefix + key: value for key, value in values.items()}
-        labels[f"{prefix}row"] = rows.positions
+        labels |= {f"{prefix}row": rows.positions, f"{prefix}new_row": np.arange(len(values["new_rows"]))}
     return {"new_data": data, "coords": labels}

@@ -21,7 +21,7 @@ class Chains:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values["amplitude"].shape[:2]
+        return next(iter(self.values.values())).shape[:2]
 
     def points(self, most: int | None = None) -> list[Point]:
         """The draws, chain after chain, thinned evenly to at most `most`."""

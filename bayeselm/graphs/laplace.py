@@ -1,27 +1,17 @@
-"""A Gaussian approximation to the posterior of a graph's hyperparameters, and draws that correct it.
-
-The curvature at the MAP alone is not enough. The evidence has curved ridges, and draws that fall off them lower a
-leave-one-out score by tens of nats.
-"""
+"""A Gaussian approximation to the posterior of a graph's hyperparameters, and a check of it."""
 
 from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy import linalg
-from scipy.special import softmax
 
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, row_norms
 from .graph import Graph
 
 _MOST_DIRECTIONS, _DIRECTIONS_IN_ALL = 64, 100
 _LONGEST_MOVE = 3.0
 """Of the centre in one round, in standard deviations."""
-_TURN, _MOST_LEAPS, _ACCEPTANCE = 1.4, 6, 0.8
-"""A move is about a quarter turn round a standard normal, after which a draw has forgotten its start."""
-_MOST_COPIES = 5.0
-"""Times a proposal's even share. ArviZ cannot fit a tail that is full of equal draws."""
-_FEWEST_PROPOSALS = 120
 
 
 class Curvature(NamedTuple):
@@ -80,40 +70,9 @@ def _shortened(move: Array) -> Array:
     return move * _LONGEST_MOVE / max(float(linalg.norm(move)), _LONGEST_MOVE)
 
 
-def corrected_draws(
-    graph: Graph, guess: Curvature, shape: tuple[int, int], rng: np.random.Generator
-) -> tuple[Array, float]:
-    """Draws (chain, draw, coordinate), and the Pareto k of the Gaussian as a proposal.
-
-    Proposals are resampled by their Pareto-smoothed importance weights. Each pick then takes one Hamiltonian move,
-    which parts the copies and removes most of the error that the weights leave. No two chains share a proposal.
-    """
-    n_chains, n_draws = shape
-    standard = rng.normal(size=(n_chains * max(n_draws // 3, _FEWEST_PROPOSALS // n_chains), len(guess.mode)))
-    proposals = [_state(graph, free) for free in guess.mode + standard @ guess.root.T]
-    ratios = np.array([each.log_density for each in proposals]) + 0.5 * (standard**2).sum(axis=1)
+def pareto_k(graph: Graph, guess: Curvature, standard: Array) -> float:
+    """Of the importance ratios at these standard normal draws. Above 0.7 the Gaussian misses much of the posterior."""
+    log_densities = np.array([_state(graph, free).log_density for free in guess.mode + standard @ guess.root.T])
+    ratios = log_densities + 0.5 * row_norms(standard)
     # ArviZ smooths minus what it is given, as leave-one-out needs.
-    log_weights, pareto_k = array_stats.psislw(-np.maximum(ratios - ratios.max(), -700.0))
-    chains, leap = [], min(1.2 / len(guess.mode) ** 0.25, 0.7)
-    for own in np.split(np.arange(len(proposals)), n_chains):
-        shares = np.minimum(softmax(log_weights[own]), _MOST_COPIES / len(own))
-        # What the cap takes off is shared evenly.
-        shares += (1.0 - shares.sum()) / len(own)
-        for pick in own[np.searchsorted(shares.cumsum()[:-1], (rng.random() + rng.permutation(n_draws)) / n_draws)]:
-            moved, chance = _moved(graph, guess.root, proposals[pick], leap, rng)
-            leap = min(leap * np.exp(0.1 * (chance - _ACCEPTANCE)), 0.7)
-            chains.append(moved)
-    return np.reshape(chains, (*shape, -1)), float(pareto_k)
-
-
-def _moved(graph: Graph, root: Array, start: _State, leap: float, rng: np.random.Generator) -> tuple[Array, float]:
-    """One step of Hamiltonian Monte Carlo, which leaves the posterior as it is; and its chance of being accepted."""
-    first = rng.normal(size=len(root))
-    state, momentum = start, first
-    for _ in range(min(round(_TURN / leap), _MOST_LEAPS)):
-        momentum = momentum + 0.5 * leap * root.T @ state.gradient
-        state = _state(graph, state.free + leap * root @ momentum)
-        momentum = momentum + 0.5 * leap * root.T @ state.gradient
-    gain = state.log_density - start.log_density - 0.5 * (momentum @ momentum - first @ first)
-    chance = float(np.exp(np.minimum(gain, 0.0))) if np.isfinite(state.log_density) else 0.0
-    return state.free if rng.random() < chance else start.free, chance
+    return float(array_stats.psislw(-np.maximum(ratios - ratios.max(), -700.0))[1])

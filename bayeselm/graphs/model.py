@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..linalg.arrays import Array
-from ..priors import Evidence, Parameter, Point, Prior
+from ..priors import Evidence, Parameter, Point
 from .backend import Apply, Op, interpreted, numpy_function, pm, pt, pytensor
 from .graph import Graph, evaluated
 
@@ -46,7 +46,7 @@ def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> 
     accepted = [
         each.name
         for each in signature(distribution.dist).parameters.values()
-        if each.kind is each.POSITIONAL_OR_KEYWORD
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     ]
     if unknown := [key for key in prior.parameters if key not in accepted]:
         raise InputError(
@@ -100,15 +100,18 @@ def fast_model(graph: Graph, enclosing: Any = None) -> pm.Model:
     return model
 
 
-def _distribution(prior: Prior, shape: tuple[int, ...]) -> object:
-    return getattr(pm, prior.distribution).dist(**prior.parameters, shape=shape)
-
-
-def draw_prior(prior: Prior, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+def draw_priors(graph: Graph, n_draws: int, rng: np.random.Generator) -> Point:
+    """Each as (1, draws, ...)."""
     with interpreted():
-        return pm.draw(_distribution(prior, shape), random_seed=int(rng.integers(2**31)))
+        variables = [
+            getattr(pm, prior.distribution).dist(**prior.parameters, shape=(1, n_draws, *graph.point[name].shape))
+            for name, prior in graph.priors.items()
+        ]
+        return dict(zip(graph.priors, pm.draw(variables, random_seed=int(rng.integers(2**31))), strict=True))
 
 
-def log_prior(prior: Prior, values: Array) -> Array:
-    with interpreted():
-        return pm.draw(pm.logp(_distribution(prior, values.shape), values))
+def log_prior(name: str, parameter: Parameter, draws: Array) -> Array:
+    """Of each entry of each draw."""
+    free = np.log(draws) if parameter.is_positive else draws
+    arguments = (np.broadcast_to(each, draws.shape).ravel() for each in parameter.prior_arrays(name))
+    return compiled_log_prior(name, parameter)(free.ravel(), *arguments)[0].reshape(draws.shape)

@@ -272,7 +272,7 @@ def _warn_if_matched_by_position(encoder: TableEncoder, table: pd.DataFrame) -> 
     if encoder.named != is_named(table) and table.shape[1] > 1:
         warn(
             "pm.Data drops the names of columns, so they were matched by position. To match them by name, give it "
-            'dims=(None, "column"), and the model coords={"column": list(X)}.',
+            'dims=("row", "column"), and the model coords={"column": list(X)}.',
             DataWarning,
         )
 

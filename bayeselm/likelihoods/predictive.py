@@ -1,6 +1,6 @@
 """The predictive distributions that estimators return."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from ..distributions.joint import JointCovariance, joint_normals, latent_normals
 from ..errors import InputError
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Indices, Mask, blocks
-from ..table.support import Support
+from ..table.support import Support, by_target
 from ..table.targets import draw_codes
 
 __all__ = ["ClassPredictive", "Predictive"]
@@ -87,13 +87,6 @@ class Predictive(_Distribution):
             )
         return values.reshape(shape) if values.ndim else values
 
-    def _by_target(self, method: Callable[[Support, Array], Array], values: Array) -> Array:
-        """A method of each target's support, on its own values, which lie along the last axis."""
-        if len(self._supports) == 1:
-            return method(self._supports[0], values)
-        columns = np.moveaxis(values + np.zeros(self._forecast.shape[1:]), -1, 0)
-        return np.stack([method(*pair) for pair in zip(self._supports, columns, strict=True)], axis=-1)
-
     def _unrounded(self) -> "Predictive":
         """The distribution of the values before they are rounded."""
         return replace(self, _supports=[Support()])
@@ -132,7 +125,9 @@ class Predictive(_Distribution):
         if not ((levels > 0.0) & (levels < 1.0)).all():
             raise InputError(f"q must lie between 0 and 1, such as 0.95; got {q!r}.")
         found = self._forecast.quantiles(levels.ravel()) if levels.size else levels
-        return self._shaped(found.reshape(*levels.shape, *self._forecast.shape[1:]))
+        return self._shaped(
+            by_target(Support.recorded, self._supports, found.reshape(*levels.shape, *self._forecast.shape[1:]))
+        )
 
     def interval(self, prob: float = 0.9) -> tuple[Array, Array]:
         """The central interval that holds a new observation with probability `prob`; for counts, at least that.
@@ -181,7 +176,11 @@ class Predictive(_Distribution):
         if self._forecast.shape[1:] == (1, 1) and np.ndim(y) == 1 and np.size(y) > 1:
             return np.concatenate([self.cdf(each) for each in np.asarray(y)])
         values = self._targets(y)
-        return self._shaped(self._forecast.cdfs(self._by_target(Support.top, values)).mean(axis=0))
+        return self._shaped(
+            self._forecast.cdfs(
+                by_target(Support.top, self._supports, values + np.zeros(self._forecast.shape[1:]))
+            ).mean(axis=0)
+        )
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
         """Random draws of the observations, stacked on a new first axis.
@@ -209,7 +208,8 @@ class Predictive(_Distribution):
                 draws.append(forecast.joint_draws(components, standards, rng, noise))
             else:
                 draws.append(forecast.draws(components, latent_normals(forecast, components, rng), rng, noise))
-        return self._shaped(np.concatenate(draws, axis=-1))
+        drawn = np.concatenate(draws, axis=-1)
+        return self._shaped(by_target(Support.recorded, self._supports, drawn) if noise else drawn)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

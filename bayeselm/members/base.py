@@ -8,10 +8,12 @@ import numpy as np
 
 from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
+from ..errors import InputError
 from ..graphs.chains import Chains
 from ..linalg.arrays import Array, Cached, Indices, Mask
 from ..priors import Point, Prior
 from ..table.encoding import TableEncoder
+from ..table.frames import listing
 from ..table.rows import EncodedRows, Inputs
 from ..table.support import Support
 from . import unknowns
@@ -50,8 +52,20 @@ class Member(Cached):
     def member_weights(self) -> dict[str, float]:
         raise NotImplementedError
 
+    def named(self, name: str) -> "Member":
+        """One of those in `member_weights`."""
+        if name not in self.member_weights:
+            raise InputError(
+                f"This is a single model, whose only member is {listing(list(self.member_weights))}; got {name!r}."
+            )
+        return self
+
     @property
     def takes_exposure(self) -> bool:
+        return False
+
+    @property
+    def predicts_counts(self) -> bool:
         return False
 
     def forecast(self, rows: Inputs) -> Any:

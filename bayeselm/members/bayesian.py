@@ -105,6 +105,10 @@ class BayesianMember(LatentMember):
         return self.rows.exposure is not None
 
     @property
+    def predicts_counts(self) -> bool:
+        return self.likelihood.is_discrete
+
+    @property
     def left_out(self) -> Indices:
         return np.setdiff1d(self.outliers, self.posterior.positions)
 

@@ -20,6 +20,8 @@ from ..table.targets import class_codes
 from .trees import TreeEnsemble, Trees, Votes, held_out_units, row_weights
 
 _LEAST_VOTE, _TARGET_CELLS, _MOST_INPUTS_A_SPLIT = 0.01, 64, 32
+_BANDWIDTH = 0.4
+"""Of the density's smoothing, in median absolute errors of the rows that are held out."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,6 +38,8 @@ class Forest(TreeEnsemble):
     cells: TargetCells | None = None
     power: float = 1.0
     """On the votes for classes."""
+    blur: Array | None = None
+    """(cells, cells): the share of each cell's probability that goes to each of the others."""
 
     @cached_property
     def _shares(self) -> Any:
@@ -64,7 +68,7 @@ class Forest(TreeEnsemble):
     def from_values(self, values: Array, Z: Array) -> Any:
         if self.cells is None:
             return Votes(log_softmax(self.power * np.log(values + _LEAST_VOTE), axis=-1))
-        return Histogram(self.cells, values)
+        return Histogram(self.cells, values if self.blur is None else values @ self.blur)
 
 
 def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> Forest:
@@ -121,7 +125,7 @@ def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> Forest:
         in_bag=np.packbits(np.transpose(bags), axis=1),
         cells=cells,
     )
-    return _with_power(forest, rows.at_most(Budget.tree_calibration_rows)) if are_classes else forest
+    return (_with_power if are_classes else _with_blur)(forest, rows.at_most(Budget.tree_calibration_rows))
 
 
 def _with_power(forest: Forest, rows: EncodedRows) -> Forest:
@@ -137,3 +141,11 @@ def _with_power(forest: Forest, rows: EncodedRows) -> Forest:
         return 2.0 * log_power**2 - weights @ found.log_probabilities[places]
 
     return replace(forest, power=float(np.exp(minimize_scalar(loss, bounds=(-1.5, 2.0)).x)))
+
+
+def _with_blur(forest: Forest, rows: EncodedRows) -> Forest:
+    """A row's few neighbours leave its density rough, and far too high at the training targets themselves."""
+    assert forest.cells is not None
+    errors = forest.leave_one_out(rows).mean() - rows.Y
+    bandwidth = _BANDWIDTH * float(np.median(np.abs(errors)))
+    return replace(forest, blur=forest.cells.blur(bandwidth) if bandwidth else None)

@@ -61,6 +61,9 @@ class PerTarget(Member):
             totals.update(each.member_weights)
         return {name: total / len(self.readouts) for name, total in totals.most_common()}
 
+    def named(self, name: str) -> Member:
+        return replace(self, readouts=tuple(each.named(name) for each in self.readouts))
+
     @property
     def takes_exposure(self) -> bool:
         return self.readouts[0].takes_exposure

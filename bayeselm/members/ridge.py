@@ -101,6 +101,13 @@ class Ridge(LatentMember):
         noise = self.noise_variance / (np.ones((1, 1)) if rows.weights is None else rows.weights)
         return Forecast.gaussian((rows.Y - residuals)[None], np.zeros((1, len(rows), len(self.ridge))), noise[None])
 
+    def draw_weights(self, noise: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Given draws of the noise (S, outputs or 1): those of the weights on the centred states, and of the level."""
+        standard = rng.normal(size=(len(noise), self.spectrum.basis.shape[1], self._weights.shape[1]))
+        scatter = self.spectrum.basis @ (standard * np.sqrt(self.spectrum.damping(self.ridge)) * noise[:, None])
+        shifts = noise * rng.normal(size=(len(noise), self._weights.shape[1])) / np.sqrt(self.spectrum.count)
+        return self._weights + scatter, self.spectrum.target_origin + shifts
+
     def with_doubt(self) -> Self:
         return replace(self, has_leverage=True)
 

@@ -16,6 +16,7 @@ from ..estimators.families import Bayesian, KernelMachine
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
+from ..members.bayesian import BayesianMember
 from .blocks import in_words
 
 _FEATURES: dict[type, str] = {
@@ -139,7 +140,7 @@ def likelihood_sentence(model: BaseEstimator) -> str:
     readout = model._fitted.readout.lead
     if name != "student-t" and "degrees_of_freedom" in model.hyperparameters_:
         sentence += " It expects a few large errors, and does not let them drag the fit."
-    if getattr(readout, "noise", None) is not None:
+    if isinstance(readout, BayesianMember) and readout.gp.noise is not None:
         sentence += " It also learned which rows are noisier than others."
     return sentence
 

@@ -123,7 +123,7 @@ def _most_forgiving(training: Training, plan: Plan) -> tuple[Candidate, EncodedR
 def _loss_on_pilot(candidates: list[Candidate], training: Training) -> Loss:
     rows = max((each.gp.rows for each in candidates), key=len)
     forecasts = [each.on_pilot().within(training.support).held_out(rows) for each in candidates]
-    return stacking_loss(forecasts, rows, training)
+    return stacking_loss(forecasts, rows, training.are_classes)
 
 
 def _held_out_rows(training: Training, plan: Plan, members: Iterable[BayesianMember]) -> EncodedRows:

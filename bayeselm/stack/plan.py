@@ -32,7 +32,7 @@ class Plan:
     """Whether it is BELM, whose default has only linear parts and no trees."""
     likelihood: str | Likelihood
     is_papers: bool
-    """Whether it is one of the papers' Gaussian models, which have priors of their own."""
+    """Whether it names the papers' Gaussian model, whose noise has one width and whose targets share a kernel."""
     varying_noise: bool | None
     """None if the rows decide."""
     learns_relevance: bool

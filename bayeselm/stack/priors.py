@@ -41,7 +41,7 @@ def new_gp(kernel: Covariance, likelihood: Likelihood, rows: EncodedRows, traini
     inputs_a_row = len(training.encoder.used) / len(rows)
     # Where inputs outnumber rows, few can be told from the rest.
     pooling = float(np.sqrt(1.0 + inputs_a_row)) if plan.learns_relevance else None
-    if plan.is_papers and (training.are_classes or len(kernel.parts) == 1):
+    if likelihood.is_gaussian and not plan.has_default_kernel and (training.are_classes or len(kernel.parts) == 1):
         prior, likelihood, shared, own = _as_in_papers(prior, rows, training.are_classes, pooling, inputs_a_row)
     else:
         shared, own = (

@@ -9,11 +9,13 @@ import numpy as np
 from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
 from ..distributions.mixture import Mixture
+from ..errors import InputError
 from ..linalg.arrays import Array, Mask
 from ..members.base import LatentMember, Member
 from ..members.bayesian import BayesianMember
 from ..members.shocks import Shocks
 from ..table.encoding import TableEncoder
+from ..table.frames import listing
 from ..table.rows import EncodedRows, Inputs
 
 LEAST_LOG_PROBABILITY = -15.0
@@ -53,14 +55,26 @@ class Stack(Member):
 
     @property
     def member_weights(self) -> dict[str, float]:
-        totals = dict(zip(self.members, map(float, self.weights), strict=False))
-        if self.shocks:
-            totals["shocks"] = float(self.weights[len(self.members) :].sum())
+        totals = {name: float(weight) for name, weight in self.by_name(self.weights).items()}
         return dict(sorted(totals.items(), key=lambda pair: -pair[1]))
+
+    def by_name(self, weights: Array) -> dict[str, Array]:
+        """Weights that lie along the first axis, with those of all the shocks as one."""
+        of_shocks = {"shocks": weights[len(self.members) :].sum(axis=0)} if self.shocks else {}
+        return dict(zip(self.members, weights, strict=False)) | of_shocks
+
+    def named(self, name: str) -> Member:
+        if name not in self.members:
+            raise InputError(f"member must be one of {listing(list(self.members), 9)}; got {name!r}.")
+        return replace(self.members[name], support=self.support)
 
     @property
     def takes_exposure(self) -> bool:
         return self.bayesian[0].takes_exposure
+
+    @property
+    def predicts_counts(self) -> bool:
+        return any(each.predicts_counts for each in self.members.values())
 
     def _row_weights(self, rows: Inputs | EncodedRows) -> Array | None:
         """(members and shocks, rows, 1). Where a row is more prone to shocks, the members give way in proportion."""
@@ -81,9 +95,9 @@ class Stack(Member):
             n_rows = len(self.bayesian[0].posterior.positions)
             return Mixture(members, self.weights, len(self.bayesian), n_rows, self._row_weights(rows))
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
-        return replace(first, values=first.values | {"tilt": self._pooled(each) - each[0]})
+        return replace(first, values=first.values | {"tilt": self.pooled(each) - each[0]})
 
-    def _pooled(self, log_probabilities: Array) -> Array:
+    def pooled(self, log_probabilities: Array) -> Array:
         return np.tensordot(self.weights, np.fmax(log_probabilities, LEAST_LOG_PROBABILITY), axes=1)
 
     def forecast(self, rows: Inputs) -> Forecast | Mixture:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import logsumexp, softmax
 
-from ..distributions.forecast import log_scores
+from ..distributions.bins import Bins
 from ..distributions.mixture import Mixture
 from ..linalg.arrays import Array, Indices
 from ..members.base import Member
@@ -36,16 +36,15 @@ _SHARPNESS_PULL = 4.0
 _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_SHOCKS = 0.03, 0.01
 
 
-def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, training: Training) -> Loss:
+def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
-    if training.are_classes:
+    if are_classes:
         chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
         return _pooled_log_loss(chances, class_codes(rows.Y), weights)
     if rows.censored is not None and rows.censored.any():
         # A censored row's error is not known, so neither is a CRPS or an RMSE.
-        return _log_loss(
-            np.array([log_scores(each, rows, training.support.step)[0, :, 0] for each in forecasts]), weights
-        )
+        bins = Bins.of_rows(rows)
+        return _log_loss(np.array([bins.log_scores(each, rows)[0, :, 0] for each in forecasts]), weights)
     return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
 
 
@@ -69,8 +68,6 @@ def _pooled_log_loss(log_probabilities: Array, codes: Indices, weights: Array) -
 
 
 def _log_loss(scores: Array, weights: Array) -> Loss:
-    scores = np.fmax(scores, -700.0)
-
     def loss(shares: Array) -> tuple[float, Array]:
         mixed = logsumexp(scores, axis=0, b=shares[:, None])
         return -float(weights @ mixed), -np.exp(scores - mixed) @ weights
@@ -148,14 +145,14 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
         return [*forecasts, shocks.about(centre)], shocks
 
     forecasts, shocks = offered(1.0)
-    loss = stacking_loss(forecasts, rows, training)
+    loss = stacking_loss(forecasts, rows, training.are_classes)
     if not training.are_classes:
         guess = best_weights(loss, len(forecasts))
         widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), guess, len(bayesian)), rows, first)
         members = members | {name: replace(each, widening=widening) for name, each in bayesian.items()}
         if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
             forecasts, shocks = offered(widening.item())
-            loss = stacking_loss(forecasts, rows, training)
+            loss = stacking_loss(forecasts, rows, training.are_classes)
     weights = dict(zip([*members, "shocks"], _weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False))
     in_order = [*sorted(bayesian, key=lambda name: -weights[name]), *list(weights)[len(bayesian) :]]
     kept = [name for name in in_order if weights[name]]

@@ -182,7 +182,7 @@ class EarlierForest(Forest):
 class EarlierStack(Stack):
     """It averaged the probabilities of the classes, and not their logarithms."""
 
-    def _pooled(self, log_probabilities: Array) -> Array:
+    def pooled(self, log_probabilities: Array) -> Array:
         return logsumexp(log_probabilities, axis=0, b=self.weights[:, None, None, None])
 
 

@@ -66,7 +66,7 @@ LAYERS: dict[str, tuple[type, str]] = {
 _MEMBER = "notes outliers omission support"
 _LATENT = f"{_MEMBER} gap_variances approximation log_evidence widening chains"
 _BAYESIAN = f"{_LATENT} gp posterior is_whole is_summed leverage shares n_components damping"
-_FOREST = f"{_MEMBER} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power"
+_FOREST = f"{_MEMBER} trees positions leaf_starts leaf_cells leaf_shares n_cells in_bag cells power blur"
 _LEAF = "name kernel hidden distance is_centred origin length_scale relevance values"
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
@@ -114,7 +114,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "earlier register": (EarlierRegister, "keys rows copies fingerprint n_summed"),
     "trees": (Trees, "roots inputs thresholds children"),
     "target cells": (TargetCells, "lows means highs"),
-    "gp": (GP, "prior likelihood parameters likelihood_names rows point columns noise precisions"),
+    "gp": (
+        GP,
+        "prior likelihood parameters likelihood_names rows point columns labels noise precisions cavities complaint",
+    ),
     "parameter": (Parameter, "start prior is_positive dims"),
     "process": (Process, "covariance centre spread amplitude level reference trend trend_weights"),
     "covariance": (Covariance, "parts"),

@@ -1,6 +1,5 @@
 """Targets that are only bounds on the true values."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -78,14 +77,3 @@ def concordance_terms(predicted: Array, y: Array, censored: Array, weights: Arra
     somers_d = np.average(agreeing, weights=weights) / pairs
     # Each row is on both sides of its pairs, so its influence is twice its own share.
     return 0.5 + 0.5 * somers_d + (agreeing - somers_d * known) / pairs
-
-
-def range_beyond(
-    cdf: Callable[[Array], Array], bounds: Array, sides: Array, step: Array | float
-) -> tuple[Array, Array]:
-    """The cumulative probabilities at the two ends of the range in which each censored value lies.
-
-    A bound lies outside that range, with all that is rounded to it. `sides` is 1 for a value above, and -1 below.
-    """
-    edge = cdf(np.where(sides > 0, bounds + step / 2, np.nextafter(bounds - step / 2, -np.inf)))
-    return np.where(sides > 0, edge, 0.0), np.where(sides > 0, 1.0, edge)

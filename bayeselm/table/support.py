@@ -1,5 +1,6 @@
 """The values that a numeric target can take: its floor, its ceiling, and the step that it is rounded to."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,6 +83,21 @@ class Support:
             ceiling = ceiling if (rows.Y[rows.censored > 0] < ceiling).all() else np.inf
         return cls(floor, ceiling, step_of(rows.Y), float(y.min()))
 
+    @property
+    def is_whole(self) -> bool:
+        return self.step >= 1.0 and self.step % 1.0 == self.origin % 1.0 == 0.0
+
+    def recorded(self, y: Array) -> Array:
+        """Rounded as the target is, if that is to whole numbers. A fraction could miss the table's own by a bit."""
+        return self.origin + self.step * np.round((y - self.origin) / self.step) if self.is_whole else y
+
     def top(self, y: Array) -> Array:
         """The end of the range that is recorded as y or less."""
         return self.origin + self.step * (np.floor((y - self.origin) / self.step + _SLACK) + 0.5) if self.step else y
+
+
+def by_target(method: Callable[[Support, Array], Array], supports: Sequence[Support], values: Array) -> Array:
+    """A method of each target's support, on its own values, which lie along the last axis. One may serve them all."""
+    if len(supports) == 1:
+        return method(supports[0], values)
+    return np.stack([method(each, values[..., m]) for m, each in enumerate(supports)], axis=-1)

@@ -13,7 +13,6 @@ from scipy.stats import gamma, kstest, norm
 from sklearn.base import clone
 
 import bayeselm as be
-from bayeselm.export import map_draws
 from bayeselm.export.inference_data import prior_replica
 from bayeselm.export.leave_one_out import LeaveOneOut
 from bayeselm.versions import as_tree, without_import_notices
@@ -117,10 +116,10 @@ def test_a_default_fit_has_labelled_draws_that_arviz_can_use(tmp_path):
     crude = be.BayesianELMRegressor(1, random_state=0, progress=False).fit(X, y).to_arviz(X, y)
     assert set(as_tree(result).children) == GROUPS - {"sample_stats"}
     attrs = result.posterior.attrs
-    assert attrs["inference"] == "laplace" and f"k = {attrs['pareto_k']:.2f}" in attrs["notes"]
+    assert attrs["inference"] == "laplace" and f"k is {attrs['pareto_k']:.2f}" in attrs["notes"]
     assert list(az.compare({"crude": crude, "default": result}).index) == ["default", "crude"]
-    summary = az.summary(result, var_names=["amplitude", "noise", "length_scale"]).astype(float)
-    assert np.isfinite(summary.to_numpy()).all() and abs(summary["mean"]["noise"] - 0.1) < 0.05
+    summary = az.summary(result, var_names=["amplitude", "noise"]).astype(float)
+    assert summary["r_hat"].isna().all() and abs(summary["mean"]["noise"] - 0.1) < 0.05
     assert arviz_plots.plot_ppc_dist(as_tree(result)) is not None
     plt.close("all")
     result.to_netcdf(tmp_path / "fit.nc")
@@ -143,22 +142,29 @@ FITS = {
 
 
 @pytest.mark.parametrize("case", FITS)
-def test_first_order_terms_charge_a_little_for_the_fitted_scales(case, monkeypatch):
-    monkeypatch.setattr(map_draws, "MOST_ROWS_TO_CORRECT", 0)
+def test_the_terms_charge_a_little_for_what_was_fitted(case, monkeypatch):
+    monkeypatch.setattr("bayeselm.export.draws.MOST_ROWS_TO_CHECK", 0)
     model, y, extras = FITS[case]
     model = clone(model).set_params(random_state=0, progress=False).fit(WAVES, y, **extras)
-    result, fitted = model.to_arviz(WAVES, y), model._fitted.lead
+    result, fitted = model.to_arviz(WAVES, y), model._fitted
     at_the_map = LeaveOneOut.of(fitted, fitted.training_rows(WAVES, y)).log_likelihood
     assert result.log_likelihood["y"].shape[2] == at_the_map.shape[1] and "unchecked" in result.posterior.attrs["notes"]
     assert -12.0 < (elpd(result) - at_the_map.sum()) / len(fitted.readout.by_target) < 0.5
 
 
-def test_first_order_terms_remove_most_of_the_optimism(monkeypatch):
-    model = be.KernelMachineRegressor(10, kernel="rbf", likelihood="gaussian", relevance=True, random_state=0)
-    corrected = elpd(model.fit(WAVES, HEIGHTS).to_arviz(WAVES, HEIGHTS))
-    monkeypatch.setattr(map_draws, "MOST_ROWS_TO_CORRECT", 0)
-    at_the_map = LeaveOneOut.of(model._fitted, model._fitted.training_rows(WAVES, HEIGHTS)).log_likelihood.sum()
-    assert abs(elpd(model.to_arviz(WAVES, HEIGHTS)) - corrected) < 0.5 * (at_the_map - corrected)
+def test_first_order_terms_remove_most_of_the_optimism():
+    """Against a refit without each row."""
+    model = be.KernelMachineRegressor(10, kernel="rbf", likelihood="gaussian", priors="flat", random_state=0)
+    model.fit(WAVES[:40], HEIGHTS[:40])
+    at_the_map = LeaveOneOut.of(
+        model._fitted, model._fitted.training_rows(WAVES[:40], HEIGHTS[:40])
+    ).log_likelihood.sum()
+    refitted = 0.0
+    for row in range(40):
+        rest = np.delete(np.arange(40), row)
+        other = clone(model).set_params(hidden=model.hidden_).fit(WAVES[rest], HEIGHTS[rest])
+        refitted += other.predictive(WAVES[[row]]).logpdf(HEIGHTS[[row]]).item()
+    assert abs(elpd(model.to_arviz(WAVES[:40], HEIGHTS[:40])) - refitted) < 0.6 * (at_the_map - refitted)
 
 
 @pytest.mark.parametrize("settings", [{}, SHORT_RUN])

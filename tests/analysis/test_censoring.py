@@ -10,9 +10,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 import bayeselm as be
-from bayeselm.comparison.bins import Bins
 from bayeselm.comparison.scores import Scores
 from bayeselm.comparison.survival import SurvivalCurves
+from bayeselm.distributions.bins import Bins
 from bayeselm.reporting.document import Settings, build_report
 from bayeselm.reporting.verdicts import calibration
 from bayeselm.table.censoring import concordance_terms

@@ -15,12 +15,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, QuantileTransformer, StandardScaler
 
 import bayeselm as be
-from bayeselm.comparison.bins import Bins
 from bayeselm.comparison.cross_validation import cross_validate
 from bayeselm.comparison.folds import plan_folds
 from bayeselm.comparison.residuals import learn_warps
 from bayeselm.comparison.scores import Scores
 from bayeselm.comparison.task import Task
+from bayeselm.distributions.bins import Bins
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 X, Y = waves(300)

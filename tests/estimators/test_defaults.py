@@ -99,7 +99,7 @@ def test_the_notebook_summary_keeps_text_as_text():
     model = be.KernelMachineRegressor(20, relevance=True, random_state=0)
     assert "KernelMachineRegressor" in model._repr_mimebundle_()["text/html"]
     html = model.fit(pd.DataFrame(X, columns=["<b>a", "b", "c"]), y)._repr_mimebundle_()["text/html"]
-    assert "&lt;b&gt;a" in html and "Log evidence" in html and model.kernel_ in html
+    assert "&lt;b&gt;a" in html and "Log evidence" in html and model.kernel_expression_ in html
 
 
 @pytest.mark.slow

@@ -159,9 +159,8 @@ def test_a_default_fit_has_all_that_the_first_release_gave(kind):
         assert found["noise"] == pytest.approx(100 * np.exp(np.median(y)), rel=0.4) and 500 < found["amplitude"] < 2e4
 
 
-@pytest.mark.parametrize("priors", ["flat", {"noise": be.Prior("HalfNormal", sigma=1.0)}])
-def test_priors_that_speak_of_the_gaussian_model_get_it(priors):
-    model = be.KernelMachineRegressor(priors=priors, random_state=0).fit(*table("lognormal", 60))
+def test_flat_priors_ask_for_the_papers_model():
+    model = be.KernelMachineRegressor(priors="flat", random_state=0).fit(*table("lognormal", 60))
     assert model.likelihood_ == "gaussian" and "part_weight" not in model.hyperparameters_
 
 

@@ -145,7 +145,7 @@ def test_interpolated_evidence_is_the_exact_one_inside_and_outside_its_nodes(sha
     hidden, Z, Y, spread, point = setting(0, shared=shared)
     point = without(point, "relevance") | {"length_scale": np.array(length_scale)}
     exact = papers(hidden, Z, Y, spread, point, KERNELS["matern32"], weights)
-    shortcut = InterpolatedEvidence(exact, point, -1.0, 1.0, 14).prepared()
+    shortcut = InterpolatedEvidence(exact, point, -1.0, 1.0, 14)
     assert shortcut(point)[0] == pytest.approx(exact(point)[0], abs=1e-5)
     assert_gradient(shortcut, point)
     if length_scale < np.e:

@@ -10,7 +10,6 @@ import pytest
 from samples import answers, labelled, messy
 
 import bayeselm as be
-from bayeselm.export import map_draws
 from bayeselm.graphs.backend import interpreted
 
 HERE = Path(__file__).parent
@@ -83,7 +82,7 @@ def spreading():
 
 @each_file
 def test_it_has_its_draws_its_graph_and_its_leave_one_out_terms(file, monkeypatch):
-    monkeypatch.setattr(map_draws, "MOST_ROWS_TO_CORRECT", 0)
+    monkeypatch.setattr("bayeselm.export.draws.MOST_ROWS_TO_CHECK", 0)
     model, (X, y) = be.load(HERE / f"{file}.belm"), training_rows(file)
     assert np.isfinite(model.to_arviz(X, y).log_likelihood["y"]).all()
     assert np.isfinite(be.compare({"old": model}, X, y, method="loo")["elpd"]).all()

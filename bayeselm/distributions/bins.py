@@ -4,13 +4,15 @@ A count model gives an outcome a probability and a Gaussian gives it a density, 
 give a probability to a range, its *bin*, so every model is scored on that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from ..linalg.arrays import Array
-from ..table.censoring import range_beyond
+from ..table.rows import EncodedRows
+from .forecast import AnyForecast
 
 _MOST_DECIMALS, _N_THRESHOLDS = 6, 25
 _MOST_STEPS = 1e7
@@ -19,7 +21,11 @@ _LEAST_EXACT_MASS = 1e-11
 """Below this, the difference of two cumulative probabilities is mostly rounding."""
 
 
-class Distribution(Protocol):
+IMPOSSIBLE = float(np.log(1e-300))
+"""The least log score of a row, so that an outcome that a model ruled out leaves its total finite."""
+
+
+class Predictions(Protocol):
     """What scoring needs of a regressor's predictions."""
 
     @property
@@ -60,37 +66,55 @@ class Bins:
         thresholds = np.unique(np.quantile(Y, np.linspace(0.0, 0.98, _N_THRESHOLDS), method="nearest"))
         return cls(step, floor, ceiling, above_floor, below_ceiling, thresholds)
 
+    @classmethod
+    def of_rows(cls, rows: EncodedRows) -> "Bins":
+        return cls.of(rows.Y, None if rows.censored is None or not rows.censored.any() else rows.censored[:, 0])
+
+    @property
+    def piles(self) -> list[float]:
+        return [*self.floor, *self.ceiling]
+
     @property
     def have_width(self) -> bool:
         """Whether any outcome stands for more than itself."""
         return bool(self.step.any() or np.isfinite([self.floor, self.ceiling]).any())
 
-    def score(self, distribution: Distribution, Y: Array, censored: Array | None = None) -> tuple[Array, Array, Array]:
+    def score(self, predictions: Predictions, Y: Array, censored: Array | None = None) -> tuple[Array, Array, Array]:
         """Each bin's log probability per unit of y, and the cumulative probabilities at its two ends.
 
         A bin of no width gets the density. A bound, or a pile among unrounded values, gets its plain probability.
         """
-        log_density, lower, upper = self._score_as_exact(distribution, Y)
-        if censored is None:
-            return log_density, lower, upper
-        is_bound = censored[:, None] != 0
-        start, end = range_beyond(lambda y: distribution.cdf(y).reshape(Y.shape), Y, censored[:, None], self.step)
-        log_density = np.where(is_bound, np.log(np.fmax(end - start, 1e-300)), log_density)
-        return log_density, np.where(is_bound, start, lower), np.where(is_bound, end, upper)
+        density = predictions.logpdf(Y).reshape(Y.shape)
+        sides = None if censored is None else censored[:, None]
+        return self._score(density, lambda y: predictions.cdf(y).reshape(Y.shape), Y, sides)
 
-    def _score_as_exact(self, distribution: Distribution, Y: Array) -> tuple[Array, Array, Array]:
+    def log_scores(self, forecast: AnyForecast, rows: EncodedRows) -> Array:
+        """Those log probabilities under each of a forecast's components, (S, m, M)."""
+        density = forecast.log_densities(rows.Y)
+        if self.have_width or rows.censored is not None:
+            density = self._score(density, forecast.cdfs, rows.Y, rows.censored)[0]
+        return np.fmax(density, IMPOSSIBLE)
+
+    def _score(
+        self, density: Array, cdf: Callable[[Array], Array], Y: Array, sides: Array | None
+    ) -> tuple[Array, Array, Array]:
         on_floor, on_ceiling = self.floor >= Y, self.ceiling <= Y
-        density = distribution.logpdf(Y).reshape(Y.shape)
         has_width = (self.step > 0.0) | on_floor | on_ceiling
-        upper = distribution.cdf(np.where(on_floor, self._floor_edge, Y + self.step / 2)).reshape(Y.shape)
-        if not has_width.any():
-            return density, upper, upper
-        lower = distribution.cdf(np.where(on_ceiling, self._ceiling_edge, Y - self.step / 2)).reshape(Y.shape)
-        lower, upper = np.where(on_floor, 0.0, lower), np.where(on_ceiling, 1.0, upper)
-        mass, unit = np.maximum(upper - lower, 0.0), np.where(self.step > 0.0, self.step, 1.0)
-        by_mass = np.log(np.maximum(mass, _LEAST_EXACT_MASS) / unit)
-        in_tail = np.minimum(density, by_mass)
-        return np.where(has_width, np.where(mass > _LEAST_EXACT_MASS, by_mass, in_tail), density), lower, upper
+        lower = upper = cdf(np.where(on_floor, self._floor_edge, Y + self.step / 2))
+        if has_width.any():
+            lower = cdf(np.where(on_ceiling, self._ceiling_edge, Y - self.step / 2))
+            lower, upper = np.where(on_floor, 0.0, lower), np.where(on_ceiling, 1.0, upper)
+            mass, unit = np.maximum(upper - lower, 0.0), np.where(self.step > 0.0, self.step, 1.0)
+            by_mass = np.log(np.maximum(mass, _LEAST_EXACT_MASS) / unit)
+            in_tail = np.minimum(density, by_mass)
+            density = np.where(has_width, np.where(mass > _LEAST_EXACT_MASS, by_mass, in_tail), density)
+        if sides is None:
+            return density, lower, upper
+        # A bound lies outside the range of its true value, with all that is rounded to it.
+        edge = cdf(np.where(sides > 0, Y + self.step / 2, just_below(Y - self.step / 2)))
+        lower = np.select([sides > 0, sides < 0], [edge, 0.0], lower)
+        upper = np.select([sides > 0, sides < 0], [1.0, edge], upper)
+        return np.where(sides == 0, density, np.log(np.fmax(upper - lower, 1e-300))), lower, upper
 
     @property
     def _floor_edge(self) -> Array:
@@ -111,6 +135,9 @@ def _describe(y: Array) -> tuple[float, float, float, float, float]:
     if len(values) < 2:
         return 0.0, -np.inf, np.inf, -np.inf, np.inf
     is_pile = counts >= max(_FEWEST_IN_PILE, _LEAST_SHARE_IN_PILE * len(y))
+    is_pile[0] |= (
+        values[0] == 0.0 and counts[0] > 1
+    )  # Models of amounts give zeros a probability, however few they are.
     floor, ceiling = values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
     return _step(values), floor, ceiling, values[:2].mean(), values[-2:].mean()
 
