@@ -1,6 +1,7 @@
 """What the draws of a fit cost, and how good a MAP fit's are. Seconds are CPU time; set OMP_NUM_THREADS=1.
 
-    python benchmarks/draws.py loo            az.loo of the default fit beside that of NUTS, on 100 rows of three tables
+    python benchmarks/draws.py loo            az.loo of the default fit beside its score on new rows, on 30 wide tables
+    python benchmarks/draws.py cost           to_arviz beside the fit, on 100 and on 1,000 rows
     python benchmarks/draws.py nuts           NUTS with ARD on 300 rows of Auto MPG: the papers' model
     python benchmarks/draws.py nuts default   the same for the default sum of parts
 
@@ -10,14 +11,18 @@ To compare with release 1, put its source first on PYTHONPATH and run `nuts defa
 import sys
 import time
 import warnings
+from functools import partial
 
 import arviz as az
 import arviz_stats
+import numpy as np
 import pandas as pd
 import pymc  # noqa: F401  Imported here so that no fit is charged for it.
 from shared import data_folder, show
 
 import bayeselm as be
+from bayeselm.distributions.bins import Bins
+from bayeselm.table.rows import EncodedRows
 from bayeselm.versions import as_tree
 
 NUTS = {"inference": "nuts", "sampler_kwargs": {"cores": 1}}
@@ -28,24 +33,39 @@ def timed(work):
     return work(), time.process_time() - began
 
 
-def scored(model, X, y):
-    result, seconds = timed(lambda: model.fit(X, y).to_arviz(X, y))
-    found = az.loo(result)
-    return found.elpd if hasattr(found, "elpd") else found.elpd_loo, seconds, result.posterior.attrs.get("pareto_k")
+def score_on_new_rows(model, bins, X, y, member=None):
+    """On the measure that `to_arviz` uses, which the training targets decide."""
+    fitted = model._fitted.of_member(member)
+    forecast = fitted.readout.forecast(fitted.inputs(model._encode(X)))
+    return bins.log_scores(
+        forecast, EncodedRows(np.empty((len(y), 0)), y.to_numpy(float)[:, None], np.arange(len(y)))
+    ).mean()
 
 
-def loo(*names):
-    rows = []
-    for name in names or ("Carseats", "attenu", "biopsy"):
-        table = pd.read_csv(data_folder() / "field" / f"{name}.csv.gz").drop(columns="fold").sample(100, random_state=0)
+def loo():
+    sizes, rows = pd.read_csv(data_folder() / "wide" / "tables.csv", index_col="table")["train"], []
+    for name, n in sizes[::5][:30].items():
+        table = pd.read_csv(next((data_folder() / "wide").glob(f"{name}.csv*")))
         X, y = table.iloc[:, :-1], table.iloc[:, -1]
-        kind = be.KernelMachineRegressor if y.dtype.kind in "if" else be.KernelMachineClassifier
-        model = kind(random_state=0, progress=False)
-        (ours, seconds, k), (theirs, slow, _) = scored(model, X, y), scored(model.set_params(**NUTS), X, y)
-        figures = f"{ours:.1f}", f"{theirs:.1f}", f"{k:.2f}", f"{seconds:.0f}", f"{slow:.0f}"
-        rows.append([name, model.likelihood_, *figures])
-        print(*rows[-1], sep="  ", flush=True)
-    show("az.loo", ["Table", "Likelihood", "Default", "NUTS", "Pareto k", "Default, s", "NUTS, s"], rows, 2)
+        model = be.KernelMachineRegressor(random_state=0, progress=False).fit(X[:n], y[:n])
+        found, bins = az.loo(model.to_arviz(X[:n], y[:n])), Bins.of(y[:n].to_numpy(float)[:, None])
+        lead = next(each for each in model.members_ if each not in ("forest", "boosted trees", "shocks"))
+        on_new_rows = (score_on_new_rows(model, bins, X[n:], y[n:], member) for member in (None, lead))
+        rows.append([name, (found.elpd if hasattr(found, "elpd") else found.elpd_loo) / n, *on_new_rows])
+    scores = np.array([row[1:] for row in rows])
+    shown = [[name, *(f"{each:.3f}" for each in own)] for name, *own in [*rows, ["Mean", *scores.mean(axis=0)]]]
+    show("Log score a row", ["Table", "az.loo", "New rows", "New rows, leading member"], shown)
+    print(f"Mean absolute gap between az.loo and new rows: {np.abs(scores[:, 0] - scores[:, 1]).mean():.3f}")
+
+
+def cost():
+    table, rows = pd.read_csv(data_folder() / "field" / "SaratogaHouses.csv.gz").drop(columns="fold"), []
+    for n in (30, 100, 1_000):  # The first only loads the libraries.
+        X, y = table.iloc[:n, :-1], table.iloc[:n, -1]
+        model = be.KernelMachineRegressor(random_state=0, progress=False)
+        fit, export = timed(partial(model.fit, X, y))[1], timed(partial(model.to_arviz, X, y))[1]
+        rows.append([f"{n:,}", f"{export / fit:.1f}×"])
+    show("CPU time of to_arviz(X, y), over the fit's", ["Rows", "Ratio"], rows[1:])
 
 
 def nuts(which="paper"):
@@ -64,6 +84,6 @@ def nuts(which="paper"):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    if len(sys.argv) < 2 or sys.argv[1] not in ("loo", "nuts"):
+    if len(sys.argv) < 2 or sys.argv[1] not in ("loo", "cost", "nuts"):
         sys.exit(__doc__)
-    {"loo": loo, "nuts": nuts}[sys.argv[1]](*sys.argv[2:])
+    {"loo": loo, "cost": cost, "nuts": nuts}[sys.argv[1]](*sys.argv[2:])

@@ -4,11 +4,10 @@ import logging
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import reduce
 from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 
@@ -22,15 +21,16 @@ with without_import_notices():
     from pymc.pytensorf import compile as compile_graph
     from pymc.step_methods.hmc.quadpotential import QuadPotentialFullAdapt
     from pytensor.graph import Apply, Op
+    from pytensor.graph.rewriting.basic import in2out, node_rewriter
     from pytensor.ifelse import ifelse
 
 __all__ = [
     "Apply",
     "Op",
     "QuadPotentialFullAdapt",
+    "compile_graph",
     "ifelse",
     "interpreted",
-    "numpy_function",
     "pm",
     "pt",
     "pytensor",
@@ -40,13 +40,42 @@ __all__ = [
 _SETTINGS_LOCK = threading.RLock()
 
 
+class _Ufunc(Op):
+    """An elementwise Op as one call of the NumPy or SciPy function that it names.
+
+    PyTensor's own Python spends 30 µs on each, which would be half of a sampler's time on a small table.
+    """
+
+    def __init__(self, name: str, n_inputs: int) -> None:
+        self.function, self.n_inputs = resolve_name(name if "." in name else f"numpy.{name}"), n_inputs
+
+    def make_node(self, output: Tensor, *inputs: Tensor) -> Apply:
+        """`output` is the variable that it replaces."""
+        return Apply(self, list(inputs), [output.type()])
+
+    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
+        value = self.function(*inputs) if len(inputs) == self.n_inputs else reduce(self.function, inputs)
+        outputs[0][0] = np.asarray(value, dtype=node.outputs[0].type.dtype)
+
+
+@node_rewriter([pt.elemwise.Elemwise])
+def _as_ufunc(graph: object, node: Apply) -> list[Tensor] | None:
+    name, n_inputs, n_outputs = getattr(node.op.scalar_op, "nfunc_spec", None) or ("", 0, 0)
+    if n_outputs != 1 or len(node.inputs) < n_inputs:
+        return None
+    return _Ufunc(name, n_inputs).make_node(node.outputs[0], *node.inputs).outputs
+
+
+_LEAN = pytensor.compile.Mode("py", "fast_compile").register((in2out(_as_ufunc), 1_000))
+
+
 @contextmanager
 def interpreted() -> Iterator[None]:
     """Run graphs in Python, since all the real work is inside the Op: no C compiler, and no wait for one.
 
     PyTensor's settings are global, so one thread enters at a time.
     """
-    with _SETTINGS_LOCK, pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+    with _SETTINGS_LOCK, pytensor.config.change_flags(mode=_LEAN, cxx=""):
         yield
 
 
@@ -63,37 +92,3 @@ def quiet_sampler() -> Iterator[None]:
             yield
         finally:
             logger.setLevel(level)
-
-
-def numpy_function(inputs: list[Tensor], outputs: list[Tensor]) -> Callable[..., list[Array]]:
-    """A small graph as a plain function, which threads may share.
-
-    PyTensor's interpreter spends 30 µs on each operation, which for a prior would be a third of a small table's fit.
-    """
-    graph = compile_graph(inputs, outputs, mode="FAST_COMPILE", on_unused_input="ignore").maker.fgraph
-    steps = [(_numpy_operation(node), node.inputs, node.outputs) for node in graph.toposort()]
-    constants = {each: each.data for each in graph.variables if hasattr(each, "data")}
-
-    def function(*arguments: Array) -> list[Array]:
-        values = constants | dict(zip(graph.inputs, arguments, strict=True))
-        for operation, sources, results in steps:
-            values.update(zip(results, operation(*[values[each] for each in sources]), strict=True))
-        return [values[each] for each in graph.outputs]
-
-    return function
-
-
-def _numpy_operation(node: Apply) -> Callable[..., list[Array]]:
-    """The NumPy or SciPy function that an elementwise Op names, or else the Op's own Python."""
-    if isinstance(node.op, pt.elemwise.Elemwise) and (named := getattr(node.op.scalar_op, "nfunc_spec", None)):
-        name, n_inputs, n_outputs = named
-        function = resolve_name(name if "." in name else f"numpy.{name}")
-        if n_outputs == 1:
-            return lambda *values: [function(*values) if len(values) == n_inputs else reduce(function, values)]
-
-    def perform(*values: Array) -> list[Array]:
-        results: list[list[Any]] = [[None] for _ in node.outputs]
-        node.op.perform(node, list(values), results)
-        return [result for (result,) in results]
-
-    return perform

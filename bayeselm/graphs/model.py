@@ -1,5 +1,6 @@
 """A graph as a `pm.Model`: its priors, and its evidence through one Op."""
 
+import threading
 from collections.abc import Callable, Hashable
 from inspect import signature
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from ..linalg.arrays import Array
 from ..priors import Evidence, Parameter, Point
-from .backend import Apply, Op, interpreted, numpy_function, pm, pt, pytensor
+from .backend import Apply, Op, compile_graph, interpreted, pm, pt, pytensor
 from .graph import Graph, evaluated
 
 
@@ -68,7 +69,14 @@ def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> 
     return variable
 
 
-_LOG_PRIORS: dict[Hashable, Callable[..., list[Array]]] = {}
+class _Compiled(threading.local):
+    """One for each thread, because a compiled function gives wrong values when threads share it."""
+
+    def __init__(self) -> None:
+        self.by_family: dict[Hashable, Callable[..., list[Array]]] = {}
+
+
+_COMPILED = _Compiled()
 
 
 def compiled_log_prior(name: str, parameter: Parameter) -> Callable[..., list[Array]]:
@@ -76,15 +84,16 @@ def compiled_log_prior(name: str, parameter: Parameter) -> Callable[..., list[Ar
 
     A model's priors are independent, so one function for each family of them serves every model and every shape.
     """
-    if parameter.family not in _LOG_PRIORS:
+    if parameter.family not in _COMPILED.by_family:
         with interpreted(), pm.Model(model=None):
             add_prior(name, parameter, None)  # Refuses one that does not suit the parameter.
             free, arguments = pt.dvector("free"), {each: pt.dvector(each) for each in parameter.prior.parameters}
             distribution = getattr(pm, parameter.prior.distribution).dist(**arguments, shape=free.shape)
             terms = pm.logp(distribution, pt.exp(free) if parameter.is_positive else free)
-            outputs = [terms, pytensor.grad(terms.sum(), free)]
-            _LOG_PRIORS[parameter.family] = numpy_function([free, *arguments.values()], outputs)
-    return _LOG_PRIORS[parameter.family]
+            function = compile_graph([free, *arguments.values()], [terms, pytensor.grad(terms.sum(), free)])
+        function.trust_input = True
+        _COMPILED.by_family[parameter.family] = function
+    return _COMPILED.by_family[parameter.family]
 
 
 def add_priors(graph: Graph) -> dict[str, Any]:
