@@ -24,7 +24,7 @@ from ..stack.proposals import ImpossibleTarget
 from ..stages import stage, stages
 from ..table.censoring import check_censorable, split_survival
 from ..table.chunks import Chunk, InMemory, Source, Survey
-from ..table.encoding import Encoded, TableEncoder
+from ..table.encoding import Encoded
 from ..table.frames import check_groups, group_codes
 from ..table.partitions import Partitioned, is_partitioned, map_rows
 from ..table.targets import Targets
@@ -63,9 +63,8 @@ class Estimator(BaseEstimator, ABC):
         """Those that a default model sets beside the default layer."""
         return []
 
-    def _label_columns(self) -> list[str | int]:
-        """The columns of X that hold the labels of groups."""
-        return []
+    def _fit_main_layer(self, layer: HiddenLayer, X: pd.DataFrame, y: pd.DataFrame) -> None:
+        layer.fit(X, y)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None, censored: Any = None
@@ -159,11 +158,7 @@ class Estimator(BaseEstimator, ABC):
         main, *others = (self._new_layer(each, n_rows, sample.X.shape[1], seed + p) for p, each in enumerate(listed))
         y = targets.for_layer(sample.y)
         if not hasattr(main, "n_units_"):
-            if labelled := self._label_columns():
-                encoder = TableEncoder.learn(sample.X, main.scaling, labelled)
-                main._fit_encoded(encoder, encoder.encode(sample.X).Z, y)
-            else:
-                main.fit(sample.X, y)
+            self._fit_main_layer(main, sample.X, y)
         if others := [*map(clone, others), *self._companion_layers()]:
             Z = main._encoder.encode(sample.X).Z
             return [main, *(layer._fit_encoded(main._encoder, Z, y) for layer in others)]

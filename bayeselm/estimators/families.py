@@ -23,6 +23,7 @@ from ..stack.kernels import default_companions
 from ..stack.plan import KernelArgument, Plan
 from ..table.censoring import split_survival
 from ..table.chunks import Chunk
+from ..table.encoding import TableEncoder
 from ..table.frames import as_frame, row_amounts
 from ..table.rows import EncodedRows
 from ..training import Training
@@ -113,13 +114,15 @@ class Bayesian(Estimator):
     @property
     def _plan(self) -> Plan:
         names = signature(Plan.of).parameters.keys() & vars(self).keys()
-        return Plan.of(is_classifier(self), **{name: getattr(self, name) for name in names})
+        arguments = {name: getattr(self, name) for name in names}
+        return Plan.of(are_classes=is_classifier(self), is_belm=self._family == "belm", **arguments)
 
     def _companion_layers(self) -> list[HiddenLayer]:
         return default_companions() if self._plan.has_default_kernel else []
 
-    def _label_columns(self) -> list[str | int]:
-        return self._plan.label_columns
+    def _fit_main_layer(self, layer: HiddenLayer, X: pd.DataFrame, y: pd.DataFrame) -> None:
+        encoder = TableEncoder.learn(X, layer.scaling, self._plan.label_columns, self._plan.measured_columns)
+        layer._fit_encoded(encoder, encoder.encode(X).Z, y)
 
     def _fit_readout(self, training: Training, seed: int) -> Member:
         return fit_bayesian(training, self._plan, seed)
@@ -161,11 +164,11 @@ class Bayesian(Estimator):
         y: Any,
         native: bool | str = False,
         *,
-        member: str | None = None,
         sample_weight: Any = None,
         groups: Any = None,
         exposure: Any = None,
         censored: Any = None,
+        member: str | None = None,
     ) -> Any:
         """The `pm.Model` that `fit` optimises or samples, on these rows.
 
@@ -183,10 +186,10 @@ class Bayesian(Estimator):
             Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
             `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
             `f` out, as `pm.gp.Marginal` does, unless this is "latent".
-        member : str, optional
-            The name in `members_` of a Bayesian member. By default, the one of greatest weight.
         sample_weight, groups, exposure, censored : array, optional
             As in `fit`. Those of the training rows are remembered.
+        member : str, optional
+            The name in `members_` of a Bayesian member. By default, the one of greatest weight.
 
         Returns
         -------

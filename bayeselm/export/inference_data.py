@@ -76,9 +76,10 @@ def _approximate_tree(fitted: Fitted, rows: EncodedRows, index: pd.Index) -> xr.
     groups["posterior"] = {"member_weight": (_DRAWS, np.ones((1, N_DRAWS)))}
     if model is not None:
         groups |= _posterior(fitted, model, has_weights=not model.priors)
-    names = list(dict.fromkeys(name for each in drawn for name in each.weights))
-    if names:
-        weights = np.transpose([[each.weights.get(name, np.zeros(N_DRAWS)) for name in names] for each in drawn])
+    names = list(readout.member_weights) if model is not None else []
+    if len(names) > 1:
+        by_name = (each.weights or own.member_weights for each, own in zip(drawn, readout.by_target, strict=True))
+        weights = np.transpose([[np.broadcast_to(each.get(name, 0.0), N_DRAWS) for name in names] for each in by_name])
         groups["posterior"]["member_weight"] = _by_output((*_DRAWS, "member"), weights[None])
     notes = [*dict.fromkeys(each.note for each in drawn), *readout.notes, coverage_note(rows, fitted)]
     checks = [each.pareto_k for each in drawn if each.pareto_k is not None]

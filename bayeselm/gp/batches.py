@@ -36,7 +36,7 @@ def _batches(clusters: Indices, size: int, count: int, rng: np.random.Generator)
 def learned_in_batches(gp: GP, rows: EncodedRows, size: int, count: int) -> GP:
     """The same GP, at the hyperparameters that `count` batches of about `size` of these rows give."""
     guide, graph = gp.posterior(), gp.graph
-    clusters = Partition.of(gp.process.covariance, rows.inputs, _CLUSTER_ROWS)[1]
+    clusters = Partition.of(guide.process.covariance, rows.inputs, _CLUSTER_ROWS)[1]
     free, information, weight = graph.free(), gp.information(), len(gp.rows) / size
     variance = gp.state.solution.cavities.variance.mean(axis=0)
     for step, members in enumerate(_batches(clusters, size, count, np.random.default_rng(0))):

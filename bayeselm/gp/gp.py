@@ -90,11 +90,11 @@ class GP(Cached):
         return Observations(self.likelihood, own, y, rows.weights, self.row_data(rows), rows.censored)
 
     def noise_precisions(self, Z: Array, latent: Array) -> Array | None:
-        """Under any varying noise, at these latent means. An input with a known direction must not move it."""
-        return None if self.noise is None else self.noise.precisions(*self.process.without_trend(Z, latent))
+        """Under any varying noise, at these latent means."""
+        return None if self.noise is None else self.noise.precisions(*self._prior_at_point.as_noise_sees(Z, latent))
 
     def noise_fitted_to(self, rows: EncodedRows, cavities: Cavities) -> NoiseFit:
-        Z, latent = self.process.without_trend(rows.Z, cavities.mean)
+        Z, latent = self._prior_at_point.as_noise_sees(rows.Z, cavities.mean)
         return fit_noise(Z, latent, self.observations(rows), self.point, cavities)
 
     def shown(self, values: Point) -> Point:
@@ -120,13 +120,8 @@ class GP(Cached):
         return self.evidence_within(_UNSETTLED_A_ROW * len(self.rows))
 
     @cached_property
-    def _process(self) -> Process:
+    def _prior_at_point(self) -> Process:
         return self.prior.at(self.point)
-
-    @property
-    def process(self) -> Process:
-        """The prior at its hyperparameters."""
-        return self._process
 
     @property
     def state(self) -> State:
@@ -189,17 +184,17 @@ class GP(Cached):
         """
         ratio, point = self.prior.spread / other.prior.spread, dict(self.point)
         in_units_of_f = {"amplitude", "noise", "trend_weight", *self.prior.covariance.deviations}
-        is_alike = self.likelihood.name == other.likelihood.name
+        has_same_likelihood = self.likelihood.name == other.likelihood.name
         for name, value in other.point.items():
             if name not in point or value.shape != point[name].shape:
                 continue
             if name in in_units_of_f:
                 point[name] = np.asarray(value * ratio)
-            elif name.endswith("_length_scale") and not is_alike:
+            elif name in self.prior.covariance.minor_length_scales and not has_same_likelihood:
                 # A part that is rough enough stands in for noise, which another likelihood may have no need of.
                 point[name] = np.asarray(np.maximum(value, point[name]))
-            elif is_alike or name not in self.likelihood_names:
+            elif has_same_likelihood or name not in self.likelihood_names:
                 point[name] = value
-        if is_alike and len(self.rows) == len(other.rows):
+        if has_same_likelihood and len(self.rows) == len(other.rows):
             return replace(self, point=point, noise=other.noise, precisions=other.precisions)
         return replace(self, point=point)

@@ -92,11 +92,16 @@ class Process:
             return self.centre[None]
         return self.centre + matmul(self.steps(Z), self.trend_weights[:, None])
 
-    def without_trend(self, Z: Array, latent: Array) -> tuple[Array, Array]:
-        """The rows and their latent means, with nothing left in them of the inputs that have a known direction."""
-        if self.trend is None:
+    @property
+    def not_for_noise(self) -> list[int]:
+        """The encoded inputs that the noise may not follow: it would undo a direction, and labels have no order."""
+        return self.directed + self.covariance.label_inputs
+
+    def as_noise_sees(self, Z: Array, latent: Array) -> tuple[Array, Array]:
+        """The rows and their latent means, with nothing left in them of those inputs."""
+        if not (hidden := self.not_for_noise):
             return Z, latent
-        return Z * ~np.isin(np.arange(Z.shape[1]), self.directed), latent - self.mean(Z) + self.centre
+        return Z * ~np.isin(np.arange(Z.shape[1]), hidden), latent - self.mean(Z) + self.centre
 
     def scales(self, factor: int) -> tuple[float, float]:
         """The amplitude and the level's deviation that go with one factorisation."""

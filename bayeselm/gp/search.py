@@ -52,26 +52,29 @@ def _other_starts(gp: GP) -> Iterator[Point]:
     errors = observations.tilted(gp.point, gp.state.solution.cavities).slope[:, 0]
     errors = (errors - errors.mean()) / (errors.std() or 1.0)
 
-    def ahead(p: int) -> Point:
+    def favouring_part(p: int) -> Point:
         return {"part_weight": _HEAD_START * np.eye(len(start["part_weight"]))[p]} if "part_weight" in start else {}
 
     for p, part in enumerate(covariance.weighted_parts):
         for leaf in filter(lambda leaf: leaf.kernel.parameters(), part.leaves):
             for own in leaf.kernel.starts(leaf.hidden.states(Z), errors):
                 names = covariance.names(leaf.name)
-                yield ahead(p) | {names[name]: np.asarray(value, dtype=float) for name, value in own.items()}
-    if (is_suspect := _serial_input(Z, errors, covariance.main.hidden.owners)) is not None:
-        for factor in covariance.main.kernel.length_scale_starts:
-            relevance = {"relevance": np.where(is_suspect, 1.0, factor)} if "relevance" in start else {}
-            yield ahead(0) | relevance | {"length_scale": np.asarray(start["length_scale"] * factor)}
+                yield favouring_part(p) | {names[name]: np.asarray(value, dtype=float) for name, value in own.items()}
+    fast = _input_with_autocorrelated_errors(Z, errors)
+    if fast is None:
+        return
+    is_fast = np.arange(covariance.main.hidden.n_inputs) == covariance.main.hidden.owners[fast]
+    for factor in covariance.main.kernel.length_scale_starts:
+        relevance = {"relevance": np.where(is_fast, 1.0, factor)} if "relevance" in start else {}
+        yield favouring_part(0) | relevance | {"length_scale": np.asarray(start["length_scale"] * factor)}
 
 
-def _serial_input(Z: Array, errors: Array, owners: np.ndarray) -> np.ndarray | None:
-    """The input along which neighbouring rows have clearly similar errors, as a mask: a sign of fast variation."""
+def _input_with_autocorrelated_errors(Z: Array, errors: Array) -> int | None:
+    """The encoded input along which neighbouring rows have clearly similar errors: a sign of fast variation."""
     order = np.argsort(Z, axis=0, kind="stable")
     are_apart = np.diff(np.take_along_axis(Z, order, axis=0), axis=0) > 0.0
     alike = (errors[order[1:]] * errors[order[:-1]] * are_apart).sum(axis=0) / np.sqrt(are_apart.sum(axis=0) + 1.0)
-    return np.arange(owners.max() + 1) == owners[alike.argmax()] if alike.max() > _SERIAL_SIGNIFICANCE else None
+    return int(alike.argmax()) if alike.max() > _SERIAL_SIGNIFICANCE else None
 
 
 def with_best_kernel(gp: GP, rivals: Sequence[Kernel], effort: Effort) -> GP:

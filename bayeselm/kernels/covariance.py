@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..hidden.linear import ChosenInputs
 from ..linalg.arrays import Array, Cached, Math, Tensor, matmul
 from ..priors import Parameter, Point, Prior
 from ..table.rows import Inputs
@@ -147,6 +148,12 @@ class Covariance(Cached):
     def is_linear(self) -> bool:
         return all(part.is_linear for part in self.parts)
 
+    @property
+    def label_inputs(self) -> list[int]:
+        """The encoded inputs that hold the labels of groups."""
+        units = (leaf.hidden.units for part in self.parts for leaf in part.leaves if leaf.is_group)
+        return [position for each in units if isinstance(each, ChosenInputs) for position in each.positions]
+
     # Hyperparameters
 
     @cached_property
@@ -171,6 +178,12 @@ class Covariance(Cached):
     def deviations(self) -> list[str]:
         """The names of the effects' deviations."""
         return [f"{part.name.replace(' * ', '_')}_deviation" for part in self.effects]
+
+    @property
+    def minor_length_scales(self) -> list[str]:
+        """The names of all but the main leaf's."""
+        others = (self.names(leaf) for leaf in self._leaf_parameters if leaf != self.main.name)
+        return [names["length_scale"] for names in others if "length_scale" in names]
 
     def parameters(self, spread: Array, room: float, pooling: float | None) -> dict[str, Parameter]:
         """`room` multiplies the width of the weights' prior, and `pooling` divides those of the relevances, if any."""

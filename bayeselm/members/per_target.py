@@ -13,6 +13,7 @@ from ..graphs.chains import Chains
 from ..linalg.arrays import Array
 from ..priors import Point, Prior
 from ..table.encoding import TableEncoder
+from ..table.frames import listing
 from ..table.rows import EncodedRows, Inputs
 from ..training import Training
 from .base import LatentMember, Member
@@ -21,11 +22,12 @@ _BY_OUTPUT, _SHARED = ("amplitude", "noise", "ridge"), ("length_scale", "relevan
 
 
 def merged(points: Sequence[Point]) -> Point:
-    """Amplitudes and noises side by side, and the geometric mean of the scales."""
-    merged = {name: np.stack([each[name] for each in points], axis=-1) for name in _BY_OUTPUT if name in points[0]}
+    """Amplitudes, noises and deviations side by side, and the geometric mean of the scales."""
+    names = [name for name in points[0] if name in _BY_OUTPUT or name.endswith("_deviation")]
+    merged = {name: np.stack([each[name] for each in points], axis=-1) for name in names}
     for name in _SHARED:
         if found := [np.log(each[name]) for each in points if name in each]:
-            merged[name] = np.asarray(np.exp(np.sum(found, axis=0) / len(points)))
+            merged[name] = np.asarray(np.exp(np.mean(found, axis=0)))
     return merged
 
 
@@ -62,6 +64,9 @@ class PerTarget(Member):
         return {name: total / len(self.readouts) for name, total in totals.most_common()}
 
     def named(self, name: str) -> Member:
+        shared = [own for own in self.member_weights if all(own in each.member_weights for each in self.readouts)]
+        if name not in shared:
+            raise InputError(f"member must be one that every target has ({listing(shared) or 'none'}); got {name!r}.")
         return replace(self, readouts=tuple(each.named(name) for each in self.readouts))
 
     @property
@@ -177,12 +182,11 @@ class Leads(PerTarget):
     def deviation(self) -> Array:
         return np.concatenate([each.deviation for each in self.readouts])
 
-    dims, coords, part_shares, shown = (
-        LatentMember.dims,
-        LatentMember.coords,
-        LatentMember.part_shares,
-        LatentMember.shown,
-    )
+    @property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        return {name: ("output",) for name in self.point if name not in _SHARED} | {"relevance": ("input",)}
+
+    coords, part_shares, shown = LatentMember.coords, LatentMember.part_shares, LatentMember.shown
 
 
 def for_each_target(training: Training, fit: Callable[[Training], Member]) -> PerTarget:

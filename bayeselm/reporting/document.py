@@ -233,7 +233,7 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
         ]
         if isinstance(model, Estimator):
             step("Trying another seed", 0)
-            body += sections.robustness_sections(name, at_map[name], comparison, task, plan)
+            body += sections.robustness_sections(name, at_map[name], comparison, task)
             body.append(sections.model_section(name, model))
         step("", 1)
     for each in sampled:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection
+from itertools import accumulate, chain
 
 from sklearn.base import BaseEstimator
 
@@ -16,6 +17,7 @@ from ..estimators.families import Bayesian, KernelMachine
 from ..hidden.context import ContextRBF
 from ..hidden.radial import FuzzyRBF, RandomRBF
 from ..hidden.random import IdentityLayer
+from ..kernels.base import Kernel
 from ..members.bayesian import BayesianMember
 from .blocks import in_words
 
@@ -158,19 +160,26 @@ def parts_sentence(model: BaseEstimator) -> str:
 
 def python_recipe(model: BaseEstimator, task: Task, y_holds_censoring: bool = False) -> str:
     """Code that fits this model as the report did, given the arguments that the report was given."""
-    parts = [model, *model.get_params().values()]
+    given = (value if isinstance(value, list | tuple) else [value] for value in model.get_params().values())
+    parts = [model, *(part for each in chain(*given) for part in (each.leaves if isinstance(each, Kernel) else [each]))]
     kinds = {type(part) for part in parts if type(part).__module__.startswith(("bayeselm", "sklearn"))}
     imports = sorted(f"from {_public_module(kind)} import {kind.__name__}" for kind in kinds)
-    given = {"sample_weight": task.weights, "groups": task.groups, "exposure": task.exposure, "censored": task.censored}
+    extras = {
+        "sample_weight": task.weights,
+        "groups": task.groups,
+        "exposure": task.exposure,
+        "censored": task.censored,
+    }
     if y_holds_censoring:
-        del given["censored"]
+        del extras["censored"]
     options = [
-        f", {key}={name}" for name, each in given.items() if each is not None and (key := keyword_for(model, name))
+        f", {key}={name}" for name, each in extras.items() if each is not None and (key := keyword_for(model, name))
     ]
     lines = [*imports, f"model = {model.__repr__(N_CHAR_MAX=sys.maxsize)}", f"model.fit(X, y{''.join(options)})"]
     return "\n".join(lines + ['model.save("model.belm")'] * isinstance(model, Estimator))
 
 
 def _public_module(kind: type) -> str:
-    package = kind.__module__.partition(".")[0]
-    return package if hasattr(sys.modules[package], kind.__name__) else kind.__module__.partition("._")[0]
+    """The shortest name under which it can be imported."""
+    packages = accumulate(kind.__module__.split("."), lambda package, name: f"{package}.{name}")
+    return next(each for each in packages if hasattr(sys.modules[each], kind.__name__))

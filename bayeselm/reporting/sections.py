@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from ..budget import Budget
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import expected, fit_clone, for_every_class
-from ..comparison.folds import Fold, FoldPlan
+from ..comparison.folds import Fold
 from ..comparison.scores import Scores
 from ..comparison.task import Task
 from ..estimators.base import Estimator
@@ -111,9 +111,7 @@ def stack_sections(name: str, model: BaseEstimator) -> list[Section]:
     return [Section(f"What {called(name)} is made of", text=text, tables=[table])]
 
 
-def robustness_sections(
-    name: str, model: BaseEstimator, comparison: Comparison, task: Task, plan: FoldPlan
-) -> list[Section]:
+def robustness_sections(name: str, model: BaseEstimator, comparison: Comparison, task: Task) -> list[Section]:
     if name not in comparison.runs:
         return []
     scores = comparison.scores[name]

@@ -142,7 +142,7 @@ def _from_sums(gp: GP, training: Training, plan: Plan) -> BayesianMember:
     gp = replace(gp, rows=learning_rows(training, plan))
     sites = gp.observations(gp.rows).exact_sites(gp.point)
     assert sites is not None
-    member = BayesianMember(gp=gp, posterior=Posterior.exact(gp.process, gp.rows, sites))
+    member = BayesianMember(gp=gp, posterior=Posterior.exact(gp.prior.at(gp.point), gp.rows, sites))
     if len(gp.rows) < training.count:
         member = conditioned(member, training, plan.approximation, plan.approximation_size)
     return rescaled_to_sums(member, training)

@@ -8,8 +8,6 @@ import numpy as np
 from ..budget import Budget
 from ..errors import InputError
 from ..gp.search import CLEAR_GAIN
-from ..kernels.base import Kernel
-from ..kernels.covariance import Covariance
 from ..kernels.stationary import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
@@ -73,41 +71,40 @@ def _shares_one_kernel(training: Training, plan: Plan) -> bool:
 
 def propose(training: Training, plan: Plan) -> tuple[list[Candidate], Outlying]:
     """The candidates, fitted to a pilot of the usual rows; and the rows that the most forgiving one sets apart."""
-    first, pilot, outlying = _most_forgiving(training, plan)
+    robust, pilot, outlying = _most_forgiving(training, plan)
     training = training.without(outlying.positions)
-    simplest = first.simplified(training, plan)
-    proposals = [
-        each
-        for each in other_proposals(training, first.proposal)
-        if not (each.likelihood.is_gaussian and simplest.gp.likelihood.is_gaussian)
-        and (not plan.varying_noise or each.likelihood.for_targets(pilot.Y).scale)
+    first = robust.simplified(training, plan)
+    # The pilots are most of a small table's fit.
+    share = max(0.8 * len(pilot) / training.count, 0.15)
+    stage("Trying other likelihoods", 0.7 * share)
+    as_proposed = [
+        Candidate.piloted(robust.gp.prior.covariance, proposal, pilot, training, plan, guide=robust)
+        for proposal in other_proposals(training, robust.proposal)
+        if not (proposal.likelihood.is_gaussian and first.gp.likelihood.is_gaussian)
+        and (not plan.varying_noise or proposal.likelihood.for_targets(pilot.Y).scale)
     ]
-    kernels = simpler_kernels(plan, training) if plan.is_stacked and not plan.is_linear else {}
-    candidates, unsimplified, total = [simplest], [first], 1 + len(proposals) + len(kernels)
+    others = [each.simplified(training, plan) for each in as_proposed]
+    # The first may have become normal too, but allows for rounding and piles.
+    others = [replace(each, name=f"plain {each.name}") if each.name == first.name else each for each in others]
+    if plan.is_stacked and not plan.is_linear:
+        stage("Trying simpler kernels", share)
+        others += _with_simpler_kernels(first, pilot, training, plan)
+    require_used(plan.priors, [each.gp.parameters for each in (robust, *as_proposed, first, *others)])
+    return [first, *others], outlying
 
-    def piloted(kernel: Covariance, proposal: Proposal, guide: Candidate | None, *rivals: Kernel) -> Candidate:
-        # The pilots are most of a small table's fit.
-        share = max(0.8 * len(pilot) / training.count, 0.15) * (len(candidates) + 1) / total
-        stage(f"Fitting pilot {len(candidates) + 1} of {total}", share)
-        return Candidate.piloted(kernel, proposal, pilot, training, plan, guide, rivals)
 
-    for proposal in proposals:
-        unsimplified.append(piloted(first.gp.prior.covariance, proposal, first))
-        found = unsimplified[-1].simplified(training, plan)
-        # The first may have become normal too, but allows for rounding and piles.
-        candidates.append(replace(found, name=f"plain {found.name}") if found.name == simplest.name else found)
-    if kernels:
-        candidates.append(replace(piloted(kernels["linear"], simplest.proposal, simplest), name="linear"))
-        # A kernel that the first candidate made no use of has learned nothing there, so it starts afresh.
-        candidates.append(replace(piloted(kernels["smooth"], simplest.proposal, None, RBF()), name="smooth"))
-    require_used(plan.priors, [each.gp.parameters for each in unsimplified + candidates])
-    return candidates, outlying
+def _with_simpler_kernels(first: Candidate, pilot: EncodedRows, training: Training, plan: Plan) -> list[Candidate]:
+    linear_kernel, smooth_kernel = simpler_kernels(plan, training)
+    linear = Candidate.piloted(linear_kernel, first.proposal, pilot, training, plan, guide=first)
+    # A kernel that the first candidate made no use of has learned nothing there, so it starts afresh.
+    smooth = Candidate.piloted(smooth_kernel, first.proposal, pilot, training, plan, rivals=[RBF()])
+    return [replace(linear, name="linear"), replace(smooth, name="smooth")]
 
 
 def _most_forgiving(training: Training, plan: Plan) -> tuple[Candidate, EncodedRows, Outlying]:
     """The first candidate; the pilot without the rows that it sets apart; and those rows."""
     kernel, pilot = main_kernel(plan, training), pilot_rows(training, plan)
-    first = Candidate.piloted(kernel, robust_proposal(training), pilot, training, plan, None, plan.rival_kernels)
+    first = Candidate.piloted(kernel, robust_proposal(training), pilot, training, plan, rivals=plan.rival_kernels)
     if training.are_classes:
         return first, pilot, Outlying(pilot[:0], pilot[:0])
     outlying = outlying_rows(BayesianMember.of(first.gp), first.proposal, training)
@@ -116,7 +113,7 @@ def _most_forgiving(training: Training, plan: Plan) -> tuple[Candidate, EncodedR
         first = Candidate.piloted(kernel, robust_proposal(training), pilot, training, plan, first, plan.rival_kernels)
     if outlying.has_far_group and (light_tails := first.proposal.simplified):
         # Heavy tails would put that group down to noise, and held-out groups cannot show the mistake.
-        first = Candidate.piloted(kernel, light_tails, pilot, training, plan, None, plan.rival_kernels)
+        first = Candidate.piloted(kernel, light_tails, pilot, training, plan, rivals=plan.rival_kernels)
     return first, pilot, outlying
 
 
@@ -191,7 +188,7 @@ def _trees(training: Training, seed: int) -> dict[str, Member]:
 def _under_named_likelihood(likelihood: Likelihood, training: Training, plan: Plan, seed: int) -> BayesianMember:
     require_possible(likelihood, training.evident_rows)
     kernel, pilot = main_kernel(plan, training), pilot_rows(training, plan)
-    candidate = Candidate.piloted(kernel, Proposal(likelihood), pilot, training, plan, None, plan.rival_kernels)
+    candidate = Candidate.piloted(kernel, Proposal(likelihood), pilot, training, plan, rivals=plan.rival_kernels)
     require_used(plan.priors, [candidate.gp.parameters])
     member = _calibrated(candidate.on_table(training, plan), training, plan, seed)
     member = replace(member, notes=member.notes + _notes(member))

@@ -45,7 +45,7 @@ def main_kernel(plan: Plan, training: Training) -> Covariance:
     return _undirected(kernel, plan, training)
 
 
-def simpler_kernels(plan: Plan, training: Training) -> dict[str, Covariance]:
+def simpler_kernels(plan: Plan, training: Training) -> tuple[Covariance, Covariance]:
     """A plane, and one smooth function of the raw inputs. Few rows may support no more."""
     encoder, Z = training.encoder, training.sample.Z
     inputs, seasons = RawUnits.standardised(encoder, Z), _seasons(plan, training)
@@ -59,7 +59,7 @@ def simpler_kernels(plan: Plan, training: Training) -> dict[str, Covariance]:
     if training.sample.groups is not None:
         linear += _of_groups(training, has_curves=False)
         smooth += _of_groups(training, has_curves=True)
-    return {"linear": _undirected(linear, plan, training), "smooth": _undirected(smooth, plan, training)}
+    return _undirected(linear, plan, training), _undirected(smooth, plan, training)
 
 
 # The default

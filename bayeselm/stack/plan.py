@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import EllipsisType
 
 import numpy as np
 
@@ -47,8 +46,9 @@ class Plan:
     @classmethod
     def of(
         cls,
-        are_classes: bool,
         *,
+        are_classes: bool,
+        is_belm: bool,
         hidden: object,
         likelihood: str | Likelihood,
         varying_noise: bool | str,
@@ -58,25 +58,26 @@ class Plan:
         sampler_kwargs: dict[str, object] | None,
         progress: bool,
         monotonic_cst: object,
-        kernel: KernelArgument | EllipsisType = ...,
+        kernel: KernelArgument = "auto",
         approximation: str = "auto",
         approximation_size: int | None = None,
     ) -> "Plan":
-        """BELM gives no `kernel`."""
         _check_methods(inference, sampler_kwargs, approximation, approximation_size)
-        is_belm, is_maximum_likelihood = kernel is ..., isinstance(priors, str) and priors == "flat"
+        is_maximum_likelihood = priors == "flat"
         if is_maximum_likelihood and likelihood == "auto":
             likelihood = "gaussian"
         is_gaussian = likelihood.is_gaussian if isinstance(likelihood, Likelihood) else likelihood == "gaussian"
-        names_structure = hidden is not None or kernel not in (..., "auto")
+        names_structure = hidden is not None or kernel != "auto"
         kernels: tuple[Kernel, ...] = ()
         if names_structure or is_maximum_likelihood or (is_gaussian and (are_classes or is_belm)):
-            kernels = _one_for_each_layer("linear" if kernel is ... else kernel, hidden)
+            kernels = _one_for_each_layer("linear" if is_belm else kernel, hidden)
         has_one_kernel = len(kernels) == 1 and len(kernels[0].leaves) == 1
-        is_papers, varies = is_gaussian and (are_classes or has_one_kernel), _switch("varying_noise", varying_noise)
+        is_papers = is_gaussian and (are_classes or has_one_kernel)
+        is_kernel_open = has_one_kernel and not is_belm and _listed(kernel) == ["auto"]
+        varies = _switch("varying_noise", varying_noise)
         return cls(
             kernels=kernels,
-            rival_kernels=(Matern32(), Matern12(), RBF()) if has_one_kernel and _listed(kernel) == ["auto"] else (),
+            rival_kernels=(Matern32(), Matern12(), RBF()) if is_kernel_open else (),
             is_linear=all(each.is_linear for each in kernels) if kernels else is_belm,
             likelihood=likelihood,
             is_papers=is_papers,
@@ -108,6 +109,13 @@ class Plan:
     def label_columns(self) -> list[str | int]:
         """The columns of X that hold the labels of groups."""
         return [each.column for each in self.group_kernels if each.column is not None]
+
+    @property
+    def measured_columns(self) -> list[str | int]:
+        """Those that the likelihood, or any kernel but `Group`, names."""
+        readers = [self.likelihood, *(leaf for each in self.kernels for leaf in each.leaves)]
+        named = (each.columns for each in readers if isinstance(each, Kernel | Likelihood) and each.columns is not None)
+        return [column for columns in named for column in np.ravel(np.array(columns, dtype=object))]
 
 
 def _check_methods(inference: str, sampler_kwargs: object, approximation: str, size: int | None) -> None:

@@ -58,7 +58,7 @@ def with_rare_shocks(stack: Stack, rare: EncodedRows, training: Training) -> Sta
             deviation = max(float(errors[own].std()), _LEAST_SPREAD * abs(shift))
             # A shock counts by its size, so that a cell with larger ones gets a larger mean.
             hits, others = in_sample(own * errors / shift), in_sample(is_on_side & ~own)
-            rate = shock_rate(sample, hits, others, lead.directed)
+            rate = shock_rate(sample, hits, others, lead.gp.prior.not_for_noise)
             shocks.append(Shocks(lead_name, shift, deviation, noise, rate, rare.positions[own], counts[own].sum()))
     shares = [each.count / n_rows for each in shocks]
     return replace(
@@ -82,7 +82,7 @@ def shock_rate(rows: EncodedRows, hits: Array, others: Array, ignored: Sequence[
     """The Bayesian average of one rate for all rows, and of every split of one input with a rate on either side.
 
     A few shocks can show no more than that. `hits` has each row's shocks, and `others` those of other sizes, which may
-    well follow the same split. The `ignored` inputs, whose direction is known, are not split.
+    well follow the same split. The `ignored` inputs are not split.
     """
     inputs, thresholds = _splits(rows.Z, ignored)
     is_above = rows.Z[:, inputs] > thresholds

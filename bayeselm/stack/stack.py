@@ -64,6 +64,8 @@ class Stack(Member):
         return dict(zip(self.members, weights, strict=False)) | of_shocks
 
     def named(self, name: str) -> Member:
+        if name == "shocks" and self.shocks:
+            raise InputError("Shocks are added to another member's mean, and are no model by themselves.")
         if name not in self.members:
             raise InputError(f"member must be one of {listing(list(self.members), 9)}; got {name!r}.")
         return replace(self.members[name], support=self.support)

@@ -349,12 +349,12 @@ class UnusedColumn:
 Column = NumericColumn | TextColumn | UnusedColumn
 
 
-def learn_column(name: str, column: pd.Series, scaling: Scaling, holds_labels: bool = False) -> Column:
+def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
     is_date, layouts, has_zone = holds_dates(column), [], None
     if not is_date:
         if holds_text(name, column):
-            return (LabelColumn if holds_labels else TextColumn).learn(name, column, scaling)
+            return TextColumn.learn(name, column, scaling)
         values = read_numbers(name, column)
         layouts = [] if _IDENTIFIER_NAME.search(name) else digit_layouts(values)
         if len(layouts) > 1:

@@ -13,6 +13,7 @@ from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
 from .columns import Column, LabelColumn, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
 from .fillings import Donors
 from .frames import as_frame, column_names, is_named, listing
+from .series import holds_text
 
 _MOST_NAMED = 5
 """Columns that get a sentence each for the same thing."""
@@ -75,18 +76,23 @@ class TableEncoder:
             raise ValueError("The donors do not match the columns.")
 
     @classmethod
-    def learn(cls, X: Any, scaling: Scaling, labelled: Sequence[str | int] = ()) -> "TableEncoder":
-        """`labelled` has the columns that hold the labels of groups, by name or position."""
+    def learn(
+        cls, X: Any, scaling: Scaling, labelled: Sequence[str | int] = (), measured: Sequence[str | int] = ()
+    ) -> "TableEncoder":
+        """The `labelled` columns hold the labels of groups. Numbers among them stay numbers only if `measured` too."""
         if scaling not in get_args(Scaling):
             raise InputError(f"scaling must be one of {listing(get_args(Scaling))}; got {scaling!r}.")
         frame = as_frame(X)
         if len(frame) < 2:
             raise InputError("X has one row (1 sample), and a fit needs at least two.")
-        columns = (
-            learn_column(name, frame.iloc[:, j], scaling, holds_labels=name in labelled or j in labelled)
-            for j, name in enumerate(column_names(frame))
-        )
-        encoder = cls(tuple(columns), is_named(frame))
+
+        def learned(position: int, name: str) -> Column:
+            cells, is_measured = frame.iloc[:, position], name in measured or position in measured
+            if (name in labelled or position in labelled) and (not is_measured or holds_text(name, cells)):
+                return LabelColumn.learn(name, cells, scaling)
+            return learn_column(name, cells, scaling)
+
+        encoder = cls(tuple(learned(*pair) for pair in enumerate(column_names(frame))), is_named(frame))
         if not encoder.used:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
         numeric = encoder.starts[[isinstance(column, NumericColumn) for column in encoder.used]]

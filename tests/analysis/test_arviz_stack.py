@@ -11,6 +11,7 @@ from scipy import stats
 
 import bayeselm as be
 from bayeselm.graphs.backend import interpreted, pm
+from bayeselm.members.per_target import merged
 from bayeselm.versions import as_tree, to_user_format, without_import_notices
 
 with without_import_notices():
@@ -143,3 +144,13 @@ def test_a_poor_approximation_warns(monkeypatch, recwarn, k, is_doubtful):
     monkeypatch.setattr("bayeselm.export.draws.pareto_k", lambda *given: k)
     linear("gaussian").fit(X, Y).to_arviz(X, Y)
     assert any(each.category is be.SamplingWarning for each in recwarn) == is_doubtful
+
+
+def test_each_of_several_targets_has_weights_that_add_up_to_one():
+    both = np.column_stack([Y, 2.0 * X[:, 0] + X[:, 1]])
+    model = be.KernelMachineRegressor(random_state=0).fit(X, both)
+    np.testing.assert_allclose(model.to_arviz(X, both).posterior["member_weight"].sum("member"), 1.0)
+
+
+def test_a_scale_that_only_one_target_has_is_shown_as_it_is():
+    assert merged([{"length_scale": np.array(3.0)}, {}])["length_scale"] == pytest.approx(3.0)

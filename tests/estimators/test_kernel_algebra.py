@@ -1,5 +1,7 @@
 """Sums and products of kernels, and groups, from an estimator's point of view."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from limits import lower
 import bayeselm as be
 from bayeselm.graphs.backend import interpreted, pm
 from bayeselm.kernels import RBF, Group, Linear, Matern12, Matern52, Periodic
+from bayeselm.reporting.recommendation import python_recipe
 
 SITES = list("abcde")
 TREE = Matern52(columns=["depth"]) * Group("site") + Linear(columns=["rain"]) * RBF(columns=["depth"]) + Group("site")
@@ -180,3 +183,36 @@ def test_a_weak_prior_on_the_noise_changes_nothing_else():
         machine(RBF(), likelihood="poisson", priors={"noise": be.Prior("HalfNormal", sigma=1.0)}).fit(
             X, y.abs().round()
         )
+
+
+def test_the_noise_does_not_follow_the_spelling_of_a_label():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=80), "site": np.resize(list("abcd"), 80)})
+    y = np.sin(X["x"]) + rng.normal(size=80) * np.where(X["site"] == "b", 1.0, 0.05)
+    model = machine(Matern52() + Group("site"), varying_noise=True).fit(X, y)
+    deviations = model.predict(pd.DataFrame({"x": 0.0, "site": ["n0", "n1", "n2", "n3"]}), return_std=True)[1]
+    np.testing.assert_allclose(deviations, deviations[0])
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3, 10**15], [10**17 + k for k in range(4)], [1.0, 2.0, 3.0, np.nan]])
+def test_numbers_are_labels_like_any_others(labels):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=40), "site": np.resize(labels, 40)})
+    model = machine(Linear() + Group("site")).fit(X, X["x"] + np.arange(40) % 4 + rng.normal(0.0, 0.05, 40))
+    np.testing.assert_allclose(model.predict(X[:4].assign(x=0.0)), range(4), atol=0.1)
+
+
+def test_a_column_of_numbers_may_be_both_a_quantity_and_a_label():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": np.arange(60) % 20})
+    y = X["year"] + rng.normal(0.0, 0.5, 20)[X["year"]] + rng.normal(0.0, 0.05, 60)
+    model = machine(Linear(columns=["year"]) + Group("year")).fit(X, y)
+    mean, deviation = model.predict(pd.DataFrame({"year": [3, 22]}), return_std=True)
+    assert mean[1] == pytest.approx(22.0, abs=1.0) and deviation[1] > 4.0 * deviation[0]
+
+
+def test_a_reports_recipe_for_a_tree_runs(fitted):
+    X, y, _ = table(30)
+    recipe = python_recipe(fitted, SimpleNamespace(weights=None, groups=None, exposure=None, censored=None))
+    exec(recipe.rpartition("\n")[0], names := {"X": X, "y": y})
+    assert names["model"].kernel_expression_ == fitted.kernel_expression_

@@ -37,7 +37,7 @@ def test_with_weights_and_groups_the_evidence_and_cavities_are_those_of_the_dens
     prior, point, rows = setting(has_groups=True)
     rows, y = replace(rows, weights=np.linspace(0.5, 3.0, len(rows))[:, None]), rows.Y
     found = evidence_of(prior, rows, Gaussian(), NOISE).state(point | NOISE)
-    K = dense(replace(prior, covariance=prior.covariance.shared).process(point), rows.Z)
+    K = dense(replace(prior, covariance=prior.covariance.shared).at(point), rows.Z)
     K += point["group_deviation"] ** 2 * (rows.groups[:, None] == rows.groups)
     B, cavities = K + np.diag(0.16 / rows.weights[:, 0]), found.solution.cavities
     assert found.log_evidence == pytest.approx(multivariate_normal.logpdf(y[:, 0] - 0.3, cov=B), abs=1e-5)

@@ -371,9 +371,9 @@ def test_the_native_graph_of_a_tree_of_kernels_has_its_covariance():
     gp = model._fitted.readout.gp
     root, states = (
         loadings(model.pymc_model(table, F, native=True), gp.point)[1],
-        gp.process.covariance.states(gp.rows.inputs),
+        gp.state.process.covariance.states(gp.rows.inputs),
     )
-    expected = gp.point["amplitude"] ** 2 * gp.process.covariance.matrix(states, states) + gp.prior.level**2
+    expected = gp.point["amplitude"] ** 2 * gp.state.process.covariance.matrix(states, states) + gp.prior.level**2
     np.testing.assert_allclose(root.T @ root, expected, atol=1e-4)
 
 
