@@ -131,27 +131,34 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
     """Weighed and calibrated on these rows. The Bayesian members come first, led by the most forgiving."""
     bayesian = {name: each for name, each in members.items() if isinstance(each, BayesianMember)}
     (first_name, first), held_out = next(iter(bayesian.items())), [each.held_out(rows) for each in members.values()]
-    shocks: tuple[Shocks, ...] = ()
-    if not training.are_classes and rows.exposure is None and rows.censored is None and np.ptp(rows.Y):
+    has_shocks = not training.are_classes and rows.exposure is None and rows.censored is None and bool(np.ptp(rows.Y))
+
+    def offered(widening: float) -> tuple[list[Any], Shocks | None]:
+        n_widened = 0 if widening == 1.0 else len(bayesian)
+        forecasts = [each.widened(widening) for each in held_out[:n_widened]] + held_out[n_widened:]
+        if not has_shocks:
+            return forecasts, None
         # A shock befalls one row, so what its whole group shares is no part of it.
-        usual = held_out[0] if rows.groups is None else first.leave_one_out(rows)
-        shocks = (frequent_shocks(first_name, usual.mean(), rows, training.support),)
+        centre = forecasts[0].mean()
+        usual = centre if rows.groups is None else first.leave_one_out(rows).mean()
+        shocks = frequent_shocks(first_name, usual, rows, training.support)
+        return [*forecasts, shocks.about(centre)], shocks
 
-    def forecasts(widening: float) -> tuple[Any, ...]:
-        own = [each if widening == 1.0 else each.widened(widening) for each in held_out[: len(bayesian)]]
-        return *own, *held_out[len(bayesian) :], *(each.about(own[0].mean()) for each in shocks)
-
-    loss = stacking_loss(forecasts(1.0), rows, training.are_classes)
-    found = _weights(loss, len(members) + len(shocks), len(bayesian), bool(shocks))
+    forecasts, shocks = offered(1.0)
+    loss = stacking_loss(forecasts, rows, training.are_classes)
     if not training.are_classes:
-        widening = best_widening(lambda factor: Mixture(forecasts(factor), found, len(bayesian)), rows, first)
+        guess = best_weights(loss, len(forecasts))
+        widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), guess, len(bayesian)), rows, first)
         members = members | {name: replace(each, widening=widening) for name, each in bayesian.items()}
-    weights = dict(zip([*members, "shocks"], found, strict=False))
+        if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
+            forecasts, shocks = offered(widening.item())
+            loss = stacking_loss(forecasts, rows, training.are_classes)
+    weights = dict(zip([*members, "shocks"], _weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False))
     in_order = [*sorted(bayesian, key=lambda name: -weights[name]), *list(weights)[len(bayesian) :]]
     kept = [name for name in in_order if weights[name]]
     return Stack(
         members={name: members[name] for name in kept if name in members},
-        shocks=shocks if "shocks" in kept else (),
+        shocks=(shocks,) if shocks and "shocks" in kept else (),
         weights=np.array([weights[name] for name in kept]),
     )
 

@@ -118,8 +118,7 @@ def test_counts_are_integers_and_score_as_in_a_pymc_model_of_the_users():
         pm.Poisson("y", pm.Gamma("rate", 1.0, 1.0), observed=y, dims="row")
         rates = np.random.default_rng(0).gamma(1.0 + y.sum(), 1.0 / 61.0, (2, 200))
         theirs = pm.compute_log_likelihood(to_user_format(from_dict({"posterior": {"rate": rates}})), progressbar=False)
-    table = az.compare({"ours": ours, "theirs": theirs})
-    assert np.ptp(table["elpd" if "elpd" in table else "elpd_loo"]) < 5.0
+    assert len(az.compare({"ours": ours, "theirs": theirs})) == 2 and elpd(ours) == pytest.approx(elpd(theirs), abs=5.0)
 
 
 def test_arviz_knows_which_rows_are_censored():
