@@ -15,7 +15,8 @@ from ..gp.process import JITTER, Process
 from ..graphs.backend import ifelse, pm, pt
 from ..kernels.covariance import Part
 from ..kernels.leaves import GivenGroups, Leaf
-from ..linalg.arrays import Indices, Tensor
+from ..likelihoods.base import Likelihood
+from ..linalg.arrays import Tensor
 from ..table.rows import EncodedRows, Inputs
 
 Variables = dict[str, Tensor]
@@ -25,26 +26,13 @@ _JITTER = 1e-8
 
 
 def add_data(values: dict[str, np.ndarray], dim: Dim) -> Variables:
-    """A `pm.Data` for each. Its first axis is the rows, but `new_rows` has an axis of its own."""
-    axes = {"inputs": ("row", "column"), "targets": ("row", "output"), "new_rows": ("new_row",)}
+    """A `pm.Data` for each, whose first axis, if it has any, is the rows."""
+    second = {"inputs": "column", "targets": "output"}
     pm.modelcontext(None).add_coord(dim("column"), np.arange(values["inputs"].shape[1]))
-    pm.modelcontext(None).add_coord(dim("new_row"), np.arange(len(values["new_rows"])))
     return {
-        name: pm.Data(name, value, dims=tuple(map(dim, axes.get(name, ("row",))[: value.ndim])))
+        name: pm.Data(name, value, dims=(dim("row"), dim(second.get(name, "")))[: value.ndim] or None)
         for name, value in values.items()
     }
-
-
-def new_rows(n_rows: int) -> Indices:
-    """The positions of so many new rows, after one to spare. The training rows have only the spare.
-
-    PyMC takes from the trace any variable whose shape has not changed. One with this shape is always drawn afresh.
-    """
-    return np.r_[0, np.arange(n_rows)]
-
-
-def _are_new(data: Variables) -> Tensor:
-    return pt.gt(data["new_rows"].shape[0], 1)
 
 
 def _outputs(data: Variables, dim: Dim) -> tuple[str, ...]:
@@ -60,11 +48,13 @@ def _by_row(values: Tensor, like: Tensor) -> Tensor:
     return values[(slice(None), *[None] * (like.ndim - 1))]
 
 
-def _remainder(covariance: Tensor, data: Variables, dims: tuple[str, ...]) -> Tensor:
-    """What the training rows do not settle about new ones, given its covariance at `new_rows`. Otherwise zero."""
-    jitter = _JITTER * (1.0 + pt.trace(covariance)) * pt.eye(covariance.shape[0])
-    drawn = pt.linalg.cholesky(covariance + jitter) @ pm.Normal("f_remainder", dims=dims)
-    return _are_new(data) * drawn[(1 + pt.arange(data["inputs"].shape[0])) * _are_new(data)]
+def _remainder(name: str, variance: Tensor, units: Tensor, dims: tuple[str, ...]) -> Tensor:
+    """What the training rows do not settle about each row. It only matters once the data are set to new rows.
+
+    Rows of one unit share a draw. The draws are used in turn, so `pm.set_data` changes the shape of no free variable.
+    """
+    standard = pm.Normal(name, dims=dims)
+    return standard[units % standard.shape[0]] * _by_row(pt.sqrt(variance), standard)
 
 
 def _linear_readout(
@@ -91,12 +81,10 @@ def _linear_readout(
     return 1.0 * pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *latents))
 
 
-def _group_effects(
-    process: Process, rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]
-) -> tuple[Tensor, Tensor]:
-    """At unit amplitude, with the covariance that they leave at `new_rows`. A new group has a negative code."""
-    codes, groups, new = np.unique(np.asarray(rows.groups), return_inverse=True)[1], data["groups"], data["new_rows"]
-    is_known, are_mates = groups >= 0, pt.eq(groups[new][:, None], groups[new])
+def _group_effects(process: Process, rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]) -> Tensor:
+    """At unit amplitude. Each new group has a negative code."""
+    codes, groups = np.unique(np.asarray(rows.groups), return_inverse=True)[1], data["groups"]
+    is_new, anchors = groups < 0, (_coord(dim("anchor"), rows.positions), *latents)
     # Here the codes stand in for the leaf of the groups.
     own = [
         replace(part, leaves=tuple(leaf for leaf in part.leaves if not isinstance(leaf, GivenGroups)))
@@ -104,48 +92,56 @@ def _group_effects(
         if not part.is_shared
     ]
     f, left = 0.0, 0.0
-    if share := [part.share for part in own if not part.leaves]:
+    if shares := [part.share for part in own if not part.leaves]:
         by_group = _coord(dim("group"), np.arange(codes.max() + 1)), *latents
-        effects = pt.sqrt(sum(share)) * pm.Normal("standard_group_effects", dims=by_group)
-        f, left = effects[groups * is_known] * _by_row(is_known, effects), sum(share) * are_mates * ~is_known[new]
+        effects = pt.sqrt(sum(shares)) * pm.Normal("standard_group_effects", dims=by_group)
+        f, left = effects[groups * ~is_new] * _by_row(~is_new, effects), sum(shares) * (is_new + JITTER)
     if curves := [part for part in own if part.leaves]:
         known = matrix(curves, rows.Z, rows.Z) * (codes[:, None] == codes)
         cross = matrix(curves, rows.Z, data["inputs"]) * pt.eq(codes[:, None], groups)
-        drawn, settled = _whitened(
-            "groups_whitened", known, cross, new, (_coord(dim("anchor"), rows.positions), *latents)
-        )
-        f, left = f + drawn, left + matrix(curves, data["inputs"][new], data["inputs"][new]) * are_mates - settled
-    return f, left
+        drawn, rest = whitened("groups_whitened", known, cross, diagonal(curves, data["inputs"]), anchors)
+        f, left = f + drawn, left + rest
+    return f + _remainder("groups_remainder", left, groups, anchors)
 
 
 def add_latent(gp: GP, point: Variables, rows: EncodedRows, data: Variables, dim: Dim, is_papers: bool) -> Tensor:
     """The latent function `f`."""
-    prior, amplitude, inputs, new = gp.prior, point["amplitude"], data["inputs"], data["new_rows"]
-    process, latents, left = prior.at(point, pt), _outputs(data, dim), []
+    prior, amplitude, inputs = gp.prior, point["amplitude"], data["inputs"]
+    process, latents, places = prior.at(point, pt), _outputs(data, dim), pt.arange(inputs.shape[0])
     if gp.likelihood.latents_an_output > 1:
         latents = (_coord(dim("latent"), np.arange(len(prior.centre))),)
     if prior.is_linear:
         f = _linear_readout(gp, process, amplitude, data, dim, latents, is_papers)
     else:
-        parts = process.covariance.shared.parts
+        parts, anchors = process.covariance.shared.parts, (_coord(dim("anchor"), rows.positions), *latents)
         level = (prior.level.max() / amplitude) ** 2 if prior.level.any() else 0.0
         known, cross = matrix(parts, rows.Z, rows.Z) + level, matrix(parts, rows.Z, inputs) + level
-        f, settled = _whitened("f_whitened", known, cross, new, (_coord(dim("anchor"), rows.positions), *latents))
-        f = prior.centre.squeeze() + amplitude * f
-        left.append(matrix(parts, inputs[new], inputs[new]) + level - settled)
+        f, left = whitened("f_whitened", known, cross, diagonal(parts, inputs) + level, anchors)
+        f = prior.centre.squeeze() + amplitude * (f + _remainder("f_remainder", left, places, anchors))
     if process.trend is not None:
         f += _by_row(process.steps(inputs, pt) @ process.trend_weights, f)
     if rows.groups is not None:
-        effects, rest = _group_effects(process, rows, data, dim, latents)
-        f += amplitude * effects
-        left.append(rest)
+        f += amplitude * _group_effects(process, rows, data, dim, latents)
     if (variance := gp.likelihood.hidden_variance(**point)) is not None:
         own = pm.Normal("standard_row_effects", dims=(_coord(dim("anchor"), rows.positions), *latents))
-        f += ~_are_new(data) * pt.sqrt(variance) * own[pt.arange(inputs.shape[0]) % len(rows)]
-        left.append(variance / amplitude**2 * pt.eye(new.shape[0]))
-    if left:
-        f += amplitude * _remainder(sum(left), data, (dim("new_row"), *latents))
+        f += (1 - data["is_new"]) * pt.sqrt(variance) * own[places % len(rows)]
     return pm.Deterministic("f", f, dims=(dim("row"), *latents))
+
+
+def _with_effects_of_new_rows(likelihood: Likelihood, f: Tensor, values: Variables, is_new: Tensor) -> Tensor:
+    """A new row's own effect is drawn with its outcome, since PyMC would take a variable's draws from the trace."""
+
+    def given(f: Tensor, *arguments: Tensor) -> Tensor:
+        return likelihood.pymc_distribution(f, **dict(zip(values, arguments, strict=True)))
+
+    def distribution(f: Tensor, deviation: Tensor, *arguments: Tensor) -> Tensor:
+        return given(f + deviation * pm.Normal.dist(shape=f.shape), *arguments[:-1])  # PyMC adds the size.
+
+    def logp(y: Tensor, f: Tensor, deviation: Tensor, *arguments: Tensor) -> Tensor:
+        return pm.logp(given(f, *arguments), y)
+
+    deviation = is_new * pt.sqrt(likelihood.hidden_variance(**values))
+    return pm.CustomDist.dist(f, deviation, *values.values(), dist=distribution, logp=logp)
 
 
 def _likelihood_values(gp: GP, point: Variables, data: Variables, is_papers: bool) -> Variables:
@@ -178,9 +174,11 @@ def add_observations(gp: GP, point: Variables, f: Tensor, data: Variables, dim: 
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
     # PyMC would also narrow an integer `observed`, but casts floats straight to the distribution's own type.
     dims = dim("row"), *_outputs(data, dim)
-    pm.modelcontext(None).register_rv(
-        likelihood.pymc_distribution(f, **values), "y", observed=data["targets"], dims=dims
-    )
+    if likelihood.hidden_variance(**values) is None:
+        outcome = likelihood.pymc_distribution(f, **values)
+    else:
+        outcome = _with_effects_of_new_rows(likelihood, f, values, data["is_new"])
+    pm.modelcontext(None).register_rv(outcome, "y", observed=data["targets"], dims=dims)
 
 
 def add_marginal(gp: GP, point: Variables, rows: EncodedRows, data: Variables, dim: Dim) -> None:
@@ -197,8 +195,8 @@ def add_marginal(gp: GP, point: Variables, rows: EncodedRows, data: Variables, d
         factor = pt.linalg.cholesky(signal * matrix(parts, rows.Z, rows.Z) + noise * np.eye(len(rows)))
         loadings = pt.linalg.solve_triangular(factor, signal * matrix(parts, rows.Z, inputs), lower=True, b_ndim=2)
         shift = loadings.T @ pt.linalg.solve_triangular(factor, rows.Y[:, m] - centre, lower=True, b_ndim=1)
-        mean = centre + ifelse(_are_new(data), shift, pt.zeros(inputs.shape[0]))
-        covariance = ifelse(_are_new(data), prior - loadings.T @ loadings, prior)
+        mean = centre + ifelse(data["is_new"], shift, pt.zeros(inputs.shape[0]))
+        covariance = ifelse(data["is_new"], prior - loadings.T @ loadings, prior)
         name, y = (f"y_{m}", data["targets"][:, m]) if _outputs(data, dim) else ("y", data["targets"])
         pm.MvNormal(name, mean, covariance, observed=y, dims=dim("row"))
 
@@ -214,12 +212,20 @@ def matrix(parts: Sequence[Part], left: Tensor, right: Tensor) -> Tensor:
     return sum(part.share * prod(map(of_leaf, part.leaves)) for part in parts)
 
 
-def _whitened(name: str, known: Tensor, cross: Tensor, new: Tensor, dims: tuple[str, ...]) -> tuple[Tensor, Tensor]:
-    """A Gaussian process at some rows, given its whitened values at the anchors; and the covariance that these settle.
+def diagonal(parts: Sequence[Part], rows: Tensor) -> Tensor:
+    def of_leaf(leaf: Leaf) -> Tensor:
+        return (leaf.states(Inputs(rows), pt) ** 2).sum(axis=1) if leaf.kernel.is_linear else pt.ones(rows.shape[0])
 
-    `known` is the anchors' covariance, and `cross` theirs with the rows, of which the second result covers the `new`.
-    At the anchors themselves the process is the Cholesky factor times those values.
+    return sum(part.share * prod(map(of_leaf, part.leaves)) for part in parts)
+
+
+def whitened(name: str, known: Tensor, cross: Tensor, own: Tensor, dims: tuple[str, ...]) -> tuple[Tensor, Tensor]:
+    """A Gaussian process at some rows, given its whitened values at the anchors; and the variance that these leave.
+
+    `known` is the anchors' covariance, `cross` theirs with the rows, and `own` the rows' variance. At the anchors
+    themselves nothing is left, and the process is the Cholesky factor times those values.
     """
-    factor = pt.linalg.cholesky(known + _JITTER * pt.diagonal(known).max() * pt.eye(known.shape[0]))
+    jitter = _JITTER * pt.diagonal(known).max()
+    factor = pt.linalg.cholesky(known + jitter * pt.eye(known.shape[0]))
     loadings = pt.linalg.solve_triangular(factor, cross, lower=True, b_ndim=2)
-    return loadings.T @ pm.Normal(name, dims=dims), loadings[:, new].T @ loadings[:, new]
+    return loadings.T @ pm.Normal(name, dims=dims), pt.maximum(own - (loadings**2).sum(axis=0), jitter)

@@ -113,7 +113,7 @@ def _values(
     values |= {name: each[:, 0] for name, each in by_row.items() if each is not None}
     if readout.rows.groups is not None:
         values["groups"] = _group_codes(rows, np.unique(readout.rows.groups))
-    return values | {"new_rows": natively.new_rows(len(rows) * is_new)}
+    return values | {"is_new": np.array(int(is_new))}
 
 
 def _group_codes(rows: EncodedRows, known: Indices) -> Indices:
@@ -141,5 +141,5 @@ def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[
         # In a named model, PyMC finds the data's dimensions only by their full names.
         prefix = f"{context.prefix}::{prefix}" if context is not None and context.prefix else prefix
         data |= {prefix + key: value for key, value in values.items()}
-        labels |= {f"{prefix}row": rows.positions, f"{prefix}new_row": np.arange(len(values["new_rows"]))}
+        labels[f"{prefix}row"] = rows.positions
     return {"new_data": data, "coords": labels}

@@ -377,27 +377,28 @@ def test_the_native_graph_of_a_tree_of_kernels_has_its_covariance():
     np.testing.assert_allclose(root.T @ root, expected, atol=1e-4)
 
 
-def new_rows_given_one_draw(model, y, n_draws, **new):
-    """Draws of `f` at identical new rows, as many as the training rows, from a trace that repeats one draw."""
+def new_rows_given_one_draw(model, y, name, n_draws, **new):
+    """Draws of a variable at identical new rows, as many as the training rows, from a trace that repeats one draw."""
     with model.pymc_model(X, y, native=True):
         prior = as_tree(pm.sample_prior_predictive(1, random_seed=0))["prior"].to_dataset()
         trace = prior.isel(draw=[0] * n_draws).assign_coords(draw=range(n_draws))
         pm.set_data(**model.pymc_data(X[[0] * 24], **new))
         found = pm.sample_posterior_predictive(
-            trace, var_names=["f"], predictions=True, random_seed=0, progressbar=False
+            trace, var_names=[name], predictions=True, random_seed=0, progressbar=False
         )
-    return found.predictions["f"].to_numpy()[0]
+    return found.predictions[name].to_numpy()[0]
 
 
 def test_a_new_row_does_not_inherit_the_effect_of_a_training_row():
     model, y = fit("binomial", kernel="linear", relevance=False)
-    f = new_rows_given_one_draw(model, y, 40, exposure=9)
-    assert f.mean(axis=0).std() < 2.0 * f.std(axis=0).mean() / np.sqrt(40)
+    drawn = new_rows_given_one_draw(model, y, "y", 40, exposure=500)
+    assert drawn.mean(axis=0).std() < 2.0 * drawn.std(axis=0).mean() / np.sqrt(40)
+    assert drawn.var() > 2.0 * drawn.mean() * (1.0 - drawn.mean() / 500)
 
 
 def test_new_rows_of_one_new_group_share_its_effect():
     model, y = fit("groups", kernel="linear", relevance=False)
-    f = new_rows_given_one_draw(model, y, 10, groups=["new"] * 23 + ["other"])
+    f = new_rows_given_one_draw(model, y, "f", 1, groups=["new"] * 23 + ["other"])
     assert np.abs(f[:, 0] - f[:, 1]).mean() < 0.05 * np.abs(f[:, 0] - f[:, 23]).mean()
 
 
