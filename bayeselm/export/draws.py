@@ -17,13 +17,13 @@ from ..fitted import Fitted
 from ..gp.gp import Coords
 from ..graphs.chains import Chains
 from ..graphs.graph import Graph
-from ..graphs.laplace import laplace, pareto_k
+from ..graphs.laplace import laplace, matched, pareto_k
 from ..linalg.arrays import Array
 from ..members.base import LatentMember, Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..members.ridge import Ridge
 from ..members.trees import Votes
-from ..priors import FLAT
+from ..priors import FLAT, Point
 from ..stack.stack import Stack
 from ..stack.weights import PRIOR_ROWS
 from ..table.rows import EncodedRows
@@ -32,8 +32,10 @@ from .leave_one_out import LeaveOneOut, leave_one_out_at, log_terms, of_labels
 
 N_DRAWS = 500
 MOST_ROWS_TO_CHECK = 400
-"""The check of a Laplace approximation costs a factorisation for each of its draws."""
+"""Adjusting and checking a Laplace approximation costs a few hundred factorisations."""
 _N_CHECKED, _N_PROBES = 100, 10
+_MOST_FOR_EXACT_TERMS = 3
+"""Hyperparameters, as in the papers' models without relevance."""
 
 _LAPLACE = "The hyperparameters' draws are from a Laplace approximation"
 
@@ -108,6 +110,7 @@ class _Laplace(NamedTuple):
     root: Array
     standard: Array
     """The draws, before `root` gives them their covariance."""
+    points: list[Point]
     member: BayesianMember
     """With the draws as its chains."""
     pareto_k: float | None
@@ -115,13 +118,13 @@ class _Laplace(NamedTuple):
     @classmethod
     def of(cls, member: BayesianMember, coords: Coords, rng: np.random.Generator) -> "_Laplace":
         graph = member.graph(coords, tolerance=SETTLED)
-        guess = laplace(graph)
+        is_checked = len(member.rows) <= MOST_ROWS_TO_CHECK and FLAT not in member.priors.values()
+        guess = matched(graph, laplace(graph), rng) if is_checked else laplace(graph)
         standard = rng.normal(size=(N_DRAWS, len(guess.mode)))
         points = [graph.point_at(free) for free in guess.mode + standard @ guess.root.T]
         chains = Chains({name: np.array([[each[name] for each in points]]) for name in graph.point}, {}, 0)
-        is_checked = len(member.rows) <= MOST_ROWS_TO_CHECK and FLAT not in member.priors.values()
         k = pareto_k(graph, guess, standard[:_N_CHECKED]) if is_checked else None
-        return cls(graph, guess.root, standard, replace(member, chains=chains), k)
+        return cls(graph, guess.root, standard, points, replace(member, chains=chains), k)
 
     @property
     def note(self) -> str:
@@ -129,11 +132,24 @@ class _Laplace(NamedTuple):
 
 
 def _of_bayesian(fitted: Fitted, member: BayesianMember, rows: EncodedRows, rng: np.random.Generator) -> Draws:
-    """The terms follow the draws to first order, which charges each row for its pull on the hyperparameters.
-
-    Exact terms would be worse: the evidence has curved ridges, and a Gaussian's draws fall off them.
-    """
     found = _Laplace.of(member, fitted.coding.coords, rng)
+    if found.pareto_k is not None and len(found.root) <= _MOST_FOR_EXACT_TERMS:
+        # The draws take the place of the widening.
+        forecast = leave_one_out_at(replace(member, widening=np.ones(1)), found.points, rows)
+        terms, note = log_terms(fitted, forecast, rows), found.note
+    else:
+        forecast, terms = _held_out(member, rows), _first_order_terms(fitted, member, found, rows, rng)
+        note = f"{found.note} The leave-one-out terms follow them to first order."
+    return Draws(found.member, terms, *_replicas(fitted, forecast, N_DRAWS, rng), {}, note, found.pareto_k)
+
+
+def _first_order_terms(
+    fitted: Fitted, member: BayesianMember, found: _Laplace, rows: EncodedRows, rng: np.random.Generator
+) -> Array:
+    """They charge each row for its pull on the hyperparameters.
+
+    With many of them exact terms would be worse, since a Gaussian's draws fall off the evidence's curved ridges.
+    """
     best = found.graph.free()
     directions = linalg.qr(rng.normal(size=(len(best), len(best))))[0][:_N_PROBES]
     moves = directions @ found.root.T
@@ -142,11 +158,7 @@ def _of_bayesian(fitted: Fitted, member: BayesianMember, rows: EncodedRows, rng:
     # The few directions stand for all, so that each row's term varies as much as it should.
     slopes = 0.5 * np.sqrt(len(best) / len(moves)) * np.subtract(*np.split(probed[1:], 2))
     # On average a term's curvature is minus its squared slope, which lowers its mean.
-    terms = probed[0] + np.tensordot(found.standard @ directions.T, slopes, axes=1) - 0.5 * (slopes**2).sum(axis=0)
-    note = f"{found.note} The leave-one-out terms follow them to first order."
-    return Draws(
-        found.member, terms, *_replicas(fitted, _held_out(member, rows), N_DRAWS, rng), {}, note, found.pareto_k
-    )
+    return probed[0] + np.tensordot(found.standard @ directions.T, slopes, axes=1) - 0.5 * (slopes**2).sum(axis=0)
 
 
 # A stack

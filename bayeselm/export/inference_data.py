@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from ..errors import InputError, SamplingWarning, warn
 from ..fitted import Fitted
+from ..gp.posterior import Posterior
 from ..linalg.arrays import Array, cholesky, lower_times
 from ..members.base import LatentMember
 from ..members.bayesian import SETTLED, BayesianMember
@@ -24,7 +25,7 @@ from ..table.support import Support, by_target
 from ..table.targets import ClassTargets, class_codes, class_scores
 from ..versions import to_user_format
 from .draws import MOST_ROWS_TO_CHECK, N_DRAWS, Draws, draws_of, sampled_draws
-from .leave_one_out import LeaveOneOut, coverage_note, pareto_k_limit, with_own_rows
+from .leave_one_out import MOST_PARETO_K, LeaveOneOut, coverage_note, with_own_rows
 
 _DRAWS = ("chain", "draw")
 _PRIOR_DRAWS, _PRIOR_PREDICTIVE_DRAWS = 2_000, 100
@@ -101,7 +102,7 @@ def _as_one(models: Sequence[Any]) -> Any:
 def _report_check(tree: xr.DataTree, pareto_k: float) -> None:
     for group in tree.children.values():
         group.attrs["pareto_k"] = pareto_k
-    if not pareto_k <= pareto_k_limit(np.inf):
+    if not pareto_k <= MOST_PARETO_K:
         warn(
             "These draws are doubtful for the hyperparameters: they are a Laplace approximation with a Pareto k of "
             f'{pareto_k:.2f}. Take az.summary as rough, or use inference="nuts". The predictive checks do not rest on '
@@ -201,7 +202,9 @@ def _draw_weights(member: BayesianMember, rng: np.random.Generator) -> tuple[Arr
         if member.is_summed:
             process, drawn = member.posterior.process, member.spectral_evidence.draw_weights(point, rng)
         else:
-            process, drawn = (posterior := member.posterior_at(point, evidence)).process, posterior.draw_weights(rng)
+            posterior = member.posterior_at(point, evidence)
+            assert isinstance(posterior, Posterior)
+            process, drawn = posterior.process, posterior.draw_weights(rng)
         weights.append(drawn[:-1] * process.covariance.weight_scales()[:, None])
         levels.append(process.centre + drawn[-1])
     return np.array(weights), np.array(levels)

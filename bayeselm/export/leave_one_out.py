@@ -19,13 +19,14 @@ from ..stack.stack import Stack
 from ..table.rows import EncodedRows
 from ..table.targets import class_codes
 
+MOST_PARETO_K = 0.7
 _INTERPOLATION_TOLERANCE = 0.005
 """In nats a row: the most by which an interpolated leave-one-out term may miss an exact one."""
 
 
-def pareto_k_limit(n_draws: float) -> float:
+def pareto_k_limit(n_draws: int) -> float:
     """The largest k at which this many draws give a reliable estimate: ArviZ's `good_k`."""
-    return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), 0.7)
+    return min(1.0 - 1.0 / float(np.log10(max(n_draws, 10))), MOST_PARETO_K)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ log length scale, so it is interpolated between a few Chebyshev nodes. Callers c
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -34,7 +34,9 @@ class Spectra(NamedTuple):
     constant: float
     """The part of the log evidence that no parameter moves."""
 
-    def evidence(self, point: Point, least_noise: Any, level: Any, weights: Array) -> tuple[Array, Point]:
+    def evidence(
+        self, point: Point, least_noise: Array | float, level: Array | float, weights: Array
+    ) -> tuple[Array, Point]:
         """The log evidence at each node, and the gradient of their weighted sum in the amplitude and the noise."""
         amplitude, noise = point["amplitude"], point["noise"]
         variances = amplitude**2 * (self.eigenvalues + JITTER) + noise**2 + least_noise**2
@@ -57,7 +59,7 @@ class Spectra(NamedTuple):
 class SpectralEvidence:
     """For fixed features, from the sums of any number of rows. `variance` is an average row's noise in those sums."""
 
-    def __init__(self, sums: Sums, variance: Array, least_noise: Any, level: Any) -> None:
+    def __init__(self, sums: Sums, variance: Array, least_noise: Array | float, level: Array | float) -> None:
         unit = sums.scaled(variance)
         scatter, n_outputs = unit.scatter[0], len(unit.squares)
         values, self.vectors = linalg.eigh(scatter[:-1, :-1], driver="evd", check_finite=False)

@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable, Hashable
 from inspect import signature
-from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Tensor
 from ..priors import Evidence, Parameter, Point
 from .backend import Apply, Op, compile_graph, interpreted, pm, pt, pytensor
 from .graph import Graph, evaluated
@@ -23,21 +22,21 @@ class LogEvidence(Op):
     def __init__(self, evidence: Evidence, like: Point) -> None:
         self.evidence, self.like = evidence, like
 
-    def make_node(self, vector: Any) -> Apply:
+    def make_node(self, vector: Tensor) -> Apply:
         vector = pt.as_tensor_variable(vector)
         return Apply(self, [vector], [pt.dscalar(), vector.type()])
 
-    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
+    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
         value, slopes = evaluated(self.evidence, inputs[0], self.like)
         outputs[0][0], outputs[1][0] = np.asarray(value), slopes
 
-    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+    def pullback(self, inputs: list[Tensor], outputs: list[Tensor], cotangents: list[Tensor]) -> list[Tensor]:
         return [cotangents[0] * outputs[1]]
 
     L_op = pullback
 
 
-def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> Any:
+def add_prior(name: str, parameter: Parameter, dims: tuple[str, ...] | None) -> Tensor:
     """Add one hyperparameter to the model in context."""
     prior = parameter.prior
     distribution = getattr(pm, prior.distribution, None)
@@ -96,13 +95,13 @@ def compiled_log_prior(name: str, parameter: Parameter) -> Callable[..., list[Ar
     return _COMPILED.by_family[parameter.family]
 
 
-def add_priors(graph: Graph) -> dict[str, Any]:
+def add_priors(graph: Graph) -> dict[str, Tensor]:
     """Add the graph's hyperparameters to the model in context."""
     pm.modelcontext(None).add_coords(graph.coords)
     return {name: add_prior(name, graph.parameters[name], graph.parameters[name].dims) for name in graph.point}
 
 
-def fast_model(graph: Graph, enclosing: Any = None) -> pm.Model:
+def fast_model(graph: Graph, enclosing: pm.Model | None = None) -> pm.Model:
     with pm.Model(model=None) if enclosing is None else enclosing as model:
         vector = pt.concatenate([variable.ravel() for variable in add_priors(graph).values()])
         pm.Potential("evidence", LogEvidence(graph.evidence, graph.point)(vector)[0])

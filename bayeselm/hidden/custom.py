@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Math, Tensor
 from .base import HiddenLayer
 from .units import Units
 
@@ -81,5 +81,5 @@ class LayerUnits(Units):
     def states(self, Z: Array, scales: Array) -> Array:
         return np.array(self.layer.states(Z * scales), dtype=float)
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return self.layer.states(Z * scales)

@@ -1,7 +1,6 @@
 """Units that are linear in the table's own columns, with no logarithm or clipping between."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -59,7 +58,7 @@ class RawUnits(Units):
     def sources(self) -> Indices:
         return self.positions
 
-    def values(self, Z: Any, math: Any = np) -> Any:
+    def values(self, Z: Tensor, math: Math = np) -> Tensor:
         """The inverse of `NumericColumn.encode`."""
         soft_tails, scale, centre, bend, anchor, unit, median = self.rules
         z = Z[:, self.positions]
@@ -72,7 +71,7 @@ class RawUnits(Units):
     def states(self, Z: Array, scales: Array) -> Array:
         return self.symbolic_states(Z, scales, np)
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return (self.values(Z, math) - self.origin) / self.deviation * scales[self.positions]
 
 
@@ -84,7 +83,7 @@ class BlendedUnits(RawUnits):
     """
 
     has_tail: Array | float = 0.0
-    rawness: Any = 1.0
+    rawness: Tensor = 1.0
 
     @classmethod
     def standardised(cls, encoder: TableEncoder, Z: Array) -> "BlendedUnits":
@@ -95,10 +94,10 @@ class BlendedUnits(RawUnits):
     def parameters(self) -> dict[str, Parameter]:
         return {"rawness": Parameter.log_normal(0.2, 3.0)} if np.any(self.has_tail) else {}
 
-    def at(self, **values: Any) -> "BlendedUnits":
+    def at(self, **values: Tensor) -> "BlendedUnits":
         return replace(self, rawness=values.get("rawness", 1.0))
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         raw = super().symbolic_states(Z, scales, math)
         return raw + (Z * scales - raw) * (self.has_tail / (1.0 + self.rawness))
 
@@ -107,15 +106,15 @@ class BlendedUnits(RawUnits):
 class PivotedUnits(RawUnits):
     """The raw inputs, measured from a learned `pivot`: the point at which the groups' own lines are closest."""
 
-    pivot: Any = 0.0
+    pivot: Tensor = 0.0
 
     def parameters(self) -> dict[str, Parameter]:
         return {"pivot": Parameter.normal((), 1.5)}
 
-    def at(self, **values: Any) -> "PivotedUnits":
+    def at(self, **values: Tensor) -> "PivotedUnits":
         return replace(self, pivot=values["pivot"])
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return super().symbolic_states(Z, scales, math) - self.pivot * scales[self.positions]
 
 
@@ -131,7 +130,7 @@ class PrincipalUnits(Units):
     axes: Array
     variances: Array
     """Along each axis, as a share of the first's."""
-    ridge: Any = 1.0
+    ridge: Tensor = 1.0
 
     label = "components"
     takes_relevance = False
@@ -150,10 +149,10 @@ class PrincipalUnits(Units):
     def parameters(self) -> dict[str, Parameter]:
         return {"ridge": Parameter.log_normal(0.01, 4.0)}
 
-    def at(self, **values: Any) -> "PrincipalUnits":
+    def at(self, **values: Tensor) -> "PrincipalUnits":
         return replace(self, ridge=values["ridge"])
 
-    def _weights(self) -> Any:
+    def _weights(self) -> Tensor:
         """The states' total variance is 1 at any ridge."""
         gains = 1.0 / (self.variances + self.ridge)
         return self.axes * (gains / (gains * self.variances + 1e-300).sum()) ** 0.5
@@ -161,11 +160,11 @@ class PrincipalUnits(Units):
     def states(self, Z: Array, scales: Array) -> Array:
         return _bounded(matmul(self.raw.states(Z, scales), self._weights()))
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return _bounded(self.raw.symbolic_states(Z, scales, math) @ self._weights())
 
 
-def _bounded(H: Any) -> Any:
+def _bounded(H: Tensor) -> Tensor:
     """Whitening would blow up a row that lies off the others' plane. It is drawn back along its own direction."""
     return H / (1.0 + ((H**2).sum(axis=1, keepdims=True) / _LONGEST_STATE**2) ** 4) ** 0.125
 

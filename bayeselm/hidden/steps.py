@@ -1,12 +1,11 @@
 """Step units, each of which rises from 0 to 1 as one input passes from one of its training values to the next."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..linalg.arrays import Array, Indices
+from ..linalg.arrays import Array, Indices, Math, Tensor
 from ..table.columns import Scaling
 from .base import HiddenLayer, positive_integer
 from .units import Units
@@ -65,7 +64,7 @@ class StepUnits(Units):
         H *= self.heights * scales[self.columns]
         return H
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return math.clip((Z[:, self.columns] - self.starts) / self.runs, 0, 1) * self.heights * scales[self.columns]
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..components import Component
 from ..errors import InputError
-from ..linalg.arrays import Array, Indices, Mask, matmul, row_norms
+from ..linalg.arrays import Array, Indices, Mask, Math, Tensor, matmul, row_norms
 from ..priors import Parameter
 
 
@@ -53,7 +53,7 @@ class Units(Component):
         """Single numbers to learn, which `at` receives by name."""
         return {}
 
-    def at(self, **values: Any) -> "Units":
+    def at(self, **values: Tensor) -> "Units":
         """The units at these values of their parameters, which may be tensors."""
         return self
 
@@ -66,7 +66,7 @@ class Units(Component):
         """A new array (n, size)."""
         raise NotImplementedError
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         """The same on tensors, where `math` is `pytensor.tensor`."""
         raise InputError(f"A native graph needs {type(self).__name__}.symbolic_states.")
 
@@ -96,7 +96,7 @@ class ProjectionUnits(Units):
     def states(self, Z: Array, scales: Array) -> Array:
         return ACTIVATIONS[self.activation].apply(self._argument(Z, scales))
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         activations = {"sigmoid": math.sigmoid, "tanh": math.tanh, "relu": lambda z: z * (z > 0), "cosine": math.cos}
         return activations[self.activation]((Z * scales) @ self.weights + self.biases)
 
@@ -122,7 +122,7 @@ class RadialUnits(Units):
         exponent -= 0.5 * (precisions * self.centres**2).sum(axis=1)
         return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return math.exp(-0.5 * ((Z[:, None] - self.centres) ** 2 * self.precisions * scales**2).sum(axis=-1))
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
@@ -151,7 +151,7 @@ class EllipsoidUnits(Units):
         ]
         return np.exp(-0.5 * np.column_stack(distances))
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return math.exp(-0.5 * ((((Z - self.centres[:, None]) * scales) @ self.whiteners) ** 2).sum(axis=-1)).T
 
     def scale_gradient(self, Z: Array, scales: Array, H: Array, dH: Array) -> Array:
@@ -179,7 +179,7 @@ class IdentityUnits(Units):
     def sources(self) -> Indices:
         return np.arange(self.width)
 
-    def symbolic_states(self, Z: Any, scales: Any, math: Any) -> Any:
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return Z * scales
 
     def states(self, Z: Array, scales: Array) -> Array:

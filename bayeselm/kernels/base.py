@@ -19,7 +19,7 @@ _MAIN_REACH, _OTHER_REACH = 3.0, 1.5
 """The length scales' prior medians, in typical distances between two rows."""
 
 
-def called(method: Callable[..., Any], argument: Any, values: dict[str, Any]) -> Any:
+def called(method: Callable[..., Any], argument: Any, values: dict[str, Tensor]) -> Any:
     """A kernel's method, given those of the kernel's parameters that it names."""
     if not values:
         return method(argument)
@@ -103,7 +103,7 @@ class Kernel(Component):
         """
         return {}
 
-    def embed(self, x: Any, *args: Any, **values: Any) -> Sequence[Any]:
+    def embed(self, x: Tensor, *args: Tensor, **values: Tensor) -> Sequence[Tensor]:
         """Features of its `columns`, between which distances are then measured.
 
         A kernel that defines this reads the columns themselves, in their own units, and not a hidden layer.
@@ -134,7 +134,7 @@ class Kernel(Component):
         """Other values to try for its own parameters, given its states before `embed`, and what a fit left over."""
         return []
 
-    def correlation(self, q: Any, *args: Any, **values: Any) -> Any:
+    def correlation(self, q: Tensor, *args: Tensor, **values: Tensor) -> Tensor:
         """The correlation at a squared distance. It must be 1 at 0, and positive definite in any dimension.
 
         Written with arithmetic, `np.exp` and `np.sqrt`, it also serves in a native PyMC graph.
@@ -153,7 +153,7 @@ class Kernel(Component):
         """
         raise InputError(f"{type(self).__name__} must define correlation(self, q), of the squared distance q.")
 
-    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Tensor) -> tuple[Array, Array]:
         """The correlation and its derivative in q. A closed form may replace this difference, and is quicker.
 
         Parameters
@@ -172,20 +172,20 @@ class Kernel(Component):
         low, value, high = (called(self.correlation, q + side * step, values) for side in (-1.0, 0.0, 1.0))
         return value, np.divide(high - low, 2.0 * step, out=np.zeros_like(q), where=q > 0.0)
 
-    def value(self, q: Array, values: dict[str, Any]) -> Array:
+    def value(self, q: Array, values: dict[str, Tensor]) -> Array:
         """`correlation`, by the closed form of `with_slope` if it has one."""
         if type(self).with_slope is Kernel.with_slope:
             return called(self.correlation, q, values)
         return called(self.with_slope, q, values)[0]
 
-    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
+    def matrix(self, left: Array, right: Array, values: dict[str, Tensor] | None = None) -> Array:
         """Between (m, u) and (n, u) states, already divided by the length scale, as (m, n)."""
         matrix = squared_distances(left, right)
         for rows in blocks(len(left), max(32_768 // max(len(right), 1), 1)):
             matrix[rows] = self.value(matrix[rows], values or {})
         return matrix
 
-    def matrices(self, states: Array, values: dict[str, Any]) -> Array:
+    def matrices(self, states: Array, values: dict[str, Tensor]) -> Array:
         """`matrix` within each of many small sets of states (m, k, u), as (m, k, k)."""
         offsets = states - states[:, :1]
         reach = row_norms(offsets)
@@ -193,7 +193,7 @@ class Kernel(Component):
         q[q < 1e-13 * np.maximum(reach[:, :, None], reach[:, None, :])] = 0.0
         return self.value(q, values)
 
-    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Any], math: Math) -> Tensor:
+    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Tensor], math: Math) -> Tensor:
         """`matrix` on tensors."""
         q = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2.0 * left @ right.T
         # Equal rows are set apart from the formula, whose square roots have no gradient at zero.
@@ -204,7 +204,7 @@ class Kernel(Component):
         """Points that lie close together where the rows are alike."""
         return states
 
-    def check(self, states: Array, values: dict[str, Any]) -> None:
+    def check(self, states: Array, values: dict[str, Tensor]) -> None:
         """Refuse a correlation that is no covariance of these states, which are divided by their typical distance."""
         for stretch in (0.1, 0.3, 1.0, 3.0):
             matrix = self.matrix(states / stretch, states / stretch, values)

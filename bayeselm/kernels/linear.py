@@ -1,7 +1,6 @@
 """The kernels of a linear mixed model: a line, and an effect for each group."""
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -36,16 +35,16 @@ class Linear(Kernel):
     def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
         return {}
 
-    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
+    def matrix(self, left: Array, right: Array, values: dict[str, Tensor] | None = None) -> Array:
         return matmul(left, right.T)
 
-    def matrices(self, states: Array, values: dict[str, Any]) -> Array:
+    def matrices(self, states: Array, values: dict[str, Tensor]) -> Array:
         return states @ states.transpose(0, 2, 1)
 
-    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Any], math: Math) -> Tensor:
+    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Tensor], math: Math) -> Tensor:
         return left @ right.T
 
-    def check(self, states: Array, values: dict[str, Any]) -> None:
+    def check(self, states: Array, values: dict[str, Tensor]) -> None:
         pass
 
     def diagonal(self, states: Array) -> Array:
@@ -84,20 +83,20 @@ class Group(Kernel):
     def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
         return {}
 
-    def matrix(self, left: Array, right: Array, values: dict[str, Any] | None = None) -> Array:
+    def matrix(self, left: Array, right: Array, values: dict[str, Tensor] | None = None) -> Array:
         return _are_same(left[:, None], right).astype(float)
 
-    def matrices(self, states: Array, values: dict[str, Any]) -> Array:
+    def matrices(self, states: Array, values: dict[str, Tensor]) -> Array:
         return _are_same(states[:, :, None], states[:, None]).astype(float)
 
-    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Any], math: Math) -> Tensor:
+    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Tensor], math: Math) -> Tensor:
         return math.cast(math.all(abs(left[:, None] - right) < _SAME_LABEL, axis=-1), "float64")
 
     def places(self, states: Array) -> Array:
         """Each label at a point of its own, a few length scales from most others."""
         return 2.0 * np.cos(np.outer(states @ np.arange(1.0, states.shape[1] + 1.0), _LABEL_FREQUENCIES))
 
-    def check(self, states: Array, values: dict[str, Any]) -> None:
+    def check(self, states: Array, values: dict[str, Tensor]) -> None:
         pass
 
     def diagonal(self, states: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Tensor
 from ..priors import Parameter
 from .base import Kernel
 
@@ -24,7 +24,7 @@ def _decay(exponent: Array) -> Array:
 class Stationary(Kernel):
     """A kernel that is known to be positive definite."""
 
-    def check(self, states: Array, values: dict[str, Any]) -> None:
+    def check(self, states: Array, values: dict[str, Tensor]) -> None:
         pass
 
 
@@ -44,10 +44,10 @@ class RBF(Stationary):
 
     name = "rbf"
 
-    def correlation(self, q: Any) -> Any:
+    def correlation(self, q: Tensor) -> Tensor:
         return np.exp(-0.5 * q)
 
-    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Tensor) -> tuple[Array, Array]:
         value = _decay(0.5 * q)
         return value, -0.5 * value
 
@@ -68,10 +68,10 @@ class Matern52(Stationary):
 
     name = "matern52"
 
-    def correlation(self, q: Any) -> Any:
+    def correlation(self, q: Tensor) -> Tensor:
         return (1.0 + np.sqrt(5.0 * q) + 5.0 * q / 3.0) * np.exp(-np.sqrt(5.0 * q))
 
-    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Tensor) -> tuple[Array, Array]:
         r = np.sqrt(5.0 * q)
         decay = _decay(r)
         r += 1.0
@@ -99,10 +99,10 @@ class Matern32(Stationary):
 
     name = "matern32"
 
-    def correlation(self, q: Any) -> Any:
+    def correlation(self, q: Tensor) -> Tensor:
         return (1.0 + np.sqrt(3.0 * q)) * np.exp(-np.sqrt(3.0 * q))
 
-    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Tensor) -> tuple[Array, Array]:
         r = np.sqrt(3.0 * q)
         decay = _decay(r)
         r += 1.0
@@ -127,10 +127,10 @@ class Matern12(Stationary):
 
     name = "matern12"
 
-    def correlation(self, q: Any) -> Any:
+    def correlation(self, q: Tensor) -> Tensor:
         return np.exp(-np.sqrt(q))
 
-    def with_slope(self, q: Array, **values: Any) -> tuple[Array, Array]:
+    def with_slope(self, q: Array, **values: Tensor) -> tuple[Array, Array]:
         r = np.sqrt(q)
         value = _decay(r)
         # The slope is infinite at r = 0, but equal rows stay equal under every hyperparameter.
@@ -177,7 +177,7 @@ class Periodic(RBF):
     def parameters(self) -> dict[str, Parameter]:
         return {"period": Parameter.log_normal(self.period, _PERIOD_WIDTH)}
 
-    def embed(self, x: Any, period: Any) -> list[Any]:
+    def embed(self, x: Tensor, period: Tensor) -> list[Tensor]:
         return [np.cos(2.0 * np.pi * x / period), np.sin(2.0 * np.pi * x / period)]
 
     def starts(self, x: Array, residuals: Array) -> list[dict[str, float]]:

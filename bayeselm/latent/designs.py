@@ -18,7 +18,7 @@ from ..kernels.covariance import Covariance, Part
 from ..kernels.leaves import Leaf
 from ..kernels.linear import Linear
 from ..kernels.stationary import RBF, Matern32, Matern52
-from ..linalg.arrays import Array, subset
+from ..linalg.arrays import Array, Math, Tensor, subset
 from ..priors import Parameter, Prior
 from ..stack.kernels import bound
 from ..table.chunks import Chunk
@@ -71,7 +71,7 @@ class LatentDesign:
                 found["curvature"] = log_normal("input", 0.7)
         return found
 
-    def variances(self, scales: dict[str, Any], math: Any) -> Any:
+    def variances(self, scales: dict[str, Tensor], math: Math) -> Tensor:
         """Of each basis function's weight, at unit amplitude."""
         expansion, coords = self.expansion, self.coords
         ones = np.ones(len(coords["part"]))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from ..kernels.covariance import Covariance, Part, States
-from ..linalg.arrays import Array, Indices, blocks, gram, matmul
+from ..linalg.arrays import Array, Indices, Math, Tensor, blocks, gram, matmul
 from ..table.rows import Inputs
 
 _ORDERS = np.arange(12)
@@ -131,7 +131,7 @@ class Expansion:
         """A value for each block, repeated for each of its functions."""
         return np.repeat(values, [block.size for block in self.blocks])
 
-    def variances(self, shares: Any, stretches: Any, emphasis: Any, math: Any = np) -> Any:
+    def variances(self, shares: Tensor, stretches: Tensor, emphasis: Tensor, math: Math = np) -> Tensor:
         """Each function's prior variance. They add up to one, and part p's add up to `shares`[p].
 
         `stretches` multiply the parts' length scales. Within a part, `emphasis` multiplies each function's standard

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from ..components import Component
 from ..errors import InputError
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, Tensor
 from ..priors import Parameter
 from .quadrature import Moments, Tilted, along_nodes, normal_nodes, tilted_by_quadrature
 
@@ -69,7 +69,7 @@ class Likelihood(Component):
     is_for_classes: ClassVar[bool] = False
     latents_an_output: ClassVar[int] = 1
 
-    def distribution(self, f: Array, *args: Any, **values: Any) -> Any:
+    def distribution(self, f: Array, *args: Any, **values: Tensor) -> Any:
         """The distribution of y given f.
 
         Parameters
@@ -153,15 +153,15 @@ class Likelihood(Component):
         """`is_impossible`, for rows with these exposures."""
         return self.is_impossible(y)
 
-    def weighted(self, values: dict[str, Any], precisions: Any) -> dict[str, Any]:
+    def weighted(self, values: dict[str, Tensor], precisions: Tensor) -> dict[str, Tensor]:
         """The parameters of rows with these relative precisions. Without a `scale` they are unchanged."""
         return values if self.scale is None else values | {self.scale: values[self.scale] / precisions**0.5}
 
-    def least_log_width(self, **values: Any) -> float:
+    def least_log_width(self, **values: Tensor) -> float:
         """The logarithm of the least factor by which varying noise may multiply the `scale`."""
         return -np.inf
 
-    def pymc_distribution(self, f: Any, *args: Any, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, *args: Tensor, **values: Tensor) -> Tensor:
         """The same distribution in PyMC, for `pymc_model(native=True)`.
 
         Parameters
@@ -202,7 +202,7 @@ class Likelihood(Component):
         """Whether its tails are normal, so that it bends to a wild row instead of doubting it."""
         return False
 
-    def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, **values: Tensor) -> Array:
         """log p(y | f). By default it asks `distribution`; a closed form is much quicker.
 
         Parameters
@@ -222,25 +222,25 @@ class Likelihood(Component):
         distribution = self.distribution(f, **values)
         return distribution.logpmf(y) if self.is_discrete else distribution.logpdf(y)
 
-    def conditional_moments(self, f: Array, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, **values: Tensor) -> tuple[Array, Array]:
         """The mean and the variance of y given f."""
         return self.distribution(f, **values).stats("mv")
 
-    def conditional_cdf(self, y: Array, f: Array, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, **values: Tensor) -> Array:
         return self.distribution(f, **values).cdf(y)
 
-    def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
+    def sample(self, f: Array, rng: np.random.Generator, **values: Tensor) -> Array:
         return np.asarray(self.distribution(f, **values).rvs(size=f.shape, random_state=rng), dtype=float)
 
-    def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array] | None:
+    def exact_sites(self, y: Array, **values: Tensor) -> tuple[Array, Array] | None:
         """Pseudo-targets and their variances, if the density is a Gaussian in f."""
         return None
 
-    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         """The tilted distribution of expectation propagation: the density of y times a normal for f."""
         return self.tempered(y, mean, variance, 1.0, **values)
 
-    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Any) -> Tilted:
+    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Tensor) -> Tilted:
         """`tilted` for the density raised to a power."""
         y, mean, variance, power = np.broadcast_arrays(y, mean, variance, power)
         values = along_nodes(values)
@@ -248,11 +248,11 @@ class Likelihood(Component):
             lambda f: power[..., None] * self.log_density(y[..., None], f, **values), mean, variance
         )
 
-    def edge(self, y: Any, side: Any) -> Any:
+    def edge(self, y: Tensor, side: Tensor) -> Tensor:
         """Where the cdf parts the values beyond a bound from the others. `side` is 1 for those above, and -1 below."""
         return y - (side < 0) if self.is_discrete else y
 
-    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         """`tilted` for a y that is only known to lie between two ends, either of which may be infinite."""
         values = along_nodes(values)
 
@@ -267,22 +267,22 @@ class Likelihood(Component):
 
         return tilted_by_quadrature(log_probability, mean, variance)
 
-    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         """The log density of a new observation, when f is normal."""
         floor = 1e-16 * (1.0 + mean**2)
         return np.where(self.is_impossible(y), -np.inf, self.tilted(y, mean, variance + floor, **values).log_mass)
 
-    def predictive_moments(self, mean: Array, variance: Array, **values: Any) -> Moments:
+    def predictive_moments(self, mean: Array, variance: Array, **values: Tensor) -> Moments:
         nodes, weights = normal_nodes(21)
         f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
         expected, noise = np.broadcast_arrays(*self.conditional_moments(f, **along_nodes(values)))
         latent = (expected - (expected @ weights)[..., None]) ** 2 @ weights
         return Moments(expected @ weights, latent + noise @ weights, latent)
 
-    def mean(self, mean: Array, variance: Array, **values: Any) -> Array:
+    def mean(self, mean: Array, variance: Array, **values: Tensor) -> Array:
         return self.predictive_moments(mean, variance, **values).mean
 
-    def cdf(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def cdf(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         """On a grid that is the finer, the more of the variance is latent."""
         ends = (self.conditional_moments(mean + side * np.sqrt(variance), **values) for side in (-0.5, 0.5))
         (low, low_noise), (high, high_noise) = ends
@@ -291,21 +291,21 @@ class Likelihood(Component):
         f = mean[..., None] + np.sqrt(variance)[..., None] * nodes
         return self.conditional_cdf(np.asarray(y)[..., None], f, **along_nodes(values)) @ weights
 
-    def quantile(self, level: float, mean: Array, variance: Array, **values: Any) -> Array:
+    def quantile(self, level: float, mean: Array, variance: Array, **values: Tensor) -> Array:
         """A quantile of a new observation, for a likelihood that `has_quantile`. Others invert their `cdf`."""
         raise NotImplementedError
 
-    def normal_scores(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def normal_scores(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         """How many deviations each y lies from its prediction, with no heavy tail to excuse it."""
         below = self.cdf(y, mean, variance, **values)
         above = 1.0 - self.cdf(y - 1.0 if self.is_discrete else np.nextafter(y, -np.inf), mean, variance, **values)
         return -ndtri(np.clip(np.minimum(below, above), 1e-300, 0.5))
 
-    def hidden_variance(self, **values: Any) -> Any:
+    def hidden_variance(self, **values: Tensor) -> Tensor:
         """Of a normal effect on f that is each row's own, and that `pymc_distribution` expects to find in f."""
         return None
 
-    def shown(self, values: dict[str, Any], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
+    def shown(self, values: dict[str, Tensor], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
         """Hyperparameters as users see them: `amplitude` and `noise` are deviations of y, at this typical row."""
         if "noise" in values:
             return values
@@ -316,6 +316,6 @@ class Likelihood(Component):
         shown = {"amplitude": amplitude * np.abs(high - low) / (2.0 * step), "noise": np.sqrt(variance)}
         return values | {name: np.asarray(value) for name, value in shown.items()} | {"latent_amplitude": amplitude}
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         """What the likelihood means, at these parameters, as a clause for a reader."""
         return f"the target follows the likelihood {self.name}"

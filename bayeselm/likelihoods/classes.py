@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, log_softmax, ndtri
 
-from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.arrays import Array, Indices, Mask, Tensor
 from ..priors import Parameter, Prior
 from ..table.targets import class_codes, contrasts, draw_codes
 from .base import Likelihood
@@ -19,28 +19,28 @@ class ClassLikelihood(Likelihood):
     is_discrete = True
     is_for_classes = True
 
-    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_probabilities(self, mean: Array, variance: Array, **values: Tensor) -> Array:
         """(..., classes), from the latent functions' moments (..., latents)."""
         raise NotImplementedError
 
-    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+    def _ends(self, y: Array, **values: Tensor) -> tuple[Array, Array]:
         raise NotImplementedError
 
-    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         return normal_interval(*self._ends(y, **values), mean, 1.0 + variance)
 
-    def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, **values: Tensor) -> Array:
         return self.tilted(y, f, np.zeros(1), **values).log_mass
 
     def is_beyond(self, y: Array) -> Mask:
         return np.zeros(y.shape, dtype=bool)
 
-    def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
+    def sample(self, f: Array, rng: np.random.Generator, **values: Tensor) -> Array:
         """Labels, as the rows of their contrasts."""
         proba = np.exp(self.log_probabilities(f, np.zeros(1), **values))
         return contrasts(proba.shape[-1])[draw_codes(proba, rng)]
 
-    def shown(self, values: dict[str, Any], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
+    def shown(self, values: dict[str, Tensor], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
         return values | {"noise": np.ones_like(values["amplitude"])}
 
 
@@ -57,26 +57,26 @@ class Categorical(ClassLikelihood):
         share = (y.sum(axis=0) + 0.5) / (len(y) + 1.0)
         return np.sqrt(2.0) * ndtri(share) + _LATENT_SPREAD * np.resize([-1.0, 1.0], len(y))[:, None]
 
-    def log_density(self, y: Array, f: Array, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, **values: Tensor) -> Array:
         return log_ndtr(np.where(y > 0.5, f, -f))
 
-    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+    def _ends(self, y: Array, **values: Tensor) -> tuple[Array, Array]:
         return np.where(y > 0.5, 0.0, -np.inf), np.where(y > 0.5, np.inf, 0.0)
 
-    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_probabilities(self, mean: Array, variance: Array, **values: Tensor) -> Array:
         scores = mean / np.sqrt(1.0 + variance)
         if scores.shape[-1] == 1:
             scores = np.concatenate([-scores, scores], axis=-1)
         return log_softmax(log_ndtr(scores), axis=-1)
 
-    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, **values: Tensor) -> Tensor:
         """Through the log odds, since the probability itself rounds to 1 beyond eight deviations."""
         from .pymc_forms import pm
 
         below, above = (pm.logcdf(pm.Normal.dist(), side * f) for side in (1.0, -1.0))
         return pm.Bernoulli.dist(logit_p=below - above)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the target is one of several unordered classes"
 
 
@@ -105,26 +105,26 @@ class Ordinal(ClassLikelihood):
             for rank, width in enumerate(np.diff(self._marginal_cuts(y)), 1)
         }
 
-    def cuts(self, **values: Any) -> list[Any]:
+    def cuts(self, **values: Tensor) -> list[Any]:
         """The ends of the classes' intervals. The first is 0, since the latent function has a level of its own."""
         cuts = [0.0]
         while (name := f"width_{len(cuts)}") in values:
             cuts.append(cuts[-1] + values[name])
         return cuts
 
-    def _ends(self, y: Array, **values: Any) -> tuple[Array, Array]:
+    def _ends(self, y: Array, **values: Tensor) -> tuple[Array, Array]:
         low, high = np.asarray(-np.inf), np.asarray(np.inf)
         for rank, cut in enumerate(self.cuts(**values)):
             low, high = np.where(y == rank + 1, cut, low), np.where(y == rank, cut, high)
         return low, high
 
-    def log_probabilities(self, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_probabilities(self, mean: Array, variance: Array, **values: Tensor) -> Array:
         return self.tilted(self.ranks.astype(float), mean, variance, **values).log_mass
 
-    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, **values: Tensor) -> Tensor:
         from .pymc_forms import pm, pt
 
         return pm.OrderedProbit.dist(eta=f, cutpoints=pt.stack(self.cuts(**values)))
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the target is one of several ordered classes"

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, Math, Tensor
 from ..priors import Parameter, Prior
 from .base import Likelihood
 from .transforms import KNEE
@@ -33,7 +33,7 @@ class LogLink(Likelihood):
     def link(self, y: Array) -> Array:
         return np.log(0.7 * y + self.offset)
 
-    def rate(self, f: Any, exposure: Any = 1.0, math: Any = np) -> Any:
+    def rate(self, f: Tensor, exposure: Tensor = 1.0, math: Math = np) -> Tensor:
         bent = math.minimum(f, self.log_knee)
         return exposure * math.exp(math.maximum(bent, -700.0)) * (1.0 + f - bent)
 
@@ -65,26 +65,26 @@ class Poisson(LogLink):
     def is_impossible(self, y: Array) -> Mask:
         return (y < 0.0) | (y % 1.0 != 0.0)
 
-    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         rate = self.rate(f, exposure)
         return y * np.log(rate) - rate - special.gammaln(y + 1.0)
 
-    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Tensor) -> tuple[Array, Array]:
         rate = self.rate(f, exposure)
         return rate, rate
 
-    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         return np.where(y < 0.0, 0.0, special.gammaincc(np.floor(np.maximum(y, 0.0)) + 1.0, self.rate(f, exposure)))
 
-    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
-        return rng.poisson(self.rate(f, exposure)).astype(float)
+    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Tensor) -> Array:
+        return np.asarray(rng.poisson(self.rate(f, exposure)), dtype=float)
 
-    def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, exposure: Tensor = 1.0, **values: Tensor) -> Tensor:
         from .pymc_forms import pm, pt
 
         return pm.Poisson.dist(self.rate(f, exposure, pt))
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the target is a count whose variance equals its mean"
 
 
@@ -112,28 +112,28 @@ class NegativeBinomial(Poisson):
     def parameters(self, y: Array) -> dict[str, Parameter]:
         return {"dispersion": Parameter(0.5, Prior("Gamma", alpha=2.0, beta=1.5))}
 
-    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         rate, shape = self.rate(f, exposure), values["dispersion"] ** -2.0
         ways = -special.betaln(y + 1.0, shape) - np.log(y + shape)
         return ways + y * np.log(rate / shape) - (y + shape) * np.log1p(rate / shape)
 
-    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Tensor) -> tuple[Array, Array]:
         rate = self.rate(f, exposure)
         return rate, rate + (values["dispersion"] * rate) ** 2
 
-    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
         below = special.betainc(shape, np.floor(np.maximum(y, 0.0)) + 1.0, shape / (shape + self.rate(f, exposure)))
         return np.where(y < 0.0, 0.0, below)
 
-    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
+    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
-        return rng.poisson(rng.gamma(shape, self.rate(f, exposure) / shape)).astype(float)
+        return np.asarray(rng.poisson(rng.gamma(shape, self.rate(f, exposure) / shape)), dtype=float)
 
-    def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, exposure: Tensor = 1.0, **values: Tensor) -> Tensor:
         from .pymc_forms import pm, pt
 
         return pm.NegativeBinomial.dist(mu=self.rate(f, exposure, pt), alpha=values["dispersion"] ** -2)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return f"the target is a count that varies more than a Poisson one (dispersion {values['dispersion']:.2f})"

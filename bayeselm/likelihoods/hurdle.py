@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, Math, Tensor
 from ..priors import Parameter, Prior
 from .base import Likelihood
 from .counts import LogLink
@@ -25,30 +25,30 @@ class Gamma(LogLink):
     def parameters(self, y: Array) -> dict[str, Parameter]:
         return {"dispersion": Parameter(0.6, Prior("Gamma", alpha=2.0, beta=1.5))}
 
-    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def log_density(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape, y = values["dispersion"] ** -2.0, np.maximum(y, 1e-300)
         ratio = shape * y / self.rate(f, exposure)
         return shape * np.log(ratio) - ratio - np.log(y) - special.gammaln(shape)
 
-    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, exposure: Any = 1.0, **values: Tensor) -> tuple[Array, Array]:
         mean = self.rate(f, exposure)
         return mean, (values["dispersion"] * mean) ** 2
 
-    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Any) -> Array:
+    def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
         return special.gammainc(shape, shape * np.maximum(y, 0.0) / self.rate(f, exposure))
 
-    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Any) -> Array:
+    def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
         return rng.gamma(shape, self.rate(f, exposure) / shape)
 
-    def pymc_distribution(self, f: Any, exposure: Any = 1.0, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, exposure: Tensor = 1.0, **values: Tensor) -> Tensor:
         from .pymc_forms import pm, pt
 
         shape = values["dispersion"] ** -2.0
         return pm.Gamma.dist(shape, shape / self.rate(f, exposure, pt))
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return f"the target is a positive amount (gamma, with dispersion {values['dispersion']:.2f})"
 
 
@@ -100,7 +100,7 @@ class Hurdle(Likelihood):
             found |= {"amount_power": power, "occurrence_power": power}
         return found
 
-    def _split(self, values: dict[str, Any], math: Any = np) -> tuple[dict[str, Any], Any]:
+    def _split(self, values: dict[str, Tensor], math: Math = np) -> tuple[dict[str, Tensor], Tensor]:
         """The values for `inner`, and the probit of an amount at f₁ = 0."""
         if "exposure" not in values:
             return values, self.offset
@@ -108,12 +108,12 @@ class Hurdle(Likelihood):
         own = values | {"exposure": ratio ** values["amount_power"]}
         return own, self.offset + values["occurrence_power"] * math.log(ratio)
 
-    def _probit(self, mean: Array, variance: Array | float, values: dict[str, Any]) -> Array:
+    def _probit(self, mean: Array, variance: Array | float, values: dict[str, Tensor]) -> Array:
         slope, offset = values["occurrence"], self._split(values)[1]
         latent_variance = np.broadcast_to(variance, mean.shape)[..., 1:]
         return (offset + slope * mean[..., 1:]) / np.sqrt(1.0 + slope**2 * latent_variance)
 
-    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Any) -> Tilted:
+    def tempered(self, y: Array, mean: Array, variance: Array, power: Array | float, /, **values: Tensor) -> Tilted:
         (own, offset), slope = self._split(values), values["occurrence"]
         has_amount, variance = y[..., :1] > 0.0, np.broadcast_to(variance, mean.shape)
         sizes = np.where(has_amount, y[..., :1], self.inner.offset)
@@ -129,16 +129,16 @@ class Hurdle(Likelihood):
             )
         return Tilted(*(np.concatenate(pair, axis=-1) for pair in zip(amount, occurs, strict=True)))
 
-    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         probit = self._probit(mean, variance, values)
         sizes = np.where(y > 0.0, y, self.inner.offset)
         amount = self.inner.log_predictive(sizes, mean[..., :1], variance[..., :1], **self._split(values)[0])
         return np.select([y > 0.0, y == 0.0], [special.log_ndtr(probit) + amount, special.log_ndtr(-probit)], -np.inf)
 
-    def conditional_moments(self, f: Array, **values: Any) -> tuple[Array, Array]:
+    def conditional_moments(self, f: Array, **values: Tensor) -> tuple[Array, Array]:
         return self.predictive_moments(f, np.zeros(f.shape), **values)[:2]
 
-    def predictive_moments(self, mean: Array, variance: Array, **values: Any) -> Moments:
+    def predictive_moments(self, mean: Array, variance: Array, **values: Tensor) -> Moments:
         probit, latent = self._probit(mean, variance, values), values["occurrence"] ** 2 * variance[..., 1:]
         chance = special.ndtr(probit)
         doubt = chance * (1.0 - chance) - 2.0 * special.owens_t(probit, 1.0 / np.sqrt(1.0 + 2.0 * latent))
@@ -146,18 +146,18 @@ class Hurdle(Likelihood):
         total = chance * spread + chance * (1.0 - chance) * size**2
         return Moments(chance * size, total, chance**2 * unsure + np.maximum(doubt, 0.0) * (size**2 + unsure))
 
-    def cdf(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def cdf(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         below = self.inner.cdf(y, mean[..., :1], variance[..., :1], **self._split(values)[0])
         return np.where(y < 0.0, 0.0, 1.0 - special.ndtr(self._probit(mean, variance, values)) * (1.0 - below))
 
-    def sample(self, f: Array, rng: np.random.Generator, **values: Any) -> Array:
+    def sample(self, f: Array, rng: np.random.Generator, **values: Tensor) -> Array:
         amounts = self.inner.sample(f[..., :1], rng, **self._split(values)[0])
         return amounts * (rng.normal(size=amounts.shape) < self._probit(f, 0.0, values))
 
-    def shown(self, values: dict[str, Any], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
+    def shown(self, values: dict[str, Tensor], centre: float, spread: float, row: dict[str, Any]) -> dict[str, Any]:
         return self.inner.shown(values, centre, spread, self._split(row)[0])
 
-    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, **values: Tensor) -> Tensor:
         from .pymc_forms import pm, pt
 
         (own, offset), shape = self._split(values, pt), values["dispersion"] ** -2.0
@@ -165,5 +165,5 @@ class Hurdle(Likelihood):
         size = self.inner.rate(f[:, 0], own.get("exposure", 1.0), pt)
         return pm.HurdleGamma.dist(chance, shape, shape / size)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the target is often zero, and whether it is and how large it is otherwise are learned apart"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, Math, Tensor
 from ..priors import Parameter
 from ..table.support import Support, ceiling_of, floor_of, step_of
 from .base import Likelihood
@@ -79,7 +79,7 @@ class Interval(Measurement):
     def link(self, y: Array) -> Array:
         return self.inner.link(y)
 
-    def _bins(self, y: Any, math: Any = np, **values: Any) -> tuple[Any, Any, Any]:
+    def _bins(self, y: Tensor, math: Math = np, **values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each y on the latent scale: its middle, the variance of rounding, and the log of the transform's slope."""
         if not self.step:
             return self.inner.warp(y, math, **values), 0.0, self.inner.log_slope(y, math, **values)
@@ -89,31 +89,31 @@ class Interval(Measurement):
         low, high = (self.inner.warp(end, math, **values) for end in ends)
         return (low + high) / 2, (high - low) ** 2 / 12.0, math.log((high - low) / self.step)
 
-    def _edges(self, math: Any = np, **values: Any) -> tuple[Any, Any]:
+    def _edges(self, math: Math = np, **values: Tensor) -> tuple[Tensor, Tensor]:
         """The latent values beyond which y is recorded at its floor, and at its ceiling."""
         edges = np.float64(self.floor + self.step / 2), np.float64(self.ceiling - self.step / 2)
         low, high = (self.inner.warp(edge, math, **values) if np.isfinite(edge) else edge for edge in edges)
         return low, high
 
-    def observed(self, z: Array, **values: Any) -> Array:
+    def observed(self, z: Array, **values: Tensor) -> Array:
         y, half = self.inner.observed(z, **values), self.step / 2
         return np.where(y <= self.floor + half, self.floor, np.where(y >= self.ceiling - half, self.ceiling, y))
 
-    def threshold(self, y: Array, **values: Any) -> Array:
+    def threshold(self, y: Array, **values: Tensor) -> Array:
         return np.clip(self.inner.threshold(y, **values), *self._edges(**values))
 
-    def rounding(self, f: Array, **values: Any) -> Array | float:
+    def rounding(self, f: Array, **values: Tensor) -> Array | float:
         if not self.step:
             return 0.0
         near = np.maximum(self.inner.observed(f, **values), self.support[0] + self.step)
         return self._bins(self.coded(near), **values)[1]
 
-    def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array] | None:
+    def exact_sites(self, y: Array, **values: Tensor) -> tuple[Array, Array] | None:
         middle, rounding, _ = self._bins(y, **values)
         found = self.noise.exact_sites(middle, **values)
         return None if found is None or np.isin(y, self.atoms).any() else (middle, found[1] + rounding)
 
-    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         middle, rounding, log_slope = self._bins(self.coded(y), **values)
         found = self.noise.tilted(middle, mean, variance + rounding, **values)
         found = found._replace(log_mass=found.log_mass + log_slope)
@@ -124,14 +124,14 @@ class Interval(Measurement):
         ends = np.where(is_high, high, -np.inf), np.where(is_low, low, np.inf)
         return self.noise.between(*ends, mean, variance, **values).where(is_low | is_high, found)
 
-    def edge(self, y: Any, side: Any) -> Any:
+    def edge(self, y: Tensor, side: Tensor) -> Tensor:
         """A row that is censored at a value outlasts all that are recorded there, as Kaplan and Meier have it."""
         return y + side * (self.step / 2)
 
-    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted_interval(self, low: Array, high: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         return super().tilted_interval(self.edge(low, 1), self.edge(high, -1), mean, variance, **values)
 
-    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         found = super().log_predictive(y, mean, variance, **values)
         if self.step and (is_limit := np.isin(y, self.inner.support) & ~np.isin(y, self.atoms)).any():
             # No training row lay at this limit of the transform, but its bin has some probability.
@@ -143,7 +143,7 @@ class Interval(Measurement):
             found = np.where(is_beyond, unbounded.log_predictive(y, mean, variance, **values), found)
         return found
 
-    def normal_scores(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def normal_scores(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         low, high = self._edges(**values)
         is_expected = ((y == self.floor) & (mean < low)) | ((y == self.ceiling) & (mean > high))
         scores = super().normal_scores(y, mean, variance, **values)
@@ -151,7 +151,7 @@ class Interval(Measurement):
             is_expected, 0.0, np.where(self.is_beyond(y), self.inner.normal_scores(y, mean, variance, **values), scores)
         )
 
-    def pymc_log_density(self, y: Any, f: Any, math: Any, **values: Any) -> Any:
+    def pymc_log_density(self, y: Tensor, f: Tensor, math: Math, **values: Tensor) -> Tensor:
         from .pymc_forms import pm
 
         (middle, rounding, log_slope), (low, high) = self._bins(y, math, **values), self._edges(math, **values)
@@ -162,10 +162,10 @@ class Interval(Measurement):
             terms = math.switch(y >= self.ceiling, pm.logcdf(self.noise.pymc_about(-f, 0.0, **values), -high), terms)
         return terms
 
-    def warp(self, y: Any, math: Any = np, **values: Any) -> Any:
+    def warp(self, y: Tensor, math: Math = np, **values: Tensor) -> Tensor:
         return self.inner.warp(y, math, **values)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         edges = (("below", self.floor), ("above", self.ceiling))
         piles = " or ".join(f"{word} {edge:g}" for word, edge in edges if np.isfinite(edge))
         inner = self.inner.describe(**values)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from ..linalg.arrays import LOG_TWO_PI, Array
+from ..linalg.arrays import LOG_TWO_PI, Array, Tensor
 from ..priors import Parameter, Prior
 from ..table.support import robust_deviation
 from .interval import Interval
@@ -48,49 +48,49 @@ class Noise(Measurement):
         spread = robust_deviation(y)
         return {"noise": Parameter(0.4 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))}
 
-    def variance(self, noise: Any, least_noise: Any = None, **values: Any) -> Any:
+    def variance(self, noise: Tensor, least_noise: Tensor = None, **values: Tensor) -> Tensor:
         """The square of its scale."""
         return noise**2 + (self.least_noise if least_noise is None else least_noise) ** 2
 
-    def typical_variance(self, **values: Any) -> Any:
+    def typical_variance(self, **values: Tensor) -> Tensor:
         return self.variance(**values)
 
-    def derived(self, values: dict[str, Any]) -> dict[str, Any]:
+    def derived(self, values: dict[str, Tensor]) -> dict[str, Tensor]:
         """Further hyperparameters to show."""
         return {}
 
-    def mixture(self, added: Array, least_share: float, /, **values: Any) -> tuple[Array, Array]:
+    def mixture(self, added: Array, least_share: float, /, **values: Tensor) -> tuple[Array, Array]:
         """The normals' variances, with some `added`, and their shares, on a last axis. Rare ones may be left out."""
         return np.asarray(added + self.variance(**values))[..., None], np.ones(1)
 
     def _combined(self, each: Tilted, shares: Array) -> Tilted:
         return Tilted(*(part[..., 0] for part in each))
 
-    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         totals, shares = self.mixture(variance, 0.0, **values)
         slopes = (y - mean)[..., None] / totals
         terms = -0.5 * (slopes**2 * totals + np.log(totals) + LOG_TWO_PI)
         return self._combined(Tilted(terms, slopes, np.broadcast_to(-1.0 / totals, terms.shape)), shares)
 
-    def between(self, low: Array, high: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def between(self, low: Array, high: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         """`tilted` for f plus noise in an interval."""
         totals, shares = self.mixture(variance, 0.0, **values)
         return self._combined(normal_interval(low[..., None], high[..., None], mean[..., None], totals), shares)
 
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator, **values: Any) -> Array:
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator, **values: Tensor) -> Array:
         return rng.normal(size=shape) * np.sqrt(self.variance(**values))
 
-    def pymc_about(self, f: Any, added: Any, /, **values: Any) -> Any:
+    def pymc_about(self, f: Tensor, added: Tensor, /, **values: Tensor) -> Tensor:
         from .pymc_forms import pm
 
         return pm.Normal.dist(f, (self.variance(**values) + added) ** 0.5)
 
-    def pymc_noise(self, z: Any, f: Any, added: Any, /, **values: Any) -> Any:
+    def pymc_noise(self, z: Tensor, f: Tensor, added: Tensor, /, **values: Tensor) -> Tensor:
         from .pymc_forms import pm
 
         return pm.logp(self.pymc_about(f, added, **values), z)
 
-    def pymc_distribution(self, f: Any, **values: Any) -> Any:
+    def pymc_distribution(self, f: Tensor, **values: Tensor) -> Tensor:
         return self.pymc_about(f, 0.0, **values)
 
 
@@ -120,14 +120,14 @@ class Gaussian(Noise):
     def is_gaussian(self) -> bool:
         return not self.ties
 
-    def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array]:
+    def exact_sites(self, y: Array, **values: Tensor) -> tuple[Array, Array]:
         return y, self.variance(**values)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the noise is normal"
 
 
-def _freedom(values: dict[str, Any]) -> Any:
+def _freedom(values: dict[str, Tensor]) -> Tensor:
     """With fewer than two degrees of freedom, a few near-copies could pull the noise to zero."""
     return 2.0 + values["excess_freedom"]
 
@@ -159,13 +159,13 @@ class StudentT(Noise):
     def parameters(self, y: Array) -> dict[str, Parameter]:
         return super().parameters(y) | {"excess_freedom": Parameter(3.0, Prior("LogNormal", mu=np.log(7.0), sigma=0.8))}
 
-    def typical_variance(self, **values: Any) -> Any:
+    def typical_variance(self, **values: Tensor) -> Tensor:
         return self.variance(**values) * (1.0 + 1.0 / _freedom(values)) ** 2
 
-    def derived(self, values: dict[str, Any]) -> dict[str, Any]:
+    def derived(self, values: dict[str, Tensor]) -> dict[str, Tensor]:
         return {"degrees_of_freedom": np.asarray(_freedom(values))}
 
-    def mixture(self, added: Array, least_share: float, /, **values: Any) -> tuple[Array, Array]:
+    def mixture(self, added: Array, least_share: float, /, **values: Tensor) -> tuple[Array, Array]:
         logs = 0.5 * np.asarray(_freedom(values))[..., None] * (_LOG_PRECISIONS - np.exp(_LOG_PRECISIONS))
         kept = special.softmax(logs, axis=-1).reshape(-1, len(_LOG_PRECISIONS)).max(axis=0) >= least_share
         variances = np.asarray(self.variance(**values))[..., None] * np.exp(-_LOG_PRECISIONS[kept])
@@ -181,13 +181,13 @@ class StudentT(Noise):
         # A doubtful row would widen the posterior, which no site can do. Its site keeps a little weight instead.
         return Tilted(np.log(total) + top[..., 0], slope, np.minimum(within + between, _LEAST_CURVATURE * within))
 
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator, **values: Any) -> Array:
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator, **values: Tensor) -> Array:
         return rng.standard_t(_freedom(values), shape) * np.sqrt(self.variance(**values))
 
-    def pymc_about(self, f: Any, added: Any, /, **values: Any) -> Any:
+    def pymc_about(self, f: Tensor, added: Tensor, /, **values: Tensor) -> Tensor:
         from .pymc_forms import pm
 
         return pm.StudentT.dist(nu=_freedom(values), mu=f, sigma=(self.variance(**values) + added) ** 0.5)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return f"the noise has heavy tails (Student-t, {_freedom(values):.1f} degrees of freedom)"

@@ -6,10 +6,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from ..linalg.arrays import Tensor
+
 __all__ = ["custom", "pm", "pt"]
 
 
-def custom(likelihood: Any, f: Any, values: dict[str, Any]) -> Any:
+def custom(likelihood: Any, f: Any, values: dict[str, Tensor]) -> Any:
     """An unnamed distribution, from a likelihood's `pymc_log_density`, `pymc_log_cdf` and `sample`."""
 
     def logp(y: Any, f: Any, *given: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..linalg.arrays import LOG_TWO_PI, Array
+from ..linalg.arrays import LOG_TWO_PI, Array, Tensor
 
 _GRID = np.linspace(-7.0, 7.0, 29)
 _MOST_ZOOMS = 12
@@ -37,7 +37,7 @@ def normal_nodes(count: int) -> tuple[Array, Array]:
     return nodes, weights / weights.sum()
 
 
-def along_nodes(values: dict[str, Any]) -> dict[str, Any]:
+def along_nodes(values: dict[str, Tensor]) -> dict[str, Any]:
     """Parameters with a last axis added, to broadcast against quadrature nodes."""
     return {name: np.asarray(value)[..., None] for name, value in values.items()}
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..components import Component
-from ..linalg.arrays import Array
+from ..linalg.arrays import Array, Math, Tensor
 from ..priors import Parameter, Prior
 
 KNEE = 2.0
@@ -29,16 +29,16 @@ class Transform(Component):
         """A target at a limit asks for a shift, which keeps it finite."""
         raise NotImplementedError
 
-    def forward(self, y: Any, math: Any, **values: Any) -> Any:
+    def forward(self, y: Tensor, math: Math, **values: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def inverse(self, z: Array, **values: Any) -> Array:
+    def inverse(self, z: Array, **values: Tensor) -> Array:
         raise NotImplementedError
 
-    def log_slope(self, y: Any, math: Any, **values: Any) -> Any:
+    def log_slope(self, y: Tensor, math: Math, **values: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         raise NotImplementedError
 
 
@@ -69,7 +69,7 @@ class Power(Transform):
             parameters["shift"] = Parameter(0.25 * self.typical, prior)
         return parameters
 
-    def forward(self, y: Any, math: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+    def forward(self, y: Tensor, math: Math, power: Tensor = 0.0, shift: Tensor = 0.0, **values: Tensor) -> Tensor:
         unit, bent = self.typical + shift, math.minimum(y, self.knee)
         curve = math.log((bent + shift) / unit)
         if self.is_learned:
@@ -77,7 +77,7 @@ class Power(Transform):
             curve = math.expm1(power * curve) / power
         return self.typical + unit * curve + (y - bent) * math.exp(self.log_slope(self.knee, math, power, shift))
 
-    def inverse(self, z: Array, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Array:
+    def inverse(self, z: Array, power: Any = 0.0, shift: Any = 0.0, **values: Tensor) -> Array:
         unit, bent = self.typical + shift, np.minimum(z, self.forward(self.knee, np, power, shift))
         logarithm = (bent - self.typical) / unit
         if self.is_learned:
@@ -86,10 +86,10 @@ class Power(Transform):
         beyond = (z - bent) * np.exp(-self.log_slope(self.knee, np, power, shift))
         return np.maximum(unit * np.exp(logarithm) - shift, 0.0) + beyond
 
-    def log_slope(self, y: Any, math: Any, power: Any = 0.0, shift: Any = 0.0, **values: Any) -> Any:
+    def log_slope(self, y: Tensor, math: Math, power: Tensor = 0.0, shift: Tensor = 0.0, **values: Tensor) -> Tensor:
         return (power - 1.0) * math.log((math.minimum(y, np.float64(self.knee)) + shift) / (self.typical + shift))
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return f"the target to the power {values['power']:.2f}" if self.is_learned else "the target's logarithm"
 
 
@@ -111,14 +111,14 @@ class Logit(Transform):
     def _unit(self, shift: Any) -> Any:
         return (self.typical + shift) * (1.0 - self.typical + shift) / (1.0 + 2.0 * shift)
 
-    def forward(self, y: Any, math: Any, shift: Any = 0.0, **values: Any) -> Any:
+    def forward(self, y: Tensor, math: Math, shift: Tensor = 0.0, **values: Tensor) -> Tensor:
         return self._unit(shift) * (math.log(y + shift) - math.log(1.0 - y + shift))
 
-    def inverse(self, z: Array, shift: Any = 0.0, **values: Any) -> Array:
+    def inverse(self, z: Array, shift: Any = 0.0, **values: Tensor) -> Array:
         return np.clip((1.0 + 2.0 * shift) * special.expit(z / self._unit(shift)) - shift, 0.0, 1.0)
 
-    def log_slope(self, y: Any, math: Any, shift: Any = 0.0, **values: Any) -> Any:
+    def log_slope(self, y: Tensor, math: Math, shift: Tensor = 0.0, **values: Tensor) -> Tensor:
         return math.log(self._unit(shift) * (1.0 + 2.0 * shift) / ((y + shift) * (1.0 - y + shift)))
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return "the target's log odds"

@@ -1,11 +1,11 @@
 """Positive amounts and shares, which are normal or Student-t on a transformed scale."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..linalg.arrays import Array, Mask
+from ..linalg.arrays import Array, Mask, Math, Tensor
 from ..priors import Parameter
 from .base import Likelihood
 from .interval import Interval
@@ -35,25 +35,25 @@ class Warped(Measurement):
         return self.noise.parameters(self.link(y)) | self.transform.parameters(y)
 
     def link(self, y: Array) -> Array:
-        return self.warp(y, **{name: each.start for name, each in self.transform.parameters(y).items()})
+        return self.warp(y, np, **{name: each.start for name, each in self.transform.parameters(y).items()})
 
-    def warp(self, y: Any, math: Any = np, **values: Any) -> Any:
+    def warp(self, y: Tensor, math: Math = np, **values: Tensor) -> Tensor:
         return self.transform.forward(y, math, **values)
 
-    def log_slope(self, y: Any, math: Any = np, **values: Any) -> Any:
+    def log_slope(self, y: Tensor, math: Math = np, **values: Tensor) -> Tensor:
         return self.transform.log_slope(y, math, **values)
 
-    def observed(self, z: Array, **values: Any) -> Array:
+    def observed(self, z: Array, **values: Tensor) -> Array:
         return self.transform.inverse(z, **values)
 
-    def exact_sites(self, y: Array, **values: Any) -> tuple[Array, Array] | None:
+    def exact_sites(self, y: Array, **values: Tensor) -> tuple[Array, Array] | None:
         return self.noise.exact_sites(self.warp(y, **values), **values)
 
-    def tilted(self, y: Array, mean: Array, variance: Array, **values: Any) -> Tilted:
+    def tilted(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Tilted:
         found = self.noise.tilted(self.warp(y, **values), mean, variance, **values)
         return found._replace(log_mass=found.log_mass + self.log_slope(y, **values))
 
-    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Any) -> Array:
+    def log_predictive(self, y: Array, mean: Array, variance: Array, **values: Tensor) -> Array:
         found = super().log_predictive(y, mean, variance, **values)
         if not (y == 0.0).any():
             return found
@@ -61,7 +61,7 @@ class Warped(Measurement):
         with np.errstate(divide="ignore"):
             return np.where(y == 0.0, np.log(self.cdf(np.zeros(1), mean, variance, **values)), found)
 
-    def describe(self, **values: Any) -> str:
+    def describe(self, **values: Tensor) -> str:
         return f"on the scale of {self.transform.describe(**values)}, {self.noise.describe(**values)}"
 
 

@@ -12,6 +12,7 @@ from ..distributions.joint import JointCovariance
 from ..errors import DataWarning, warn
 from ..gp.evidence import LatentEvidence
 from ..gp.gp import GP, Coords
+from ..gp.neighbours import NeighbourPosterior
 from ..gp.posterior import Posterior
 from ..gp.process import JITTER, latents_by_factor
 from ..gp.spectral import InterpolatedEvidence, SpectralEvidence
@@ -25,6 +26,8 @@ from ..table.rows import EncodedRows, Inputs
 from ..table.support import Support
 from .base import LatentMember
 from .extrapolation import Damping, Reach
+
+AnyPosterior = Posterior | NeighbourPosterior
 
 SETTLED = 0.02
 """In nats: how closely the sites settle for a prediction."""
@@ -167,7 +170,7 @@ class BayesianMember(LatentMember):
         has_one_scale = self.point.keys() == {"amplitude", "noise", "length_scale"} and not self.gp.prior.level.any()
         return self.gp.has_plain_noise and has_one_scale and len(self.rows) >= _FEWEST_ROWS_TO_INTERPOLATE
 
-    def posterior_at(self, point: Point, evidence: LatentEvidence | None = None) -> Any:
+    def posterior_at(self, point: Point, evidence: LatentEvidence | None = None) -> AnyPosterior:
         """At other hyperparameters. It must be whole or summed."""
         if self.is_summed:
             old, factors = self.posterior, self._noise_variance(self.point) / self._noise_variance(point)
@@ -190,14 +193,14 @@ class BayesianMember(LatentMember):
             return []
         return [self.point | each for each in self.chains.points(self.n_components)]
 
-    def _each_posterior(self) -> Iterator[tuple[Point, Any]]:
+    def _each_posterior(self) -> Iterator[tuple[Point, AnyPosterior]]:
         if not self._points:
             return iter([(self.point, self.posterior)])
         evidence = self.gp.evidence_within(SETTLED)
         return ((point, self.posterior_at(point, evidence)) for point in self._points)
 
     @cached_property
-    def _kept(self) -> list[tuple[Point, Any]] | None:
+    def _kept(self) -> list[tuple[Point, AnyPosterior]] | None:
         """The components, if they are small enough to keep."""
         width = max(len(self.rows), sum(part.leaves[0].hidden.units.size for part in self.gp.prior.covariance.parts))
         size = 16 * width**2 * len(self.gp.prior.centre) * len(self._points)
@@ -205,14 +208,14 @@ class BayesianMember(LatentMember):
         return None if size > most else list(self._each_posterior())
 
     @cached_property
-    def _for_means(self) -> list[Any]:
+    def _for_means(self) -> list[AnyPosterior]:
         return (
             [each for _, each in self._kept]
             if self._kept
             else [each.without_factors() for _, each in self._each_posterior()]
         )
 
-    def latent(self, posterior: Any, rows: Inputs) -> Cavities:
+    def latent(self, posterior: AnyPosterior, rows: Inputs) -> Cavities:
         if self.damping is None:
             return posterior.moments(rows)
         # Doubt moves the mean only through a transform, a link or a bound.
@@ -256,7 +259,7 @@ class BayesianMember(LatentMember):
         return self if self.damping is None else replace(self, damping=None)
 
     def covariance(self, rows: Inputs) -> JointCovariance:
-        def among(some: Any, component: int, latent: int) -> tuple[Array, Array]:
+        def among(some: Indices | slice, component: int, latent: int) -> tuple[Array, Array]:
             if self._kept:
                 posterior = self._kept[component % len(self._kept)][1]
             else:

@@ -1,7 +1,6 @@
 """Gradient-boosted trees, grown once without each fold of the rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
@@ -55,7 +54,7 @@ class BoostedTrees(TreeEnsemble):
             values[rows] = (total + self.intercept[is_heard].sum(axis=0)) / is_heard.sum()
         return values
 
-    def from_values(self, values: Array, Z: Array) -> Any:
+    def from_values(self, values: Array, Z: Array) -> Votes | Forecast:
         if self.likelihood is None:
             return Votes(
                 log_softmax(np.column_stack([0.0 * values, values]) if values.shape[1] == 1 else values, axis=-1)
@@ -93,7 +92,7 @@ def grow_boosted(rows: EncodedRows, are_classes: bool, support: Support, seed: i
         "tol": 1e-6,
         "random_state": seed,
     }
-    nodes: list[Any] = []
+    nodes: list[np.ndarray] = []
     owners, intercept = [], []
     for fold in range(N_FOLDS):
         train, model = (

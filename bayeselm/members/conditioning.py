@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -24,7 +24,7 @@ from ..linalg.threads import threaded
 from ..table.rows import ROWS_OF_EACH_CLASS, EncodedRows, Inputs
 from ..table.targets import class_codes
 from ..training import Training
-from .bayesian import BayesianMember
+from .bayesian import AnyPosterior, BayesianMember
 
 _CHUNK_ROWS, _SWEEPS = 2_048, 2
 _NEGLIGIBLE_DETAIL = 0.02
@@ -93,7 +93,7 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
     return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
 
 
-def _changed(guide: BayesianMember, posterior: Any, approximation: str, *notes: str) -> BayesianMember:
+def _changed(guide: BayesianMember, posterior: AnyPosterior, approximation: str, *notes: str) -> BayesianMember:
     return replace(guide, posterior=posterior, is_whole=False, approximation=approximation, notes=guide.notes + notes)
 
 

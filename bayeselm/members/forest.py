@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -42,7 +41,7 @@ class Forest(TreeEnsemble):
     """(cells, cells): the share of each cell's probability that goes to each of the others."""
 
     @cached_property
-    def _shares(self) -> Any:
+    def _shares(self) -> sparse.csr_array:
         shape = len(self.leaf_starts) - 1, self.n_cells
         return sparse.csr_array((self.leaf_shares, self.leaf_cells, self.leaf_starts), shape=shape)
 
@@ -65,10 +64,14 @@ class Forest(TreeEnsemble):
             @ self._shares
         ).toarray()
 
-    def from_values(self, values: Array, Z: Array) -> Any:
+    def from_values(self, values: Array, Z: Array) -> Votes | Histogram:
         if self.cells is None:
-            return Votes(log_softmax(self.power * np.log(values + _LEAST_VOTE), axis=-1))
+            return Votes(_log_probabilities(values, self.power))
         return Histogram(self.cells, values if self.blur is None else values @ self.blur)
+
+
+def _log_probabilities(votes: Array, power: float) -> Array:
+    return log_softmax(power * np.log(votes + _LEAST_VOTE), axis=-1)
 
 
 def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> Forest:
@@ -137,8 +140,7 @@ def _with_power(forest: Forest, rows: EncodedRows) -> Forest:
     )
 
     def loss(log_power: float) -> float:
-        found = replace(forest, power=np.exp(log_power)).from_values(votes, rows.Z)
-        return 2.0 * log_power**2 - weights @ found.log_probabilities[places]
+        return float(2.0 * log_power**2 - weights @ _log_probabilities(votes, np.exp(log_power))[places])
 
     return replace(forest, power=float(np.exp(minimize_scalar(loss, bounds=(-1.5, 2.0)).x)))
 

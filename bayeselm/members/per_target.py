@@ -148,7 +148,7 @@ class Leads(PerTarget):
         return Chains(values, statistics, runs[0].seed)
 
     @property
-    def likelihood_name(self) -> Any:
+    def likelihood_name(self) -> str | list[str]:
         """One name if they agree, and otherwise a list."""
         names = [each.likelihood_name for each in self.readouts]
         return names[0] if len(set(names)) == 1 else names

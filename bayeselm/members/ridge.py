@@ -12,7 +12,7 @@ from ..distributions.forecast import Forecast
 from ..distributions.joint import JointCovariance
 from ..errors import InputError
 from ..hidden.units import HiddenMap
-from ..linalg.arrays import Array, blocks, gram, matmul
+from ..linalg.arrays import Array, Indices, blocks, gram, matmul
 from ..linalg.sums import RowSums, Spectrum
 from ..priors import Point
 from ..table.rows import EncodedRows, Inputs
@@ -77,7 +77,7 @@ class Ridge(LatentMember):
         )
 
     def covariance(self, rows: Inputs) -> JointCovariance:
-        def among(some: Any, component: int, output: int) -> tuple[Array, Array]:
+        def among(some: Indices | slice, component: int, output: int) -> tuple[Array, Array]:
             g, rotated = output % len(self.ridge), self._rotated(rows.Z[some])
             root = np.column_stack(
                 [

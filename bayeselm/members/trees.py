@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..linalg.arrays import Array, Indices, blocks, require_indices
+from ..linalg.arrays import Array, Indices, Mask, blocks, require_indices
 from ..table.rows import EncodedRows, Inputs
 from . import unknowns
 from .base import Member
@@ -47,7 +47,7 @@ class Trees:
         require_indices(self.roots, len(nodes))
         require_indices(self.inputs, n_inputs)
 
-    def leaves(self, Z: Array, trees: Any = slice(None)) -> Indices:
+    def leaves(self, Z: Array, trees: Mask | slice = slice(None)) -> Indices:
         """(rows, trees)."""
         # The thresholds were placed between single-precision values.
         cells, roots, children = Z.astype(np.float32).ravel(), self.roots[trees], self.children.ravel()
