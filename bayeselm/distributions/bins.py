@@ -12,6 +12,7 @@ import numpy as np
 
 from ..linalg.arrays import Array
 from ..table.rows import EncodedRows
+from ..table.support import most_strays
 from .forecast import AnyForecast
 
 _MOST_DECIMALS, _N_THRESHOLDS = 6, 25
@@ -139,7 +140,10 @@ def _describe(y: Array) -> tuple[float, float, float, float, float]:
         values[0] == 0.0 and counts[0] > 1
     )  # Models of amounts give zeros a probability, however few they are.
     floor, ceiling = values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
-    return _step(values), floor, ceiling, values[:2].mean(), values[-2:].mean()
+    # A model of counts passes over a few fractions, so they must not narrow the bins in which it is scored.
+    is_whole = values % 1.0 == 0.0
+    are_counts = counts[~is_whole].sum() <= most_strays(len(y)) and is_whole.sum() > 1
+    return _step(values[is_whole] if are_counts else values), floor, ceiling, values[:2].mean(), values[-2:].mean()
 
 
 def _step(values: Array) -> float:

@@ -17,13 +17,13 @@ from ..likelihoods.warped import BoxCox, LogitNormal, LogNormal
 from ..linalg.arrays import Mask
 from ..table.frames import listing
 from ..table.rows import EncodedRows
+from ..table.support import most_strays
 from ..training import Training
 
 _FOR_NUMBERS: dict[str, Callable[[], Likelihood]] = {
     kind.name: kind
     for kind in (Gaussian, StudentT, LogNormal, BoxCox, LogitNormal, Poisson, NegativeBinomial, Binomial, Gamma, Hurdle)
 }
-_ROWS_A_STRAY, _FEWEST_ROWS_FOR_A_STRAY = 100, 20
 
 
 def named_likelihood(likelihood: object, training: Training) -> Likelihood | None:
@@ -101,10 +101,6 @@ class Proposal(NamedTuple):
     @property
     def simplified(self) -> "Proposal | None":
         return None if self.simpler is None else Proposal(self.simpler, None, self.takes_zeros)
-
-
-def most_strays(n_rows: int) -> int:
-    return max(n_rows // _ROWS_A_STRAY, int(n_rows >= _FEWEST_ROWS_FOR_A_STRAY))
 
 
 def robust_proposal(training: Training) -> Proposal:

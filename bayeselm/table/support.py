@@ -11,6 +11,7 @@ from .rows import EncodedRows
 _FEWEST_IN_A_PILE = 5
 _LEAST_PILE_SHARE = 0.02
 _MOST_RATINGS = 11
+_ROWS_A_STRAY, _FEWEST_ROWS_FOR_A_STRAY = 100, 20
 _SLACK = 1e-3
 """In steps: enough for a target that was stored in single precision."""
 
@@ -29,6 +30,11 @@ def target_spread(variances: Array, means: Array, are_classes: bool) -> Array:
         variances, means = variances.mean(keepdims=True), np.abs(means).max(keepdims=True)
     deviation, size = np.sqrt(variances), np.where(means == 0.0, 1.0, np.abs(means))
     return np.where(deviation > 1e-13 * np.abs(means), deviation, 1e-6 * size)
+
+
+def most_strays(n_rows: int) -> int:
+    """How many rows may break a rule that the others keep, such as being whole numbers."""
+    return max(n_rows // _ROWS_A_STRAY, int(n_rows >= _FEWEST_ROWS_FOR_A_STRAY))
 
 
 def step_of(y: Array) -> float:

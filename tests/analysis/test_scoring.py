@@ -177,3 +177,10 @@ def test_each_target_is_scored_on_the_rows_where_it_was_measured():
     model = be.BayesianELMRegressor(10, likelihood="gaussian", random_state=0).fit(X, Y)
     errors = np.nanmean((model.predict(X) - Y) ** 2, axis=0)
     assert model.score(X, Y) == pytest.approx(np.mean(1.0 - errors / np.nanvar(Y, axis=0)))
+
+
+@pytest.mark.parametrize(("n_fractions", "step"), [(2, 1.0), (3, 0.5)])
+def test_a_stray_fraction_among_counts_does_not_narrow_their_bins(n_fractions, step):
+    """A model of counts may leave such rows out, and would then get a whole number's probability for half its range."""
+    y = np.arange(200.0) + 0.5 * (np.arange(200) < n_fractions)
+    assert Bins.of(y[:, None]).step == step
