@@ -32,10 +32,10 @@ from .leave_one_out import LeaveOneOut, leave_one_out_at, log_terms, of_labels
 
 N_DRAWS = 500
 MOST_ROWS_TO_CHECK = 400
-"""Adjusting and checking a Laplace approximation costs a few hundred factorisations."""
+"""The check of a Laplace approximation costs a factorisation for each of its draws."""
 _N_CHECKED, _N_PROBES = 100, 10
-_MOST_FOR_EXACT_TERMS = 3
-"""Hyperparameters, as in the papers' models without relevance."""
+_FEW_HYPERPARAMETERS = 3
+"""As in the papers' models without relevance, whose posterior a Gaussian can match."""
 
 _LAPLACE = "The hyperparameters' draws are from a Laplace approximation"
 
@@ -119,7 +119,9 @@ class _Laplace(NamedTuple):
     def of(cls, member: BayesianMember, coords: Coords, rng: np.random.Generator) -> "_Laplace":
         graph = member.graph(coords, tolerance=SETTLED)
         is_checked = len(member.rows) <= MOST_ROWS_TO_CHECK and FLAT not in member.priors.values()
-        guess = matched(graph, laplace(graph), rng) if is_checked else laplace(graph)
+        guess = laplace(graph)
+        if is_checked and len(guess.mode) <= _FEW_HYPERPARAMETERS:
+            guess = matched(graph, guess, rng)
         standard = rng.normal(size=(N_DRAWS, len(guess.mode)))
         points = [graph.point_at(free) for free in guess.mode + standard @ guess.root.T]
         chains = Chains({name: np.array([[each[name] for each in points]]) for name in graph.point}, {}, 0)
@@ -133,7 +135,7 @@ class _Laplace(NamedTuple):
 
 def _of_bayesian(fitted: Fitted, member: BayesianMember, rows: EncodedRows, rng: np.random.Generator) -> Draws:
     found = _Laplace.of(member, fitted.coding.coords, rng)
-    if found.pareto_k is not None and len(found.root) <= _MOST_FOR_EXACT_TERMS:
+    if found.pareto_k is not None and len(found.root) <= _FEW_HYPERPARAMETERS:
         # The draws take the place of the widening.
         forecast = leave_one_out_at(replace(member, widening=np.ones(1)), found.points, rows)
         terms, note = log_terms(fitted, forecast, rows), found.note
