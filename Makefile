@@ -61,6 +61,7 @@ bench: $(VENV)/.bench build/release-0.2
 	$(BIN)/python benchmarks/sampling.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py nuts
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py loo
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/draws.py cost
 	$(BIN)/python benchmarks/latent.py
 	$(BIN)/python benchmarks/scaling.py build/release-0.2
 	$(BIN)/python benchmarks/reports.py build/release-0.2

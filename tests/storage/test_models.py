@@ -51,6 +51,9 @@ MODELS = {
     "trend": be.KernelMachineRegressor(6, kernel="rbf", monotonic_cst={"depth": 1}),
     "seasons": be.KernelMachineRegressor(likelihood="gaussian"),
     "periodic": be.KernelMachineRegressor(5, kernel=[be.kernels.Periodic(365.0, columns=["day"]), "linear"]),
+    "product": be.KernelMachineRegressor(
+        5, kernel=be.kernels.RBF() * be.kernels.Group("site") + be.kernels.Group("site")
+    ),
     "shocks-and-copies": be.KernelMachineRegressor(5, kernel="rbf"),
 }
 OWN = {
