@@ -186,7 +186,7 @@ def checked_without_pymc(folder, python=sys.executable):
     return run.stdout.split()
 
 
-@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21), (4, 22)])
+@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21), (4, 23)])
 def test_models_of_each_format_predict_as_they_did_where_pymc_cannot_be_imported(version, n_models):
     assert checked_without_pymc(Path(__file__).parent / f"version-{version}") == list(MODELS)[:n_models]
 
