@@ -221,7 +221,7 @@ def _data_groups(fitted: Fitted, drawn: Sequence[Draws], rows: EncodedRows, shap
     observed = rows.Y if fitted.link is None else class_codes(rows.Y)[:, None]
     groups: Groups = {
         "log_likelihood": {"y": by_draw(_without_ties(terms))},
-        "observed_data": {"y": _by_output(("row",), _as_recorded(observed, fitted, rows))},
+        "observed_data": {"y": _by_output(("row",), _typed(observed, fitted, rows))},
         # From the leave-one-out conditionals, which is what makes LOO-PIT valid for a marginal model.
         "posterior_predictive": {"y": by_draw(_as_recorded(replicas, fitted, rows))},
     }
@@ -240,14 +240,18 @@ def _without_ties(terms: Array) -> Array:
     return np.where(np.ptp(terms, axis=0) < 1e-9, terms - offsets, terms)
 
 
-def _as_recorded(values: np.ndarray, fitted: Fitted, rows: EncodedRows) -> Array:
-    """ArviZ takes outcomes for counts only if they are integers."""
+def _as_recorded(drawn: np.ndarray, fitted: Fitted, rows: EncodedRows) -> Array:
     if fitted.link is not None:
+        return drawn
+    return _typed(by_target(Support.recorded, [each.support for each in fitted.readout.by_target], drawn), fitted, rows)
+
+
+def _typed(values: np.ndarray, fitted: Fitted, rows: EncodedRows) -> Array:
+    """ArviZ takes outcomes for counts only if they are integers."""
+    are_whole = all(each.support.is_whole or each.predicts_counts for each in fitted.readout.by_target)
+    if not are_whole or (rows.Y % 1.0).any():
         return values
-    members = fitted.readout.by_target
-    values = by_target(Support.recorded, [each.support for each in members], values)
-    are_whole = all(each.support.is_whole or each.predicts_counts for each in members) and not (rows.Y % 1.0).any()
-    return np.round(np.clip(values, -(2.0**62), 2.0**62)).astype(np.int64) if are_whole else values
+    return np.round(np.clip(values, -(2.0**62), 2.0**62)).astype(np.int64)
 
 
 # The prior

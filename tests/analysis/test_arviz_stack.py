@@ -153,3 +153,13 @@ def test_each_of_several_targets_has_weights_that_add_up_to_one():
 
 def test_a_scale_that_only_one_target_has_is_shown_as_it_is():
     assert merged([{"length_scale": np.array(3.0)}, {}])["length_scale"] == pytest.approx(3.0)
+
+
+def test_the_observed_values_are_the_tables_own_even_where_draws_are_rounded():
+    y = 5.0 * np.round(4.0 + 2.0 * Y)
+    y[7] = -9_999.0
+    with pytest.warns(be.DataWarning, match="may be a slip"):
+        model = be.BayesianELMRegressor(random_state=0).fit(X, y)
+    result = model.to_arviz(X, y)
+    assert not (result.posterior_predictive["y"] % 5).any()
+    np.testing.assert_array_equal(result.observed_data["y"], y)
