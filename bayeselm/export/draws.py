@@ -37,8 +37,6 @@ _N_CHECKED, _N_PROBES = 100, 10
 _FEW_HYPERPARAMETERS = 3
 """As in the papers' models without relevance, whose posterior a Gaussian can match."""
 
-_LAPLACE = "The hyperparameters' draws are from a Laplace approximation"
-
 
 @dataclass(frozen=True, eq=False)
 class Draws:
@@ -130,7 +128,8 @@ class _Laplace(NamedTuple):
 
     @property
     def note(self) -> str:
-        return f"{_LAPLACE}, " + ("unchecked." if self.pareto_k is None else f"whose Pareto k is {self.pareto_k:.2f}.")
+        check = "unchecked" if self.pareto_k is None else f"whose Pareto k is {self.pareto_k:.2f}"
+        return f"The hyperparameters' draws are from a Laplace approximation, {check}."
 
 
 def _of_bayesian(fitted: Fitted, member: BayesianMember, rows: EncodedRows, rng: np.random.Generator) -> Draws:
@@ -189,10 +188,8 @@ def _of_stack(fitted: Fitted, stack: Stack, rows: EncodedRows, rng: np.random.Ge
 
 
 def _of_trees(trees: Member, rows: EncodedRows, rng: np.random.Generator) -> Draws:
-    forecast, note = (
-        trees.held_out(rows),
-        "Trees have no posterior, so each term is that of the trees that lacked the row.",
-    )
+    forecast = trees.held_out(rows)
+    note = "Trees have no posterior, so each term is that of the trees that lacked the row."
     if isinstance(forecast, Votes):
         chances = forecast.class_log_probabilities()
         return Draws(None, of_labels(chances, rows).repeat(N_DRAWS, axis=0), *_labels(chances, N_DRAWS, rng), note=note)

@@ -70,7 +70,7 @@ def sampled_tree(held_out: LeaveOneOut, index: pd.Index, has_weights: bool = Tru
 
 def _approximate_tree(fitted: Fitted, rows: EncodedRows, index: pd.Index) -> xr.DataTree:
     rng, readout = np.random.default_rng(0), fitted.readout.given_training(rows)
-    rows = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))]
+    rows = rows.with_every_target()
     drawn = [draws_of(fitted, *pair, rng) for pair in with_own_rows(readout, rows)]
     groups, model = _data_groups(fitted, drawn, rows, (1, N_DRAWS)), _as_one([each.model for each in drawn])
     # ArviZ reads the shape of the draws off the posterior, so even trees need one.

@@ -40,7 +40,7 @@ class LeaveOneOut:
     @classmethod
     def of(cls, fitted: Fitted, rows: EncodedRows) -> "LeaveOneOut":
         """`rows` are the training rows, or their sample. Those that lack one of several targets are passed over."""
-        rows, context = rows[np.flatnonzero(~np.isnan(rows.Y).any(axis=1))], "all the others"
+        rows, context = rows.with_every_target(), "all the others"
         fitted = replace(fitted, readout=fitted.readout.given_training(rows))
         if fitted.readout.lead.chains is None:
             forecast = fitted.readout.leave_one_out(rows)

@@ -28,7 +28,7 @@ class Plan:
     rival_kernels: tuple[Kernel, ...]
     """To try in place of a single kernel."""
     is_linear: bool
-    """Whether it is BELM, whose default has only linear parts and no trees."""
+    """Whether every kernel is linear, as in BELM, whose default has no trees."""
     likelihood: str | Likelihood
     is_papers: bool
     """Whether it names the papers' Gaussian model, whose noise has one width and whose targets share a kernel."""

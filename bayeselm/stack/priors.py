@@ -44,10 +44,8 @@ def new_gp(kernel: Covariance, likelihood: Likelihood, rows: EncodedRows, traini
     if likelihood.is_gaussian and not plan.has_default_kernel and (training.are_classes or len(kernel.parts) == 1):
         prior, likelihood, shared, own = _as_in_papers(prior, rows, training.are_classes, pooling, inputs_a_row)
     else:
-        shared, own = (
-            prior.parameters(pooling),
-            likelihood.parameters(y if rows.exposure is None else y / rows.exposure),
-        )
+        shared = prior.parameters(pooling)
+        own = likelihood.parameters(y if rows.exposure is None else y / rows.exposure)
     own = {name: replace(each, dims=each.dims or (f"{name}_entry",) * each.start.ndim) for name, each in own.items()}
     parameters = with_priors(shared | own, _users_priors(plan, likelihood))
     start = {name: each.start for name, each in parameters.items()}

@@ -134,6 +134,9 @@ class EncodedRows:
         is_kept = (self.censored == 0) & ~np.isin(self.Y, limits)
         return self[np.union1d(np.flatnonzero(is_kept), np.unique(self.Y, return_index=True)[1])]
 
+    def with_every_target(self) -> "EncodedRows":
+        return self[np.flatnonzero(~np.isnan(self.Y).any(axis=1))]
+
     def as_in_training(self) -> "EncodedRows":
         """In the order of their positions, and once each."""
         return self[np.unique(self.positions, return_index=True)[1]]
