@@ -108,10 +108,11 @@ def outlying_rows(member: BayesianMember, proposal: Proposal, training: Training
     found = found.without(rows.positions[is_confirmed])
     has_far_group = rows.groups is not None and bool(is_confirmed.any())
     is_lone = np.isin(found.positions, rows.positions[is_vast]) | (found.n_rows_each.sum() < 1.5)
-    # A shock is added to a mean, which censored rows leave open. Without shocks, such rows stay with the members.
-    if rows.censored is not None or _are_foreseeable(found[~is_lone], training.sample):
-        return Outlying(found[:0], found[is_lone], has_far_group)
-    return Outlying(found[~is_lone], found[is_lone], has_far_group)
+    rare = found[~is_lone]
+    if rows.censored is not None:
+        # Bounds leave open what lies among them, so only a value above all the other rows is surely a shock.
+        rare = rare[rare.Y[:, 0] > rows.without(found.positions).Y.max()]
+    return Outlying(rare[:0] if _are_foreseeable(rare, training.sample) else rare, found[is_lone], has_far_group)
 
 
 def _are_confirmed(rows: EncodedRows, sides: Array) -> Mask:

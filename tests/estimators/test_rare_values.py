@@ -150,3 +150,12 @@ def test_a_lone_row_is_named_with_what_it_would_add(size):
     stated = float(re.search(r"add (\S+) to the total", str(caught[0].message))[1].replace(",", ""))
     assert stated == pytest.approx(y[row] - usual[row], rel=0.01) and list(model.outliers_) == [row]
     assert model.predict(X).sum() + stated == pytest.approx(y.sum(), abs=30.0)
+
+
+def test_rare_large_values_count_in_the_total_where_other_rows_are_censored():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    y, is_censored = np.exp(0.5 * X[:, 0] + 0.3 * rng.normal(size=400)), np.arange(400) % 10 == 9
+    y[:8] += rng.uniform(60.0, 120.0, 8)
+    model = be.BayesianELMRegressor(random_state=0).fit(X, np.where(is_censored, 0.7 * y, y), censored=is_censored)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.1)
