@@ -118,9 +118,16 @@ def stage(doing: str, until: float = 1.0, work: float = 0.0) -> None:
 
 
 def end_stages() -> None:
-    """Take the bar down, as before a sampler shows its own."""
+    """Take the bar down. Any later stage is timed by itself, as a sampler must be."""
     if clock := _CLOCK.get():
         clock.hide()
+        clock.start, clock.end, clock.done, clock.began = 0.0, 1.0, 0.0, time.monotonic()
+
+
+def expect(work: float) -> None:
+    """Correct the work that this stage has left."""
+    if clock := _CLOCK.get():
+        clock.total = clock.done + work
 
 
 def advance(work: float = 0.0) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from ..errors import InputError
+from ..fitted import Fitted
 from ..hidden.base import HiddenLayer, Seed
 from ..hidden.random import RandomLayer
 from ..likelihoods.base import Likelihood
@@ -18,9 +19,10 @@ from ..members.base import Member
 from ..members.per_target import for_each_target
 from ..members.ridge import Ridge, fit_least_squares, solve_least_squares, state_sums
 from ..priors import Priors
-from ..stack.fit import after_stream, fit_bayesian
+from ..stack.fit import fit_bayesian
 from ..stack.kernels import default_companions
 from ..stack.plan import KernelArgument, Plan
+from ..stack.streams import Stream
 from ..table.censoring import split_survival
 from ..table.chunks import Chunk
 from ..table.encoding import TableEncoder
@@ -68,13 +70,14 @@ class LeastSquares(Streaming):
             return for_each_target(training, lambda own: fit_least_squares(own, self.ridge))
         return fit_least_squares(training, self.ridge)
 
-    def _summary(self, first: Member) -> Any:
+    def _summary(self, fitted: Fitted) -> Any:
         """Plain sums, from which the ridge is chosen again."""
+        first = fitted.readout
         return first.spectrum.as_sums(self.ridge == 0) if isinstance(first, Ridge) else first
 
     def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any:
         if not isinstance(summary, RowSums):
-            return super()._with_rows(summary, rows, first)
+            return summary.extended(rows, first)
         return summary.merge(state_sums(first.hidden, summary.factored, rows))
 
     def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member:
@@ -253,11 +256,18 @@ class BayesianLinear(Bayesian, Streaming):
     def _default_layer(self, n_units: int | None, n_rows: int, n_inputs: int) -> RandomLayer:
         return _layer_for_linear_readout(n_units, n_rows, n_inputs, is_classifier(self))
 
-    def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member:
+    def _summary(self, fitted: Fitted) -> Stream:
+        assert fitted.reservoir is not None
+        return Stream.of(fitted.readout, fitted.reservoir, self._plan)
+
+    def _with_rows(self, summary: Stream, rows: EncodedRows, first: Member) -> Stream:
+        return summary.with_rows(rows)
+
+    def _solve_readout(self, training: Training, summary: Stream, seed: int) -> Member:
         # While every row is still at hand, nothing need be carried over.
         if len(training.sample) == training.count:
             return self._learn(replace(training, everything=lambda: training.sample))
-        return after_stream(summary, training.units, self._plan, seed)
+        return summary.solved(training.units, self._plan, seed)
 
 
 class KernelMachine(Bayesian):

@@ -104,13 +104,12 @@ class Streaming(Estimator):
     _stream: _WarmUp | _Running | None = None
     _is_stale = False
 
-    def _summary(self, first: Member) -> Any:
+    @abstractmethod
+    def _summary(self, fitted: Fitted) -> Any:
         """What further rows are added to."""
-        return first
 
-    def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any:
-        """Each row is weighed by what the stream's first readout makes of it."""
-        return summary.extended(rows, first)
+    @abstractmethod
+    def _with_rows(self, summary: Any, rows: EncodedRows, first: Any) -> Any: ...
 
     @abstractmethod
     def _solve_readout(self, training: Training, summary: Any, seed: int) -> Member: ...
@@ -156,7 +155,7 @@ class Streaming(Estimator):
                 fitted.reservoir,
                 fitted.count,
                 fitted.next_position,
-                self._summary(fitted.readout),
+                self._summary(fitted),
             )
         elif stream is None:
             known = pd.Index([] if classes is None else np.asarray(classes).tolist(), dtype=object).unique()

@@ -13,15 +13,16 @@ from threadpoolctl import threadpool_limits
 from ..errors import InputError, SamplingWarning, warn
 from ..graphs.backend import interpreted
 from ..linalg.arrays import Array
-from ..priors import FLAT, Evidence, Point
+from ..priors import FLAT, Evidence, Point, flatten
+from ..stages import advance, expect, stage
 from .chains import Chains
-from .graph import Graph
+from .graph import Graph, evaluated
 from .laplace import Curvature, laplace, matched
 from .model import fast_model
 from .nuts import STATISTICS, Settings, parallel_chains, read_options, run_nuts
 
 DEFAULTS = {"draws": 600, "tune": 250, "chains": 4, "target_accept": 0.85}
-FIRST_STAGE = {"draws": 250, "tune": 40, "target_accept": 0.8}
+FIRST_STAGE = {"draws": 200, "tune": 40, "target_accept": 0.8}
 """Where each step costs a factorisation. Further stages follow until the draws are enough."""
 LEAST_ESS, MOST_R_HAT, MOST_DRAWS = 400, 1.01, 1_500
 SHORTCUT_TOLERANCE = 0.02
@@ -30,10 +31,12 @@ SHORTCUT_TOLERANCE = 0.02
 _LONG_RUN_SECONDS = 120
 _CAUTIOUS_ACCEPT = 0.98
 _DOUBTFUL_R_HAT = 1.05
-_MOST_FOR_SHORT_PATHS = 16
-"""Parameters. With more, a quarter turn takes seven steps and not three."""
-_SLOW_MIXING = 0.15
+_DEPTH = 3
+"""Of a staged run's trajectories, which then make about a half turn."""
+_SLOW_MIXING = 0.1
 """Effective samples a draw."""
+_USUAL_DRAWS, _SAMPLER_SECONDS = 600, 3e-3
+"""What a staged run's chains come to; and what PyMC adds to each step."""
 
 
 Interpolation = Callable[[float, float, int], Evidence]
@@ -61,18 +64,19 @@ def sample(
         # nutpie takes no guess, and would compile again for each stage.
         is_staged = is_costly and sampler == "pymc" and "draws" not in asked
         own: Settings = DEFAULTS | FIRST_STAGE | asked if is_staged else settings
-        _warn_if_long(target, own | {"draws": 2 * own["draws"]} if is_staged else own)
         if is_costly:
             with threadpool_limits(1):
                 guess = matched(graph, guess, rng)
         centre, root = guess
         starts = [target.point_at(centre + root @ rng.uniform(-1, 1, len(centre))) for _ in range(own["chains"])]
-        own = {"random_seed": seed, "progressbar": progress, "initvals": starts} | own
-        depth = 2 if len(centre) <= _MOST_FOR_SHORT_PATHS else 3
+        own = {"random_seed": seed, "progressbar": progress and sampler == "nutpie", "initvals": starts} | own
+        _announce(target, own, _USUAL_DRAWS if is_staged else own["draws"])
+        depth = _DEPTH
         chains = _run(target, guess, _limited(own, depth) if is_staged else own, seed)
         if may_slow_down and chains.statistics["diverging"].any():
             # The usual remedy, which costs twice the steps and so is not the first try.
             own, depth = own | {"target_accept": _CAUTIOUS_ACCEPT}, depth + 1
+            expect(own["chains"] * (own["tune"] + (_USUAL_DRAWS if is_staged else own["draws"])))
             chains = _run(target, guess, _limited(own, depth) if is_staged else own, seed)
         return _until_enough(target, guess, own, depth, chains) if is_staged else chains
 
@@ -94,7 +98,6 @@ def _convergence(chains: Chains) -> tuple[float, float]:
 
 
 def _limited(settings: Settings, depth: int) -> Settings:
-    """To trajectories of about a quarter turn. The half turn that NUTS would take mixes the tails no better."""
     limits = {} if "max_treedepth" in settings["nuts"] else {"max_treedepth": depth, "early_max_treedepth": depth}
     return settings | {"nuts": limits | settings["nuts"]}
 
@@ -107,10 +110,12 @@ def _until_enough(graph: Graph, guess: Curvature, settings: Settings, depth: int
         if not (ess < LEAST_ESS or r_hat > MOST_R_HAT):
             break
         # Both the effective size and 1/(R-hat − 1) grow in proportion to the draws.
-        growth = np.clip(1.1 * np.fmax(LEAST_ESS / ess, (r_hat - 1.0) / (MOST_R_HAT - 1.0)) - 1.0, 0.25, 1.0)
+        shortfall = np.fmax(LEAST_ESS / ess, (r_hat - 1.0) / (MOST_R_HAT - 1.0))
+        wanted = min(int(length * max(shortfall - 1.0, 0.2)), MOST_DRAWS - length)
+        expect(settings["chains"] * wanted)
         free = np.array([graph.free(point) for point in chains.points()])
-        stage = settings | {
-            "draws": min(int(growth * length), MOST_DRAWS - length),
+        further = settings | {
+            "draws": min(wanted, length),
             "initvals": [graph.point_at(last) for last in free[length - 1 :: length]],
             "random_seed": int(seeds.integers(2**31)),
         }
@@ -121,8 +126,8 @@ def _until_enough(graph: Graph, guess: Curvature, settings: Settings, depth: int
             guess, depth = Curvature(free.mean(axis=0), np.linalg.cholesky(covariance)), depth + 1
         else:
             step_size = float(np.median(chains.statistics["step_size"][:, -1]))
-            stage |= {"tune": 0, "nuts": settings["nuts"] | {"step_scale": step_size * free.shape[1] ** 0.25}}
-        chains = chains.followed_by(_run(graph, guess, _limited(stage, depth), chains.seed))
+            further |= {"tune": 0, "nuts": settings["nuts"] | {"step_scale": step_size * free.shape[1] ** 0.25}}
+        chains = chains.followed_by(_run(graph, guess, _limited(further, depth), chains.seed))
     return chains
 
 
@@ -160,6 +165,14 @@ def _shortcut(
 
 
 def _run(graph: Graph, guess: Curvature, settings: Settings, seed: int) -> Chains:
+    def after_each_draw(**arguments: object) -> None:
+        advance(1)
+        if given is not None:
+            given(**arguments)
+
+    given = settings.get("callback")
+    if settings.get("nuts_sampler") != "nutpie":
+        settings = settings | {"callback": after_each_draw}
     with interpreted():
         tree = run_nuts(fast_model(graph), settings, guess)
     values = {name: tree["posterior"][name].to_numpy() for name in graph.point}
@@ -169,15 +182,20 @@ def _run(graph: Graph, guess: Curvature, settings: Settings, seed: int) -> Chain
     return Chains(values, {name: found[sources.get(name, name)].to_numpy() for name in STATISTICS}, seed)
 
 
-def _warn_if_long(graph: Graph, settings: Settings) -> None:
+def _announce(graph: Graph, settings: Settings, n_draws: int) -> None:
+    """Start the progress bar, and warn of a long wait. `n_draws` are expected of each chain."""
+    # An evidence remembers its last point, so these are others.
+    points = [graph.point_at(graph.free() + 0.01 * k) for k in range(1, 4)]
     with threadpool_limits(1):
         began = time.perf_counter()
-        graph.evidence(graph.point)
-        a_step = time.perf_counter() - began + 1e-3
-    steps_a_draw = 4 if len(graph.labels) < 16 else 7
-    draws_in_turn = (settings["draws"] + settings["tune"]) * settings["chains"] / parallel_chains(settings)
-    seconds = a_step * steps_a_draw * draws_in_turn
+        for point in points:
+            evaluated(graph.evidence, flatten(point, point), point)
+        a_step = (time.perf_counter() - began) / len(points) + _SAMPLER_SECONDS
+    n_iterations = settings["chains"] * (settings["tune"] + n_draws)
+    seconds = a_step * (2**_DEPTH - 1) * n_iterations / parallel_chains(settings)
     if seconds > _LONG_RUN_SECONDS:
         remedy = "relevance=False, fewer rows" if "relevance" in graph.point else "Fewer rows"
         message = f"Sampling will take about {seconds / 60:.0f} minutes. {remedy} or fewer draws would be quicker."
         warn(message, SamplingWarning)
+    if not settings["progressbar"]:
+        stage("Sampling", work=n_iterations)

@@ -11,11 +11,10 @@ from ..gp.search import CLEAR_GAIN
 from ..kernels.stationary import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
-from ..likelihoods.noise import Gaussian
 from ..members.base import Member
-from ..members.bayesian import BayesianMember
+from ..members.bayesian import SETTLED, BayesianMember
 from ..members.boosting import grow_boosted
-from ..members.conditioning import can_be_summed, check_approximation, rescaled_to_sums
+from ..members.conditioning import check_approximation
 from ..members.forest import grow_forest
 from ..members.per_target import for_each_target
 from ..priors import FLAT, require_used
@@ -28,7 +27,7 @@ from .candidates import Candidate, learning_rows, pilot_rows
 from .kernels import main_kernel, simpler_kernels
 from .outliers import Outlying, incredible_rows, outlying_rows
 from .plan import Plan
-from .priors import known_directions, new_gp
+from .priors import known_directions
 from .proposals import Proposal, named_likelihood, other_proposals, require_possible, robust_proposal
 from .shocks import with_rare_shocks
 from .stack import Stack
@@ -226,7 +225,7 @@ def sampled(member: BayesianMember, training: Training, plan: Plan, seed: int) -
 
     end_stages()
     interpolation = member.interpolation if member.can_interpolate else None
-    chains = sample(member.graph(training.coords), plan.sampler_kwargs, plan.progress, seed, interpolation)
+    chains = sample(member.graph(training.coords, SETTLED / 2), plan.sampler_kwargs, plan.progress, seed, interpolation)
     is_exact = member.gp.observations(member.rows).exact_sites(member.point) is not None
     notes = []
     if not is_exact:
@@ -239,23 +238,6 @@ def sampled(member: BayesianMember, training: Training, plan: Plan, seed: int) -
     if not (member.is_whole or member.is_summed):
         notes.append("Predictions use the best hyperparameters, since each draw would need a pass over the table.")
     return replace(member, chains=chains, n_components=100 if is_exact else 40, notes=(*member.notes, *notes))
-
-
-def after_stream(member: Member, training: Training, plan: Plan, seed: int) -> Member:
-    """A stream keeps its hyperparameters, but the papers' BELM learns its amplitude and noise again from the sums."""
-    if not (
-        isinstance(member, BayesianMember) and can_be_summed(member) and len(member.gp.prior.covariance.parts) == 1
-    ):
-        return member
-    # The sums hold the reservoir's rows too, so each of them can be left out, as after a fit.
-    known = replace(member.posterior, positions=training.sample.positions, sites=member.sites_for(training.sample))
-    # The priors are relative to the targets' spread, which the first rows gave only roughly.
-    pilot = pilot_rows(training, plan)
-    fresh = new_gp(member.gp.prior.covariance, Gaussian().floored(pilot.Y), pilot, training, plan).parameters
-    parameters = member.gp.parameters | {name: fresh[name] for name in ("amplitude", "noise")}
-    member = replace(member.with_gp(parameters=parameters), posterior=known, chains=None, widening=np.ones(1))
-    member = rescaled_to_sums(member, training)
-    return sampled(member, training, plan, seed) if plan.is_sampled else member
 
 
 def _notes(member: BayesianMember, role: str | None = None) -> tuple[str, ...]:

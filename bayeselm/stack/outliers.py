@@ -62,14 +62,14 @@ def incredible_rows(member: BayesianMember, rows: EncodedRows) -> Indices:
     return np.sort(rows.positions[scores > _INCREDIBLE])
 
 
-class _Gap(NamedTuple):
+class ScoreGap(NamedTuple):
     """The least score, and the least error, of a row that lies beyond a clear gap. Either may be infinite."""
 
     score: float
     error: float
 
     @classmethod
-    def of(cls, scores: Array, errors: Array) -> "_Gap":
+    def of(cls, scores: Array, errors: Array) -> "ScoreGap":
         """A transform that was learned with the rare rows draws them in, so their errors are looked at as well."""
         most = max(len(scores) // _ROWS_A_RARE_ONE, 2)
         ranked = -np.sort(-scores)[: most + 1]
@@ -79,6 +79,15 @@ class _Gap(NamedTuple):
         return cls(
             _last_gap(ranked, ranked > _INCREDIBLE), _last_gap(errors[order], are_unlikely & (order != order[0]))
         )
+
+    @classmethod
+    def beyond_all(cls, member: BayesianMember, rows: EncodedRows) -> "ScoreGap":
+        """The gap that would part further rows from these."""
+        scores, errors = _scores_and_errors(member, rows)
+        return cls(max(_ISOLATION * scores.max(), _INCREDIBLE), _ISOLATION * np.abs(errors).max())
+
+    def rows_beyond(self, member: BayesianMember, rows: EncodedRows) -> EncodedRows:
+        return rows[self.has_beyond(*_scores_and_errors(member, rows))] if len(rows) else rows
 
     def has_beyond(self, scores: Array, errors: Array) -> Mask:
         return (scores >= self.score) | ((np.abs(errors) >= self.error) & (scores > _UNLIKELY))
@@ -96,7 +105,7 @@ def outlying_rows(member: BayesianMember, proposal: Proposal, training: Training
     scores, errors = _scores_and_errors(member, rows)
     sides, errors = np.sign(errors), np.abs(errors)
     is_stray, is_vast = ~proposal.takes(rows), _is_vast(rows, errors)
-    gap = _Gap.of(scores[~is_stray], errors[~is_stray])
+    gap = ScoreGap.of(scores[~is_stray], errors[~is_stray])
     # Beyond a value at which many rows stop, any row is out of place.
     is_out_of_place = is_stray & (scores >= (0.0 if len(member.likelihood.atoms) else _UNLIKELY))
     found = rows[gap.has_beyond(scores, errors) | is_out_of_place | is_vast]
@@ -121,6 +130,11 @@ def _are_confirmed(rows: EncodedRows, sides: Array) -> Mask:
     return np.asarray(sides * mates.transform("sum") > np.maximum(mates.transform("size") / 2, 1))
 
 
+def are_shocks(rows: EncodedRows, training: Training) -> bool:
+    """Whether some rows that stand apart are several, yet rare, and follow from no input."""
+    return 1 < len(rows) <= training.count / _ROWS_A_RARE_ONE and not _are_foreseeable(rows, training.sample)
+
+
 def _are_foreseeable(rare: EncodedRows, sample: EncodedRows) -> bool:
     """Rows that a forest can pick out by their inputs lie on a step of the function, which a smooth pilot missed."""
     is_rare = np.isin(sample.positions, rare.positions)[:, None]
@@ -131,10 +145,9 @@ def _are_foreseeable(rare: EncodedRows, sample: EncodedRows) -> bool:
     return bool(np.mean((foreseen - is_rare) ** 2) < (1.0 - _LEAST_SKILL) * is_rare.var())
 
 
-def _beyond(member: BayesianMember, gap: _Gap, usual: Array, rows: EncodedRows) -> EncodedRows:
+def _beyond(member: BayesianMember, gap: ScoreGap, usual: Array, rows: EncodedRows) -> EncodedRows:
     """Only a target outside the usual range can move a total, and scoring every row would be slow."""
-    rows = rows[(rows.Y[:, 0] < usual[0]) | (rows.Y[:, 0] > usual[1])]
-    return rows[gap.has_beyond(*_scores_and_errors(member, rows))] if len(rows) else rows
+    return gap.rows_beyond(member, rows[(rows.Y[:, 0] < usual[0]) | (rows.Y[:, 0] > usual[1])])
 
 
 def _is_vast(rows: EncodedRows, errors: Array) -> Mask:

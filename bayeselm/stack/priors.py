@@ -45,6 +45,9 @@ def new_gp(kernel: Covariance, likelihood: Likelihood, rows: EncodedRows, traini
         prior, likelihood, shared, own = _as_in_papers(prior, rows, training.are_classes, pooling, inputs_a_row)
     else:
         shared = prior.parameters(pooling)
+        if plan.is_sampled:
+            # These would be most of the parameters, and a sampler's time grows with their number.
+            shared.pop("part_relevance", None)
         own = likelihood.parameters(y if rows.exposure is None else y / rows.exposure)
     own = {name: replace(each, dims=each.dims or (f"{name}_entry",) * each.start.ndim) for name, each in own.items()}
     parameters = with_priors(shared | own, _users_priors(plan, likelihood))

@@ -140,22 +140,22 @@ class Stack(Member):
 
     def extended(self, rows: EncodedRows, first: "Stack | None" = None) -> Self:
         """The trees and the members' shares stay as they are."""
-        stack, rows = self._taking_shocks(rows, first) if first and self._rare else (self, rows)
+        stack, rows = self._taking_shocks(rows, first) if first and self.rare_shocks else (self, rows)
         if not len(rows):
             return stack
         return stack._changed(lambda name, each: each.extended(rows, first and first.members[name]))
 
     @property
-    def _rare(self) -> tuple[Shocks, ...]:
+    def rare_shocks(self) -> tuple[Shocks, ...]:
         """The shocks that account for rows of their own. They come last."""
         return tuple(each for each in self.shocks if each.count)
 
     def _taking_shocks(self, rows: EncodedRows, first: "Stack") -> tuple[Self, EncodedRows]:
         """Each of a stream's rows joins the shock that is nearest to its error, or is returned as a usual row."""
-        errors, n_rare = (rows.Y - first.bayesian[0].mean(rows.inputs))[:, 0], len(self._rare)
-        nearest = np.abs(errors[:, None] - [*(each.shift for each in first._rare), 0.0]).argmin(axis=1)
-        rare = [each.including(errors[nearest == k]) for k, each in enumerate(self._rare)]
-        n_rows = self._rare[0].count / self.weights[-n_rare] + len(rows)
+        errors, n_rare = (rows.Y - first.bayesian[0].mean(rows.inputs))[:, 0], len(self.rare_shocks)
+        nearest = np.abs(errors[:, None] - [*(each.shift for each in first.rare_shocks), 0.0]).argmin(axis=1)
+        rare = [each.including(errors[nearest == k]) for k, each in enumerate(self.rare_shocks)]
+        n_rows = self.rare_shocks[0].count / self.weights[-n_rare] + len(rows)
         usual, shares = self.weights[:-n_rare], np.array([each.count for each in rare]) / n_rows
         weights = np.r_[usual / usual.sum() * (1.0 - shares.sum()), shares]
         return replace(self, shocks=(*self.shocks[:-n_rare], *rare), weights=weights), rows[nearest == n_rare]

@@ -159,3 +159,16 @@ def test_rare_large_values_count_in_the_total_where_other_rows_are_censored():
     y[:8] += rng.uniform(60.0, 120.0, 8)
     model = be.BayesianELMRegressor(random_state=0).fit(X, np.where(is_censored, 0.7 * y, y), censored=is_censored)
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("late", [slice(1_000, None, 50), slice(0)])
+def test_a_stream_counts_shocks_that_its_first_rows_lacked(late):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3_000, 1))
+    y = np.exp(0.5 * X[:, 0] + 0.3 * rng.normal(size=3_000))
+    y[late] += 90.0
+    model = be.BayesianELMRegressor(random_state=0).fit(X[:600], y[:600])
+    for rows in np.split(np.arange(600, 3_000), 3):
+        model.partial_fit(X[rows], y[rows])
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
+    assert np.median(model.predictive(X[:200]).quantile(0.5) / np.exp(0.5 * X[:200, 0])) == pytest.approx(1.0, abs=0.05)
