@@ -20,6 +20,7 @@ from .explanation.contrasts import contrast as contrast
 from .explanation.contributions import explain as explain
 from .explanation.effects import effects as effects
 from .explanation.importance import importance as importance
+from .explanation.variances import variance_components as variance_components
 from .hidden.context import ContextRBF as ContextRBF
 from .hidden.custom import Layer as Layer
 from .hidden.radial import FuzzyRBF as FuzzyRBF

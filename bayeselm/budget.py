@@ -27,6 +27,10 @@ class Budget:
     points_alone = 2_000
     rough_points = 500
     """Inducing points: those that link blocks, those that stand alone, and those of a first pass."""
+    indicators = 5_000
+    """The most groups whose levels a table keeps, where its blocks cannot."""
+    indicator_cells = 20_000_000
+    """Rows times crossed groups, up to which the first factor keeps its blocks."""
     neighbours = 64
     factor_cells = 150_000_000
     """Numbers in all the blocks' factors."""

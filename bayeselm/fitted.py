@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from .budget import Budget
 from .distributions.class_link import Link, ProbitLink
+from .distributions.copula import error_correlation
 from .distributions.forecast import AnyForecast
 from .errors import InputError
 from .hidden.base import HiddenLayer
@@ -19,6 +21,7 @@ from .stack.calibration import fit_link
 from .table.censoring import split_survival
 from .table.chunks import Chunk, InMemory, Source, Survey
 from .table.encoding import Encoded, TableEncoder
+from .table.groups import ONE_FACTOR, codes_of_new_rows, first_and_others
 from .table.register import Register, keys_of
 from .table.rows import EncodedRows, Inputs
 from .table.targets import ClassTargets, Targets
@@ -38,14 +41,17 @@ class Coding:
 
     def __call__(self, chunk: Chunk, Z: Array | None = None) -> EncodedRows:
         weights, exposure, censored = map(chunk.extras.get, ("sample_weight", "exposure", "censored"))
+        groups, other_groups = first_and_others(chunk.extras.get("groups"))
         return EncodedRows(
             self.encoder.encode(chunk.X).Z if Z is None else Z,
             self.targets.encode(chunk.y, allow_gaps=True),
             chunk.positions,
             None if weights is None or self.weight_unit is None else weights[:, None] / self.weight_unit,
             None if exposure is None else exposure[:, None],
-            chunk.extras.get("groups"),
+            groups,
             None if censored is None else censored[:, None],
+            other_groups=other_groups,
+            entry=chunk.extras["entry"][:, None] if "entry" in chunk.extras else None,
         )
 
     def summarise(self, function: Callable[[EncodedRows], T], chunk: Chunk) -> T:
@@ -60,6 +66,8 @@ def training_set(layers: tuple[HiddenMap, ...], coding: Coding, source: Source, 
     sample, targets = coding(survey.sample), coding.targets
     are_classes = isinstance(targets, ClassTargets)
     training = Training.of_rows(layers, coding.encoder, sample, are_classes, coding.coords)
+    if "groups" in survey.sample.extras:
+        training = replace(training, factors=survey.sample.extras["groups"].dtype.names)
     if isinstance(targets, ClassTargets):
         declared = targets.ranks(survey.sample.y)
         training = replace(
@@ -77,6 +85,13 @@ def training_set(layers: tuple[HiddenMap, ...], coding: Coding, source: Source, 
         everything=whole and partial(coding, whole),
         extremes=survey.extremes and coding(survey.extremes),
     )
+
+
+def _target_correlation(readout: Member, rows: EncodedRows) -> Array | None:
+    if rows.Y.shape[1] == 1:
+        return None
+    rows = rows.at_most(Budget.learning_rows)
+    return error_correlation(readout.held_out(rows), rows.Y)
 
 
 def _register(training: Training) -> Register:
@@ -102,6 +117,10 @@ class Fitted:
     weight_unit: float | None = None
     n_left_out: int = 0
     """Rows of zero weight."""
+    factors: tuple[str, ...] = (ONE_FACTOR,)
+    """The names of the rows' groups, if they have any."""
+    correlation: Array | None = None
+    """Between the errors of several targets, as normal scores."""
 
     @classmethod
     def of(cls, layer: HiddenLayer, coding: Coding, readout: Member, training: Training, keep: bool) -> "Fitted":
@@ -117,6 +136,8 @@ class Fitted:
             training.subset(Budget.learning_rows) if keep else None,
             training.layers[1:],
             coding.weight_unit,
+            factors=training.factors,
+            correlation=None if link else _target_correlation(readout, units.sample),
         )
 
     @property
@@ -153,8 +174,16 @@ class Fitted:
         link = self.link if is_alone or self.link is None else ProbitLink(np.zeros_like(self.link.offsets))
         return replace(self, readout=self.readout.named(name), link=link)
 
-    def inputs(self, encoded: Encoded, exposure: Array | None = None, groups: Indices | None = None) -> Inputs:
-        return Inputs(encoded.Z, exposure, groups, encoded.gaps if encoded.gaps.any() else None, self.encoder)
+    def inputs(self, encoded: Encoded, exposure: Array | None = None, groups: Any = None) -> Inputs:
+        """`groups` are as a user gives them."""
+        rows = Inputs(encoded.Z, exposure, gaps=encoded.gaps if encoded.gaps.any() else None, encoder=self.encoder)
+        if groups is None:
+            return rows
+        if not self.takes_groups:
+            raise InputError("groups needs a Bayesian model that was fitted with groups; leave it out.")
+        known: dict[str, Any] = {name: self.register.rows.inputs.labels(k) for k, name in enumerate(self.factors)}
+        first, others = first_and_others(codes_of_new_rows(groups, pd.RangeIndex(len(rows)), known))
+        return replace(rows, groups=first, other_groups=others)
 
     def extrapolated(self, encoded: Encoded, forecast: AnyForecast) -> Mask:
         pairs = zip(self.readout.by_target, forecast.forecasts, strict=True)
@@ -164,6 +193,7 @@ class Fitted:
     def training_on(self, rows: EncodedRows) -> Training:
         """For fitting other rows in the same way."""
         training = Training.of_rows(self.layers, self.encoder, rows, self.link is not None, self.coding.coords)
+        training = replace(training, factors=self.factors)
         if not isinstance(self.targets, ClassTargets):
             return training
         ranks = getattr(getattr(self.readout.lead, "likelihood", None), "ranks", None)

@@ -12,6 +12,8 @@ from .hidden.units import HiddenMap
 from .linalg.arrays import Indices, Mask
 from .table.copies import Copies
 from .table.encoding import TableEncoder
+from .table.frames import NO_INPUT
+from .table.groups import ONE_FACTOR
 from .table.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
 from .table.support import Support
 from .table.targets import class_codes
@@ -51,6 +53,8 @@ class Training:
     """Each class's place in their order: as y declares it, or that of their numbers."""
     is_ordered: bool = False
     """Whether y declares that order."""
+    factors: tuple[str, ...] = (ONE_FACTOR,)
+    """The names of the rows' groups, if they have any."""
 
     @classmethod
     def of_rows(
@@ -76,6 +80,10 @@ class Training:
     @property
     def hidden(self) -> HiddenMap:
         return self.layers[0]
+
+    @property
+    def has_inputs(self) -> bool:
+        return self.encoder.names != [NO_INPUT]
 
     def subset(self, size: int) -> EncodedRows:
         return representative(self.sample, size, self.are_classes)

@@ -46,10 +46,12 @@ def numbers(X, y, tests, about):
 
 
 def grouped(X, y, tests, about):
-    """The factor with most labels is given as the groups, and the others stay inputs."""
-    factor = X[about["groups"].split()].nunique().idxmax()
-    model = regressor().fit(X.drop(columns=factor), y, groups=X[factor])
-    return [scores_of_numbers(model.predictive(X_test, groups=X_test[factor]), y_test) for X_test, y_test in tests]
+    factors = about["groups"].split()
+    model = regressor().fit(X.drop(columns=factors), y, groups=X[factors])
+    return [
+        scores_of_numbers(model.predictive(X_test.drop(columns=factors), groups=X_test[factors]), y_test)
+        for X_test, y_test in tests
+    ]
 
 
 def classes(X, y, tests, about):

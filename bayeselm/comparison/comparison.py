@@ -19,7 +19,7 @@ from ..export.leave_one_out import LeaveOneOut, pareto_k_limit
 from ..linalg.arrays import Array
 from ..stages import Step, steps
 from ..table.censoring import split_survival
-from ..table.frames import as_frame, as_targets, listing
+from ..table.frames import NO_INPUT, as_frame, as_targets, listing
 from ..table.task import infer_task
 from .cross_validation import CrossValidation, cross_validate, is_scored_as_bayesian
 from .fitting import fitted_on, keyword_for, learner, likelihood_of, takes_censoring, takes_exposure
@@ -68,6 +68,7 @@ def compare(
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Rank models by how well they predict rows that they have not seen.
 
@@ -85,9 +86,9 @@ def compare(
         sampled fit, and a closed form that is optimistic for the others.
     folds : int, scikit-learn splitter, or list of (train, test) positions
         A number gives shuffled folds, or forward ones if `time` is given.
-    groups : array or None
-        Rows with equal values share a fold, and count as one unit in the standard errors. Models whose `fit`
-        takes groups are given them.
+    groups : array, DataFrame or None
+        Rows with equal values share a fold, and count as one unit in the standard errors. Of several factors, the
+        first decides that. Models whose `fit` takes groups are given them.
     random_state : int or None
         Seeds the folds, and the default suite.
     progress : bool
@@ -102,6 +103,8 @@ def compare(
         1 or True where the true value is above y, -1 where it is below, and 0 or False where it is y; scikit-survival's
         (event, time) array can be y instead. Such a row is scored by the probability of lying beyond its bound. A model
         that takes no censoring is fitted to estimates in place of the bounds.
+    entry : array or None
+        When each row came under observation, as in `fit`. Its outcome is scored given that it lasted until then.
 
     Returns
     -------
@@ -123,7 +126,15 @@ def compare(
     """
     named = models_by_name(models, X, y, random_state, censored)
     task = common_task(
-        named, X, y, groups=groups, time=time, sample_weight=sample_weight, exposure=exposure, censored=censored
+        named,
+        X,
+        y,
+        groups=groups,
+        time=time,
+        sample_weight=sample_weight,
+        exposure=exposure,
+        censored=censored,
+        entry=entry,
     )
     plan = plan_for(named, task, method, folds, random_state)
     with steps(count_fits(named, task, plan, method), progress) as step:
@@ -137,7 +148,7 @@ def models_by_name(
     if models is None:
         y, censored = split_survival(y, censored)
         has_classes = censored is None and infer_task(as_targets(y, len(as_frame(X))))[0] == "classification"
-        models = suite(DEFAULT_SUITE, has_classes, seed)
+        models = suite(("1HNBKM",) if NO_INPUT in as_frame(X) else DEFAULT_SUITE, has_classes, seed)
     named = (
         {str(name): model for name, model in models.items()}
         if isinstance(models, Mapping)
@@ -301,6 +312,8 @@ def _notes_on_rows(task: Task, plan: FoldPlan, n_scored: int) -> list[str]:
             "random place beyond its bound, by the model's own distribution."
         )
     units = ["by group"] * (task.groups is not None) + ["by block of time"] * (plan.time is not None)
+    if task.group_labels is not None and task.group_labels.shape[1] > 1:
+        notes.append(f"Rows were held out by {task.group_labels.columns[0]!r}, the first of the factors.")
     if units:
         notes.append(f"Standard errors are {' or '.join(units)}{', whichever is larger' * (len(units) > 1)}.")
     if task.copies is not None:

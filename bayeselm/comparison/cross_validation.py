@@ -100,7 +100,14 @@ def is_scored_as_bayesian(model: BaseEstimator, task: Task) -> bool:
 
 def score_fitted(model: BaseEstimator, task: Task, rows: Indices) -> Scores:
     """One of our fitted models, by its own predictive distribution."""
-    given = {} if task.exposure is None or not takes_exposure(model) else {"exposure": task.exposure[rows]}
+    given: dict[str, Any] = (
+        {} if task.exposure is None or not takes_exposure(model) else {"exposure": task.exposure[rows]}
+    )
+    if isinstance(model, Bayesian) and task.group_labels is not None and (others := list(model._fitted.factors[1:])):
+        # A row that is new in the first factor may be of a known group in another.
+        given["groups"] = task.group_labels.iloc[rows][others]
+    if task.entry is not None:
+        given["entry"] = task.entry[rows]
     with quiet_repairs():
         predictive = learner(model).predictive(learner_inputs(model, as_given(task.inputs(rows))), **given)
     if task.has_classes:

@@ -27,7 +27,7 @@ from .imputation import with_bounds_imputed
 from .recalling import is_fitted_on
 from .task import Rows, TableLike, Task
 
-_BY_ROW = ("sample_weight", "groups", "exposure", "censored")
+_BY_ROW = ("sample_weight", "groups", "exposure", "censored", "entry")
 
 
 def is_search(model: BaseEstimator) -> bool:
@@ -128,7 +128,11 @@ def fit_clone(model: BaseEstimator, task: Task, rows: Rows = slice(None), y: Arr
     given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
     given["censored"] = task.censoring(rows)
     if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
-        given["groups"] = task.group_labels[rows]
+        factors = task.group_labels.iloc[rows]
+        given["groups"] = factors.loc[:, factors.nunique() > 1]
+    given["entry"] = None if task.entry is None else task.entry[rows]
+    if not takes_censoring(model):
+        given["censored"] = given["entry"] = None
     # Only metadata routing takes an exposure to a search's scorer.
     is_routing = _is_routed(model) or (exposure is not None and any(map(is_search, nested(model))))
     with warnings.catch_warnings(), config_context(enable_metadata_routing=is_routing):

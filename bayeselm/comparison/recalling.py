@@ -17,7 +17,13 @@ from ..table.censoring import WHICH_ARE_CENSORED
 from ..table.frames import is_survival_array
 from .task import TableLike, Task
 
-RECALLED = {"groups": "groups", "weights": "weights", "exposure": "exposure", "censored": "censoring"}
+RECALLED = {
+    "groups": "groups",
+    "weights": "weights",
+    "exposure": "exposure",
+    "censored": "censoring",
+    "entry": "entries",
+}
 """What a model remembers, by a task's name for it, and in words."""
 
 
@@ -40,6 +46,8 @@ def is_fitted_on(model: BaseEstimator, task: Task) -> bool:
         return False
     is_listed = entries >= 0
     own = model._fitted.register.rows[entries[is_listed]]
+    if task.group_labels is not None and task.group_labels.shape[1] != len(model._fitted.factors):
+        return False
     return all(
         np.allclose(_comparable(name, getattr(own, name)), _comparable(name, getattr(task, name), is_listed))
         for name in RECALLED
@@ -49,7 +57,7 @@ def is_fitted_on(model: BaseEstimator, task: Task) -> bool:
 def _comparable(name: str, values: np.ndarray | None, rows: Mask | slice = slice(None)) -> np.ndarray | float:
     """Free of the names of groups, and of the unit of weights."""
     if values is None:
-        return {"groups": -1.0, "censored": 0.0}.get(name, 1.0)
+        return {"groups": -1.0, "censored": 0.0, "entry": 0.0}.get(name, 1.0)
     values = np.ravel(values[rows])
     if name == "groups":
         return pd.factorize(values)[0]
@@ -103,7 +111,11 @@ def _recalling(name: str, task: Task, fitted: Fitted, entries: Indices) -> Task:
         codes = pd.factorize(values)[0]
         if not codes.any():
             raise InputError("These rows are all of one of the model's groups, so none can be held out; add others.")
-        return replace(task, groups=codes, group_labels=values)
+        known = register.rows.inputs[entries]
+        labels = pd.DataFrame({factor: known.labels(k) for k, factor in enumerate(fitted.factors)})
+        return replace(task, groups=codes, group_labels=labels)
+    if name == "entry":
+        return replace(task, entry=values, censored=np.zeros(len(task)) if task.censored is None else task.censored)
     if name == "censored":
         return replace(task, censored=values if values.any() else None)
     return replace(task, weights=values * is_listed) if name == "weights" else replace(task, exposure=values)

@@ -13,11 +13,12 @@ from scipy import sparse
 from ..distributions.bins import Bins
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices
-from ..table.censoring import censoring_codes, check_censorable, split_survival
+from ..table.censoring import censoring_codes, check_censorable, check_entry, split_survival
 from ..table.chunks import Chunk, is_vector
 from ..table.columns import UnusedColumn, learn_column
 from ..table.dates import parse_dates
-from ..table.frames import as_pandas, column_names, group_codes, row_amounts
+from ..table.frames import as_pandas, column_names, row_amounts
+from ..table.groups import factor_codes, factors_of, group_codes
 from ..table.targets import ClassTargets, RealTargets, Targets, label_counts
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix
@@ -36,10 +37,12 @@ class Task:
     """The rank of each row's time among the distinct times."""
     weights: Array | None = None
     exposure: Array | None = None
-    group_labels: np.ndarray | None = None
-    """As given, since a large fit chooses its sample of groups by their labels."""
+    group_labels: pd.DataFrame | None = None
+    """Of every factor, as given, since a large fit chooses its sample of groups by their labels."""
     censored: Array | None = None
     """1 where the true value is above the outcome, -1 where it is below, and 0; None if no outcome is a bound."""
+    entry: Array | None = None
+    """When each row came under observation, if any did so late."""
     recalled: tuple[str, ...] = ()
     """The names of the fields above that come from a fitted model, and not from the caller."""
     imputed: dict[bytes, "Task"] = field(default_factory=dict, init=False)
@@ -57,6 +60,7 @@ class Task:
         sample_weight: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
     ) -> "Task":
         y, censored = split_survival(y, censored)
         table, flat = Chunk.of(X, y), is_vector(y)
@@ -67,16 +71,22 @@ class Task:
         if has_classes and exposure is not None:
             raise InputError("exposure applies to counts, but these models predict classes; leave it out.")
         index = table.X.index
+        factors = None if groups is None else _factors(groups, index)
+        if entry is not None:
+            check_censorable(has_classes, table.y.shape[1])
+            check_entry(entry := row_amounts("entry", entry, index), table.y)
+            codes = np.zeros(len(index)) if codes is None else codes
         return cls(
             table,
             targets,
             flat or has_classes,
-            None if groups is None else group_numbers(_for_each_row("groups", groups, index)),
+            None if factors is None else group_numbers(factors.iloc[:, 0]),
             None if time is None else time_ranks(_for_each_row("time", time, index)),
             None if sample_weight is None else _amounts("sample_weight", sample_weight, index),
             None if exposure is None else _amounts("exposure", exposure, index),
-            None if groups is None else pd.Series(as_pandas(groups)).to_numpy(dtype=object),
+            factors,
             codes,
+            entry,
         )
 
     def __len__(self) -> int:
@@ -117,7 +127,9 @@ class Task:
         is_telling = [not _is_identifier(name, X.iloc[:, j]) for j, name in enumerate(column_names(X))]
         if not any(is_telling):
             return None
-        extras = {"groups": self.groups, "exposure": self.exposure, "sample_weight": self.weights}
+        labels = self.groups if self.group_labels is None else self.group_labels
+        groups = None if labels is None else factor_codes(labels, X.index)
+        extras = {"groups": groups, "exposure": self.exposure, "sample_weight": self.weights, "entry": self.entry}
         table = self.table._replace(X=X.loc[:, is_telling], extras=extras | {"censored": self.censored})
         originals = table.originals()
         return None if originals is None else pd.factorize(originals)[0]
@@ -158,6 +170,11 @@ def _for_each_row(name: str, values: ArrayLike, index: pd.Index) -> pd.Series:
     if blank.any():
         raise InputError(f"{name} is empty in row {index[blank][0]}; fill it in, or leave that row out.")
     return column
+
+
+def _factors(groups: ArrayLike, index: pd.Index) -> pd.DataFrame:
+    given = factors_of(groups, index).items()
+    return pd.DataFrame({name: _for_each_row("groups", labels, index).array for name, labels in given})
 
 
 def group_numbers(column: pd.Series) -> Indices:

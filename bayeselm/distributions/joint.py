@@ -1,7 +1,7 @@
 """Joint draws of the latent function, at any number of rows."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -15,12 +15,32 @@ JointCovariance = Callable[[Any, int, int], tuple[Array, Array]]
 """From some of the rows, a component and a latent function, to their covariance and a root of its far-reaching part."""
 
 
+class Mates(NamedTuple):
+    """Which rows belong together."""
+
+    groups: Indices | None = None
+    strangers: Sequence[Indices] = ()
+    """For some columns, a number for each category that the model does not know, and else -1."""
+
+    def unknown_effects(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """Standard normal draws (n, rows, latents), which the rows of one unknown category share."""
+        own, total, count = rng.normal(size=shape), np.zeros(shape), np.zeros((shape[1], 1))
+        for codes in self.strangers:
+            is_strange = (codes >= 0)[:, None]
+            total += is_strange * rng.normal(size=(shape[0], codes.max() + 1 or 1, shape[2]))[:, codes]
+            count += is_strange
+        return np.where(count > 0.0, total / np.sqrt(np.maximum(count, 1.0)), own)
+
+
+NO_MATES = Mates()
+
+
 def latent_normals(
     forecast: Distribution,
     components: Indices,
     rng: np.random.Generator,
     covariance: JointCovariance | None = None,
-    groups: Indices | None = None,
+    mates: Mates = NO_MATES,
 ) -> Array:
     """Standard normal draws (n, rows, latents), with the rows' correlation if their covariance is given."""
     lead, n_rows = forecast.lead, forecast.shape[1]
@@ -29,7 +49,7 @@ def latent_normals(
         return standard
     for latent in range(forecast.n_latents):
         if n_rows > MOST_EXACT_ROWS:
-            standard[..., latent] = _in_chunks(standard[..., latent], covariance, latent, groups, rng)
+            standard[..., latent] = _in_chunks(standard[..., latent], covariance, latent, mates.groups, rng)
             continue
         for component in np.unique(components):
             root = _root(covariance(slice(None), component, latent)[0])
@@ -39,7 +59,7 @@ def latent_normals(
         return standard
     share = np.clip(lead.own_variances / (lead.latent_variances + 1e-300), 0.0, 1.0)[components]
     share = share if share.shape[2] == standard.shape[2] else share[..., :1]
-    return np.sqrt(1.0 - share) * standard + np.sqrt(share) * rng.normal(size=standard.shape)
+    return np.sqrt(1.0 - share) * standard + np.sqrt(share) * mates.unknown_effects(standard.shape, rng)
 
 
 def joint_normals(
@@ -47,7 +67,7 @@ def joint_normals(
     components: Indices,
     rng: np.random.Generator,
     covariances: Sequence[JointCovariance],
-    groups: Indices | None = None,
+    mates: Mates = NO_MATES,
 ) -> list[Array]:
     """`latent_normals` for each member, with its own correlation. Trees take the first member's.
 
@@ -56,10 +76,10 @@ def joint_normals(
     """
     n_members = len(forecast.weighted_members)
     if len(covariances) == 1:
-        return [latent_normals(forecast, components, rng, covariances[0], groups)] * n_members
+        return [latent_normals(forecast, components, rng, covariances[0], mates)] * n_members
     seed = rng.integers(2**63)
     first, *others = (
-        latent_normals(each, components, np.random.default_rng(seed), covariance, groups)
+        latent_normals(each, components, np.random.default_rng(seed), covariance, mates)
         for each, covariance in zip(forecast.bayesian, covariances, strict=True)
     )
     if forecast.shape[1] > MOST_EXACT_ROWS:

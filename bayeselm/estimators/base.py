@@ -25,7 +25,8 @@ from ..stages import stage, stages
 from ..table.censoring import check_censorable, split_survival
 from ..table.chunks import Chunk, InMemory, Source, Survey
 from ..table.encoding import Encoded
-from ..table.frames import check_groups, group_codes
+from ..table.frames import require_inputs
+from ..table.groups import check_groups
 from ..table.partitions import Partitioned, is_partitioned, map_rows
 from ..table.targets import Targets
 from ..training import Training
@@ -67,7 +68,14 @@ class Estimator(BaseEstimator, ABC):
         layer.fit(X, y)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None, censored: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        exposure: Any = None,
+        censored: Any = None,
+        entry: Any = None,
     ) -> Self:
         """Learn from a raw table.
 
@@ -80,15 +88,19 @@ class Estimator(BaseEstimator, ABC):
         sample_weight : array, optional
             Each row's relative precision: a mean of four readings has four times the weight of one. Zero leaves a
             row out. Predictions are for a row of average weight.
-        groups : array, optional
-            A label shared by rows that belong together, such as readings of one subject. Predictions are for rows
-            of a new group, unless they are given `groups` too.
+        groups : array or DataFrame, optional
+            A label shared by rows that belong together, such as readings of one subject; or a column of labels for
+            each of several factors, nested or crossed. Rows are held out by the first. Predictions are for rows of new
+            groups, unless they are given `groups` too.
         exposure : array, optional
             For counts and amounts: the time, area, population or number of trials behind each. Predictions then need
             it too.
         censored : array, optional
             For a Bayesian regressor: 1 or True where the true value is above y, as for a subject who was still alive,
             -1 where it is below, and 0 or False where it is y. scikit-survival's (event, time) array can be y instead.
+        entry : array, optional
+            For a Bayesian regressor of times: when each row came under observation, on the clock of y. It was seen
+            only because it lasted beyond that. 0 is for a row that was seen from the start.
 
         Returns
         -------
@@ -96,6 +108,7 @@ class Estimator(BaseEstimator, ABC):
         """
         y, censored = split_survival(y, censored)
         extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure, "censored": censored}
+        extras["entry"] = entry
         return self._fit_source(Partitioned.of(X, y, **extras) if is_partitioned(X) else InMemory.of(X, y, **extras))
 
     def _fit_source(self, source: Source) -> Self:
@@ -110,6 +123,8 @@ class Estimator(BaseEstimator, ABC):
         targets, sample = self._learn_targets(survey, source.flat), survey.sample
         if "groups" in sample.extras:
             check_groups(sample.extras["groups"], sample.X)
+        else:
+            require_inputs(sample.X)
         # Copies would pass a column of names for categories, and a small table for a larger one.
         distinct = sample if (originals := sample.originals()) is None else sample.take(np.unique(originals))
         n_distinct = survey.count * len(distinct.X) // len(sample.X)
@@ -219,14 +234,6 @@ class Estimator(BaseEstimator, ABC):
 
     def _encode(self, X: Any) -> Encoded:
         return self._fitted.encoder.encode(X, type(self).__name__).announced()
-
-    def _groups(self, groups: Any, n_rows: int) -> np.ndarray | None:
-        if groups is None:
-            return None
-        if not self._fitted.takes_groups:
-            raise InputError("groups needs a Bayesian model that was fitted with groups; leave it out.")
-        labels = [groups] * n_rows if pd.api.types.is_scalar(groups) else groups
-        return group_codes(labels, pd.RangeIndex(n_rows), known=self._fitted.register.rows.groups)
 
     def _by_rows(
         self, X: Any, function: Callable[..., np.ndarray], shape: tuple[int, ...], dtype: Any = float, **by_row: Any

@@ -172,6 +172,7 @@ class Bayesian(Estimator):
         exposure: Any = None,
         censored: Any = None,
         member: str | None = None,
+        entry: Any = None,
     ) -> Any:
         """The `pm.Model` that `fit` optimises or samples, on these rows.
 
@@ -189,7 +190,7 @@ class Bayesian(Estimator):
             Whether to write the model in PyMC's own distributions, to read and extend. It then has the rows in
             `pm.Data`, the latent function `f` and the observed variable `y`. The papers' kernel machine integrates
             `f` out, as `pm.gp.Marginal` does, unless this is "latent".
-        sample_weight, groups, exposure, censored : array, optional
+        sample_weight, groups, exposure, censored, entry : array, optional
             As in `fit`. Those of the training rows are remembered.
         member : str, optional
             The name in `members_` of a Bayesian member. By default, the one of greatest weight.
@@ -202,6 +203,7 @@ class Bayesian(Estimator):
 
         y, censored = split_survival(y, censored)
         extras = {"sample_weight": sample_weight, "groups": groups, "exposure": exposure, "censored": censored}
+        extras["entry"] = entry
         is_fitted = hasattr(self, "n_features_in_")
         fitted = (self if is_fitted else self._at_map().fit(X, y, **extras))._fitted
         is_training = not is_fitted or (all(each is None for each in extras.values()) and fitted.was_fitted_on(X, y))
@@ -235,15 +237,14 @@ class Bayesian(Estimator):
         """
         from ..export.pymc_models import new_data
 
-        fitted, Z = self._fitted, self._encode(X).Z
+        fitted, new = self._fitted, self._fitted.inputs(self._encode(X), groups=groups)
         if fitted.readout.takes_exposure != (exposure is not None):
             had = "with an exposure, so new rows need one" if exposure is None else "without an exposure"
             raise InputError(f"This model was fitted {had}.")
         amounts = None if exposure is None else row_amounts("exposure", exposure, as_frame(X).index)[:, None]
-        blank = np.zeros((len(Z), len(fitted.targets.outputs)))
-        rows = EncodedRows(
-            Z, blank, fitted.next_position + np.arange(len(Z)), exposure=amounts, groups=self._groups(groups, len(Z))
-        )
+        blank = np.zeros((len(new), len(fitted.targets.outputs)))
+        positions = fitted.next_position + np.arange(len(new))
+        rows = EncodedRows(new.Z, blank, positions, exposure=amounts, groups=new.groups, other_groups=new.other_groups)
         return new_data(fitted.of_member(member).readout.lead, rows, fitted.coding.coords)
 
     def _at_map(self) -> "Bayesian":

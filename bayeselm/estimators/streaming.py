@@ -80,6 +80,10 @@ class _Running:
             raise InputError("exposure must come with every chunk of rows, or with none.")
         if ("censored" in chunk.extras) != (self.reservoir.censored is not None):
             raise InputError("censored must come with every chunk of rows, or with none.")
+        if self.reservoir.entry is not None:
+            raise InputError(
+                "This model was fitted with entry, which partial_fit cannot take; fit all the rows afresh."
+            )
         if "sample_weight" in chunk.extras and self.coding.weight_unit is None:
             self.coding = replace(self.coding, weight_unit=1.0)  # Earlier rows had the weight 1.
         if len(chunk.X):

@@ -11,8 +11,8 @@ from ..table.targets import ClassTargets
 
 _MOST_INPUTS_SHOWN = 8
 _MOST_ROWS_NAMED = 10
-_INTERNAL = ("excess_freedom", "latent_amplitude", "rawness", "pivot")
-"""Hyperparameters that tell a reader nothing."""
+_INTERNAL = ("excess_freedom", "latent_amplitude", "rawness", "pivot", "bend_", "scatter_log_odds")
+"""In the names of hyperparameters that tell a reader nothing."""
 
 
 def facts(model: Any) -> dict[str, str]:
@@ -39,7 +39,9 @@ def facts(model: Any) -> dict[str, str]:
     if readout.part_shares:
         found["Parts"] = ", ".join(f"{name} {share:.0%}" for name, share in readout.part_shares.items())
     for name, value in readout.shown(readout.point).items():
-        if name not in _INTERNAL and not {"input", "part", "step"} & set(readout.dims.get(name, ())):
+        if not any(word in name for word in _INTERNAL) and not {"input", "part", "step"} & set(
+            readout.dims.get(name, ())
+        ):
             found[name.replace("_", " ").capitalize()] = ", ".join(map(_figure, np.atleast_1d(value)))
     if readout.log_evidence is not None:
         found["Log evidence"] = f"{readout.log_evidence:,.1f}"

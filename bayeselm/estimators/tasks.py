@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from ..distributions.forecast import pooled_moments
+from ..distributions.joint import Mates
 from ..errors import InputError, warn
 from ..likelihoods.predictive import ClassPredictive, Predictive, central_levels
 from ..linalg.arrays import Array, blocks
@@ -64,9 +65,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Rows with the training columns, matched by name if they have names.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------
@@ -78,11 +79,14 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
 
     def _predictive(self, encoded: Encoded, exposure: Any = None, groups: Any = None) -> Predictive:
         fitted, n_rows = self._fitted, len(encoded.Z)
-        rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
+        rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), groups)
         covariances = [each.covariances(rows) for each in fitted.readout.by_target]
         extrapolated = fitted.extrapolated(encoded, forecast := fitted.readout.forecast(rows))
         supports, is_flat = [each.support for each in fitted.readout.by_target], self._targets.flat
-        return Predictive(extrapolated, encoded.notes, forecast, is_flat, covariances, rows.groups, supports)
+        mates = Mates(rows.groups, encoded.strangers)
+        return Predictive(
+            extrapolated, encoded.notes, forecast, is_flat, covariances, mates, supports, fitted.correlation
+        )
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None, groups: Any = None) -> Any:
         """The expected value of y at each row of X.
@@ -95,9 +99,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Whether to give the standard deviation of a new observation too, noise included.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number or a Dask column.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------
@@ -120,9 +124,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Between 0 and 1. An interval of counts holds at least this much.
         exposure : float or array, optional
             Needed if `fit` was given one; 1 predicts the rate. For a Dask collection, one number or a Dask column.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------
@@ -136,7 +140,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
 
     def _in_blocks(self, work: Callable[[Inputs], Array], X: Any, exposure: Any, groups: Any) -> Array:
         n_rows = len((encoded := self._encode(X)).Z)
-        rows = self._fitted.inputs(encoded, self._exposure(exposure, n_rows), self._groups(groups, n_rows))
+        rows = self._fitted.inputs(encoded, self._exposure(exposure, n_rows), groups)
         # Each block would factorise a sampled model's draws again.
         size = _BLOCK_ROWS if self._fitted.readout.lead.chains is None else n_rows
         return np.concatenate(list(threaded(lambda part: work(rows[part]), blocks(n_rows, size))))
@@ -189,9 +193,9 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         ----------
         X : DataFrame or array
             Rows with the training columns, matched by name if they have names.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------
@@ -204,11 +208,17 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
     def _predictive(self, encoded: Encoded, groups: Any = None) -> ClassPredictive:
         fitted = self._fitted
         assert fitted.link is not None
-        rows = fitted.inputs(encoded, None, self._groups(groups, len(encoded.Z)))
+        rows = fitted.inputs(encoded, None, groups)
         forecast, covariance = fitted.readout.forecast(rows), fitted.readout.covariance(rows)
         extrapolated = fitted.extrapolated(encoded, forecast)
         return ClassPredictive(
-            extrapolated, encoded.notes, self.classes_, forecast, fitted.link, covariance, rows.groups
+            extrapolated,
+            encoded.notes,
+            self.classes_,
+            forecast,
+            fitted.link,
+            covariance,
+            Mates(rows.groups, encoded.strangers),
         )
 
     def predict_proba(self, X: Any, groups: Any = None) -> Any:
@@ -218,9 +228,9 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         ----------
         X : DataFrame, array or Dask collection
             Rows with the training columns, matched by name if they have names.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------
@@ -236,9 +246,9 @@ class Classifier(Scoring, ClassifierMixin, Estimator):
         ----------
         X : DataFrame, array or Dask collection
             Rows with the training columns, matched by name if they have names.
-        groups : array, optional
+        groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
-            same new label share their draw. By default each row is of a new group.
+            same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
 
         Returns
         -------

@@ -203,7 +203,7 @@ def _of_trees(trees: Member, rows: EncodedRows, rng: np.random.Generator) -> Dra
 
 def _of_ridge(fitted: Fitted, ridge: Ridge, rows: EncodedRows, rng: np.random.Generator) -> Draws:
     """A ridge is a normal prior on the weights. The noise's posterior is that given the leave-one-out errors."""
-    held_out = ridge.leave_one_out(replace(rows, groups=None))
+    held_out = ridge.leave_one_out(replace(rows, groups=None, other_groups=None))
     stretches = np.sqrt(len(rows) / rng.chisquare(len(rows), (N_DRAWS, 1, len(ridge.noise))))
     noise = (ridge.noise * stretches).reshape(1, N_DRAWS, *ridge.point["noise"].shape)
     model, note = replace(ridge, chains=Chains({"noise": noise}, {}, 0)), "The draws take the ridge for a normal prior."

@@ -13,9 +13,11 @@ import numpy as np
 from ..gp.gp import GP
 from ..gp.process import JITTER, Process
 from ..graphs.backend import ifelse, pm, pt
+from ..kernels.base import Fixed
 from ..kernels.covariance import Part
-from ..kernels.leaves import GivenGroups, Leaf
+from ..kernels.leaves import Leaf
 from ..likelihoods.base import Likelihood
+from ..likelihoods.observations import product, with_scatter
 from ..linalg.arrays import Tensor
 from ..table.rows import EncodedRows, Inputs
 
@@ -81,27 +83,27 @@ def _linear_readout(
     return 1.0 * pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *latents))
 
 
-def _group_effects(process: Process, rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]) -> Tensor:
-    """At unit amplitude. Each new group has a negative code."""
-    codes, groups = np.unique(np.asarray(rows.groups), return_inverse=True)[1], data["groups"]
+def _group_effects(
+    parts: Sequence[Part], rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]
+) -> Tensor:
+    """Of one factor's parts, at unit amplitude. Each new group has a negative code."""
+    factor = parts[0].factor or 0
+    suffix = f"_{factor}" if factor else ""
+    codes, groups = np.unique(np.asarray(rows.inputs.labels(factor)), return_inverse=True)[1], data[f"groups{suffix}"]
     is_new, anchors = groups < 0, (_coord(dim("anchor"), rows.positions), *latents)
     # Here the codes stand in for the leaf of the groups.
-    own = [
-        replace(part, leaves=tuple(leaf for leaf in part.leaves if not isinstance(leaf, GivenGroups)))
-        for part in process.covariance.parts
-        if not part.is_shared
-    ]
+    own = [replace(part, leaves=part.leaves_within_groups) for part in parts]
     f, left = 0.0, 0.0
     if shares := [part.share for part in own if not part.leaves]:
-        by_group = _coord(dim("group"), np.arange(codes.max() + 1)), *latents
-        effects = pt.sqrt(sum(shares)) * pm.Normal("standard_group_effects", dims=by_group)
+        by_group = _coord(dim(f"group{suffix}"), np.arange(codes.max() + 1)), *latents
+        effects = pt.sqrt(sum(shares)) * pm.Normal(f"standard_group_effects{suffix}", dims=by_group)
         f, left = effects[groups * ~is_new] * _by_row(~is_new, effects), sum(shares) * (is_new + JITTER)
     if curves := [part for part in own if part.leaves]:
         known = matrix(curves, rows.Z, rows.Z) * (codes[:, None] == codes)
         cross = matrix(curves, rows.Z, data["inputs"]) * pt.eq(codes[:, None], groups)
-        drawn, rest = whitened("groups_whitened", known, cross, diagonal(curves, data["inputs"]), anchors)
+        drawn, rest = whitened(f"groups_whitened{suffix}", known, cross, diagonal(curves, data["inputs"]), anchors)
         f, left = f + drawn, left + rest
-    return f + _remainder("groups_remainder", left, groups, anchors)
+    return f + _remainder(f"groups_remainder{suffix}", left, groups, anchors)
 
 
 def add_latent(gp: GP, point: Variables, rows: EncodedRows, data: Variables, dim: Dim, is_papers: bool) -> Tensor:
@@ -120,11 +122,11 @@ def add_latent(gp: GP, point: Variables, rows: EncodedRows, data: Variables, dim
         f = prior.centre.squeeze() + amplitude * (f + _remainder("f_remainder", left, places, anchors))
     if process.trend is not None:
         f += _by_row(process.steps(inputs, pt) @ process.trend_weights, f)
-    if rows.groups is not None:
-        f += amplitude * _group_effects(process, rows, data, dim, latents)
+    for own in process.covariance.by_factor.values():
+        f += amplitude * _group_effects(own.parts, rows, data, dim, latents)
     if (variance := gp.likelihood.hidden_variance(**point)) is not None:
-        own = pm.Normal("standard_row_effects", dims=(_coord(dim("anchor"), rows.positions), *latents))
-        f += (1 - data["is_new"]) * pt.sqrt(variance) * own[places % len(rows)]
+        standard = pm.Normal("standard_row_effects", dims=(_coord(dim("anchor"), rows.positions), *latents))
+        f += (1 - data["is_new"]) * pt.sqrt(variance) * standard[places % len(rows)]
     return pm.Deterministic("f", f, dims=(dim("row"), *latents))
 
 
@@ -154,7 +156,8 @@ def _likelihood_values(gp: GP, point: Variables, data: Variables, is_papers: boo
     if gp.columns is not None:
         columns = gp.columns.values(data["inputs"], pt)
         values |= {str(name): columns[:, j] for j, name in enumerate(likelihood.columns)}
-    return likelihood.weighted(values, _by_row(data["precisions"], data["targets"])) if "precisions" in data else values
+    precisions = product(data.get("precisions"), with_scatter(data.get("weights"), point, pt))
+    return values if precisions is None else likelihood.weighted(values, _by_row(precisions, data["targets"]))
 
 
 def add_observations(gp: GP, point: Variables, f: Tensor, data: Variables, dim: Dim, is_papers: bool) -> None:
@@ -172,6 +175,11 @@ def add_observations(gp: GP, point: Variables, f: Tensor, data: Variables, dim: 
         below = pm.logcdf(likelihood.pymc_distribution(f, **values), likelihood.edge(y, side))
         above = pt.log1mexp(pt.switch(side > 0, below, -1.0))
         pm.Potential("censoring", pt.switch(pt.eq(side, 0), 0.0, pt.switch(side > 0, above, below) - terms))
+    if "entry" in data:
+        is_late = data["entry"] > 0.0
+        start = likelihood.edge(pt.switch(is_late, data["entry"], y), 1)
+        before = pt.switch(is_late, pm.logcdf(likelihood.pymc_distribution(f, **values), start), -np.inf)
+        pm.Potential("late_entry", -pt.log1mexp(before))
     # PyMC would also narrow an integer `observed`, but casts floats straight to the distribution's own type.
     dims = dim("row"), *_outputs(data, dim)
     if likelihood.hidden_variance(**values) is None:
@@ -214,7 +222,10 @@ def matrix(parts: Sequence[Part], left: Tensor, right: Tensor) -> Tensor:
 
 def diagonal(parts: Sequence[Part], rows: Tensor) -> Tensor:
     def of_leaf(leaf: Leaf) -> Tensor:
-        return (leaf.states(Inputs(rows), pt) ** 2).sum(axis=1) if leaf.kernel.is_linear else pt.ones(rows.shape[0])
+        states = leaf.states(Inputs(rows), pt)
+        if isinstance(leaf.kernel, Fixed):
+            return leaf.kernel.between(states, states, pt)
+        return (states**2).sum(axis=1) if leaf.kernel.is_linear else pt.ones(rows.shape[0])
 
     return sum(part.share * prod(map(of_leaf, part.leaves)) for part in parts)
 

@@ -11,6 +11,7 @@ from ..gp.basis import Sums
 from ..gp.gp import Coords
 from ..graphs.backend import pm
 from ..graphs.model import add_priors, fast_model
+from ..likelihoods.observations import SCATTER
 from ..linalg.arrays import Indices
 from ..members.bayesian import BayesianMember
 from ..stack.proposals import ImpossibleTarget, require_possible
@@ -79,17 +80,19 @@ def _add(readout: BayesianMember, coords: Coords, native: bool | str, prefix: st
 
 def _on(readout: BayesianMember, rows: EncodedRows) -> BayesianMember:
     """The same priors and likelihood, for the graph on other rows."""
-    for name in ("exposure", "groups"):
+    for name in ("exposure", "groups", "other_groups"):
         if (getattr(readout.rows, name) is None) != (getattr(rows, name) is None):
             had = "with" if getattr(rows, name) is None else "without"
-            raise InputError(f"This model was fitted {had} {name}, so its graph for other rows must be too.")
+            raise InputError(
+                f"This model was fitted {had} {name.replace('_', ' ')}, so its graph for other rows must be too."
+            )
     try:
         require_possible(readout.likelihood, rows)
     except ImpossibleTarget as error:
         raise error.naming(str(error.position)) from None
     posterior, is_summed = readout.posterior, readout.is_summed and rows.censored is None
     if is_summed:
-        sums = Sums.of(posterior.process, posterior.basis, rows.Z, readout.sites_for(rows))
+        sums = Sums.of(posterior.process, posterior.basis, rows.inputs, readout.sites_for(rows))
         posterior = replace(posterior, sums=sums)
     return replace(
         readout.with_gp(rows=rows, precisions=_precisions(readout, rows)), posterior=posterior, is_summed=is_summed
@@ -109,19 +112,24 @@ def _values(
     observations = readout.gp.observations(rows).with_precisions(precisions)
     y = observations.y[:, :: readout.likelihood.latents_an_output]
     values: dict[str, np.ndarray] = {"inputs": rows.Z, "targets": y[:, 0] if y.shape[1] == 1 else y}
-    by_row = {"precisions": observations.weights, "exposure": rows.exposure, "censored": rows.censored}
+    by_row = {"exposure": rows.exposure, "censored": rows.censored, "entry": rows.entry}
+    if SCATTER in readout.point:
+        by_row |= {"weights": rows.weights, "precisions": precisions}
+    else:
+        by_row["precisions"] = observations.row_precisions(readout.point)
     values |= {name: each[:, 0] for name, each in by_row.items() if each is not None}
-    if readout.rows.groups is not None:
-        values["groups"] = _group_codes(rows, np.unique(readout.rows.groups))
+    for k in readout.gp.prior.covariance.by_factor:
+        known = np.unique(np.asarray(readout.rows.inputs.labels(k)))
+        values[f"groups_{k}" if k else "groups"] = _group_codes(rows.inputs.labels(k), known, len(rows))
     return values | {"is_new": np.array(int(is_new))}
 
 
-def _group_codes(rows: EncodedRows, known: Indices) -> Indices:
+def _group_codes(labels: Indices | None, known: Indices, n_rows: int) -> Indices:
     """A known group's place, or else a negative number for each new one."""
-    if rows.groups is None:
-        return -1 - np.arange(len(rows))
-    new_codes = -1 - np.unique(rows.groups, return_inverse=True)[1]
-    return np.where(np.isin(rows.groups, known), np.searchsorted(known, rows.groups), new_codes)
+    if labels is None:
+        return -1 - np.arange(n_rows)
+    new_codes = -1 - np.unique(labels, return_inverse=True)[1]
+    return np.where(np.isin(labels, known), np.searchsorted(known, labels), new_codes)
 
 
 def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[str, Any]]:
@@ -131,13 +139,12 @@ def new_data(readout: Any, rows: EncodedRows, coords: Coords) -> dict[str, dict[
     context = pm.Model.get_context(error_if_none=False)
     for m, (name, member) in enumerate(_named(readout, coords)):
         own, prefix = (replace(rows, Y=rows.Y[:, m : m + 1]), f"{name}::") if name else (rows, "")
-        weights, censored = (
-            None if given is None else np.full((len(own), 1), value)
-            for given, value in ((member.rows.weights, 1.0), (member.rows.censored, 0.0))
-        )
-        values = _values(
-            member, replace(own, weights=weights, censored=censored), _precisions(member, own), is_new=True
-        )
+        usual: dict[str, Any] = {
+            key: np.full((len(own), 1), value)
+            for key, value in (("weights", 1.0), ("censored", 0.0), ("entry", 0.0))
+            if getattr(member.rows, key) is not None
+        }
+        values = _values(member, replace(own, **usual), _precisions(member, own), is_new=True)
         # In a named model, PyMC finds the data's dimensions only by their full names.
         prefix = f"{context.prefix}::{prefix}" if context is not None and context.prefix else prefix
         data |= {prefix + key: value for key, value in values.items()}

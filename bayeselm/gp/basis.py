@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from ..kernels.covariance import Covariance, States
+from ..kernels.covariance import Covariance, Part, States
 from ..likelihoods.observations import Sites
-from ..linalg.arrays import Array, Cached, blocks, gram, inverted, lower_times, matmul
+from ..linalg.arrays import Array, Cached, Indices, blocks, gram, inverted, lower_times, matmul
 from ..linalg.threads import threaded
 from ..table.rows import Inputs
 from .process import JITTER, Process, latents_by_factor
@@ -21,16 +22,35 @@ _CHUNK_ROWS = 2_048
 
 
 @dataclass(frozen=True, eq=False)
+class Indicators:
+    """A feature for each of some groups of one factor, which carries that group's level."""
+
+    part: Part
+    """The factor's effect, with the share of the variance that the features stand for."""
+    labels: Indices
+    """In order."""
+
+    def at(self, states: States) -> sparse.csr_array:
+        labels = states[self.part][0][:, 0]
+        columns = np.minimum(np.searchsorted(self.labels, labels), len(self.labels) - 1)
+        rows = np.flatnonzero(self.labels[columns] == labels)
+        values = np.full(len(rows), np.sqrt(self.part.share))
+        return sparse.csr_array((values, (rows, columns[rows])), shape=(len(labels), len(self.labels)))
+
+
+@dataclass(frozen=True, eq=False)
 class Basis(Cached):
     """Features φ with φ(z)ᵀφ(z′) equal to a covariance, if that is linear, or else below it.
 
     In that case φ(z) = L⁻¹k(U, z), for inducing rows U whose covariance is LLᵀ (the Nyström method). With neither a
-    covariance nor inducing rows it is empty. A last feature, which is 1, carries the level.
+    covariance nor inducing rows it is empty. Any indicators of groups follow, and a last feature, which
+    is 1, carries the level.
     """
 
     covariance: Covariance | None = None
     inducing: Array | None = None
     factor: Array | None = None
+    groups: tuple[Indicators, ...] = ()
 
     @classmethod
     def through_points(cls, covariance: Covariance, candidates: Array, size: int, enough: float = 0.0) -> "Basis":
@@ -52,7 +72,7 @@ class Basis(Cached):
         return self._inducing_states(), inverted(np.array(self.factor, order="F"))[0]
 
     def unwhitened(self, states: States) -> Array:
-        """The features before L⁻¹, and without the last."""
+        """The covariance's features, before L⁻¹."""
         if self.covariance is None:
             return np.empty((len(states), 0))
         if self.inducing is not None:
@@ -62,12 +82,18 @@ class Basis(Cached):
     def whiten(self, columns: Array, transposed: bool = False) -> Array:
         return columns if self.inducing is None else lower_times(self._inducing[1], columns, transposed)
 
+    def indicators(self, states: States) -> sparse.csr_array:
+        return sparse.hstack([each.at(states) for each in self.groups], format="csr")
+
     def features(self, states: States) -> Array:
-        return np.column_stack([self.whiten(self.unwhitened(states).T).T, np.ones(len(states))])
+        indicators = [self.indicators(states).toarray()] if self.groups else []
+        return np.column_stack([self.whiten(self.unwhitened(states).T).T, *indicators, np.ones(len(states))])
 
     def times(self, states: States, weights: Array) -> Array:
         """`features` times some weights, with no triangular product for each row."""
-        return matmul(self.unwhitened(states), self.whiten(weights[:-1], transposed=True)) + weights[-1]
+        size = (unwhitened := self.unwhitened(states)).shape[1]
+        total = matmul(unwhitened, self.whiten(weights[:size], transposed=True)) + weights[-1]
+        return total + self.indicators(states) @ weights[size:-1] if self.groups else total
 
     @property
     def is_well_conditioned(self) -> bool:
@@ -90,10 +116,37 @@ class Sums:
     """Σ log W, (g,)."""
 
     @classmethod
-    def of(cls, process: Process, basis: Basis, Z: Array, sites: Sites) -> "Sums":
-        """Many rows are summed first and whitened once, which halves the work."""
+    def of(cls, process: Process, basis: Basis, rows: Inputs, sites: Sites) -> "Sums":
         amplitudes = np.resize(process.amplitude, len(latents_by_factor(process, sites.variances)))
         precisions = 1.0 / (sites.variances + JITTER * amplitudes**2)
+        total = cls._without_groups(
+            process, replace(basis, groups=()) if basis.groups else basis, rows.Z, sites, precisions
+        )
+        return total._with_groups(process, basis, rows, sites, precisions) if basis.groups else total
+
+    def _with_groups(self, process: Process, basis: Basis, rows: Inputs, sites: Sites, precisions: Array) -> "Sums":
+        """With the sums of the indicators, which are many but sparse, ahead of the level's."""
+        plain, size = replace(basis, groups=()), len(self.cross) - 1
+        n_groups = sum(len(each.labels) for each in basis.groups)
+        others, own = np.r_[:size, size + n_groups], slice(size, -1)
+        scatter = np.zeros((len(self.scatter), size + n_groups + 1, size + n_groups + 1))
+        cross = np.zeros((size + n_groups + 1, self.cross.shape[1]))
+        scatter[:, others[:, None], others], cross[others] = self.scatter, self.cross
+        for chunk in blocks(len(rows), 4 * _CHUNK_ROWS):
+            states = process.covariance.states(rows[chunk])
+            F, E = plain.features(states), basis.indicators(states)
+            cross[own] += E.T @ ((sites.targets[chunk] - process.mean(rows.Z[chunk])) * precisions[chunk])
+            for each, weights in zip(scatter, precisions[chunk].T, strict=True):
+                weighted = E.T @ sparse.diags_array(weights)
+                each[own, others] += weighted @ F
+                pairs = (weighted @ E).tocoo()
+                each[size + pairs.row, size + pairs.col] += pairs.data
+        scatter[:, others, own] = scatter[:, own, others].swapaxes(1, 2)
+        return replace(self, scatter=scatter, cross=cross)
+
+    @classmethod
+    def _without_groups(cls, process: Process, basis: Basis, Z: Array, sites: Sites, precisions: Array) -> "Sums":
+        """Many rows are summed first and whitened once, which halves the work."""
         is_deferred = basis.factor is not None and len(Z) > 3 * len(basis.factor) and basis.is_well_conditioned
 
         def sums(rows: slice) -> Sums:

@@ -11,13 +11,14 @@ cavities. For a Gaussian on any scale the sites are known, and all of this is ex
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from ..kernels.derivatives import PartMatrix
+from ..kernels.derivatives import EffectMatrix, PartMatrix
 from ..likelihoods.observations import Cavities, Observations, Sites
 from ..linalg.arrays import Array, row_norms
 from ..priors import Point
@@ -59,7 +60,7 @@ def _solve(factorise: Factorise, process: Process, mean: Array, sites: Sites) ->
 
 class State(NamedTuple):
     process: Process
-    parts: list[PartMatrix]
+    parts: list[PartMatrix | EffectMatrix]
     solution: Solution
     log_mass: Array
     """(n, L): the log density of each target, given all other rows."""
@@ -101,9 +102,19 @@ class LatentEvidence:
     def cavities(self, points: Sequence[Point]) -> Iterator[Cavities]:
         return (self.state(point).solution.cavities for point in points)
 
+    @cached_property
+    def _effects(self) -> dict[str, EffectMatrix]:
+        parts = self.prior.covariance.parts
+        return {part.name: EffectMatrix.of(part, self.rows.inputs) for part in parts if part.is_effect}
+
     def _propagated(self, point: Point) -> State:
         prior, rows, observations, process = self.prior, self.rows, self.observations, self.prior.at(point)
-        parts = [PartMatrix(part, rows.inputs, prior.reference) for part in process.covariance.parts]
+        parts: list[Any] = [
+            replace(self._effects[part.name], share=float(part.share))
+            if part.is_effect
+            else PartMatrix(part, rows.inputs, prior.reference)
+            for part in process.covariance.parts
+        ]
         factorise: Factorise
         if prior.covariance.is_linear and 2 * sum(each.leaves[0].X.shape[1] for each in parts) < len(rows):
             factorise = partial(FeatureFactor, np.hstack([each.features for each in parts]))

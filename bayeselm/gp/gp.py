@@ -10,7 +10,7 @@ from ..graphs.optimise import maximise
 from ..hidden.linear import RawUnits
 from ..likelihoods.base import Likelihood
 from ..likelihoods.heteroscedastic import NoiseFit, NoiseFunction, fit_noise
-from ..likelihoods.observations import Cavities, Observations
+from ..likelihoods.observations import SCATTER, Cavities, Observations
 from ..linalg.arrays import Array, Cached
 from ..priors import Parameter, Point
 from ..table.rows import EncodedRows, Inputs
@@ -66,7 +66,7 @@ class GP(Cached):
     def has_plain_noise(self) -> bool:
         """Whether y is f plus normal noise of one width, with no groups or trend, as the spectral shortcuts need."""
         is_plain = self.noise is None and self.rows.censored is None and self.rows.groups is None
-        return self.likelihood.is_gaussian and is_plain and self.prior.trend is None
+        return self.likelihood.is_gaussian and is_plain and self.prior.trend is None and SCATTER not in self.point
 
     @property
     def can_be_summed(self) -> bool:
@@ -85,9 +85,9 @@ class GP(Cached):
 
     def observations(self, rows: EncodedRows) -> Observations:
         """With noise of one width."""
-        own = {name: self.parameters[name] for name in self.likelihood_names}
+        own = {name: each for name, each in self.parameters.items() if name in (*self.likelihood_names, SCATTER)}
         y = self.likelihood.coded(rows.Y)
-        return Observations(self.likelihood, own, y, rows.weights, self.row_data(rows), rows.censored)
+        return Observations(self.likelihood, own, y, rows.weights, self.row_data(rows), rows.censored, rows.entry)
 
     def noise_precisions(self, Z: Array, latent: Array) -> Array | None:
         """Under any varying noise, at these latent means."""

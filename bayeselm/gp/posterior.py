@@ -93,11 +93,9 @@ class Posterior(Cached):
         sites = sites.counted(rows.counts)
         if process.covariance.is_linear:
             basis = Basis(process.covariance)
-            return cls(process, basis, rows.positions, sites, Sums.of(process, basis, rows.Z, sites))
+            return cls(process, basis, rows.positions, sites, Sums.of(process, basis, rows.inputs, sites))
         one = np.zeros(len(rows), dtype=np.intp)
-        return cls(
-            process, Basis(), rows.positions, sites, None, Partition.whole(), Inputs(rows.Z, groups=rows.groups), one
-        )
+        return cls(process, Basis(), rows.positions, sites, None, Partition.whole(), rows.inputs, one)
 
     def with_sites(self, sites: Sites) -> "Posterior":
         """For the rows in blocks."""
@@ -278,14 +276,16 @@ class Posterior(Cached):
         places = np.minimum(np.searchsorted(self.positions, rows.positions), len(self.positions) - 1)
         is_known = self.positions[places] == rows.positions
         mean, variance = np.empty((2, len(rows), self.sites.targets.shape[1]))
+        if folds is not None and self.basis.groups and self.blocks is None:
+            is_known[:] = False  # The sums hold the rest of each group too, and cannot give it back.
         if not is_known.all():
             new = rows[~is_known].inputs
-            mean[~is_known], variance[~is_known] = self.moments(new if folds is None else replace(new, groups=None))
+            mean[~is_known], variance[~is_known] = self.moments(new if folds is None else new.in_new_groups())
         found = np.where(is_known, 0 if self.blocks is None else self.blocks[places], -1)
         for b in np.unique(found[is_known]):
             members = np.flatnonzero(found == b)
             sites = self.sites.take(places[members])
-            precisions = self._precisions(b, places[members], rows.Z[members])
+            precisions = self._precisions(b, places[members], rows[members].inputs)
             for g, (solved, beta, root, loadings, missed) in enumerate(precisions):
                 errors, totals = _left_out(beta, root, loadings, None if folds is None else folds[members])
                 noise = sites.variances[:, g % sites.variances.shape[1]]
@@ -294,7 +294,7 @@ class Posterior(Cached):
         return Cavities(mean, variance)
 
     def _precisions(
-        self, b: int, places: Indices, Z: Array
+        self, b: int, places: Indices, rows: Inputs
     ) -> Iterator[tuple[_Solved, Array, Array, Array, Array | float]]:
         """For some known rows of a block: β, then C and U with P = CᵀC − UUᵀ, and any variance that it leaves out.
 
@@ -308,8 +308,8 @@ class Posterior(Cached):
                 is_whole_block = np.array_equal(own, np.arange(len(inverse)))
                 yield solved, solved.betas[b][own], inverse if is_whole_block else inverse[:, own], loadings, 0.0
             return
-        states, sites = self.process.covariance.states(Inputs(Z)), self.sites.take(places)
-        features, centred = self.basis.features(states), sites.targets - self.process.mean(Z)
+        states, sites = self.process.covariance.states(rows), self.sites.take(places)
+        features, centred = self.basis.features(states), sites.targets - self.process.mean(rows.Z)
         missed = np.maximum(self.process.covariance.diagonal(states) - row_norms(features[:, :-1]), 0.0)
         for g, solved in enumerate(self._solved):
             signal, scaled = self._amplitude(solved) ** 2, features * solved.deviations
@@ -323,14 +323,15 @@ class Posterior(Cached):
         known = replace(self, positions=np.r_[self.positions, rows.positions], sites=self.sites.followed_by(sites))
         if self.rows is None or self.blocks is None:
             assert self.sums is not None
-            sums = self.sums.merge(Sums.of(self.process, self.basis, rows.Z, sites))
+            sums = self.sums.merge(Sums.of(self.process, self.basis, rows.inputs, sites))
             return replace(known if keep else self, sums=sums)
-        groups = self.rows.groups
-        if groups is not None:
-            # Rows without groups are each a group of their own.
-            groups = np.r_[groups, -1 - rows.positions if rows.groups is None else rows.groups]
+        own = self.rows
+        old = EncodedRows(
+            own.Z, np.empty((len(own), 0)), self.positions, groups=own.groups, other_groups=own.other_groups
+        )
+        joined = old.followed_by(replace(rows, Y=rows.Y[:, :0], exposure=None))
         found = np.r_[self.blocks, self._blocks_of(rows.inputs)]
-        grown = replace(known, rows=Inputs(np.vstack([self.rows.Z, rows.Z]), groups=groups), blocks=found)
+        grown = replace(known, rows=joined.inputs, blocks=found)
         earlier = {(g, b): each.inverse for g, own in enumerate(self._solved) for b, each in enumerate(own.blocks)}
         return grown.primed(_earlier=earlier)
 

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..linalg.arrays import Array
 from ..table.columns import Scaling
 from ..table.encoding import TableEncoder
-from ..table.frames import as_frame
+from ..table.frames import as_frame, require_inputs
 from .units import HiddenMap, Units
 
 Seed = int | np.random.RandomState | None
@@ -61,7 +61,7 @@ class HiddenLayer(TransformerMixin, BaseEstimator, Component, ABC):
         -------
         self
         """
-        frame = as_frame(X)
+        require_inputs(frame := as_frame(X))
         encoder = TableEncoder.learn(frame, self.scaling)
         return self._fit_encoded(encoder, encoder.encode(frame).Z, y)
 

@@ -70,6 +70,7 @@ class Kernel(Component):
         "embed": ("starts",),
     }
     is_linear: ClassVar[bool] = False
+    is_fixed: ClassVar[bool] = False
     length_scale_starts: ClassVar[tuple[float, ...]] = (1 / 4, 1 / 16, 1 / 64, 1 / 256)
     """Other starts, as multiples of the first, since a search from smooth functions takes fast variation for noise."""
     columns: Sequence[str | int] | None = None
@@ -218,6 +219,39 @@ class Kernel(Component):
 
     def diagonal(self, states: Array) -> Array:
         return np.ones(len(states))
+
+
+class Fixed(Kernel):
+    """A covariance with nothing to learn but its size, which is a deviation of its own in the units of f."""
+
+    is_fixed = True
+    length_scale_starts = ()
+
+    def deviation(self, spread: Array) -> Parameter:
+        """Given the rough size of the whole function."""
+        raise NotImplementedError
+
+    def between(self, left: Tensor, right: Tensor, math: Math = np) -> Tensor:
+        """Of states that lie along the last axis, and broadcast along the others."""
+        raise NotImplementedError
+
+    def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
+        return {}
+
+    def matrix(self, left: Array, right: Array, values: dict[str, Tensor] | None = None) -> Array:
+        return self.between(left[:, None], right)
+
+    def matrices(self, states: Array, values: dict[str, Tensor]) -> Array:
+        return self.between(states[:, :, None], states[:, None])
+
+    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Tensor], math: Math) -> Tensor:
+        return self.between(left[:, None], right[None], math)
+
+    def diagonal(self, states: Array) -> Array:
+        return self.between(states, states)
+
+    def check(self, states: Array, values: dict[str, Tensor]) -> None:
+        pass
 
 
 class Combination(Kernel):

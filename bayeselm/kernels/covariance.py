@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..hidden.linear import ChosenInputs
 from ..linalg.arrays import Array, Cached, Math, Tensor, matmul
-from ..priors import Parameter, Point, Prior
+from ..priors import Parameter, Point
 from ..table.rows import Inputs
-from .base import Kernel
+from .base import Fixed, Kernel
 from .leaves import GivenGroups, Leaf
 
 PART_WEIGHT_WIDTH, RELEVANCE_WIDTH, PART_RELEVANCE_WIDTH = 1.0, 0.8, 0.5
@@ -24,7 +24,7 @@ PART_WEIGHT_WIDTH, RELEVANCE_WIDTH, PART_RELEVANCE_WIDTH = 1.0, 0.8, 0.5
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A product of leaves, with those of groups last."""
+    """A product of leaves, with the fixed ones last, and those of groups last among them."""
 
     leaves: tuple[Leaf, ...]
     share: Tensor = 1.0
@@ -40,12 +40,21 @@ class Part:
     @property
     def is_shared(self) -> bool:
         """Whether it is one function of the inputs for all the rows' `groups`."""
-        return not any(isinstance(leaf, GivenGroups) for leaf in self.leaves)
+        return self.factor is None
 
     @property
     def is_effect(self) -> bool:
-        """Whether it is a constant within each group."""
-        return self.leaves[0].is_group
+        """Whether it has nothing to learn but its size, as a constant within each group has."""
+        return self.leaves[0].kernel.is_fixed
+
+    @property
+    def factor(self) -> int | None:
+        """The factor of the rows' `groups` that it belongs to, if it is not shared."""
+        return next((leaf.factor for leaf in self.leaves if isinstance(leaf, GivenGroups)), None)
+
+    @property
+    def leaves_within_groups(self) -> tuple[Leaf, ...]:
+        return tuple(leaf for leaf in self.leaves if not isinstance(leaf, GivenGroups))
 
     @property
     def is_linear(self) -> bool:
@@ -94,7 +103,7 @@ class Slopes(NamedTuple):
 class Covariance(Cached):
     """Σ share·Π kernel(states), in units of the squared amplitude. Covariances add and multiply.
 
-    The parts' shares are the softmax of twice `part_weight`, but an effect of groups has a deviation of its own. Input
+    The parts' shares are the softmax of twice `part_weight`, but an effect has a deviation of its own. Input
     j's scale in part p is relevanceⱼ·exp(part_relevanceₚⱼ), so the parts' scales are shrunk towards a shared one.
     """
 
@@ -115,7 +124,8 @@ class Covariance(Cached):
 
     def __mul__(self, other: "Covariance") -> "Covariance":
         products = (first.leaves + second.leaves for first in self.parts for second in other.parts)
-        return self._of_parts(Part(tuple(sorted(leaves, key=lambda leaf: leaf.is_group))) for leaves in products)
+        in_order = (sorted(leaves, key=lambda leaf: (leaf.kernel.is_fixed, leaf.is_group)) for leaves in products)
+        return self._of_parts(Part(tuple(leaves)) for leaves in in_order)
 
     def __str__(self) -> str:
         return " + ".join(map(str, self.parts))
@@ -143,6 +153,12 @@ class Covariance(Cached):
     def shared(self) -> "Covariance":
         """Without what belongs to each of the rows' `groups`. It takes the same states."""
         return Covariance(tuple(part for part in self.parts if part.is_shared))
+
+    @property
+    def by_factor(self) -> dict[int, "Covariance"]:
+        """What belongs to the groups of each factor."""
+        factors = sorted({part.factor for part in self.parts if part.factor is not None})
+        return {k: Covariance(tuple(part for part in self.parts if part.factor == k)) for k in factors}
 
     @property
     def is_linear(self) -> bool:
@@ -196,8 +212,8 @@ class Covariance(Cached):
             if n_parts > 1:
                 width = PART_RELEVANCE_WIDTH / pooling
                 found["part_relevance"] = Parameter.normal((n_parts, n_inputs), width, ("part", "input"))
-        for name in self.deviations:
-            found[name] = Parameter(0.5 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))
+        for name, part in zip(self.deviations, self.effects, strict=True):
+            found[name] = cast(Fixed, part.leaves[0].kernel).deviation(spread)
         return found
 
     def input_scales(self, point: Point) -> Array:

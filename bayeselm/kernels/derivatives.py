@@ -7,6 +7,7 @@ of inputs.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 from typing import Protocol
 
@@ -38,15 +39,15 @@ class Symmetric(Protocol):
 
 class PartMatrix:
     def __init__(self, part: Part, rows: Inputs, reference: Array) -> None:
-        """`reference` has the rows on which the part's states are centred."""
+        """Of a part that is no effect. `reference` has the rows on which its states are centred."""
         self.n_inputs = part.leaves[0].hidden.n_inputs
         matrix = cache(lambda leaf: leaf.matrix(X := leaf.states(rows), X))
         self.leaves: list[_LeafMatrix] = []
         for k, leaf in enumerate(part.leaves):
-            if k == 0 or not leaf.is_group:
+            if not leaf.kernel.is_fixed:
                 factors = [matrix(other) for other in part.leaves[:k] + part.leaves[k + 1 :]]
                 others = reduce(np.multiply, factors) if factors else None
-                kind = _Effect if leaf.is_group else _Linear if leaf.kernel.is_linear else _Stationary
+                kind = _Linear if leaf.kernel.is_linear else _Stationary
                 self.leaves.append(kind(leaf, rows, reference, part.share, others))
 
     @property
@@ -71,6 +72,33 @@ class PartMatrix:
         relevance = sum((own["relevance"] for own in found if "relevance" in own), np.zeros((self.n_inputs, *shape)))
         by_leaf = {each.leaf.name: own for each, own in zip(self.leaves, found, strict=True)}
         return Slopes(found[0]["size"], relevance, by_leaf)
+
+
+@dataclass(frozen=True, eq=False)
+class EffectMatrix:
+    """The same for an effect, whose matrix changes only in size and so is computed once."""
+
+    unit: Array
+    n_inputs: int
+    share: float = 1.0
+
+    @classmethod
+    def of(cls, part: Part, rows: Inputs) -> "EffectMatrix":
+        states = part.states(rows)
+        return cls(replace(part, share=1.0).matrix(states, states), part.leaves[0].hidden.n_inputs)
+
+    def add_to(self, K: Array) -> None:
+        blas.daxpy(self.unit.ravel(), K.ravel(), a=self.share)
+
+    def times(self, columns: Array) -> Array:
+        return self.share * matmul(self.unit, columns)
+
+    def gradient(self, G: Symmetric) -> Slopes:
+        total = 2.0 * blas.ddot(G.upper.ravel(), self.unit.ravel()) - G.upper.diagonal() @ self.unit.diagonal()
+        return Slopes(self.share * total, np.zeros(self.n_inputs), {})
+
+    def products(self, beta: Array) -> Slopes:
+        return Slopes(2.0 * self.times(beta[:, None])[:, 0], np.zeros((self.n_inputs, len(beta))), {})
 
 
 class _LeafMatrix(ABC):
@@ -141,24 +169,6 @@ class _LeafMatrix(ABC):
     def _scale_products(self, beta: Array, by_input: Array) -> dict[str, Array]:
         found = {"size": 2.0 * self.times(beta[:, None])[:, 0], "length_scale": -by_input.sum(axis=0)}
         return found if self.leaf.relevance is None else found | {"relevance": by_input}
-
-
-class _Effect(_LeafMatrix):
-    @cached_property
-    def _matrix(self) -> Array:
-        return self.share * self._times_others(self.leaf.matrix(X := self.leaf.states(self.rows), X))
-
-    def add_to(self, K: Array) -> None:
-        K += self._matrix
-
-    def times(self, columns: Array) -> Array:
-        return matmul(self._matrix, columns)
-
-    def gradient(self, G: Symmetric) -> dict[str, Array]:
-        return {"size": 2.0 * np.einsum("ij,ij->", G.upper, self._matrix) - self.share * G.upper.trace()}
-
-    def products(self, beta: Array) -> dict[str, Array]:
-        return {"size": 2.0 * self.times(beta[:, None])[:, 0]}
 
 
 class _Linear(_LeafMatrix):

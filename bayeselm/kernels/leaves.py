@@ -9,6 +9,7 @@ from ..hidden.linear import ChosenInputs
 from ..hidden.units import HiddenMap
 from ..linalg.arrays import Array, Indices, Math, Tensor
 from ..priors import Parameter
+from ..table.groups import new_labels
 from ..table.rows import Inputs
 from .base import Kernel, called
 from .linear import Group
@@ -33,7 +34,7 @@ class Leaf:
     """Of its `own_parameters`."""
 
     def __str__(self) -> str:
-        if self.is_group:
+        if self.kernel.is_fixed:
             return repr(self.kernel)
         columns = "" if self.kernel.columns is None else str(np.ravel(np.array(self.kernel.columns, object)).tolist())
         return f"{type(self.kernel).__name__}({self.hidden.units.label}{columns})"
@@ -44,7 +45,7 @@ class Leaf:
 
     @property
     def has_length_scale(self) -> bool:
-        return not (self.is_group or self.kernel.is_linear)
+        return not (self.kernel.is_fixed or self.kernel.is_linear)
 
     @property
     def takes_relevance(self) -> bool:
@@ -57,7 +58,7 @@ class Leaf:
 
     def measured(self, Z: Array) -> Self:
         """With the typical distance between these rows, and its own parameters at their starts."""
-        if self.is_group:
+        if self.kernel.is_fixed:
             return self
         leaf = self._with_values({name: each.start for name, each in self.own_parameters.items()})
         H = replace(leaf, relevance=None).hidden_states(Z)
@@ -70,7 +71,7 @@ class Leaf:
 
     def at(self, values: dict[str, Tensor], relevance: Tensor, reference: Array, math: Math = np) -> Self:
         """At these values of its length scale and its own parameters, and centred on the `reference` rows."""
-        if self.is_group:
+        if self.kernel.is_fixed:
             return self
         own = {name: value for name, value in values.items() if name != "length_scale"}
         # A linear kernel has no length scale, and is given unit variance at relevance 1.
@@ -100,17 +101,19 @@ class Leaf:
         return self.kernel.matrix(left, right, self.values)
 
 
+@dataclass(frozen=True, eq=False)
 class GivenGroups(Leaf):
-    """`Group()`, whose labels are the rows' `groups`."""
+    """`Group()`, whose labels are those of one factor of the rows' `groups`."""
+
+    factor: int = 0
 
     @classmethod
-    def beside(cls, owners: Indices, name: str) -> Self:
+    def beside(cls, owners: Indices, name: str, factor: int = 0, shown_as: str | None = None) -> Self:
         """Without a name, it leaves a product the name of its other leaves."""
-        return cls(name, Group(), HiddenMap(ChosenInputs(np.zeros(0, dtype=np.intp)), owners))
+        return cls(name, Group(shown_as), HiddenMap(ChosenInputs(np.zeros(0, dtype=np.intp)), owners), factor=factor)
 
     def states(self, rows: Inputs, math: Math = np) -> Tensor:
         if rows.is_average_group:
             return np.full((len(rows), 1), np.nan)  # Equal to no label, not even its own.
-        if rows.groups is None:
-            return np.random.default_rng().integers(2**62, size=(len(rows), 1))  # Each row is of a new group.
-        return rows.groups[:, None]
+        labels = rows.labels(self.factor)
+        return (new_labels(len(rows)) if labels is None else labels)[:, None]

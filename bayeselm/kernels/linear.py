@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 
 from ..errors import InputError
-from ..linalg.arrays import Array, Mask, Math, Tensor, matmul, row_norms
-from ..priors import Parameter
-from .base import Kernel
+from ..linalg.arrays import Array, Math, Tensor, matmul, row_norms
+from ..priors import Parameter, Prior
+from .base import Fixed, Kernel
 
 _SAME_LABEL = 1e-13
 """Another machine may encode one number a few bits apart."""
@@ -51,7 +51,7 @@ class Linear(Kernel):
         return row_norms(states)
 
 
-class Group(Kernel):
+class Group(Fixed):
     """1 between two rows with the same label, and otherwise 0.
 
     Added to a kernel, it gives each group an effect, whose deviation is learned. Times a kernel, it gives each group
@@ -70,7 +70,6 @@ class Group(Kernel):
     """
 
     name = "group"
-    length_scale_starts = ()
 
     def __init__(self, column: str | int | None = None) -> None:
         if not isinstance(column, str | int | np.integer | None):
@@ -80,29 +79,15 @@ class Group(Kernel):
     def __repr__(self) -> str:
         return "Group()" if self.column is None else f"Group({self.column!r})"
 
-    def scale_parameters(self, distance: float, is_main: bool) -> dict[str, Parameter]:
-        return {}
+    def deviation(self, spread: Array) -> Parameter:
+        return Parameter(0.5 * spread, Prior("Gamma", alpha=2.0, beta=2.0 / spread))
 
-    def matrix(self, left: Array, right: Array, values: dict[str, Tensor] | None = None) -> Array:
-        return _are_same(left[:, None], right).astype(float)
-
-    def matrices(self, states: Array, values: dict[str, Tensor]) -> Array:
-        return _are_same(states[:, :, None], states[:, None]).astype(float)
-
-    def symbolic_matrix(self, left: Tensor, right: Tensor, values: dict[str, Tensor], math: Math) -> Tensor:
-        return math.cast(math.all(abs(left[:, None] - right) < _SAME_LABEL, axis=-1), "float64")
+    def between(self, left: Tensor, right: Tensor, math: Math = np) -> Tensor:
+        if math is not np:
+            return math.cast(math.all(abs(left - right) < _SAME_LABEL, axis=-1), "float64")
+        by_column = (abs(left[..., j] - right[..., j]) < _SAME_LABEL for j in range(left.shape[-1]))
+        return reduce(np.logical_and, by_column).astype(float)
 
     def places(self, states: Array) -> Array:
         """Each label at a point of its own, a few length scales from most others."""
         return 2.0 * np.cos(np.outer(states @ np.arange(1.0, states.shape[1] + 1.0), _LABEL_FREQUENCIES))
-
-    def check(self, states: Array, values: dict[str, Tensor]) -> None:
-        pass
-
-    def diagonal(self, states: Array) -> Array:
-        return _are_same(states, states).astype(float)
-
-
-def _are_same(left: Array, right: Array) -> Mask:
-    """Along the last axis, which holds a label's encoding."""
-    return reduce(np.logical_and, (abs(left[..., j] - right[..., j]) < _SAME_LABEL for j in range(left.shape[-1])))

@@ -9,13 +9,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.arrays import Array, Indices, Mask, Math, Tensor
 from ..priors import Parameter, Point
 from .base import Likelihood
-from .quadrature import Tilted
+from .quadrature import Tilted, along_nodes, tilted_by_quadrature
 
 _LEAST_GAIN = 1e-5
 """The least share of the cavity's variance that a site removes. A heavy tail would make it negative."""
+
+
+SCATTER = "scatter_log_odds"
+"""The hyperparameter that says how much of an average row's noise is scatter, which no weight reduces."""
+
+
+def with_scatter(weights: Tensor, point: Point, math: Math = np) -> Tensor:
+    """The rows' precisions, given weights that average 1."""
+    if weights is None or SCATTER not in point:
+        return weights
+    odds = math.exp(point[SCATTER])
+    return (1.0 + odds) / (1.0 / weights + odds)
+
+
+def product(first: Tensor, second: Tensor) -> Tensor:
+    """Of two factors, either of which may be absent."""
+    return second if first is None else first if second is None else first * second
 
 
 class Sites(NamedTuple):
@@ -66,24 +83,33 @@ class Observations:
     y: Array
     """(n, L)."""
     weights: Array | None = None
-    """(n, 1): each row's relative precision."""
+    """(n, 1): each row's relative precision, as the user states it."""
     data: dict[str, Array] = field(default_factory=dict)
     """Each row's exposure, and whatever else the likelihood reads of it, as (n, 1)."""
     censored: Array | None = None
     """(n, 1): 1 where the true value is above y, -1 where it is below, and 0 where it is y."""
 
+    entry: Array | None = None
+    """(n, 1): what y had to exceed for its row to be seen, or else 0."""
+    precisions: Array | None = None
+    """(n, 1): further factors on the weights, from noise that varies."""
+
     def with_precisions(self, precisions: Array | None) -> "Observations":
-        if precisions is None:
-            return self
-        return replace(self, weights=precisions if self.weights is None else precisions * self.weights)
+        return replace(self, precisions=product(self.precisions, precisions))
+
+    def row_precisions(self, point: Point) -> Array | None:
+        return product(with_scatter(self.weights, point), self.precisions)
 
     def values(self, point: Point) -> dict[str, Any]:
         """What the likelihood's methods receive."""
-        values = {name: point[name] for name in self.parameters} | self.data
-        return values if self.weights is None else self.likelihood.weighted(values, self.weights)
+        values = {name: point[name] for name in self.parameters if name != SCATTER} | self.data
+        precisions = self.row_precisions(point)
+        return values if precisions is None else self.likelihood.weighted(values, precisions)
 
     def tilted(self, point: Point, cavities: Cavities) -> Tilted:
         values = self.values(point)
+        if self.entry is not None and self.entry.any():
+            return self._given_entry(cavities, values)
         if self.weights is None or self.likelihood.scale is not None:
             found = self.likelihood.tilted(self.y, *cavities, **values)
         else:
@@ -93,8 +119,27 @@ class Observations:
         low, high = np.where(self.censored > 0, self.y, -np.inf), np.where(self.censored < 0, self.y, np.inf)
         return found.where(self.censored == 0, self.likelihood.tilted_interval(low, high, *cavities, **values))
 
+    def _given_entry(self, cavities: Cavities, values: dict[str, Any]) -> Tilted:
+        """Each row's density, or its bound's probability, over its probability of having lasted until its entry."""
+        assert self.entry is not None and self.censored is not None
+        values, (y, side, entry) = (
+            along_nodes(values),
+            (each[..., None] for each in (self.y, self.censored, self.entry)),
+        )
+        start, never = np.where(entry > 0.0, entry, -np.inf), np.full(y.shape, np.inf)
+
+        def log_between(low: Array, high: Array, f: Array) -> Array:
+            return self.likelihood.tilted_interval(low, high, f, np.zeros(y.shape), **values).log_mass
+
+        def log_density(f: Array) -> Array:
+            of_bound = log_between(np.where(side > 0, y, start), np.where(side < 0, y, never), f)
+            own = np.where(side == 0, self.likelihood.log_density(y, f, **values), of_bound)
+            return own - log_between(start, never, f)
+
+        return tilted_by_quadrature(log_density, *cavities)
+
     def exact_sites(self, point: Point) -> Sites | None:
-        if self.censored is not None and self.censored.any():
+        if any(each is not None and each.any() for each in (self.censored, self.entry)):
             return None
         if (found := self.likelihood.exact_sites(self.y, **self.values(point))) is None:
             return None

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
 from ..distributions.class_link import Link
+from ..distributions.copula import correlated, draws_needed
 from ..distributions.forecast import AnyForecast, Forecast, log_mean, pooled_moments
-from ..distributions.joint import JointCovariance, joint_normals, latent_normals
+from ..distributions.joint import JointCovariance, Mates, joint_normals, latent_normals
 from ..errors import InputError
 from ..likelihoods.quadrature import Moments
-from ..linalg.arrays import Array, Indices, Mask, blocks
+from ..linalg.arrays import Array, Mask, blocks
 from ..table.support import Support, by_target
 from ..table.targets import draw_codes
 
@@ -72,8 +74,10 @@ class Predictive(_Distribution):
     _flat: bool
     _covariances: Sequence[Sequence[JointCovariance]]
     """For each of the forecast's targets, that of each Bayesian member."""
-    _groups: Indices | None
+    _mates: Mates
     _supports: Sequence[Support]
+    _correlation: Array | None = None
+    _follow_up: float = np.inf
 
     def _shaped(self, values: Array) -> Array:
         return values[..., 0] if self._flat else values
@@ -194,21 +198,25 @@ class Predictive(_Distribution):
         noise : bool, default=True
             False draws the expected value instead of an observation.
         joint : bool, default=True
-            Whether to keep the correlation between rows, which a total over rows needs.
+            Whether to keep the correlation between rows, which a total over rows needs. That between the targets of
+            one row is always kept.
 
         Returns
         -------
         ndarray
         """
         rng, draws = np.random.default_rng(random_state), []
-        components = rng.integers(self._forecast.shape[0], size=n)
+        n_drawn = n if self._correlation is None else draws_needed(n, prod(self._forecast.shape[1:]))
+        components = rng.integers(self._forecast.shape[0], size=n_drawn)
         for forecast, covariances in zip(self._forecast.forecasts, self._covariances, strict=True):
             if joint:
-                standards = joint_normals(forecast, components, rng, covariances, self._groups)
+                standards = joint_normals(forecast, components, rng, covariances, self._mates)
                 draws.append(forecast.joint_draws(components, standards, rng, noise))
             else:
                 draws.append(forecast.draws(components, latent_normals(forecast, components, rng), rng, noise))
         drawn = np.concatenate(draws, axis=-1)
+        if self._correlation is not None:
+            drawn = correlated(drawn, self._correlation, rng)[:n]
         return self._shaped(by_target(Support.recorded, self._supports, drawn) if noise else drawn)
 
 
@@ -247,7 +255,7 @@ class ClassPredictive(_Distribution):
     _forecast: Forecast
     _link: Link
     _covariance: JointCovariance
-    _groups: Indices | None
+    _mates: Mates
 
     @cached_property
     def proba(self) -> Array:
@@ -322,7 +330,7 @@ class ClassPredictive(_Distribution):
         """
         rng = np.random.default_rng(random_state)
         components = rng.integers(self._forecast.shape[0], size=n)
-        standard = latent_normals(self._forecast, components, rng, self._covariance if joint else None, self._groups)
+        standard = latent_normals(self._forecast, components, rng, self._covariance if joint else None, self._mates)
         return self._proba_at(self._forecast.components(components), standard)
 
     def proba_interval(self, prob: float = 0.9) -> tuple[Array, Array]:

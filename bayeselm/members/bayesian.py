@@ -19,7 +19,7 @@ from ..gp.spectral import InterpolatedEvidence, SpectralEvidence
 from ..graphs.graph import Graph
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
-from ..likelihoods.observations import Cavities, Observations, Sites
+from ..likelihoods.observations import Cavities, Observations, Sites, product, with_scatter
 from ..linalg.arrays import Array, Indices, Mask
 from ..priors import Point, Prior
 from ..table.rows import EncodedRows, Inputs
@@ -294,8 +294,7 @@ class BayesianMember(LatentMember):
             precisions[is_in_graph] = self.gp.precisions[
                 np.searchsorted(self.rows.positions, rows.positions[is_in_graph])
             ]
-        if rows.weights is not None:
-            precisions = rows.weights if precisions is None else precisions * rows.weights
+        precisions = product(precisions, with_scatter(rows.weights, self.point))
         return self.component(self.point, cavities, self.gp.row_data(rows), precisions, self.widening)
 
     def cavities(self, rows: EncodedRows, folds: np.ndarray | None = None) -> Cavities:

@@ -25,6 +25,7 @@ from ..table.rows import ROWS_OF_EACH_CLASS, EncodedRows, Inputs
 from ..table.targets import class_codes
 from ..training import Training
 from .bayesian import AnyPosterior, BayesianMember
+from .factors import all_indicators, crossed_indicators, n_crossed_groups, unheld_variance
 
 _CHUNK_ROWS, _SWEEPS = 2_048, 2
 _NEGLIGIBLE_DETAIL = 0.02
@@ -52,45 +53,44 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
     if method == "neighbors" and training.everything is not None and not is_linear:
         rows, size = training.everything(), size or Budget.neighbours
-        sites = _sites(guide, _group_noise(guide, training), rows)
+        sites = _sites(guide, unheld_variance(guide, training), rows)
         note = f"Each prediction is conditioned on its {size:,} nearest training rows."
         return _changed(guide, NeighbourPosterior(process, rows.Z, rows.positions, sites, size), method, note)
     if method == "exact" or (method == "auto" and count <= Budget.exact_rows / np.sqrt(n_factors)):
         rows = local if training.everything is None else training.everything()
         return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")
+    has_groups, is_partial = local.groups is not None, len(local) < count
+    has_many_groups = has_groups and (is_partial or len(local) * n_crossed_groups(local) > Budget.indicator_cells)
     # Each class has factors of its own, so many classes get smaller ones.
-    scale = min(
-        n_factors**-0.33,
-        Budget.factor_cells / (len(local) * n_factors * (Budget.block_rows + Budget.points_beside_blocks)),
-    )
-    basis, most = (
-        Basis(process.covariance.shared),
-        size
-        or int(
-            scale * (Budget.points_alone if method == "inducing" or len(local) < count else Budget.points_beside_blocks)
-        )
-        + 1,
-    )
-    if not is_linear:
-        enough = (
-            0.0
-            if size
-            else _NEGLIGIBLE_DETAIL * np.quantile(guide.posterior.sites.variances, 0.1) / process.amplitude.max() ** 2
-        )
-        basis = Basis.through_points(process.covariance.shared, training.subset(3 * most // 2).Z, most, enough)
+    cells = len(local) * n_factors * (Budget.block_rows + Budget.points_beside_blocks)
+    scale = min(n_factors**-0.33, Budget.factor_cells / cells)
+    stand_alone = (method == "inducing" or is_partial) and not has_many_groups
+    most = size or int(scale * (Budget.points_alone if stand_alone else Budget.points_beside_blocks)) + 1
+    basis = Basis(process.covariance.shared) if is_linear else _through_points(guide, training, most, bool(size))
     n_points = 0 if basis.inducing is None else len(basis.inducing)
-    if n_points and (method == "inducing" or (n_points < most and local.groups is None)):
-        return _changed(
-            guide,
-            _summed(guide, training, basis),
-            "inducing",
-            f"All rows are summarised by {n_points:,} inducing points.",
-        )
-    rest = _summed(guide, training, basis, local.positions).sums if len(local) < count else None
-    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * Budget.block_rows) + 1, rest)
     shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
+
+    if has_many_groups or (n_points and (method == "inducing" or (n_points < most and not has_groups))):
+        basis = replace(basis, groups=all_indicators(guide, training))
+        n_groups = sum(len(each.labels) for each in basis.groups)
+        levels = f", and the levels of {n_groups:,} groups" if n_groups else ""
+        return _changed(
+            guide, _summed(guide, training, basis), "inducing", f"All rows are summarised by {shared}{levels}."
+        )
+    rest = _summed(guide, training, basis, local.positions).sums if is_partial else None
+    basis = replace(basis, groups=crossed_indicators(process.covariance, local))
+    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * Budget.block_rows) + 1, rest)
     note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours"
     return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
+
+
+def _through_points(guide: BayesianMember, training: Training, most: int, takes_all: bool) -> Basis:
+    process = guide.posterior.process
+    noise = np.quantile(guide.posterior.sites.variances, 0.1) / process.amplitude.max() ** 2
+    candidates = training.subset(3 * most // 2).Z
+    return Basis.through_points(
+        process.covariance.shared, candidates, most, 0.0 if takes_all else _NEGLIGIBLE_DETAIL * noise
+    )
 
 
 def _changed(guide: BayesianMember, posterior: AnyPosterior, approximation: str, *notes: str) -> BayesianMember:
@@ -105,7 +105,7 @@ class _Swept(NamedTuple):
 def _in_blocks(
     guide: BayesianMember, rows: EncodedRows, basis: Basis, size: int, rest: Sums | None = None
 ) -> Posterior:
-    process, inputs = guide.posterior.process, Inputs(rows.Z, groups=rows.groups)
+    process, inputs = guide.posterior.process, rows.inputs
     partition, members = Partition.of(process.covariance, inputs, size)
     level = guide.posterior.mean(inputs)
     observations = guide.observations(rows, level)
@@ -123,15 +123,16 @@ def _in_blocks(
 
 
 def _summed(guide: BayesianMember, training: Training, basis: Basis, skipped: np.ndarray | None = None) -> Posterior:
-    """One pass over the table, wherever it lies. What the basis misses, and the groups' effects, count as noise."""
+    """One pass over the table, wherever it lies. What the basis misses counts as noise."""
     process, known = guide.posterior.process, training.subset(3 * Budget.learning_rows)
-    added = _group_noise(guide, training)
+    plain, missed = replace(basis, groups=()), 0.0
     if basis.inducing is not None:
         states = process.covariance.shared.states(Inputs(training.sample.Z[-500:]))
-        missed = process.covariance.shared.diagonal(states) - row_norms(basis.features(states)[:, :-1])
-        added += max(float(missed.mean()), 0.0) * process.amplitude.min() ** 2
+        left = process.covariance.shared.diagonal(states) - row_norms(plain.features(states)[:, :-1])
+        missed = max(float(left.mean()), 0.0) * process.amplitude.min() ** 2
     if guide.gp.observations(known).exact_sites(guide.point) is None or guide.gp.noise is not None:
-        guide = _narrower(guide, training, basis, added)
+        guide = _narrower(guide, training, plain, missed + unheld_variance(guide, training))
+    added = missed + unheld_variance(guide, training, basis.groups)
     sums = (training if skipped is None else training.without(skipped)).reduce(
         partial(_chunk_sums, guide, added, basis), Sums.merge
     )
@@ -152,7 +153,9 @@ def _narrower(guide: BayesianMember, training: Training, basis: Basis, added: fl
     sites = guide.posterior.sites
     guide = replace(
         guide,
-        posterior=Posterior(process, basis, guide.rows.positions, sites, Sums.of(process, basis, guide.rows.Z, sites)),
+        posterior=Posterior(
+            process, basis, guide.rows.positions, sites, Sums.of(process, basis, guide.rows.inputs, sites)
+        ),
     )
     sites = _sites(guide, added, sample)
     # The sample holds a rare class too often, but is true to any other table.
@@ -163,29 +166,21 @@ def _narrower(guide: BayesianMember, training: Training, basis: Basis, added: fl
     ):
         sums = training.reduce(partial(_chunk_sums, guide, added, basis), Sums.merge)
     else:
-        sums = Sums.of(process, basis, sample.Z, sites)
+        sums = Sums.of(process, basis, sample.inputs, sites)
     return replace(guide, posterior=Posterior(process, basis, sample.positions, sites, sums))
 
 
 def _chunk_sums(guide: BayesianMember, added: float, basis: Basis, rows: EncodedRows) -> Sums:
-    return Sums.of(guide.posterior.process, basis, rows.Z, _sites(guide, added, rows))
+    return Sums.of(guide.posterior.process, basis, rows.inputs, _sites(guide, added, rows))
 
 
 def _sites(guide: BayesianMember, added: float, rows: EncodedRows) -> Sites:
-    found = threaded(lambda part: guide.sites_for(replace(rows[part], groups=None)), blocks(len(rows), _CHUNK_ROWS))
+    found = threaded(
+        lambda part: guide.sites_for(replace(rows[part], groups=None, other_groups=None)),
+        blocks(len(rows), _CHUNK_ROWS),
+    )
     targets, variances = map(np.concatenate, zip(*found, strict=True))
     return Sites(targets, variances + added).with_width(guide.posterior.sites.variances.shape[1])
-
-
-def _group_noise(guide: BayesianMember, training: Training) -> float:
-    """Where the groups' effects cannot be held, each row counts for less instead (Kish's design effect)."""
-    if (groups := training.sample.groups) is None:
-        return 0.0
-    process, counts = guide.posterior.process, np.unique(groups, return_counts=True)[1]
-    size = 1.0 + float((counts * (counts - 1)).sum()) * training.count / len(groups) ** 2
-    states = process.covariance.states(guide.rows.inputs)
-    own = process.covariance.diagonal(states) - process.covariance.shared.diagonal(states)
-    return size * float(own.mean() * process.amplitude[0] ** 2)
 
 
 def can_be_summed(member: BayesianMember) -> bool:

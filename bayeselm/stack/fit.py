@@ -11,6 +11,7 @@ from ..gp.search import CLEAR_GAIN
 from ..kernels.stationary import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
+from ..likelihoods.observations import SCATTER, with_scatter
 from ..members.base import Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..members.boosting import grow_boosted
@@ -85,7 +86,7 @@ def propose(training: Training, plan: Plan) -> tuple[list[Candidate], Outlying]:
     others = [each.simplified(training, plan) for each in as_proposed]
     # The first may have become normal too, but allows for rounding and piles.
     others = [replace(each, name=f"plain {each.name}") if each.name == first.name else each for each in others]
-    if plan.is_stacked and not plan.is_linear:
+    if plan.is_stacked and not plan.is_linear and training.has_inputs:
         stage("Trying simpler kernels", share)
         others += _with_simpler_kernels(first, pilot, training, plan)
     require_used(plan.priors, [each.gp.parameters for each in (robust, *as_proposed, first, *others)])
@@ -140,8 +141,13 @@ def _stacked(candidates: list[Candidate], training: Training, plan: Plan, seed: 
         each.name: each.on_table(training, plan, 0.15 + 0.65 * (k + 1) / len(candidates)).within(training.support)
         for k, each in enumerate(candidates)
     }
+    # The trees take the rows at the precisions that the first member has learned.
+    if SCATTER in (point := next(iter(bayesian.values())).point):
+        weighted = training.mapped(lambda rows: replace(rows, weights=with_scatter(rows.weights, point)))
+    else:
+        weighted = training
     obstacle = None if plan.is_linear else _what_trees_cannot_honour(training, plan)
-    trees = {} if plan.is_linear or obstacle else _trees(training, seed)
+    trees = {} if plan.is_linear or obstacle else _trees(weighted, seed)
     stage("Weighing the members")
     stack = stack_of(bayesian | trees, _held_out_rows(training, plan, bayesian.values()), training)
     lead = stack.bayesian[0]

@@ -1,8 +1,9 @@
 """The kernels that a plan asks for, bound to a table's layers and columns."""
 
 import operator
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -23,10 +24,12 @@ from ..kernels.stationary import RBF, Matern52, Season
 from ..linalg.arrays import Mask
 from ..table.columns import LabelColumn, TextColumn
 from ..table.encoding import TableEncoder
+from ..table.groups import ONE_FACTOR
 from ..training import Training
 from .plan import Plan
 from .priors import known_directions
 
+_PART_NAMES = ("main", "smooth", "linear", "additive", "rough", "components")
 _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 """In days."""
 
@@ -34,15 +37,16 @@ _CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 def main_kernel(plan: Plan, training: Training) -> Covariance:
     """That of every member but the stack's two simpler ones."""
     encoder = training.encoder
-    if plan.has_default_kernel:
+    if not training.has_inputs:
+        kernel = _part("linear", Linear(), _blended_inputs(training))
+    elif plan.has_default_kernel:
         kernel = _default_kernel(plan, training)
     else:
         kernel = bound(plan.kernels, training.layers, encoder, plan.label_columns)
-    if any(each.column is None for each in plan.group_kernels):
+    if has_first_factor := training.has_inputs and any(each.column is None for each in plan.group_kernels):
         _check_given_groups(kernel, training)
-    elif training.sample.groups is not None:
-        kernel += _of_groups(training, has_curves=plan.has_default_kernel and not plan.is_linear)
-    return _undirected(kernel, plan, training)
+    groups = _of_groups(training, plan.has_default_kernel and not plan.is_linear, first=int(has_first_factor))
+    return _undirected(sum(groups, kernel), plan, training)
 
 
 def simpler_kernels(plan: Plan, training: Training) -> tuple[Covariance, Covariance]:
@@ -56,9 +60,8 @@ def simpler_kernels(plan: Plan, training: Training) -> tuple[Covariance, Covaria
         linear += _part("components", Linear(), HiddenMap(minor, encoder.owners))
     smooth = _part("smooth", Matern52(), HiddenMap(inputs, encoder.owners))
     linear, smooth = sum(seasons, linear), sum(seasons, smooth)
-    if training.sample.groups is not None:
-        linear += _of_groups(training, has_curves=False)
-        smooth += _of_groups(training, has_curves=True)
+    linear = sum(_of_groups(training, has_curves=False), linear)
+    smooth = sum(_of_groups(training, has_curves=True), smooth)
     return _undirected(linear, plan, training), _undirected(smooth, plan, training)
 
 
@@ -102,15 +105,39 @@ def _seasons(plan: Plan, training: Training) -> list[Covariance]:
     return list(found.values())
 
 
-def _of_groups(training: Training, has_curves: bool) -> Covariance:
-    """What each of the rows' `groups` has of its own: slopes, perhaps curves, and a level."""
-    encoder = training.encoder
+def _of_groups(training: Training, has_curves: bool, first: int = 0) -> list[Covariance]:
+    """What each group has of its own, in each factor from the `first` on: slopes, perhaps curves, and a level."""
+    if training.sample.groups is None:
+        return []
+    encoder, found = training.encoder, []
     pivoted = HiddenMap(PivotedUnits.standardised(encoder, training.sample.Z), encoder.owners, encoder.are_measured)
-    own = Covariance.of(Leaf("group_slopes", Linear(), pivoted, is_centred=False))
-    if has_curves:
-        own += _part("group_curves", Matern52(), training.layers[1])
-    within, level = (Covariance.of(GivenGroups.beside(encoder.owners, name)) for name in ("", "group"))
-    return own * within + level
+    for k, (name, shown_as) in list(enumerate(factor_names(training).items()))[first:]:
+        within, level = (Covariance.of(GivenGroups.beside(encoder.owners, each, k, shown_as)) for each in ("", name))
+        if training.has_inputs and (k == 0 or os.environ.get("V") != "level"):
+            found.append(Covariance.of(Leaf(f"{name}_slopes", Linear(), pivoted, is_centred=False)) * within)
+            if has_curves:
+                found.append(_part(f"{name}_curves", Matern52(), training.layers[1]) * within)
+        found.append(level)
+    return found
+
+
+def factor_names(training: Training) -> dict[str, str | None]:
+    """What the hyperparameters call each factor, and what a printed kernel does."""
+    if len(training.factors) == 1:
+        return {ONE_FACTOR: None}
+    taken = [*_PART_NAMES, *(each.name for each in training.encoder.used if isinstance(each, LabelColumn))]
+    names: dict[str, str | None] = {}
+    for factor in training.factors:
+        names[_new_name(factor, [*taken, *names])] = factor
+    return names
+
+
+def _new_name(wanted: str, taken: Collection[str]) -> str:
+    """As near to it as PyMC allows."""
+    name = re.sub(r"\W+", "_", wanted)
+    while not name or name in taken:
+        name += "_"
+    return name
 
 
 def _undirected(kernel: Covariance, plan: Plan, training: Training) -> Covariance:
@@ -161,9 +188,7 @@ def _group_leaves(encoder: TableEncoder, label_columns: Sequence[str | int]) -> 
                 f"The layer was fitted already, and pools the rare labels of {column.name!r}, which Group must tell "
                 "apart; pass a layer that is not fitted."
             )
-        name = re.sub(r"\W+", "_", column.name)
-        while name in ("", "main", "group", *(leaf.name for leaf in leaves.values())):
-            name += "_"
+        name = _new_name(column.name, ["main", ONE_FACTOR, *(leaf.name for leaf in leaves.values())])
         labels = HiddenMap(ChosenInputs(np.flatnonzero(encoder.owners == position)), encoder.owners)
         leaves[position] = Leaf(name, Group(column.name), labels)
     return leaves

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 
 from ..distributions.bins import Bins
 from ..distributions.mixture import Mixture
+from ..likelihoods.observations import with_scatter
 from ..linalg.arrays import Array, Indices
 from ..members.base import Member
 from ..members.bayesian import BayesianMember
@@ -41,7 +42,7 @@ def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool
     if are_classes:
         chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
         return _pooled_log_loss(chances, class_codes(rows.Y), weights)
-    if rows.censored is not None and rows.censored.any():
+    if not rows.are_exact:
         # A censored row's error is not known, so neither is a CRPS or an RMSE.
         bins = Bins.of_rows(rows)
         return _log_loss(np.array([bins.log_scores(each, rows)[0, :, 0] for each in forecasts]), weights)
@@ -140,10 +141,11 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
             return forecasts, None
         # A shock befalls one row, so what its whole group shares is no part of it.
         centre = forecasts[0].mean()
-        usual = centre if rows.groups is None else first.leave_one_out(rows).mean()
+        usual = centre if rows.groups is None else first.leave_one_out(rows_as_given).mean()
         shocks = frequent_shocks(first_name, usual, rows, training.support)
         return [*forecasts, shocks.about(centre)], shocks
 
+    rows_as_given, rows = rows, replace(rows, weights=with_scatter(rows.weights, first.point))
     forecasts, shocks = offered(1.0)
     loss = stacking_loss(forecasts, rows, training.are_classes)
     if not training.are_classes:

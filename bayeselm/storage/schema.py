@@ -6,7 +6,7 @@ The names here are the file format. Classes may move or change only if this tabl
 from ..distributions.class_link import ClassLink, ProbitLink
 from ..distributions.histogram import TargetCells
 from ..fitted import Fitted
-from ..gp.basis import Basis, Sums
+from ..gp.basis import Basis, Indicators, Sums
 from ..gp.gp import GP
 from ..gp.neighbours import NeighbourPosterior
 from ..gp.partition import Partition
@@ -71,7 +71,7 @@ _LEAF = "name kernel hidden distance is_centred origin length_scale relevance va
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
-        "layer targets readout link count register reservoir other_layers weight_unit n_left_out",
+        "layer targets readout link count register reservoir other_layers weight_unit n_left_out factors correlation",
     ),
     "register": (Register, "keys rows copies"),
     "support": (Support, "floor ceiling step origin"),
@@ -123,16 +123,17 @@ RECORDS: dict[str, tuple[type, str]] = {
     "covariance": (Covariance, "parts"),
     "part": (Part, "leaves share"),
     "leaf": (Leaf, _LEAF),
-    "given groups": (GivenGroups, _LEAF),
+    "given groups": (GivenGroups, f"{_LEAF} factor"),
     "sites": (Sites, "targets variances"),
     "noise function": (NoiseFunction, "knots coefficients intercept limits"),
-    "basis": (Basis, "covariance inducing factor"),
+    "basis": (Basis, "covariance inducing factor groups"),
+    "indicators": (Indicators, "part labels"),
     "sums": (Sums, "count scatter cross squares log_precisions"),
     "partition": (Partition, "axes normals cuts children"),
     "posterior": (Posterior, "process basis positions sites sums partition rows blocks"),
     "neighbour posterior": (NeighbourPosterior, "process Z positions sites size"),
     "spectrum": (Spectrum, "count state_origin target_origin basis eigenvalues coordinates residual"),
     "chains": (Chains, "values statistics seed interpolated"),
-    "rows": (EncodedRows, "Z Y positions weights exposure groups censored counts places"),
-    "inputs": (Inputs, "Z exposure groups gaps encoder is_average_group"),
+    "rows": (EncodedRows, "Z Y positions weights exposure groups censored counts places other_groups entry"),
+    "inputs": (Inputs, "Z exposure groups gaps encoder is_average_group other_groups"),
 }

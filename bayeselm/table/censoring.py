@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..linalg.arrays import Array, blocks, subset
-from .frames import as_pandas, is_survival_array
+from .frames import as_pandas, is_survival_array, numeric_targets
 
 MOST_PAIRED_ROWS = 10_000
 _MOST_PAIRS_AT_ONCE = 2_000_000
@@ -77,3 +77,15 @@ def concordance_terms(predicted: Array, y: Array, censored: Array, weights: Arra
     somers_d = np.average(agreeing, weights=weights) / pairs
     # Each row is on both sides of its pairs, so its influence is twice its own share.
     return 0.5 + 0.5 * somers_d + (agreeing - somers_d * known) / pairs
+
+
+def check_entry(entry: Array, y: pd.DataFrame) -> None:
+    if y.shape[1] > 1:
+        raise InputError(f"entry needs a single target, but y has {y.shape[1]}.")
+    times = numeric_targets(y)[:, 0]
+    if (is_wrong := (entry > 0.0) & (times <= entry)).any():
+        first = int(is_wrong.argmax())
+        raise InputError(
+            f"A row is seen only if it lasts beyond its entry, but row {y.index[first]} enters at {entry[first]:g} and "
+            f"ends at {times[first]:g}. Count both from the same start, and leave out rows that were never at risk."
+        )

@@ -16,9 +16,10 @@ from ..budget import Budget
 from ..errors import InputError
 from ..linalg.arrays import Indices, blocks, subset
 from ..stages import advance
-from .censoring import censoring_codes
+from .censoring import censoring_codes, check_entry
 from .copies import find_originals
-from .frames import as_frame, as_targets, group_codes, is_named, listing, numeric_targets, row_amounts
+from .frames import as_frame, as_targets, is_named, listing, numeric_targets, row_amounts
+from .groups import factor_codes, first_and_others
 from .limits import MAX_CLASSES
 from .rows import row_keys, stratified
 from .targets import label_counts
@@ -27,7 +28,7 @@ T = TypeVar("T")
 
 
 _CHUNK_ROWS = 100_000
-_READERS: dict[str, Callable[[Any, pd.Index], np.ndarray]] = {"groups": group_codes, "censored": censoring_codes}
+_READERS: dict[str, Callable[[Any, pd.Index], np.ndarray]] = {"groups": factor_codes, "censored": censoring_codes}
 
 
 class Chunk(NamedTuple):
@@ -36,7 +37,7 @@ class Chunk(NamedTuple):
     positions: Indices
     """Of each row in the whole table."""
     extras: Mapping[str, Any] = {}
-    """Those of "sample_weight", "exposure", "groups" and "censored" that were given."""
+    """Those of "sample_weight", "exposure", "groups", "censored" and "entry" that were given."""
 
     @classmethod
     def of(cls, X: Any, y: Any, start: int = 0, **given: Any) -> "Chunk":
@@ -48,6 +49,9 @@ class Chunk(NamedTuple):
             if values is not None
         }
         chunk = cls(frame, as_targets(y, len(frame)), np.arange(start, start + len(frame)), extras)
+        if "entry" in extras:
+            check_entry(extras["entry"], chunk.y)
+            extras.setdefault("censored", np.zeros(len(frame)))
         weights = extras.get("sample_weight")
         return chunk if weights is None or weights.all() else chunk.take(np.flatnonzero(weights))
 
@@ -91,7 +95,8 @@ class Chunk(NamedTuple):
             inputs, outcomes = (pd.util.hash_pandas_object(each, index=False).to_numpy() for each in (self.X, self.y))
         except TypeError:  # A cell holds a list or the like, which the encoder will name.
             return None
-        known = (self.extras.get(name) for name in ("groups", "exposure", "sample_weight"))
+        known = [self.extras.get(name) for name in ("exposure", "sample_weight", "entry")]
+        known += first_and_others(self.extras.get("groups"))
         numbers = self.X.select_dtypes("number").to_numpy()
         return find_originals(row_keys(inputs, *known), row_keys(outcomes, self.extras.get("censored")), numbers)
 

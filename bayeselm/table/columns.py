@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from ..linalg.arrays import Array, Indices, Mask
 from .dates import ANY_ORDER, digit_layouts
-from .frames import hashed, label_of, listing
+from .frames import NO_INPUT, hashed, label_of, listing
 from .series import (
     are_amounts,
     as_numbers,
@@ -57,6 +57,8 @@ class EncodedColumn(NamedTuple):
     note: str | None = None
     surprise: bool = False
     """Whether the note is about something that training never saw."""
+    strangers: Indices | None = None
+    """A number for each category that has no indicator, and -1 for every other cell."""
 
 
 @dataclass(frozen=True)
@@ -286,7 +288,8 @@ class TextColumn:
             note = f"{self.name!r}: categories unseen in training ({new}) were treated as unknown."
         elif count := np.count_nonzero(gaps == Gap.POOLED):
             note = f"{self.name!r}: {count:,} values too rare to learn were pooled."
-        return EncodedColumn(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()))
+        strangers = np.where(gaps >= Gap.NEW, pd.factorize(texts)[0], -1) if note else None
+        return EncodedColumn(self.indicators(codes), gaps == Gap.NEW, gaps, note, bool(is_unseen.any()), strangers)
 
     def gaps_behind(self, values: Array) -> np.ndarray:
         gaps = np.full(len(values), Gap.NONE)
@@ -351,6 +354,8 @@ Column = NumericColumn | TextColumn | UnusedColumn
 
 def learn_column(name: str, column: pd.Series, scaling: Scaling) -> Column:
     """Decide what a training column is, and how to encode it."""
+    if name == NO_INPUT:
+        return NumericColumn.learn(name, np.zeros(1), False, scaling)
     is_date, layouts, has_zone = holds_dates(column), [], None
     if not is_date:
         if holds_text(name, column):

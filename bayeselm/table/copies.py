@@ -79,7 +79,7 @@ class Copies:
     @classmethod
     def among(cls, rows: EncodedRows) -> "Copies | None":
         """Equal readings of two subjects, or of two weights, are not copies of one another."""
-        inputs = row_keys(rows.Z, rows.groups, rows.exposure, rows.weights)
+        inputs = row_keys(rows.Z, rows.groups, rows.other_groups, rows.exposure, rows.weights, rows.entry)
         if (originals := find_originals(inputs, row_keys(rows.Y, rows.censored), rows.Z)) is None:
             return None
         counts = np.bincount(originals, None if rows.counts is None else rows.counts[:, 0])

@@ -28,6 +28,8 @@ class Encoded(NamedTuple):
     notes: tuple[str, ...]
     surprises: tuple[str, ...]
     """The notes about things that training never saw."""
+    strangers: tuple[Indices, ...] = ()
+    """Those of each column that has any."""
 
     def announced(self) -> "Encoded":
         if self.surprises:
@@ -186,6 +188,7 @@ class TableEncoder:
             np.column_stack([part.gaps for part in parts]),
             tuple(part.note for part in parts if part.note),
             tuple(part.note for part in parts if part.note and part.surprise),
+            tuple(part.strangers for part in parts if part.strangers is not None),
         )
 
     def gaps_behind(self, Z: Array) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Checking the X and y that users pass, whatever container they come in."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +10,12 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ..errors import DataWarning, InputError, warn
+from ..errors import InputError
 from ..linalg.arrays import Array
 from .limits import MAX_COLUMNS, MAX_SPARSE_CELLS
 
-_ISO_DATE = re.compile(r"(1[7-9]|2[01])\d\d-\d\d-\d\d")
+NO_INPUT = "(no input)"
+"""A constant column that stands in where X has none, as a model of groups alone allows."""
 
 
 def as_pandas(values: Any) -> Any:
@@ -58,9 +58,13 @@ def as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         # An array of the default dtype would turn the numbers of a mixed list into text.
         cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-        X = pd.DataFrame(check_array(cells, dtype=None, ensure_all_finite=False, input_name="X"), copy=False)
-    if 0 in X.shape:
-        raise InputError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+        X = pd.DataFrame(
+            check_array(cells, dtype=None, ensure_all_finite=False, ensure_min_features=0, input_name="X"), copy=False
+        )
+    if not len(X):
+        raise InputError(f"X is empty: it has 0 rows and {X.shape[1]} columns.")
+    if not X.shape[1]:
+        return pd.DataFrame({NO_INPUT: 0.0}, index=X.index)
     if X.shape[1] > MAX_COLUMNS:
         raise InputError(f"X has {X.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
     if (names := pd.Index([str(label) for label in X.columns])).has_duplicates:
@@ -76,6 +80,14 @@ def _dense(X: Any) -> np.ndarray:
             f"limit is {MAX_SPARSE_CELLS:,} cells. Pass it in chunks, or reduce its columns with TruncatedSVD."
         )
     return X.toarray()
+
+
+def require_inputs(frame: pd.DataFrame) -> None:
+    if NO_INPUT in frame:
+        raise InputError(
+            f"X is empty: it has 0 feature(s) (shape=({len(frame)}, 0)) while a minimum of 1 is required, unless a "
+            "Bayesian model is given groups."
+        )
 
 
 def is_named(frame: pd.DataFrame) -> bool:
@@ -168,56 +180,9 @@ def label_of(value: object) -> str:
     return str(value).strip()
 
 
-def group_codes(groups: Any, index: pd.Index, known: np.ndarray | None = None) -> np.ndarray:
-    """A number for each row's group, which is the same in every chunk of a table.
-
-    A date has several spellings, of which it takes the one that is among the `known` codes.
-    """
-    groups = as_pandas(groups)
-    if np.shape(groups) != (len(index),):
-        raise InputError(
-            f"groups must have one entry for each of the {len(index):,} rows; its shape is {np.shape(groups)}."
-        )
-    # Through a Series, since NumPy would turn dates and durations into integers.
-    places, distinct = pd.factorize(pd.Series(groups).astype(object))
-    if (blank := places < 0).any():
-        raise InputError(f"groups is empty in row {index[blank][0]}; give every row a group.")
-    codes = hashed([label_of(_in_utc(each)) for each in distinct])
-    if known is not None:
-        for place in np.flatnonzero(~np.isin(codes, known)):
-            others = hashed(_spellings_of_date(label_of(distinct[place])))
-            if len(others) and len(same := np.intersect1d(others, known)):
-                codes[place] = same[0]
-    return codes[places]
-
-
 def hashed(labels: list[str]) -> np.ndarray:
     """The same on every platform and in every process."""
     return (pd.util.hash_array(np.array(labels, dtype=object)) >> np.uint64(1)).astype(np.int64)
-
-
-def _in_utc(label: Any) -> Any:
-    return pd.Timestamp(label).tz_convert("UTC") if getattr(label, "tzinfo", None) and hasattr(label, "year") else label
-
-
-def _spellings_of_date(label: str) -> list[str]:
-    if not _ISO_DATE.match(label) or pd.isna(time := pd.to_datetime(label, format="ISO8601", errors="coerce")):
-        return []
-    spellings = [str(time), time.isoformat(), str(time.value), str(_in_utc(time))]
-    return [*spellings, str(time.date())] if time == time.normalize() else spellings
-
-
-def check_groups(codes: np.ndarray, X: pd.DataFrame) -> None:
-    if np.ptp(codes) == 0:
-        raise InputError("groups holds a single group, so nothing shows how groups differ; leave it out.")
-    for name, (_, cells) in zip(column_names(X), X.items(), strict=True):
-        # The first rows rule out most columns cheaply.
-        parts = (cells.iloc[:size] for size in (5, None))
-        if all(part.notna().all() and (group_codes(part, part.index) == codes[: len(part)]).all() for part in parts):
-            warn(
-                f"The input {name!r} holds the groups' own labels, which say nothing of a new group; drop it.",
-                DataWarning,
-            )
 
 
 def listing(names: Sequence[object], most: int = 5) -> str:

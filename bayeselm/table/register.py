@@ -9,7 +9,7 @@ from ..linalg.arrays import Indices
 from .copies import Copies
 from .rows import EncodedRows, row_keys
 
-EXTRAS = ("weights", "exposure", "groups", "censored")
+EXTRAS = ("weights", "exposure", "groups", "censored", "entry")
 _DECIMALS = 5
 
 

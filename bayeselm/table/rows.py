@@ -42,6 +42,16 @@ class Inputs:
     encoder: TableEncoder | None = None
     is_average_group: bool = False
     """Whether the groups' own effects are left out."""
+    other_groups: Indices | None = None
+    """(n, further factors)."""
+
+    def labels(self, factor: int) -> Indices | None:
+        if factor == 0:
+            return self.groups
+        return None if self.other_groups is None else self.other_groups[:, factor - 1]
+
+    def in_new_groups(self) -> "Inputs":
+        return replace(self, groups=None, other_groups=None)
 
     def __len__(self) -> int:
         return len(self.Z)
@@ -69,10 +79,14 @@ class EncodedRows:
     """(n, 1): how many rows of the table each stands for, with its copies."""
     places: Indices | None = None
     """Of each in a table that holds the training rows again, perhaps in another order."""
+    other_groups: Indices | None = None
+    """(n, further factors). Rows are held out by their `groups` alone."""
+    entry: Array | None = None
+    """(n, 1): what each target had to exceed for its row to be seen at all, or else 0."""
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs(self.Z, self.exposure, self.groups)
+        return Inputs(self.Z, self.exposure, self.groups, other_groups=self.other_groups)
 
     def __len__(self) -> int:
         return len(self.Z)
@@ -95,16 +109,23 @@ class EncodedRows:
 
     def followed_by(self, other: "EncodedRows") -> "EncodedRows":
         joined = {name: np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("Z", "Y", "positions")}
-        for name in ("weights", "exposure", "groups", "censored", "counts"):
-            if vars(self)[name] is not None or vars(other)[name] is not None:
-                joined[name] = np.concatenate([part._filled(name) for part in (self, other)])
+        for name in ("weights", "exposure", "groups", "censored", "counts", "other_groups", "entry"):
+            if given := [vars(part)[name] for part in (self, other) if vars(part)[name] is not None]:
+                joined[name] = np.concatenate([part._filled(name, given[0].shape[1:]) for part in (self, other)])
         return EncodedRows(**joined)
 
-    def _filled(self, name: str) -> np.ndarray:
+    def _filled(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """Rows without groups are each a group of their own."""
         if (given := vars(self)[name]) is not None:
             return given
-        return -1 - self.positions if name == "groups" else np.full((len(self), 1), float(name != "censored"))
+        if name in ("groups", "other_groups"):
+            return np.multiply.outer(-1 - self.positions, np.ones(shape, dtype=np.int64))
+        return np.full((len(self), 1), 0.0 if name in ("censored", "entry") else 1.0)
+
+    @property
+    def are_exact(self) -> bool:
+        """Whether no target is a bound, and no row entered late."""
+        return not any(each is not None and each.any() for each in (self.censored, self.entry))
 
     def of_output(self, output: int) -> "EncodedRows":
         """The rows on which one target was measured."""

@@ -23,7 +23,9 @@ def sites_of(rows):
 
 
 def through_sums(process, basis, rows):
-    return Posterior(process, basis, rows.positions, sites_of(rows), Sums.of(process, basis, rows.Z, sites_of(rows)))
+    return Posterior(
+        process, basis, rows.positions, sites_of(rows), Sums.of(process, basis, rows.inputs, sites_of(rows))
+    )
 
 
 def one_block(process, rows):
@@ -111,7 +113,7 @@ def test_sums_that_are_whitened_at_the_end_on_threads_are_those_of_the_features(
     process, sites = prior.at(point), sites_of(rows)
     basis = Basis.through_points(process.covariance, rows.Z[:200], 60)
     with threadpool_limits(n_threads):
-        sums = Sums.of(process, basis, rows.Z, sites)
+        sums = Sums.of(process, basis, rows.inputs, sites)
     features = basis.features(process.covariance.states(rows.inputs))
     weighted = features / (sites.variances + JITTER * point["amplitude"] ** 2)
     np.testing.assert_allclose(sums.scatter[0], weighted.T @ features, atol=1e-5)

@@ -5,7 +5,7 @@ from bayeselm.cli.files.dataset import make_dataset
 from bayeselm.cli.files.names import find_column
 from bayeselm.cli.files.reading import read_table
 from bayeselm.errors import InputError
-from bayeselm.table.frames import group_codes
+from bayeselm.table.groups import group_codes
 from bayeselm.table.task import infer_task
 
 
