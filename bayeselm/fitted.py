@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from .hidden.units import HiddenMap
 from .linalg.arrays import Array, Indices, Mask, blocks
 from .members.base import Member
 from .stack.calibration import fit_link
-from .table.censoring import split_survival
+from .table.censoring import default_horizon, split_survival
 from .table.chunks import Chunk, InMemory, Source, Survey
 from .table.encoding import Encoded, TableEncoder
 from .table.groups import ONE_FACTOR, codes_of_new_rows, first_and_others
@@ -165,6 +165,24 @@ class Fitted:
     @property
     def has_censoring(self) -> bool:
         return self.register.rows.censored is not None and bool(self.register.rows.censored.any())
+
+    @cached_property
+    def _times(self) -> tuple[Array, Mask] | None:
+        """Some training times, and which of them are censored, if the target is a time to an event."""
+        rows = self.readout.lead.rows if self.has_censoring else None
+        if rows is None or rows.censored is None or (rows.censored < 0).any() or rows.Y.min() < 0.0:
+            return None
+        return rows.Y[:, 0], rows.censored[:, 0] > 0
+
+    @property
+    def follow_up(self) -> float:
+        """The time beyond which the training rows say nothing."""
+        return np.inf if self._times is None else float(self._times[0].max())
+
+    @property
+    def horizon(self) -> float | None:
+        """A time well within that."""
+        return None if self._times is None else default_horizon(*self._times)
 
     def of_member(self, name: str | None) -> "Fitted":
         """With one member in place of the stack. The stack's temperature is not that member's."""

@@ -14,6 +14,7 @@ from ..linalg.arrays import Array
 from ..table.rows import EncodedRows
 from ..table.support import most_strays
 from .forecast import AnyForecast
+from .survivors import share_ended
 
 _MOST_DECIMALS, _N_THRESHOLDS = 6, 25
 _MOST_STEPS = 1e7
@@ -94,6 +95,8 @@ class Bins:
         density = forecast.log_densities(rows.Y)
         if self.have_width or rows.censored is not None:
             density = self._score(density, forecast.cdfs, rows.Y, rows.censored)[0]
+        if rows.entry is not None:
+            density = density - np.log1p(-share_ended(forecast, rows.entry, self.step))
         return np.fmax(density, IMPOSSIBLE)
 
     def _score(

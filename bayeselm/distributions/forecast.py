@@ -144,13 +144,14 @@ class Forecast:
         values = {name: value[..., chosen, :, :] for name, value in self.values.items()}
         return Forecast(self.means[chosen], self.latent_variances[chosen], self.likelihood, values)
 
-    def widened(self, factor: float) -> "Forecast":
+    def widened(self, factor: Array | float) -> "Forecast":
         """With the latent variance, and that of any noise, multiplied by a factor."""
         values = {
             name: np.reshape(value, (1, 1, -1)) if np.ndim(value) < 3 else value
             for name, value in self.likelihood.weighted(self.values, 1.0 / factor).items()
         }
-        return replace(self, latent_variances=self.latent_variances * factor, values=values)
+        own = None if self.own_variances is None else self.own_variances * factor
+        return replace(self, latent_variances=self.latent_variances * factor, values=values, own_variances=own)
 
     def spread(self, piles: Sequence[float]) -> "Forecast":
         """Its atoms are its likelihood's own piles, so it has no other ties to spread."""

@@ -147,6 +147,7 @@ class Mixture:
     def reweighted(self, draws: Array) -> Array:
         """From draws of an average row's weights (draws, members) to each row's, (members, draws, rows or 1, 1)."""
         weights = (draws / self.weights).T[..., None, None] * self._weights[:, None]
+        weights += 1e-100 * self._weights[:, None]  # A draw may leave nothing to the members of some row.
         return weights / weights.sum(axis=0)
 
     def _drawn(

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from ..distributions.forecast import pooled_moments
 from ..distributions.joint import Mates
+from ..distributions.survivors import Survivors
 from ..errors import InputError, warn
 from ..likelihoods.predictive import ClassPredictive, Predictive, central_levels
 from ..linalg.arrays import Array, blocks
@@ -56,7 +57,7 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             raise InputError("This model was fitted without an exposure, so it cannot take one.")
         return None if exposure is None else row_amounts("exposure", exposure, pd.RangeIndex(n_rows))[:, None]
 
-    def predictive(self, X: Any, exposure: Any = None, groups: Any = None) -> Predictive:
+    def predictive(self, X: Any, exposure: Any = None, groups: Any = None, entry: Any = None) -> Predictive:
         """The full distribution of y at each row of X.
 
         Parameters
@@ -68,6 +69,9 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
         groups : array or DataFrame, optional
             For a model fitted with groups. A label from training uses what was learned of that group, and rows with the
             same new label share their draw. By default, and in a factor that is left out, each row is of a new group.
+        entry : float or array, optional
+            For times: how long each row is known to have lasted. The result is then that of a survivor, still counted
+            from the start.
 
         Returns
         -------
@@ -75,17 +79,30 @@ class Regressor(Scoring, MultiOutputMixin, RegressorMixin, Estimator):
             Its quantiles, densities and draws are in the units of y.
         """
         _refuse_partitions(X)
-        return self._predictive(self._encode(X), exposure, groups)
+        return self._predictive(self._encode(X), exposure, groups, entry)
 
-    def _predictive(self, encoded: Encoded, exposure: Any = None, groups: Any = None) -> Predictive:
+    def _predictive(self, encoded: Encoded, exposure: Any = None, groups: Any = None, entry: Any = None) -> Predictive:
         fitted, n_rows = self._fitted, len(encoded.Z)
         rows = fitted.inputs(encoded, self._exposure(exposure, n_rows), groups)
         covariances = [each.covariances(rows) for each in fitted.readout.by_target]
         extrapolated = fitted.extrapolated(encoded, forecast := fitted.readout.forecast(rows))
         supports, is_flat = [each.support for each in fitted.readout.by_target], self._targets.flat
+        if entry is not None:
+            if len(self._targets.names) > 1:
+                raise InputError(f"entry needs a single target, but this model has {len(self._targets.names)}.")
+            entry = row_amounts("entry", entry, pd.RangeIndex(n_rows))[:, None]
+            forecast = Survivors.of(forecast, entry, supports[0].step)
         mates = Mates(rows.groups, encoded.strangers)
         return Predictive(
-            extrapolated, encoded.notes, forecast, is_flat, covariances, mates, supports, fitted.correlation
+            extrapolated,
+            encoded.notes,
+            forecast,
+            is_flat,
+            covariances,
+            mates,
+            supports,
+            fitted.correlation,
+            fitted.follow_up,
         )
 
     def predict(self, X: Any, return_std: bool = False, exposure: Any = None, groups: Any = None) -> Any:

@@ -1,6 +1,7 @@
 """What a model expects of each row as it is, without having seen its outcome, and with one input changed."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ class Counterfactuals:
 
 def _restricted(task: Task, rows: Indices) -> Task:
     by_row = {name: getattr(task, name) for name in ("weights", "exposure", "censored", "entry")}
-    own = {name: None if values is None else values[rows] for name, values in by_row.items()}
+    own: dict[str, Any] = {name: None if values is None else values[rows] for name, values in by_row.items()}
     groups = None if task.groups is None else pd.factorize(task.groups[rows])[0]
     labels = None if task.group_labels is None else task.group_labels.iloc[rows]
     return Task(task.table.take(rows), task.targets, task.flat, groups, group_labels=labels, **own)

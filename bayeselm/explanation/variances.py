@@ -19,6 +19,7 @@ from ..members.base import Member
 from ..members.bayesian import BayesianMember
 from ..priors import Point
 from ..stack.stack import Stack
+from ..table.rows import CELL
 
 _MOST_ROWS, _MOST_DRAWS, _STEP = 400, 200, 1e-4
 INPUTS, RESIDUAL = "inputs", "residual"
@@ -76,7 +77,9 @@ def _components(member: BayesianMember, factors: Sequence[str], levels: Array) -
     gp = member.gp
 
     def log_variances(point: Point) -> pd.Series:
-        return np.log(pd.Series(_of_factors(gp, point, factors) | {RESIDUAL: _of_noise(gp, point)}))
+        variances = _of_factors(gp, point, factors)
+        variances[RESIDUAL] = variances.pop(RESIDUAL, 0.0) + _of_noise(gp, point)
+        return np.log(pd.Series(variances))
 
     if member.chains is None:
         found = _by_delta_method(gp, log_variances, levels)
@@ -90,7 +93,7 @@ def _components(member: BayesianMember, factors: Sequence[str], levels: Array) -
 
 
 def _by_delta_method(gp: GP, function: Callable[[Point], pd.Series], levels: Array) -> pd.DataFrame:
-    """A function's best value and its quantiles. Draws would stray from the ridge on which a factor's parts trade off."""
+    """A function's best value and its quantiles. Draws would leave the ridge on which a factor's parts trade off."""
     graph, best = gp.graph, function(gp.point)
     free = graph.free()
     root = graph.covariance_root(free) @ np.eye(len(free))
@@ -101,7 +104,9 @@ def _by_delta_method(gp: GP, function: Callable[[Point], pd.Series], levels: Arr
 
 
 def _factor_of(part: Part, factors: Sequence[str]) -> str:
-    """Its name, which is empty for a part that all groups share."""
+    """Its name, which is empty for a part that all groups share. An interaction of factors is part of the residual."""
+    if part.factor == CELL:
+        return RESIDUAL
     groups = (leaf for leaf in part.leaves if leaf.is_group)
     names = [factors[leaf.factor] if isinstance(leaf, GivenGroups) else vars(leaf.kernel)["column"] for leaf in groups]
     name = " * ".join(map(str, names))

@@ -19,7 +19,7 @@ from ..kernels.leaves import Leaf
 from ..likelihoods.base import Likelihood
 from ..likelihoods.observations import product, with_scatter
 from ..linalg.arrays import Tensor
-from ..table.rows import EncodedRows, Inputs
+from ..table.rows import CELL, EncodedRows, Inputs
 
 Variables = dict[str, Tensor]
 Dim = Callable[[str], str]
@@ -83,12 +83,16 @@ def _linear_readout(
     return 1.0 * pm.Deterministic("mean", level + H @ weights, dims=(dim("row"), *latents))
 
 
+def factor_suffix(factor: int) -> str:
+    return {0: "", CELL: "_in_cells"}.get(factor, f"_{factor}")
+
+
 def _group_effects(
     parts: Sequence[Part], rows: EncodedRows, data: Variables, dim: Dim, latents: tuple[str, ...]
 ) -> Tensor:
     """Of one factor's parts, at unit amplitude. Each new group has a negative code."""
     factor = parts[0].factor or 0
-    suffix = f"_{factor}" if factor else ""
+    suffix = factor_suffix(factor)
     codes, groups = np.unique(np.asarray(rows.inputs.labels(factor)), return_inverse=True)[1], data[f"groups{suffix}"]
     is_new, anchors = groups < 0, (_coord(dim("anchor"), rows.positions), *latents)
     # Here the codes stand in for the leaf of the groups.

@@ -120,7 +120,7 @@ def _values(
     values |= {name: each[:, 0] for name, each in by_row.items() if each is not None}
     for k in readout.gp.prior.covariance.by_factor:
         known = np.unique(np.asarray(readout.rows.inputs.labels(k)))
-        values[f"groups_{k}" if k else "groups"] = _group_codes(rows.inputs.labels(k), known, len(rows))
+        values[f"groups{natively.factor_suffix(k)}"] = _group_codes(rows.inputs.labels(k), known, len(rows))
     return values | {"is_new": np.array(int(is_new))}
 
 

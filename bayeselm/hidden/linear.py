@@ -186,3 +186,19 @@ class ChosenInputs(Units):
 
     def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return Z[:, self.positions]
+
+
+@dataclass(frozen=True, eq=False)
+class JointLabel(ChosenInputs):
+    """One number for each combination of the values of some encoded inputs."""
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def states(self, Z: Array, scales: Array) -> Array:
+        return self.symbolic_states(Z, scales, np)
+
+    def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
+        weights = np.cos(np.arange(1.0, len(self.positions) + 1.0) ** 2)
+        return (Z[:, self.positions] * weights).sum(axis=1, keepdims=True)

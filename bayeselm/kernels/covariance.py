@@ -168,7 +168,7 @@ class Covariance(Cached):
     def label_inputs(self) -> list[int]:
         """The encoded inputs that hold the labels of groups."""
         units = (leaf.hidden.units for part in self.parts for leaf in part.leaves if leaf.is_group)
-        return [position for each in units if isinstance(each, ChosenInputs) for position in each.positions]
+        return [position for each in units if type(each) is ChosenInputs for position in each.positions]
 
     # Hyperparameters
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from ..priors import Parameter
 from .base import Kernel
 
 # Beyond this the kernel is zero for every purpose, and subnormal numbers would slow LAPACK many times over.
-_LARGEST_EXPONENT = 80.0
+LARGEST_EXPONENT = 80.0
 _PERIOD_WIDTH, _MOST_FREQUENCIES = 0.3, 2_000
 
 
 def _decay(exponent: Array) -> Array:
-    value = np.minimum(exponent, _LARGEST_EXPONENT)
+    value = np.minimum(exponent, LARGEST_EXPONENT)
     return np.exp(np.negative(value, out=value), out=value)
 
 
@@ -186,13 +185,3 @@ class Periodic(RBF):
         frequencies = np.linspace(0.55, 1.8, count) / self.period
         power = sum(np.abs(np.exp(2j * np.pi * np.outer(frequencies, column)) @ residuals) ** 2 for column in x.T)
         return [{"period": float(1.0 / frequencies[np.argmax(power)])}]
-
-
-class Season(Periodic):
-    """A cycle of the calendar, whose period is known."""
-
-    def parameters(self) -> dict[str, Parameter]:
-        return {}
-
-    def embed(self, x: Any) -> list[Any]:  # type: ignore[override]
-        return super().embed(x, self.period)

@@ -16,6 +16,7 @@ from ..distributions.joint import JointCovariance, Mates, joint_normals, latent_
 from ..errors import InputError
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Mask, blocks
+from ..table.censoring import time_grid
 from ..table.support import Support, by_target
 from ..table.targets import draw_codes
 
@@ -185,6 +186,56 @@ class Predictive(_Distribution):
                 by_target(Support.top, self._supports, values + np.zeros(self._forecast.shape[1:]))
             ).mean(axis=0)
         )
+
+    def survival(self, times: ArrayLike) -> Array:
+        """The probability that each row lasts beyond each of some times.
+
+        Parameters
+        ----------
+        times : float or array
+            In the units of y.
+
+        Returns
+        -------
+        ndarray of shape (rows, times)
+            With several targets, they lie along a third axis.
+        """
+        times = np.ravel(np.asarray(times, dtype=float))
+        if np.isnan(times).any() or not len(times):
+            raise InputError("times must be one or more numbers.")
+        return 1.0 - np.stack([self.cdf(each) for each in times], axis=1)
+
+    def restricted_mean(self, horizon: float) -> Array:
+        """The expected time, counted only up to a horizon: the area under the survival curve until then.
+
+        Parameters
+        ----------
+        horizon : float
+            Above zero, in the units of y.
+
+        Returns
+        -------
+        ndarray
+        """
+        if not 0.0 < horizon < np.inf:
+            raise InputError(f"horizon must be a time above zero; got {horizon!r}.")
+        edges = time_grid(horizon)
+        return np.moveaxis(self._unrounded().survival((edges[1:] + edges[:-1]) / 2.0), 1, -1) @ np.diff(edges)
+
+    def beyond_follow_up(self, q: float | None = None) -> Mask:
+        """Which rows' mean, or quantile, lies beyond the longest time in training, and so is only a guess.
+
+        Parameters
+        ----------
+        q : float, optional
+            The quantile's level. By default, the mean is judged.
+
+        Returns
+        -------
+        ndarray of bool
+            False throughout, unless the model was fitted to censored times.
+        """
+        return (self.mean if q is None else self.quantile(q)) > self._follow_up
 
     def sample(self, n: int = 1, random_state: RandomState = None, *, noise: bool = True, joint: bool = True) -> Array:
         """Random draws of the observations, stacked on a new first axis.

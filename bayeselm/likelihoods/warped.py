@@ -12,7 +12,7 @@ from .interval import Interval
 from .measurement import Measurement
 from .noise import Gaussian, Noise, StudentT
 from .quadrature import Tilted
-from .transforms import Logit, Power, Transform
+from .transforms import Logit, Power, Spline, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,3 +167,18 @@ class LogitNormal(_Recipe):
     name = "logit-normal"
     requirement = "between 0 and 1"
     transform = Logit()
+
+
+@dataclass(frozen=True, eq=False)
+class FlexibleBaseline(Likelihood):
+    """Times that are normal on the scale of a spline, as in Royston and Parmar's model with a probit link."""
+
+    spline: Spline
+
+    name = Spline.name
+
+    def is_impossible(self, y: Array) -> Mask:
+        return y < 0.0 if self.spline.shift else y <= 0.0
+
+    def for_targets(self, y: Array) -> Measurement:
+        return Interval.around(Warped(Gaussian().floored(y), self.spline), y)

@@ -307,7 +307,14 @@ class BayesianMember(LatentMember):
         return self.at_rows(rows, self.cavities(rows))
 
     def held_out(self, rows: EncodedRows) -> Forecast:
-        cavities = self.cavities(rows, rows.folds(self.likelihood.is_for_classes))
+        return self._without_pull(rows, self.cavities(rows, rows.folds(self.likelihood.is_for_classes)))
+
+    def held_out_alone(self, rows: EncodedRows) -> Forecast:
+        """As `held_out`, but with the rest of each row's group known."""
+        return self._without_pull(rows, self.cavities(rows))
+
+    def _without_pull(self, rows: EncodedRows, cavities: Cavities) -> Forecast:
+        """With what each row gained by moving the hyperparameters taken back."""
         if self.leverage is not None:
             # Rows that came after the fit have no leverage, and a stream's posterior may not know a row singly.
             learned = self.rows.positions[: len(self.leverage)]
@@ -325,6 +332,12 @@ class BayesianMember(LatentMember):
             return exact.counted(rows.counts)
         cavities = self.cavities(rows)
         return self.observations(rows, cavities.mean).sites(self.point, cavities).counted(rows.counts)
+
+    def given_only(self, rows: EncodedRows) -> Self:
+        """At the same hyperparameters, as if these had been all its training rows."""
+        rows = rows[~self.likelihood.is_beyond(rows.Y)[:, 0]]
+        posterior = Posterior.exact(self.posterior.process, replace(rows, counts=None), self.sites_for(rows))
+        return replace(self, posterior=posterior, is_whole=False)
 
     def can_take(self, rows: EncodedRows) -> bool:
         return not self.likelihood.is_beyond(rows.Y).any()

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from ..distributions.bins import Bins
 from ..distributions.forecast import Forecast
 from ..linalg.arrays import Array, Indices, Mask, subset
 from ..table.columns import Gap
@@ -48,18 +49,20 @@ def fit_gap_variances(
         forecast = held_out(rows[used])
         # From its most likely value to its posterior mean, since a variance that few rows show is itself in doubt.
         counts = design[used].sum(axis=0)[:, None]
-        found[is_taught] = _most_likely(forecast, rows.Y[used], design[used].astype(float)) * counts / (counts - 2)
+        found[is_taught] = _most_likely(forecast, rows[used], design[used].astype(float)) * counts / (counts - 2)
     return found
 
 
-def _most_likely(held_out: Forecast, Y: Array, design: Array) -> Array:
+def _most_likely(held_out: Forecast, rows: EncodedRows, design: Array) -> Array:
     """The variances are fitted together, so that columns which are blank together do not count twice."""
+    Y, bins = rows.Y, Bins.of_rows(rows)
     unit = (held_out.means.var(axis=1) + held_out.latent_variances.mean(axis=1))[0, : Y.shape[1]] / design.sum(
         axis=1
     ).mean() + 1e-300
 
     def scores(added: Array) -> Array:
-        return np.maximum(_less_sure(held_out, added).log_densities(Y)[0], -1e6)
+        forecast = _less_sure(held_out, added)
+        return np.maximum(forecast.log_densities(Y) if rows.are_exact else bins.log_scores(forecast, rows), -1e6)[0]
 
     def loss(logs: Array) -> tuple[float, Array]:
         added = design @ (variances := unit * np.exp(logs.reshape(-1, Y.shape[1])))

@@ -1,6 +1,7 @@
 """Calibrating a fit, once, on rows that are each predicted from the others."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,6 +9,7 @@ from scipy.special import ndtri
 from ..budget import Budget
 from ..distributions.class_link import ClassLink, Link, ProbitLink
 from ..distributions.forecast import Distribution
+from ..distributions.survivors import Survivors
 from ..linalg.arrays import Array, Indices, priorities
 from ..members.base import Member
 from ..members.bayesian import BayesianMember
@@ -27,7 +29,9 @@ def best_widening(widened: Callable[[float], Distribution], rows: EncodedRows, m
     factor, least = 1.0, 1.0 if member.is_whole or member.leverage is not None else 0.25
     within = (priorities(rows.positions + 2**40) / 2.0**64)[:, None]
     for _ in range(_WIDENING_STEPS):
-        forecast = widened(factor)
+        forecast: Any = widened(factor)
+        if rows.entry is not None:
+            forecast = Survivors.of(forecast, rows.entry)
         low, high = (forecast.cdfs(y)[0] for y in (np.nextafter(rows.Y, -np.inf), rows.Y))
         if rows.censored is not None:
             low, high = np.where(rows.censored < 0, 0.0, low), np.where(rows.censored > 0, 1.0, high)

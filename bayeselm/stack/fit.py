@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..kernels.stationary import RBF
 from ..likelihoods.base import Likelihood
 from ..likelihoods.interval import Interval
 from ..likelihoods.observations import SCATTER, with_scatter
+from ..likelihoods.warped import FlexibleBaseline
 from ..members.base import Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..members.boosting import grow_boosted
@@ -25,11 +27,12 @@ from ..table.support import Support
 from ..training import Training
 from .calibration import best_widening
 from .candidates import Candidate, learning_rows, pilot_rows
-from .kernels import main_kernel, simpler_kernels
+from .kernels import clock_of, is_one_series, main_kernel, simpler_kernels
 from .outliers import Outlying, incredible_rows, outlying_rows
 from .plan import Plan
 from .priors import known_directions
 from .proposals import Proposal, named_likelihood, other_proposals, require_possible, robust_proposal
+from .reweighing import weighed_for_known_groups, weighed_for_later
 from .shocks import with_rare_shocks
 from .stack import Stack
 from .weights import Loss, best_weights, stack_of, stacking_loss
@@ -88,16 +91,20 @@ def propose(training: Training, plan: Plan) -> tuple[list[Candidate], Outlying]:
     others = [replace(each, name=f"plain {each.name}") if each.name == first.name else each for each in others]
     if plan.is_stacked and not plan.is_linear and training.has_inputs:
         stage("Trying simpler kernels", share)
-        others += _with_simpler_kernels(first, pilot, training, plan)
+        curves = [each for each in others if each.name == FlexibleBaseline.name]
+        is_curved = curves and curves[0].gp.log_evidence > first.gp.log_evidence + CLEAR_GAIN
+        others += _with_simpler_kernels(curves[0] if is_curved else first, pilot, training, plan)
     require_used(plan.priors, [each.gp.parameters for each in (robust, *as_proposed, first, *others)])
     return [first, *others], outlying
 
 
 def _with_simpler_kernels(first: Candidate, pilot: EncodedRows, training: Training, plan: Plan) -> list[Candidate]:
     linear_kernel, smooth_kernel = simpler_kernels(plan, training)
-    linear = Candidate.piloted(linear_kernel, first.proposal, pilot, training, plan, guide=first)
     # A kernel that the first candidate made no use of has learned nothing there, so it starts afresh.
     smooth = Candidate.piloted(smooth_kernel, first.proposal, pilot, training, plan, rivals=[RBF()])
+    if is_one_series(plan, training):  # Its first kernel is the linear one already.
+        return [replace(smooth, name="smooth")]
+    linear = Candidate.piloted(linear_kernel, first.proposal, pilot, training, plan, guide=first)
     return [replace(linear, name="linear"), replace(smooth, name="smooth")]
 
 
@@ -147,9 +154,16 @@ def _stacked(candidates: list[Candidate], training: Training, plan: Plan, seed: 
     else:
         weighted = training
     obstacle = None if plan.is_linear else _what_trees_cannot_honour(training, plan)
-    trees = {} if plan.is_linear or obstacle else _trees(weighted, seed)
+    trees = {} if plan.is_linear or obstacle else _trees(weighted.local_rows(), training, seed)
     stage("Weighing the members")
-    stack = stack_of(bayesian | trees, _held_out_rows(training, plan, bayesian.values()), training)
+    stack = stack_of(bayesian | trees, rows := _held_out_rows(training, plan, bayesian.values()), training)
+    if not training.are_classes and rows.groups is not None:
+        stack = weighed_for_known_groups(stack, bayesian, rows, training)
+    if not training.are_classes and (clock := clock_of(plan, training)) is not None and clock.is_series:
+        stage("Forecasting the later periods")
+        stack = weighed_for_later(
+            stack, bayesian | trees, clock, training, partial(_trees, training=training, seed=seed)
+        )
     lead = stack.bayesian[0]
     notes = [*lead.notes, *_notes(lead, "is that of the Bayesian member with most weight")]
     if obstacle:
@@ -176,8 +190,7 @@ def _what_trees_cannot_honour(training: Training, plan: Plan) -> str | None:
     return "a known direction" if known_directions(plan.monotonic_cst, training).any() else None
 
 
-def _trees(training: Training, seed: int) -> dict[str, Member]:
-    rows = training.local_rows()
+def _trees(rows: EncodedRows, training: Training, seed: int) -> dict[str, Member]:
     if len(rows) < Budget.fewest_rows_for_trees or (rows.Y[0] == rows.Y).all():
         return {}
     stage("Growing trees", 0.97, 2 * Budget.trees)

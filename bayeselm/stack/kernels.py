@@ -1,7 +1,6 @@
 """The kernels that a plan asks for, bound to a table's layers and columns."""
 
 import operator
-import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -20,18 +19,31 @@ from ..kernels.base import Kernel
 from ..kernels.covariance import Covariance
 from ..kernels.leaves import GivenGroups, Leaf
 from ..kernels.linear import Group, Linear
-from ..kernels.stationary import RBF, Matern52, Season
+from ..kernels.stationary import RBF, Matern52
 from ..linalg.arrays import Mask
+from ..table.clock import CYCLES, Clock
 from ..table.columns import LabelColumn, TextColumn
 from ..table.encoding import TableEncoder
 from ..table.groups import ONE_FACTOR
+from ..table.rows import CELL
 from ..training import Training
+from .dates import date_parts
 from .plan import Plan
 from .priors import known_directions
 
-_PART_NAMES = ("main", "smooth", "linear", "additive", "rough", "components")
-_CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
-"""In days."""
+_PART_NAMES = (
+    "main",
+    "smooth",
+    "linear",
+    "additive",
+    "rough",
+    "components",
+    "level",
+    "trend",
+    "spell",
+    "weekend",
+    *CYCLES,
+)
 
 
 def main_kernel(plan: Plan, training: Training) -> Covariance:
@@ -45,21 +57,21 @@ def main_kernel(plan: Plan, training: Training) -> Covariance:
         kernel = bound(plan.kernels, training.layers, encoder, plan.label_columns)
     if has_first_factor := training.has_inputs and any(each.column is None for each in plan.group_kernels):
         _check_given_groups(kernel, training)
-    groups = _of_groups(training, plan.has_default_kernel and not plan.is_linear, first=int(has_first_factor))
+    groups = _of_groups(training, plan.has_default_kernel and not plan.is_linear, not has_first_factor)
     return _undirected(sum(groups, kernel), plan, training)
 
 
 def simpler_kernels(plan: Plan, training: Training) -> tuple[Covariance, Covariance]:
     """A plane, and one smooth function of the raw inputs. Few rows may support no more."""
     encoder, Z = training.encoder, training.sample.Z
-    inputs, seasons = RawUnits.standardised(encoder, Z), _seasons(plan, training)
+    inputs, dates = RawUnits.standardised(encoder, Z), _of_dates(plan, training)
     is_free = known_directions(plan.monotonic_cst, training) == 0
     minor = PrincipalUnits.of(inputs, training.subset(Budget.learning_rows).Z, is_free.astype(float))
     linear = _part("linear", Linear(), _blended_inputs(training))
     if minor.size:
         linear += _part("components", Linear(), HiddenMap(minor, encoder.owners))
     smooth = _part("smooth", Matern52(), HiddenMap(inputs, encoder.owners))
-    linear, smooth = sum(seasons, linear), sum(seasons, smooth)
+    linear, smooth = sum(dates, linear), sum(dates, smooth)
     linear = sum(_of_groups(training, has_curves=False), linear)
     smooth = sum(_of_groups(training, has_curves=True), smooth)
     return _undirected(linear, plan, training), _undirected(smooth, plan, training)
@@ -82,53 +94,61 @@ def _blended_inputs(training: Training) -> HiddenMap:
 
 
 def _default_kernel(plan: Plan, training: Training) -> Covariance:
-    random, _, steps = training.layers
-    additive = _part("linear", Linear(), _blended_inputs(training)) + _part("additive", Linear(), steps)
-    if plan.is_linear:
-        return _part("smooth", Linear(), random) + additive
-    kernel = _part("smooth", Matern52(), random) + additive + _part("rough", RBF(), steps)
-    return sum(_seasons(plan, training), kernel)
+    """In a series the date acts only through a line and its own parts, since the others are too sure of the future."""
+    (random, _, steps), clock, owners = training.layers, clock_of(plan, training), training.encoder.owners
+    kernel = _part("linear", Linear(), _blended_inputs(training))
+    if clock is not None and clock.is_series:
+        random, steps = (layer.reading(owners != clock.column) for layer in (random, steps))
+    if not is_one_series(plan, training):
+        kernel = _part("smooth", Linear() if plan.is_linear else Matern52(), random) + kernel
+        kernel += _part("additive", Linear(), steps)
+        kernel = kernel if plan.is_linear else kernel + _part("rough", RBF(), steps)
+    return sum(_of_dates(plan, training), kernel)
 
 
-def _seasons(plan: Plan, training: Training) -> list[Covariance]:
-    """For each date, the cycles that it spans twice, and that its rows meet at four phases or more."""
-    encoder, directions = training.encoder, known_directions(plan.monotonic_cst, training)
-    found: dict[str, Covariance] = {}
-    for start in encoder.date_starts[directions[encoder.date_starts] == 0]:
-        days = RawUnits.of(encoder, np.array([start]))
-        values = np.unique(days.values(training.sample.Z).round(6))
-        for cycle, period in _CYCLES.items():
-            phases = np.unique(np.round(24 * values / period) % 24)
-            if np.ptp(values) >= 1.9 * period and len(phases) >= 4 and np.diff(values).min() <= period / 3.5:
-                name = f"{cycle}_{len(found)}" if cycle in found else cycle
-                found[name] = _part(name, Season(period), HiddenMap(days, encoder.owners))
-    return list(found.values())
+def clock_of(plan: Plan, training: Training) -> Clock | None:
+    return Clock.of(training.encoder, training.sample, known_directions(plan.monotonic_cst, training) == 0)
 
 
-def _of_groups(training: Training, has_curves: bool, first: int = 0) -> list[Covariance]:
-    """What each group has of its own, in each factor from the `first` on: slopes, perhaps curves, and a level."""
-    if training.sample.groups is None:
+def is_one_series(plan: Plan, training: Training) -> bool:
+    """Whether the only input is the date of a series."""
+    return len(training.encoder.used) == 1 and (clock := clock_of(plan, training)) is not None and clock.is_series
+
+
+def _of_dates(plan: Plan, training: Training) -> list[Covariance]:
+    is_free = known_directions(plan.monotonic_cst, training) == 0
+    return date_parts(training, clock_of(plan, training), is_free, plan.is_linear)
+
+
+def _of_groups(training: Training, has_curves: bool, has_first: bool = True) -> list[Covariance]:
+    """What each group has of its own: a level and slopes; and in the first factor and the finest, perhaps curves."""
+    if (rows := training.sample.inputs).groups is None:
         return []
-    encoder, found = training.encoder, []
-    pivoted = HiddenMap(PivotedUnits.standardised(encoder, training.sample.Z), encoder.owners, encoder.are_measured)
-    for k, (name, shown_as) in list(enumerate(factor_names(training).items()))[first:]:
+    encoder, names, found = training.encoder, _factor_names(training), []
+    sizes = {k: len(np.unique(np.asarray(rows.labels(k)))) for k in names}
+    # Crossed factors interact, which only rows that share all their labels can show.
+    if CELL in sizes and not max(sizes[k] for k in sizes if k != CELL) < sizes[CELL] <= len(rows) / 2:
+        del sizes[CELL]
+    pivoted = HiddenMap(PivotedUnits.standardised(encoder, rows.Z), encoder.owners, encoder.are_measured)
+    for k in list(sizes)[0 if has_first else 1 :]:
+        name, shown_as = names[k]
         within, level = (Covariance.of(GivenGroups.beside(encoder.owners, each, k, shown_as)) for each in ("", name))
-        if training.has_inputs and (k == 0 or os.environ.get("V") != "level"):
+        if training.has_inputs:
             found.append(Covariance.of(Leaf(f"{name}_slopes", Linear(), pivoted, is_centred=False)) * within)
-            if has_curves:
-                found.append(_part(f"{name}_curves", Matern52(), training.layers[1]) * within)
+        if training.has_inputs and has_curves and k in (0, max(sizes, key=sizes.__getitem__)):
+            found.append(_part(f"{name}_curves", Matern52(), training.layers[1]) * within)
         found.append(level)
     return found
 
 
-def factor_names(training: Training) -> dict[str, str | None]:
+def _factor_names(training: Training) -> dict[int, tuple[str, str | None]]:
     """What the hyperparameters call each factor, and what a printed kernel does."""
     if len(training.factors) == 1:
-        return {ONE_FACTOR: None}
+        return {0: (ONE_FACTOR, None)}
     taken = [*_PART_NAMES, *(each.name for each in training.encoder.used if isinstance(each, LabelColumn))]
-    names: dict[str, str | None] = {}
-    for factor in training.factors:
-        names[_new_name(factor, [*taken, *names])] = factor
+    names: dict[int, tuple[str, str | None]] = {}
+    for k, factor in (*enumerate(training.factors), (CELL, " and ".join(training.factors))):
+        names[k] = _new_name(factor, [*taken, *(name for name, _ in names.values())]), factor
     return names
 
 

@@ -12,8 +12,10 @@ from ..likelihoods.binomial import Binomial
 from ..likelihoods.classes import Categorical, Ordinal
 from ..likelihoods.counts import NegativeBinomial, Poisson
 from ..likelihoods.hurdle import Gamma, Hurdle
+from ..likelihoods.measurement import Measurement
 from ..likelihoods.noise import Gaussian, StudentT
-from ..likelihoods.warped import BoxCox, LogitNormal, LogNormal
+from ..likelihoods.transforms import Spline
+from ..likelihoods.warped import BoxCox, FlexibleBaseline, LogitNormal, LogNormal
 from ..linalg.arrays import Mask
 from ..table.frames import listing
 from ..table.rows import EncodedRows
@@ -73,6 +75,10 @@ def require_possible(likelihood: Likelihood, rows: EncodedRows) -> None:
             'exposure needs a likelihood for counts or amounts, such as "poisson", "negative-binomial", "binomial" or '
             f'"hurdle", not {likelihood.name!r}.'
         )
+    if rows.entry is not None and not isinstance(likelihood.for_rows(rows.Y, rows.exposure), Measurement):
+        raise InputError(
+            f'entry needs a likelihood for times, such as "lognormal" or "box-cox", not {likelihood.name!r}.'
+        )
     if rows.censored is not None and likelihood.latents_an_output > 1:
         raise InputError(f'The likelihood {likelihood.name!r} cannot take censored rows; try "box-cox".')
     if (bad := likelihood.rejects(rows.Y, rows.exposure)).any():
@@ -109,6 +115,11 @@ def robust_proposal(training: Training) -> Proposal:
         return Proposal(Categorical())
     rows = training.evident_rows
     counts = Proposal(NegativeBinomial(), Poisson())
+    if rows.entry is not None:
+        if rows.exposure is not None:
+            raise InputError("entry is for times, and exposure for counts; give only one of them.")
+        # Each row then costs a quadrature, which heavy tails would make fifty times dearer.
+        return next(iter(_allowed([Proposal(BoxCox())], rows)), Proposal(Gaussian(ties=True)))
     if rows.exposure is not None:
         if found := _allowed([counts, Proposal(Gamma()), *[Proposal(Hurdle())] * (rows.censored is None)], rows):
             return found[0]
@@ -128,6 +139,8 @@ def other_proposals(training: Training, first: Proposal) -> list[Proposal]:
         return [Proposal(_ordinal(training))] if training.is_ordered and rows.Y.shape[1] > 1 else []
     if not np.ptp(rows.Y) and rows.exposure is None:
         return []
+    if rows.entry is not None:
+        return _for_times(rows)
     has_zeros = (rows.Y == 0.0).sum() > most_strays(len(rows)) and rows.censored is None
     for_means = _allowed([Proposal(NegativeBinomial(), Poisson())], rows) or _allowed(
         [Proposal(Hurdle() if has_zeros else Gamma())], rows
@@ -139,7 +152,16 @@ def other_proposals(training: Training, first: Proposal) -> list[Proposal]:
         is_bounded = (training.support.floor, training.support.ceiling) not in ((0.0, np.inf), (-np.inf, np.inf))
         shares = Proposal(LogitNormal(heavy_tails=True), LogitNormal())
         found = [Proposal(Gaussian()), *([Proposal(Binomial())] if is_bounded else for_means), shares]
+        found += _for_times(rows)
     return [each for each in _allowed(found, rows) if each.likelihood.name != first.likelihood.name]
+
+
+def _for_times(rows: EncodedRows) -> list[Proposal]:
+    """A curve of any shape, where the targets are times to an event."""
+    if rows.censored is None or (rows.censored < 0).any() or rows.are_exact or rows.Y.min() < 0.0:
+        return []
+    spline = Spline.through(rows.Y[rows.censored == 0], float(rows.Y.max()), has_zeros=not rows.Y.all())
+    return [Proposal(FlexibleBaseline(spline))]
 
 
 def _allowed(proposals: list[Proposal], rows: EncodedRows) -> list[Proposal]:

@@ -1,6 +1,6 @@
 """A stack: several members of one target, whose predictive distributions are mixed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,9 +17,14 @@ from ..members.shocks import Shocks
 from ..table.encoding import TableEncoder
 from ..table.frames import listing
 from ..table.rows import EncodedRows, Inputs
+from .regimes import Regime
 
 LEAST_LOG_PROBABILITY = -15.0
 """In a logarithmic pool, one member that is certain could otherwise overrule all the others."""
+
+
+LEAST_WEIGHT = 1e-12
+"""Of a member that counts only in some regime."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +36,8 @@ class Stack(Member):
     shocks: tuple[Shocks, ...] = ()
     rare_rows: EncodedRows | None = None
     """Those of its shocks, if the members keep all of theirs."""
+    regimes: tuple[Regime, ...] = ()
+    """A row takes the last that includes it."""
 
     @property
     def bayesian(self) -> list[BayesianMember]:
@@ -38,7 +45,8 @@ class Stack(Member):
 
     def unwrapped(self) -> Member:
         """Its only member, if that is named for its likelihood and so needs no stack to describe it."""
-        return self.lead if list(self.member_weights) == [self.lead.likelihood.name] else self
+        is_plain = list(self.member_weights) == [self.lead.likelihood.name] and not self.regimes
+        return self.lead if is_plain else self
 
     def _changed(self, change: Callable[[str, Member], Member]) -> Self:
         return replace(self, members={name: change(name, each) for name, each in self.members.items()})
@@ -78,26 +86,69 @@ class Stack(Member):
     def predicts_counts(self) -> bool:
         return any(each.predicts_counts for each in self.members.values())
 
+    def with_regime(self, offered: dict[str, Member], weights: dict[str, float], regime: Callable[..., Regime]) -> Self:
+        """Those `offered` that have one of the `weights` join it. `regime` makes the new one from those."""
+        widening, shares = self.bayesian[0].widening, self.by_name(self.weights)
+        members = self.members | {
+            name: replace(each, widening=widening) if isinstance(each, BayesianMember) else each
+            for name, each in offered.items()
+            if weights.get(name) and name not in self.members
+        }
+        names = sorted(members, key=lambda name: not isinstance(members[name], BayesianMember))
+
+        def in_order(by_name: Mapping[str, Any], default: float = 0.0) -> Array:
+            return np.array([by_name.get(name, default) for name in names])
+
+        earlier = (
+            replace(each, weights=in_order(dict(zip(self.members, each.weights, strict=True)))) for each in self.regimes
+        )
+        return replace(
+            self,
+            members={name: members[name] for name in names},
+            weights=np.r_[in_order(shares, LEAST_WEIGHT), self.weights[len(self.members) :]],
+            regimes=(*earlier, regime(weights=in_order(weights))),
+        )
+
+    def _regimes_of(self, rows: Inputs | EncodedRows) -> list[tuple[Regime, Mask]]:
+        """Those that include any of the rows, and which ones, (n, 1)."""
+        found = ((each, each.includes(rows)[:, None]) for each in self.regimes)
+        return [(each, is_included) for each, is_included in found if is_included.any()]
+
     def _row_weights(self, rows: Inputs | EncodedRows) -> Array | None:
         """(members and shocks, rows, 1). Where a row is more prone to shocks, the members give way in proportion."""
-        if not any(each.rate for each in self.shocks):
+        if not (any(each.rate for each in self.shocks) or self._regimes_of(rows)):
             return None
         own, of_shocks = np.split(self.weights[:, None, None], [len(self.members)])
-        chances = of_shocks * [each.rate(rows) if each.rate else np.ones((len(rows), 1)) for each in self.shocks]
+        own = own / own.sum()
+        for regime, is_included in self._regimes_of(rows):
+            own = np.where(is_included, regime.weights[:, None, None], own)
+        rates = [each.rate(rows) if each.rate else np.ones((len(rows), 1)) for each in self.shocks]
+        chances = of_shocks * np.reshape(rates, (len(rates), len(rows), 1))
         chances /= np.maximum(chances.sum(axis=0), 1.0)
-        return np.concatenate([own / own.sum() * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])
+        return np.concatenate([own * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])
 
     def mixed(self, forecasts: Sequence[Any], rows: Inputs | EncodedRows) -> Forecast | Mixture:
         """For classes, a logarithmic pool: the first member's with a `tilt`, so that draws keep their spread."""
         first = forecasts[0]
         if not first.likelihood.is_for_classes:
+            forecasts = self._widened(forecasts, rows)
             by_name = dict(zip(self.members, forecasts, strict=True))
             means = {name: by_name[name].mean() for name in {each.member for each in self.shocks}}
             members = *forecasts, *(each.about(means[each.member], first.shape[0]) for each in self.shocks)
-            n_rows = len(self.bayesian[0].posterior.positions)
-            return Mixture(members, self.weights, len(self.bayesian), n_rows, self._row_weights(rows))
+            weights, n_rows, by_row = self.weights, len(self.bayesian[0].posterior.positions), self._row_weights(rows)
+            if by_row is not None and (regimes := self._regimes_of(rows)):
+                weights, n_rows = by_row.mean(axis=(1, 2)) + LEAST_WEIGHT, regimes[-1][0].rows_behind(n_rows)
+            return Mixture(members, weights, len(self.bayesian), n_rows, by_row)
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
         return replace(first, values=first.values | {"tilt": self.pooled(each) - each[0]})
+
+    def _widened(self, forecasts: Sequence[Any], rows: Inputs | EncodedRows) -> Sequence[Any]:
+        factors, n_bayesian = np.ones((1, len(rows), 1)), len(self.bayesian)
+        for regime, is_included in self._regimes_of(rows):
+            factors[:, is_included] = regime.widening
+        if (factors == 1.0).all():
+            return forecasts
+        return [*(each.widened(factors) for each in forecasts[:n_bayesian]), *forecasts[n_bayesian:]]
 
     def pooled(self, log_probabilities: Array) -> Array:
         return np.tensordot(self.weights, np.fmax(log_probabilities, LEAST_LOG_PROBABILITY), axes=1)
@@ -109,6 +160,8 @@ class Stack(Member):
         return first.with_unknowns(self.mixed([first.plain_forecast(rows), *others], rows).lead, rows)
 
     def mean(self, rows: Inputs) -> Array:
+        if self._regimes_of(rows):
+            return self.forecast(rows).mean()
         by_name = {name: each.mean(rows) for name, each in self.members.items()}
         means = [*by_name.values(), *(each.about(by_name[each.member]).mean() for each in self.shocks)]
         if (weights := self._row_weights(rows)) is None:
@@ -123,10 +176,13 @@ class Stack(Member):
 
     def is_far(self, Z: Array, forecasts: Sequence[Forecast]) -> Mask:
         """To any member: a plane doubts a broken relation that a curve hardly sees. Classes have one forecast."""
-        return np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
+        is_far = np.any([each.is_far(Z, [own]) for each, own in zip(self.bayesian, forecasts, strict=False)], axis=0)
+        for _, is_later in self._regimes_of(Inputs(Z)):
+            is_far &= ~is_later[:, 0]  # A forecast's doubt grows with its horizon by design.
+        return is_far
 
     def held_out(self, rows: EncodedRows) -> Forecast | Mixture:
-        return self.mixed([each.held_out(rows) for each in self.members.values()], rows)
+        return self.mixed([each.held_out(rows) for each in self.members.values()], rows.inputs.in_new_groups())
 
     def leave_one_out(self, rows: EncodedRows) -> Forecast | Mixture:
         return self.mixed([each.leave_one_out(rows) for each in self.members.values()], rows)
@@ -143,6 +199,7 @@ class Stack(Member):
         stack, rows = self._taking_shocks(rows, first) if first and self.rare_shocks else (self, rows)
         if not len(rows):
             return stack
+        stack = replace(stack, regimes=tuple(each.extended(rows) for each in self.regimes))
         return stack._changed(lambda name, each: each.extended(rows, first and first.members[name]))
 
     @property
@@ -165,7 +222,7 @@ class Stack(Member):
         return usual.followed_by(self.rare_rows).as_in_training() if usual and self.rare_rows else usual
 
     def check(self, Z: Array) -> None:
-        if len(self.weights) != len(self.members) + len(self.shocks):
+        if {len(self.weights) - len(self.shocks), *(len(each.weights) for each in self.regimes)} != {len(self.members)}:
             raise ValueError("The weights do not match the members.")
         self._row_weights(Inputs(Z))
         for each in self.members.values():

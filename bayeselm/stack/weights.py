@@ -155,7 +155,9 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
         if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
             forecasts, shocks = offered(widening.item())
             loss = stacking_loss(forecasts, rows, training.are_classes)
-    weights = dict(zip([*members, "shocks"], _weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False))
+    weights = dict(
+        zip([*members, "shocks"], pruned_weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False)
+    )
     in_order = [*sorted(bayesian, key=lambda name: -weights[name]), *list(weights)[len(bayesian) :]]
     kept = [name for name in in_order if weights[name]]
     return Stack(
@@ -165,7 +167,7 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
     )
 
 
-def _weights(loss: Loss, n_members: int, n_bayesian: int, has_shocks: bool) -> Array:
+def pruned_weights(loss: Loss, n_members: int, n_bayesian: int, has_shocks: bool) -> Array:
     """Members of negligible weight are dropped, but the best Bayesian one always stays."""
     weights, places = best_weights(loss, n_members), np.arange(n_members)
     is_shocks = has_shocks & (places == n_members - 1)

@@ -14,12 +14,13 @@ from ..gp.posterior import Posterior
 from ..gp.process import JITTER
 from ..hidden.units import Units
 from ..kernels.covariance import States
+from ..kernels.stationary import Periodic
 from ..likelihoods.heteroscedastic import NoiseFunction
 from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import Array, Indices, Math, Tensor
 from ..members.bayesian import BayesianMember
 from ..members.forest import Forest
-from ..priors import Point
+from ..priors import Parameter, Point
 from ..stack.stack import Stack
 from ..table.copies import Copies
 from ..table.register import Register
@@ -223,3 +224,13 @@ class ConstantUnit(Units):
 
     def symbolic_states(self, Z: Tensor, scales: Tensor, math: Math) -> Tensor:
         return math.ones_like(Z[:, :1])
+
+
+class Season(Periodic):
+    """A cycle of the calendar, whose period was known and whose length scale was learned."""
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {}
+
+    def embed(self, x: Any) -> list[Any]:  # type: ignore[override]
+        return super().embed(x, self.period)

@@ -32,6 +32,7 @@ from ..members.ridge import Ridge
 from ..members.shocks import ShockRate, Shocks
 from ..members.trees import Trees
 from ..priors import Parameter
+from ..stack.regimes import KnownGroups, LaterDates
 from ..stack.stack import Stack
 from ..table.columns import LabelColumn, NumericColumn, PooledNames, TextColumn, UnusedColumn
 from ..table.copies import Copies
@@ -101,7 +102,9 @@ RECORDS: dict[str, tuple[type, str]] = {
         f"{_MEMBER} trees positions node_values tree_folds tree_outputs intercept row_folds "
         "likelihood noise_deviation noise",
     ),
-    "stack": (Stack, f"{_MEMBER} members weights shocks rare_rows"),
+    "stack": (Stack, f"{_MEMBER} members weights shocks rare_rows regimes"),
+    "known groups": (KnownGroups, "weights widening labels"),
+    "later dates": (LaterDates, "weights widening position last"),
     "shocks": (Shocks, "member shift deviation likelihood rate positions count"),
     "damping": (Damping, "low high"),
     "shock rate": (ShockRate, "intercept inputs thresholds rises"),

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..linalg.arrays import Array, blocks, subset
+from ..linalg.arrays import Array, Indices, Mask, blocks, subset
 from .frames import as_pandas, is_survival_array, numeric_targets
 
 MOST_PAIRED_ROWS = 10_000
 _MOST_PAIRS_AT_ONCE = 2_000_000
+_GRID_STEPS = 24
 WHICH_ARE_CENSORED = (
     "This model was fitted with censored rows, so say which of these are: pass censored, or censored=False if none is."
 )
@@ -89,3 +90,34 @@ def check_entry(entry: Array, y: pd.DataFrame) -> None:
             f"A row is seen only if it lasts beyond its entry, but row {y.index[first]} enters at {entry[first]:g} and "
             f"ends at {times[first]:g}. Count both from the same start, and leave out rows that were never at risk."
         )
+
+
+def kaplan_meier(times: Array, is_event: Mask, at: Array, entry: Array | None = None) -> tuple[Array, Array]:
+    """The share of rows that outlast each time `at`, and the variance of its logarithm by Greenwood's formula."""
+    steps, events = np.unique(times[is_event], return_counts=True)
+    at_risk = n_at_risk(times, steps, entry)
+    places = np.searchsorted(steps, at, "right")
+    with np.errstate(divide="ignore"):
+        variances = np.r_[0.0, np.cumsum(events / (at_risk * (at_risk - events)))]
+    return np.r_[1.0, np.cumprod(1.0 - events / at_risk)][places], variances[places]
+
+
+def n_at_risk(times: Array, at: Array, entry: Array | None = None) -> Indices:
+    """The rows that have entered before each time, and have not ended before it."""
+    n_absent = 0 if entry is None else (entry > 0.0).sum() - np.searchsorted(np.sort(entry[entry > 0.0]), at)
+    return len(times) - np.searchsorted(np.sort(times), at) - n_absent
+
+
+def default_horizon(times: Array, is_censored: Mask) -> float:
+    """A round time by which half of the rows could still have been followed, and a tenth still were."""
+    ordered = np.unique(times)
+    followed = kaplan_meier(times, is_censored, ordered)[0]
+    limit = min(ordered[followed >= 0.5].max(initial=ordered[0]), np.quantile(times, 0.9)) or ordered[-1]
+    power = 10.0 ** np.floor(np.log10(limit or 1.0))
+    rounded = power * np.array([1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0])
+    return float(f"{rounded[max(int(np.searchsorted(rounded, limit)) - 1, 0)]:.2g}")
+
+
+def time_grid(horizon: float) -> Array:
+    """From zero to a horizon, and finest at the start, where a survival curve may fall fastest."""
+    return horizon * np.linspace(0.0, 1.0, _GRID_STEPS + 1) ** 1.5

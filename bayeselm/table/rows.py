@@ -13,6 +13,10 @@ ROWS_OF_EACH_CLASS = 50
 """How many rows of a rare class a sample keeps, beyond its random share."""
 
 
+CELL = -1
+"""Stands for the factor whose groups are the combinations of all the others' labels."""
+
+
 def stratified(positions: Indices, codes: Indices, size: int, least: int = ROWS_OF_EACH_CLASS) -> Indices:
     """`subset`, with at least `least` rows of each class. Like that, it does not depend on how rows were chunked."""
     order = np.lexsort((priorities(positions), codes))
@@ -48,7 +52,11 @@ class Inputs:
     def labels(self, factor: int) -> Indices | None:
         if factor == 0:
             return self.groups
-        return None if self.other_groups is None else self.other_groups[:, factor - 1]
+        if self.other_groups is None:
+            return None
+        if factor == CELL:
+            return (row_keys(self.groups, self.other_groups) >> np.uint64(1)).astype(np.int64)
+        return self.other_groups[:, factor - 1]
 
     def in_new_groups(self) -> "Inputs":
         return replace(self, groups=None, other_groups=None)
