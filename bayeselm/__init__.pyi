@@ -19,6 +19,7 @@ from .estimators.models import KernelMachineRegressor as KernelMachineRegressor
 from .explanation.contrasts import contrast as contrast
 from .explanation.contributions import explain as explain
 from .explanation.effects import effects as effects
+from .explanation.group_effects import group_effects as group_effects
 from .explanation.importance import importance as importance
 from .explanation.variances import variance_components as variance_components
 from .hidden.context import ContextRBF as ContextRBF

@@ -12,7 +12,6 @@ from .hidden.units import HiddenMap
 from .linalg.arrays import Indices, Mask
 from .table.copies import Copies
 from .table.encoding import TableEncoder
-from .table.frames import NO_INPUT
 from .table.groups import ONE_FACTOR
 from .table.rows import ROWS_OF_EACH_CLASS, EncodedRows, stratified
 from .table.support import Support
@@ -80,10 +79,6 @@ class Training:
     @property
     def hidden(self) -> HiddenMap:
         return self.layers[0]
-
-    @property
-    def has_inputs(self) -> bool:
-        return self.encoder.names != [NO_INPUT]
 
     def subset(self, size: int) -> EncodedRows:
         return representative(self.sample, size, self.are_classes)

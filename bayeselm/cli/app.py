@@ -50,7 +50,11 @@ _COLUMN_OPTIONS = {
 }
 _ROLE_OPTIONS = {
     "task": _option(str | None, help="regression or classification. Inferred from the target by default."),
-    "group": _option(str | None, help="A column whose equal values mark rows of one subject, site or batch."),
+    "group": _option(
+        list[str] | None,
+        help="A column whose equal values mark rows of one subject, site or batch. Repeat for several factors; "
+        "rows are held out by the first.",
+    ),
     "weight": _option(str | None, help="A column of each row's relative precision. Zero leaves a row out."),
     "exposure": _option(str | None, help="A column of the time or number at risk, or of the trials."),
     "order": _option(list[str] | None, help="A class. Repeat to put them all in order, lowest first."),
@@ -62,6 +66,7 @@ _ROLE_OPTIONS = {
     "event": _option(
         str | None, help="A column of 1 where the event, such as a death, was seen, and 0 where the time is censored."
     ),
+    "entry": _option(str | None, help="A column of the time at which each row came under observation."),
     "rising": _option(list[str] | None, help="An input that can only raise the target. Repeat for several."),
     "falling": _option(list[str] | None, help="An input that can only lower the target. Repeat for several."),
 }
@@ -160,6 +165,7 @@ def report(
     contrast: Annotated[
         str | None, typer.Option(help="An input, such as a treatment, whose effect to estimate.")
     ] = None,
+    horizon: Annotated[float | None, typer.Option(help="The time at which --contrast compares survival.")] = None,
     method: Method = "kfold",
     folds: Folds = 5,
     seed: Seed = 0,
@@ -176,7 +182,7 @@ def report(
 
     roles = Roles(target, time=time, likelihood=settings.get("likelihood"), **columns)
     options = ComparisonOptions(data, ReadOptions(**reading), roles, model or (), method, folds)
-    run_report(options, Choices(seed, progress=not quiet, **settings), output, title, contrast)
+    run_report(options, Choices(seed, progress=not quiet, **settings), output, title, contrast, horizon)
 
 
 @app.command()
@@ -255,7 +261,17 @@ def predict(
         str | None, typer.Option(help="A column, or one number for all rows. By default, the column used in training.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(help="A column of each row's group, so that a known one's history is used.")
+        list[str] | None,
+        typer.Option(help="A column of each row's group, so that a known one's history is used. Repeat for several."),
+    ] = None,
+    entry: Annotated[
+        str | None, typer.Option(help="A column of the time that each row is known to have lasted.")
+    ] = None,
+    total: Annotated[
+        bool, typer.Option("--total", help="Write the rows' total, with its interval, and not each row.")
+    ] = False,
+    by: Annotated[
+        list[str] | None, typer.Option(help="With --total, a column to total by. Repeat for several.")
     ] = None,
     scheduler: Scheduler = None,
     reading: Given,
@@ -264,7 +280,7 @@ def predict(
     from .files.options import ReadOptions
     from .predicting import Request, run_predict
 
-    request = Request(identifiers or (), prob, explain, exposure, group, above or ())
+    request = Request(identifiers or (), prob, explain, exposure, group or (), above or (), entry, total, by or ())
     run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)
 
 

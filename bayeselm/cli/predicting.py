@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from ..atomic import check_output
+from ..comparison.fitting import horizon_of
 from ..errors import DataWarning, InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
@@ -22,19 +23,20 @@ from ..explanation.contributions import contributions, explained_outputs
 from ..explanation.probing import output_names
 from ..likelihoods.predictive import ClassPredictive
 from ..table.columns import TextColumn
-from ..table.frames import listing
+from ..table.frames import NO_INPUT, listing
 from .console import inform
 from .files.dataset import WHOLE_NUMBER, group_labels
 from .files.names import find_column, folded
 from .files.options import ReadOptions
 from .files.reading import FileTable, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
-from .files.writing import write_table
+from .files.writing import beside, write_table
 from .remembering import remembered, remembered_exposure
 from .roles import amounts
+from .totals import totals
 
-_GROUP_LABELS = "\0group"
-"""The column in which the labels travel with their rows. No file can hold this name."""
+_LABELS = "\0"
+"""Begins the name of a column in which labels travel with their rows. No file can hold such a name."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,20 @@ class Request:
     explain: bool = False
     exposure: str | float | None = None
     """A column's name, or one number for every row."""
-    group: str | None = None
-    """A column's name. Without it, each row is of a new group."""
+    groups: Sequence[str] = ()
+    """Columns' names. Without them, each row is of a new group."""
     above: Sequence[float] = ()
     """Values whose probability of being exceeded is wanted."""
+    entry: str | None = None
+    """A column's name."""
+    is_total: bool = False
+    by: Sequence[str] = ()
+    """The columns to total by."""
+
+    @property
+    def label_flags(self) -> dict[str, str]:
+        """The columns that are read as labels, and the option that names each."""
+        return dict.fromkeys(self.by, "--by") | dict.fromkeys(self.groups, "--group")
 
 
 def run_predict(
@@ -71,8 +83,27 @@ def run_predict(
     if request.above and is_classifier(model):
         raise InputError("--above is for numbers, but this model predicts classes; leave it out.")
     request = replace(request, exposure=_exposure(model, request.exposure))
-    if request.group is not None and not model._fitted.takes_groups:
+    if request.entry is not None and is_classifier(model):
+        raise InputError("--entry is for times, but this model predicts classes; leave it out.")
+    if request.entry is not None and request.explain:
+        raise InputError("--explain describes rows from the start, and so cannot take --entry.")
+    if request.by and not request.is_total:
+        raise InputError("--by says how to total the rows; add --total.")
+    if request.is_total and (request.explain or request.above or request.identifiers or scheduler):
+        raise InputError("--total writes no single rows, so it takes none of --explain, --above, --id and --scheduler.")
+    if request.groups and not model._fitted.takes_groups:
         raise InputError("--group needs a Bayesian model that was fitted with groups; leave it out.")
+    if request.is_total:
+        (table,) = tables_for(model, data, reading, request, whole=True)
+        predictive = _predictive(model, request, table.frame)[0]
+        inform(*table.notes, *predictive.notes)
+        if n_far := int(predictive.extrapolated.sum()):
+            inform(
+                f"{n_far:,} of {len(table.frame):,} rows lie far from the training inputs, so trust the totals less."
+            )
+        by = pd.DataFrame({name: table.frame[_LABELS + name] for name in request.by}, table.frame.index)
+        write_table([totals(predictive, by, model._fitted.targets.outputs, request.prob)], output, [model_path, data])
+        return
     tables = tables_for(model, data, reading, request, whole=not is_large(data) and scheduler is None)
     predict = partial(predictions, model, request)
     with ExitStack() as stack:
@@ -108,13 +139,12 @@ def tables_for(model: Estimator, data: str, reading: ReadOptions, request: Reque
     reading = replace(reading, trained=trained, missing=[*reading.missing, *codes])
     exposure = [request.exposure] if isinstance(request.exposure, str) else []
     if encoder.named:
-        names = [column.name for column in encoder.used]
+        names = [column.name for column in encoder.used if column.name != NO_INPUT]
         texts = [column for column in encoder.used if isinstance(column, TextColumn)]
         levels = [*reading.not_missing, *(level for column in texts for level in column.levels if level)]
-        only = list(dict.fromkeys([*names, *exposure]))
+        only = list(dict.fromkeys([*names, *exposure, *filter(None, [request.entry])]))
         reading = replace(reading, only=only, categorical=[column.name for column in texts], not_missing=levels)
-    if request.group is not None:
-        reading = _with_group(reading, request.group)
+    reading = reduce(_with_labels, request.label_flags, reading)
     reading = replace(reading, verbatim=request.identifiers)
     for table in [read_table(data, reading)] if whole else read_chunks(data, reading):
         if encoder.named and (absent := [name for name in names if name not in table.frame]):
@@ -123,13 +153,13 @@ def tables_for(model: Estimator, data: str, reading: ReadOptions, request: Reque
             raise InputError(
                 f"The table lacks the exposure column {exposure[0]!r}; give --exposure another, or 1 for the rate."
             )
-        if request.group is not None:
-            table = table._replace(frame=table.frame.assign(**{_GROUP_LABELS: _labels(table, request.group)}))
+        labels = {_LABELS + name: _labels(table, name, flag) for name, flag in request.label_flags.items()}
+        table = table._replace(frame=table.frame.assign(**labels))
         # The typed cells are of no further use, and would travel to a cluster's workers.
         yield table._replace(cells={})
 
 
-def _with_group(reading: ReadOptions, name: str) -> ReadOptions:
+def _with_labels(reading: ReadOptions, name: str) -> ReadOptions:
     """Labels are read as they were typed, so that a new one may be a word among numbers."""
     if reading.only is not None and folded(name) in map(folded, reading.only):
         return reading
@@ -139,13 +169,13 @@ def _with_group(reading: ReadOptions, name: str) -> ReadOptions:
     return replace(reading, only=only, categorical=[*reading.categorical, *as_typed])
 
 
-def _labels(table: FileTable, name: str) -> pd.Series:
+def _labels(table: FileTable, name: str, flag: str) -> pd.Series:
     """Spelled as `fit` spells them."""
     if folded(name) not in map(folded, table.frame.columns):
-        raise InputError(f"The table lacks the --group column {name!r}.")
-    column = table.frame[find_column(name, table.frame.columns, "--group")]
+        raise InputError(f"The table lacks the {flag} column {name!r}.")
+    column = table.frame[find_column(name, table.frame.columns, flag)]
     if (blank := column.isna()).any():
-        raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+        raise InputError(f"The {flag} column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return group_labels(table, column)
     labels = column.astype(str)
@@ -159,20 +189,34 @@ def split_identifiers(frame: pd.DataFrame, identifiers: Sequence[str]) -> tuple[
     return frame[list(typed)].rename(columns=typed), frame.drop(columns=list(typed))
 
 
-def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
-    carried, inputs = split_identifiers(table.frame, request.identifiers)
-    prob, exposure = request.prob, request.exposure
-    if isinstance(name := exposure, str):
-        exposure = amounts(inputs[name], "--exposure")
-        inputs = inputs if model.hidden_._encoder.named else inputs.drop(columns=name)
-    given = {} if exposure is None else {"exposure": exposure}
-    if request.group is not None:
-        given["groups"] = inputs.pop(_GROUP_LABELS)
-        if not model.hidden_._encoder.named:
-            inputs = inputs.drop(columns=find_column(request.group, inputs.columns, "--group"))
+def _predictive(model: Any, request: Request, frame: pd.DataFrame) -> tuple[Any, pd.DataFrame, dict[str, Any]]:
+    """The distribution; and the inputs, and the other arguments, that gave it."""
+    given: dict[str, Any] = {}
+    roles = [*request.groups]
+    if isinstance(request.exposure, str):
+        given["exposure"] = amounts(frame[request.exposure], "--exposure")
+        roles.append(request.exposure)
+    elif request.exposure is not None:
+        given["exposure"] = request.exposure
+    if request.entry is not None:
+        given["entry"] = amounts(frame[find_column(request.entry, frame.columns, "--entry")], "--entry")
+        roles.append(request.entry)
+    if request.groups:
+        factors = {folded(name): name for name in model._fitted.factors}
+        given["groups"] = pd.DataFrame(
+            {factors.get(folded(name), name): frame[_LABELS + name] for name in request.groups}
+        )
+    inputs = frame.drop(columns=[_LABELS + name for name in request.label_flags])
+    if not model.hidden_._encoder.named:
+        inputs = inputs.drop(columns=[find_column(name, inputs.columns, "The column") for name in roles])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The same words come back as notes.
-        predictive = model.predictive(inputs, **given)
+        return model.predictive(inputs, **given), inputs, given
+
+
+def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
+    carried, inputs = split_identifiers(table.frame, request.identifiers)
+    (predictive, inputs, given), prob, horizon = _predictive(model, request, inputs), request.prob, horizon_of(model)
     targets = model._fitted.targets
     if is_classifier(model):
         columns = {"prediction": model.classes_[predictive.proba.argmax(axis=1)]}
@@ -184,6 +228,12 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
         parts = {"prediction": predictive.mean, "std": predictive.std, "lower": lower, "upper": upper}
         if model._fitted.has_censoring:  # The mean then rests on a tail that was not observed.
             parts["median"] = predictive.quantile(0.5)
+        if horizon is not None:
+            parts[f"mean_up_to_{horizon:g}"] = predictive.restricted_mean(horizon)
+            parts |= {
+                f"{name}_beyond_follow_up": parts[name] > model._fitted.follow_up
+                for name in ("prediction", "median", "upper")
+            }
         parts |= {f"probability_above_{value:.15g}": 1.0 - predictive.cdf(value) for value in request.above}
         prefixes = [""] if len(targets.names) == 1 else [f"{name}_" for name in targets.names]
         columns = {
@@ -195,14 +245,13 @@ def predictions(model: Any, request: Request, table: FileTable) -> FileTable:
     if is_classifier(model) and isinstance(model, Bayesian):
         results = beside(results, credible_columns(predictive, prob, results.index))
     if request.explain:
-        in_groups = None if request.group is None else predictive.proba if is_classifier(model) else predictive.mean
-        results = beside(results, contribution_columns(model, inputs, 1.0 if exposure is None else exposure, in_groups))
+        in_groups = None
+        if request.groups and is_classifier(model):
+            in_groups = predictive.proba
+        elif request.groups:
+            in_groups = predictive.mean if horizon is None else predictive.restricted_mean(horizon)
+        results = beside(results, contribution_columns(model, inputs, given.get("exposure", 1.0), in_groups))
     return table._replace(frame=beside(carried, results), notes=(*table.notes, *predictive.notes))
-
-
-def beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """Side by side, with an underscore after a name that the left has already."""
-    return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)
 
 
 def _spaced(results: Iterable[FileTable], keep_empty_rows: bool) -> Iterator[FileTable]:

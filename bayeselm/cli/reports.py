@@ -43,6 +43,11 @@ class ComparisonOptions:
         data, by_row = self.roles.split(read_table(self.data, self.roles.reading(self.reading)))
         return data, by_row, announce(data, self.roles.stated_task is None)
 
+    def suite(self, choices: Choices, data: Dataset) -> dict[str, BaseEstimator]:
+        """Only the kernel machine learns from groups alone."""
+        names = self.models or (("1hnbkm",) if data.X.columns.empty else ())
+        return choices.suite(names, data.task, self.roles.directions(data.X))
+
     def fit_command(self, choices: Choices, models: dict[str, BaseEstimator], name: str) -> str:
         """The command that fits and saves just this model of the suite."""
         own = models[name].get_params(deep=False)
@@ -54,7 +59,8 @@ class ComparisonOptions:
         options = (
             {"target": roles.targets, "model": name.lower(), "task": task}
             | {"group": roles.group, "weight": roles.weight, "exposure": roles.exposure, "order": roles.order}
-            | {"censored": roles.censored, "event": roles.event, "rising": roles.rising, "falling": roles.falling}
+            | {"censored": roles.censored, "event": roles.event, "entry": roles.entry}
+            | {"rising": roles.rising, "falling": roles.falling}
             | settings
             | {"seed": choices.seed or None, "stream": False if is_large(self.data) else None}
             | {key: value for key, value in vars(self.reading).items() if key not in ("trained", "targets", "task")}
@@ -72,11 +78,16 @@ def _flags(name: str, value: Any) -> list[str]:
 
 
 def run_report(
-    options: ComparisonOptions, choices: Choices, output: Path, title: str | None, contrast: str | None
+    options: ComparisonOptions,
+    choices: Choices,
+    output: Path,
+    title: str | None,
+    contrast: str | None,
+    horizon: float | None,
 ) -> None:
     check_output(output, [options.data])
     data, by_row, task_note = options.dataset()
-    models = choices.suite(options.models, data.task, options.roles.directions(data.X))
+    models = options.suite(choices, data)
     settings = Settings(
         title,
         options.method,
@@ -88,6 +99,7 @@ def run_report(
         "" if options.data == "-" else Path(options.data).name,
         partial(options.fit_command, choices, models),
         None if contrast is None else find_column(contrast, data.X.columns, "--contrast"),
+        horizon,
     )
     report = build_report(models, data.X, data.y, settings)
     report.write(output, [options.data])
@@ -102,7 +114,7 @@ def run_compare(options: ComparisonOptions, choices: Choices, output: Path | Non
         check_output(output, [options.data])
     data, by_row, _ = options.dataset()
     table = compare(
-        choices.suite(options.models, data.task, options.roles.directions(data.X)),
+        options.suite(choices, data),
         data.X,
         data.y,
         method=options.method,

@@ -33,7 +33,7 @@ class Roles:
 
     targets: Sequence[str]
     task: str | None = None
-    group: str | None = None
+    group: Sequence[str] = ()
     time: str | None = None
     weight: str | None = None
     exposure: str | None = None
@@ -45,6 +45,7 @@ class Roles:
     falling: Sequence[str] = ()
     """Inputs with which the target is known to rise, and to fall."""
     event: str | None = None
+    entry: str | None = None
 
     def __post_init__(self) -> None:
         if self.censored is not None and self.event is not None:
@@ -57,6 +58,8 @@ class Roles:
             return self.task, "--task says so"
         if self.censored is not None or self.event is not None:
             return "regression", "the target is censored"
+        if self.entry is not None:
+            return "regression", "--entry needs times"
         if self.likelihood in _NUMBER_LIKELIHOODS or self.exposure is not None:
             return "regression", f"{'--exposure' if self.exposure else f'--likelihood {self.likelihood}'} needs numbers"
         if self.likelihood in _CLASS_LIKELIHOODS or self.order:
@@ -87,13 +90,14 @@ class Roles:
             "sample_weight": amounts(_column(data, self.weight, "--weight"), "--weight"),
             "exposure": amounts(_column(data, self.exposure, "--exposure"), "--exposure"),
             "censored": _censoring(_column(data, marks, flag), flag),
+            "entry": amounts(_column(data, self.entry, "--entry"), "--entry"),
         }
         by_row = {name: column for name, column in found.items() if column is not None}
         # The time stays an input, since a model may well follow a trend.
         X = data.X.drop(columns=list({by_row[name].name for name in by_row.keys() - {"groups", "time"}}))
         for written in table.censored.values():
             by_row["censored"] = _joined_censoring(written.loc[X.index], by_row.get("censored"))
-        if X.columns.empty:
+        if X.columns.empty and not self.group:
             raise InputError(f"No column is left to predict {listing(self.targets)} from; add one, or check --drop.")
         return data._replace(X=X), by_row
 
@@ -148,14 +152,14 @@ def _joined_censoring(written: pd.Series, marked: pd.Series | None) -> pd.Series
 
 
 def amounts(column: pd.Series | None, flag: str) -> pd.Series | None:
-    """Weights, which may be zero, or exposures, which may not."""
+    """Weights or entries, which may be zero, or exposures, which may not."""
     if column is None:
         return None
     values = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-    if (wrong := ~values.between(0.0, float("inf"), inclusive="left" if flag == "--weight" else "neither")).any():
+    if (wrong := ~values.between(0.0, float("inf"), inclusive="neither" if flag == "--exposure" else "left")).any():
         cell = column[wrong].iloc[0]
         raise InputError(
-            f"The {flag} column {column.name!r} must hold numbers {'from' if flag == '--weight' else 'above'} zero, "
+            f"The {flag} column {column.name!r} must hold numbers {'above' if flag == '--exposure' else 'from'} zero, "
             f"but row {wrong.idxmax()} {'is empty' if pd.isna(cell) else f'holds {short(str(cell))!r}'}."
         )
     return values

@@ -20,8 +20,8 @@ from .console import inform
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
 from .files.reading import FileTable
-from .files.writing import write_table
-from .predicting import Request, beside, predictions, split_identifiers, tables_for
+from .files.writing import beside, write_table
+from .predicting import Request, predictions, split_identifiers, tables_for
 
 
 @dataclass(frozen=True)

@@ -173,6 +173,7 @@ def plan_for(models: dict[str, BaseEstimator], task: Task, method: str, folds: A
         for is_given, what in (
             (task.groups is not None and "groups" not in task.recalled, "keep groups together"),
             (task.time is not None, "go forward in time"),
+            (task.entry is not None, "be scored with late entry"),
             (hasattr(folds, "split") or hasattr(folds, "__iter__"), "follow a splitter"),
             (task.weights is not None and "weights" not in task.recalled, "be scored with weights"),
             (task.exposure is not None and "exposure" not in task.recalled, "be scored with exposures"),

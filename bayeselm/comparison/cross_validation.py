@@ -106,8 +106,6 @@ def score_fitted(model: BaseEstimator, task: Task, rows: Indices) -> Scores:
     if isinstance(model, Bayesian) and task.group_labels is not None and (others := list(model._fitted.factors[1:])):
         # A row that is new in the first factor may be of a known group in another.
         given["groups"] = task.group_labels.iloc[rows][others]
-    if task.entry is not None:
-        given["entry"] = task.entry[rows]
     with quiet_repairs():
         predictive = learner(model).predictive(learner_inputs(model, as_given(task.inputs(rows))), **given)
     if task.has_classes:
@@ -115,7 +113,9 @@ def score_fitted(model: BaseEstimator, task: Task, rows: Indices) -> Scores:
         return Scores.of_classes(rows, task.truth(rows), proba, predictive.extrapolated)
     # The task's bins say what each outcome stands for, the same for every model.
     smooth = predictive._unrounded()
-    return Scores.of_values(rows, task.truth(rows), smooth, task.bins, smooth.extrapolated, task.censoring(rows))
+    return Scores.of_values(
+        rows, task.truth(rows), smooth, task.bins, smooth.extrapolated, task.censoring(rows), task.entries(rows)
+    )
 
 
 def _approximation_notes(model: Bayesian) -> list[str]:

@@ -130,7 +130,7 @@ def fit_clone(model: BaseEstimator, task: Task, rows: Rows = slice(None), y: Arr
     if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
         factors = task.group_labels.iloc[rows]
         given["groups"] = factors.loc[:, factors.nunique() > 1]
-    given["entry"] = None if task.entry is None else task.entry[rows]
+    given["entry"] = task.entries(rows)
     if not takes_censoring(model):
         given["censored"] = given["entry"] = None
     # Only metadata routing takes an exposure to a search's scorer.
@@ -167,11 +167,21 @@ def unit_exposure(model: BaseEstimator) -> dict[str, float]:
     return {"exposure": 1.0} if isinstance(model, Estimator) and model._fitted.readout.takes_exposure else {}
 
 
-def expected(model: BaseEstimator, X: pd.DataFrame) -> Array:
-    """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes."""
+def horizon_of(model: BaseEstimator) -> float | None:
+    inner = learner(model)
+    return inner._fitted.horizon if isinstance(inner, Bayesian) and not unit_exposure(inner) else None
+
+
+def expected(model: BaseEstimator, X: pd.DataFrame, is_restricted: bool = True) -> Array:
+    """The mean of each output, per unit of any exposure, or the probability of each of the model's own classes.
+
+    The mean of a censored time would rest on what no row showed, so it is restricted to the model's horizon.
+    """
     with quiet_repairs():
         if per_unit := unit_exposure(inner := learner(model)):
             return inner.predict(learner_inputs(model, as_given(X)), **per_unit).reshape(len(X), -1)
+        if is_restricted and (horizon := horizon_of(model)) is not None:
+            return inner.predictive(learner_inputs(model, as_given(X))).restricted_mean(horizon).reshape(len(X), -1)
         if not hasattr(model, "classes_"):
             return np.asarray(model.predict(as_given(X)), dtype=float).reshape(len(X), -1)
         if hasattr(model, "predict_proba"):

@@ -29,7 +29,7 @@ def with_bounds_imputed(task: Task, rows: Rows) -> Task:
             y[positions] = np.where(censored != 0, estimates, y[positions])
         outcomes = task.table.y.astype(float)
         outcomes.isetitem(0, y)
-        task.imputed[key] = replace(task, table=task.table._replace(y=outcomes), censored=None)
+        task.imputed[key] = replace(task, table=task.table._replace(y=outcomes), censored=None, entry=None)
     return task.imputed[key]
 
 
@@ -39,7 +39,13 @@ def _likely_values(task: Task, positions: np.ndarray, y: Array, censored: Array)
         IdentityLayer(), likelihood=likelihood, varying_noise=False, relevance=False, progress=False, random_state=0
     )
     X, values = task.inputs(positions), y.copy()
-    model.fit(X, y, None if task.weights is None else task.weights[positions], censored=censored)
+    model.fit(
+        X,
+        y,
+        None if task.weights is None else task.weights[positions],
+        censored=censored,
+        entry=task.entries(positions),
+    )
     bounded = np.flatnonzero(censored)
     for block in blocks(len(bounded), _ROWS_AT_ONCE):
         rows = bounded[block]

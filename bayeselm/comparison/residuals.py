@@ -114,7 +114,13 @@ def scored(task: Task, own: PointPredictions, others: PointPredictions) -> Score
     if own.are_medians:
         distribution = replace(distribution, mean=np.mean([distribution.at(z) for z in _NORMAL_SCORES], axis=0))
     return Scores.of_values(
-        own.positions, truth, distribution, task.bins, own.extrapolated, task.censoring(own.positions)
+        own.positions,
+        truth,
+        distribution,
+        task.bins,
+        own.extrapolated,
+        task.censoring(own.positions),
+        task.entries(own.positions),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..distributions.bins import IMPOSSIBLE, Bins, Predictions
+from ..distributions.survivors import LEAST_SURVIVAL
 from ..linalg.arrays import Array, Indices, Mask, priorities
 from ..table.censoring import concordance
 
@@ -35,6 +36,8 @@ class Scores:
     """1 where `truth` is only a lower bound, -1 where it is an upper bound, and 0."""
     survival: Array | None = None
     """With censoring: the probability of a value above each of the bins' thresholds."""
+    entry: Array | None = None
+    """When each row came under observation. `log_density` and `pit` are given that it lasted until then."""
 
     @classmethod
     def of_values(
@@ -45,8 +48,14 @@ class Scores:
         bins: Bins,
         extrapolated: Mask,
         censored: Array | None = None,
+        entry: Array | None = None,
     ) -> "Scores":
         log_density, lower, upper = bins.score(distribution, Y, censored)
+        if entry is not None:
+            ended = distribution.cdf(entry[:, None] + bins.step / 2).reshape(Y.shape) * (entry[:, None] > 0.0)
+            lasted = np.maximum(1.0 - ended, LEAST_SURVIVAL)
+            log_density = log_density - np.log(lasted)
+            lower, upper = (np.clip((each - ended) / lasted, 0.0, 1.0) for each in (lower, upper))
         entries = positions[:, None] * Y.shape[1] + np.arange(Y.shape[1])
         # Subsets of rows are chosen by the priorities of small numbers, with which these must not agree.
         pit = lower + (upper - lower) * (priorities(entries + 2**40) / 2.0**64)
@@ -55,7 +64,7 @@ class Scores:
         if censored is None or bins.thresholds is None:
             return scores
         below = [distribution.cdf(np.full(Y.shape, each + bins.step / 2)).ravel() for each in bins.thresholds]
-        return replace(scores, censored=censored, survival=1.0 - np.column_stack(below))
+        return replace(scores, censored=censored, survival=1.0 - np.column_stack(below), entry=entry)
 
     @classmethod
     def of_classes(cls, positions: Indices, codes: Indices, proba: Array, extrapolated: Mask) -> "Scores":

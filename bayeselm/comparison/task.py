@@ -103,6 +103,14 @@ class Task:
     def censoring(self, rows: Rows) -> Array | None:
         return None if self.censored is None else self.censored[rows]
 
+    def entries(self, rows: Rows) -> Array | None:
+        return None if self.entry is None else self.entry[rows]
+
+    @property
+    def has_event_times(self) -> bool:
+        """Whether the outcomes are times to an event, some of which were not reached."""
+        return self.censored is not None and (self.censored >= 0).all().item() and self.truth().min() >= 0.0
+
     @cached_property
     def counted(self) -> Indices:
         """The rows that can be scored: those with every target, and with a weight above zero."""

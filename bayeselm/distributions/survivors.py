@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Indices
+from ..table.censoring import time_grid
 from .forecast import AnyForecast, Forecast, log_mean, pooled_moments
 from .quantiles import search_quantiles
 
@@ -115,3 +116,12 @@ class Survivors:
 
     def joint_draws(self, components: Indices, standards: list[Array], rng: np.random.Generator, noise: bool) -> Array:
         return self.draws(components, standards[0], rng, noise)
+
+
+def restricted_means(forecast: AnyForecast, horizon: float) -> Array:
+    """Each component's area under its survival curve up to the horizon, (S, m, M)."""
+    edges = time_grid(horizon)
+    steps = zip((edges[1:] + edges[:-1]) / 2.0, np.diff(edges), strict=True)
+    return horizon - reduce(
+        np.add, (width * forecast.cdfs(np.full(forecast.shape[1:], middle)) for middle, width in steps)
+    )

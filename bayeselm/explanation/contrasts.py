@@ -1,4 +1,4 @@
-"""The average difference that an input makes, by the one-step (AIPW) estimator."""
+"""The average difference that an input makes."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 from sklearn.base import BaseEstimator, is_classifier
 
+from ..comparison.fitting import takes_censoring
 from ..comparison.recalling import is_ours_and_fitted, task_for
 from ..comparison.task import TableLike, Task
+from ..distributions.bins import just_below
 from ..errors import DataWarning, InputError, warn
-from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.arrays import Array, Mask
+from ..table.censoring import kaplan_meier
 from ..table.columns import UnusedColumn, learn_column
-from ..table.frames import is_named, listing
+from ..table.frames import as_pandas, is_named, listing
 from ..table.targets import ClassTargets
-from .balancing import RARE, calibrated, propensities
-from .counterfactuals import Counterfactuals
+from .aipw import FEWEST_UNITS, Arm, Population, agreement_p_value, are_too_few
+from .counterfactuals import Counterfactuals, observed_outcomes
+from .horizons import Horizon, event_times
 from .probing import Probe
 from .sides import Side, named_column, sides_of, strata_of
 
 _MOST_UNMATCHED = 0.1
 """The share of rows that may lack a counterpart on one side before the overlap is called poor."""
-_FEWEST_UNITS = 3
+_LEAST_FOLLOWED = 0.1
 
 
 def contrast(
@@ -40,6 +43,9 @@ def contrast(
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    horizon: float | None = None,
+    measure: str = "survival",
+    among: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Estimate the average difference in y between values of one input, with the other inputs as they are.
 
@@ -75,15 +81,23 @@ def contrast(
         For counts, the time, area or population behind each. The difference is then one of rates. One of our models
         remembers the groups, weights and exposure of its training rows.
     censored : array, optional
-        Which outcomes are only bounds, as in `fit`. Any such row is refused, since its error is not known. For a model
-        that was fitted with censoring, False says that these other rows are exact.
+        Which times are only lower bounds, as in `fit`. The rows that were followed are then weighted to stand for the
+        others, by a model of the censoring. For a model that was fitted with censoring, False says that these other
+        rows are exact.
+    horizon : float, optional
+        For times: when survival is compared. With censoring, the default lies well within the follow-up.
+    measure : {"survival", "restricted-mean"}
+        For times: the chance of outlasting the horizon, or the mean time up to it.
+    among : array of bool, optional
+        The rows to average over, such as those that were treated. By default, all.
 
     Returns
     -------
     DataFrame
         A row for each `value` of the `input` but the `baseline`, and each `output` or class; of two classes, only the
         second. `difference` is the mean outcome, or the probability, at the value less that at the baseline, and
-        `lower` and `upper` are the ends of its interval. With `by`, the index holds that column's values.
+        `lower` and `upper` are the ends of its interval. With `by`, the index holds that column's values, and `p_same`
+        is the p-value of the test that the difference is the same for them all.
 
     Examples
     --------
@@ -104,65 +118,40 @@ def contrast(
     task = task_for(
         [model], X, y, is_classifier(model), censored, groups=groups, sample_weight=sample_weight, exposure=exposure
     )
-    table, cautions = estimate_contrast(model, task, input, values, by, prob)
-    for caution in cautions:
+    found = estimate_contrast(model, task, input, values, by, prob, Horizon.of(task, horizon, measure), among)
+    for caution in found.cautions:
         warn(caution, DataWarning)
-    return table
+    return found.table
 
 
 @dataclass(frozen=True, eq=False)
-class _Arm:
-    """One side of a contrast. Arrays have a row for each row of the table."""
-
-    side: Side
-    predicted: Array
-    propensity: Array
-
-    @property
-    def least_propensity(self) -> float:
-        return RARE * self.side.rows.mean()
-
-
-@dataclass(frozen=True, eq=False)
-class _Rows:
-    """What the estimator needs to know of each row, whichever side it is on."""
-
-    Z: Array
-    """The other inputs."""
-    residuals: Array
-    weights: Array
-    units: Indices
-
-
-@dataclass(frozen=True, eq=False)
-class _Mean:
-    """The mean of each output if every row had one value."""
-
-    estimate: Array
-    influence: Array
-    """(rows, outputs): each row's part in the estimate's error."""
-    balance: Array
-    """The weight of each row's residual."""
-
-
-def refuse_censoring(task: Task) -> None:
-    if task.censored is not None:
-        raise InputError(
-            "A contrast corrects the model by its errors, and a censored row's error is not known. Contrast "
-            "survival to a time that every row reached, or compare the model's own draws under each value."
-        )
+class Contrast:
+    table: pd.DataFrame
+    cautions: list[str]
+    """Sentences on why it may not be trusted."""
+    horizon: Horizon | None
+    sides: list[Side]
+    task: Task
+    """Of the rows that it rests on."""
+    balance: pd.DataFrame
+    """For each other input, the sides' greatest standardised difference, before and after weighting."""
 
 
 def estimate_contrast(
-    model: BaseEstimator, task: Task, input: Any, values: Any = None, by: Any = None, prob: float = 0.9
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table, and sentences on why it may not be trusted."""
-    refuse_censoring(task)
+    model: BaseEstimator,
+    task: Task,
+    input: Any,
+    values: Any = None,
+    by: Any = None,
+    prob: float = 0.9,
+    horizon: Horizon | None = None,
+    among: Any = None,
+) -> Contrast:
     given = task.inputs()
     probe = Probe.of(model, given) if is_ours_and_fitted(model) else None
     if probe is not None and not is_named(given):
         given = given.set_axis(probe.frame.columns, axis=1)
-    by_name, by_cells = _by_column(given, by)
+    (by_name, by_cells), is_wanted = _by_column(given, by), _mask(among, len(given))
     position, name = named_column(given, input, "to contrast")
     if probe is not None:
         # Columns that the model ignores, which may include the outcome, must not enter the propensities.
@@ -171,41 +160,85 @@ def estimate_contrast(
     if by_name == name:
         raise InputError(f"by must be another column than {name!r}, whose values are being compared.")
     asked = Counterfactuals.of(model, task)
-    task, units = asked.task, asked.units
-    sides = sides_of(name, task.inputs().iloc[:, position], values)
+    task, is_wanted = asked.task, is_wanted[asked.positions]
+    sides, cautions = _usable_sides(asked, name, position, values)
+
+    strata = {None: np.ones(len(task), dtype=bool)}
+    others = [(str(label), cells) for j, (label, cells) in enumerate(task.inputs().items()) if j != position]
+    Z, owners = _encoded(others, len(task))
+    if by_cells is not None:
+        strata = strata_of(by_name, by_cells.iloc[asked.positions])
+        Z = np.hstack([Z, _encoded([("", pd.Series(stratum)) for stratum in strata.values()], len(task))[0]])
+    weights = np.prod([np.ones(len(task)), *(each for each in (task.weights, task.exposure) if each is not None)], 0)
+    rows = Population(Z, weights, asked.units, is_wanted)
+    baseline, *arms = rows.arms(sides, *_predictions_and_residuals(asked, position, sides, horizon, Z))
+
+    tables = []
+    for arm in arms:
+        columns = {"input": name, "baseline": baseline.side.value, "value": arm.side.value}
+        found = {level: rows.difference(baseline, arm, stratum) for level, stratum in strata.items()}
+        agreement = {} if by_cells is None else {"p_same": agreement_p_value(list(found.values()))}
+        for level, stratum in strata.items():
+            estimates = dict(zip(("difference", "lower", "upper"), found[level].interval(prob), strict=True))
+            tables.append(_table(columns, estimates | agreement, task, horizon, level))
+            where = "" if by_cells is None else f" where {by_name} is {level}"
+            cautions += _cautions(name, where, (baseline, arm), rows, stratum)
+    table = pd.concat(
+        [each for k in range(len(strata)) for each in tables[k :: len(strata)]], ignore_index=by_cells is None
+    )
+    cautions += _on_follow_up(name, sides, task, horizon)
+    imbalances = pd.DataFrame(rows.imbalances(baseline, arms)[: len(owners)], owners, ["before", "after"])
+    return Contrast(
+        table if by_cells is None else table.rename_axis(by_name),
+        list(dict.fromkeys(cautions)),
+        horizon,
+        sides,
+        task,
+        imbalances.groupby(level=0, sort=False).max(),
+    )
+
+
+def _usable_sides(asked: Counterfactuals, name: str, position: int, values: Any) -> tuple[list[Side], list[str]]:
+    """And any cautions about them."""
+    sides = sides_of(name, asked.task.inputs().iloc[:, position], values)
     cautions = [f"No row has {name} as far out as {s.value}, so that side is a guess." for s in sides if s.is_outside]
-    if scarce := _scarce(sides, units, np.ones(len(task), dtype=bool)):
+    if scarce := [side for side in sides if are_too_few(asked.units[side.rows])]:
         sides = [side for side in sides if side not in scarce]
-        unit = "rows" if task.groups is None else "groups"
-        cause = f"Fewer than {_FEWEST_UNITS} {unit} have {name} = {listing([side.value for side in scarce])}"
+        unit = "rows" if asked.task.groups is None else "groups"
+        cause = f"Fewer than {FEWEST_UNITS} {unit} have {name} = {listing([side.value for side in scarce])}"
         if values is not None or len(sides) < 2:
             raise InputError(f"{cause}; contrast other values.")
         cautions.append(f"{cause}, so that was left out of the contrast.")
-    strata = {None: np.ones(len(task), dtype=bool)}
-    others = [cells for j, (_, cells) in enumerate(task.inputs().items()) if j != position]
-    if by_cells is not None:
-        strata = strata_of(by_name, by_cells.iloc[asked.positions])
-        others += [pd.Series(stratum) for stratum in strata.values()]
+    return sides, cautions
 
-    residuals, predicted = asked.predicted(position, sides)
-    weights = np.prod([np.ones(len(task)), *(each for each in (task.weights, task.exposure) if each is not None)], 0)
-    rows = _Rows(_encoded(others, len(task)), residuals, weights, units)
-    chances = [propensities(rows.Z, sides[0].rows, units)]
-    for side in sides[1:]:
-        is_the_rest = (side.rows != sides[0].rows).all()
-        chances.append(1.0 - chances[0] if is_the_rest else propensities(rows.Z, side.rows, units))
-    baseline, *arms = map(_Arm, sides, predicted, chances)
 
-    tables = []
-    for level, stratum in strata.items():
-        where = "" if by_cells is None else f" where {by_name} is {level}"
-        for arm in arms:
-            columns = {"input": name, "baseline": baseline.side.value, "value": arm.side.value}
-            found = _difference(baseline, arm, rows, stratum, prob)
-            tables.append(_table(columns, found, task, level))
-            cautions += _cautions(name, where, (baseline, arm), rows, stratum)
-    table = pd.concat(tables, ignore_index=by_cells is None)
-    return table if by_cells is None else table.rename_axis(by_name), list(dict.fromkeys(cautions))
+def _predictions_and_residuals(
+    asked: Counterfactuals, position: int, sides: list[Side], horizon: Horizon | None, Z: Array
+) -> tuple[Array, Array]:
+    """Each as (sides, rows, outputs). The censoring has a model on each side."""
+    if horizon is None:
+        held_out, predicted = asked.predicted(position, sides)
+        return predicted, np.broadcast_to(observed_outcomes(asked.task) - held_out, predicted.shape)
+    times, is_censored = event_times(asked.task)
+    if not takes_censoring(asked.model):
+        outcomes = horizon.pseudo_outcomes(times, is_censored, Z)
+        for own in (side.rows for side in sides):
+            outcomes[own] = horizon.pseudo_outcomes(times[own], is_censored[own], Z[own])
+        return _predictions_and_residuals(asked.of_outcomes(outcomes), position, sides, None, Z)
+    held_out, curves = asked.predicted(position, sides, horizon.grid)
+    residuals = np.zeros((len(sides), len(times), 1))
+    for found, own in zip(residuals, (side.rows for side in sides), strict=True):
+        found[own] = horizon.residuals(held_out[own], times[own], is_censored[own], Z[own])
+    return np.array([horizon.expected(each) for each in curves]), residuals
+
+
+def _mask(among: Any, n_rows: int) -> Mask:
+    if among is None:
+        return np.ones(n_rows, dtype=bool)
+    flags = np.asarray(as_pandas(among), dtype=object)
+    if flags.shape != (n_rows,) or not pd.Series(flags).isin([0, 1]).all() or not flags.any():
+        raise InputError(f"among must be True or False for each of the {n_rows:,} rows, and True for some.")
+    return flags.astype(bool)
 
 
 def _by_column(frame: pd.DataFrame, by: Any) -> tuple[str, pd.Series | None]:
@@ -220,59 +253,51 @@ def _by_column(frame: pd.DataFrame, by: Any) -> tuple[str, pd.Series | None]:
     return "by" if cells.name is None else str(cells.name), cells
 
 
-def _encoded(columns: list[pd.Series], n_rows: int) -> Array:
-    learned = [(learn_column(str(cells.name), cells, "robust"), cells) for cells in columns]
-    parts = [column.encode(cells).values for column, cells in learned if not isinstance(column, UnusedColumn)]
-    return np.hstack([np.empty((n_rows, 0)), *parts])
+def _encoded(columns: list[tuple[str, pd.Series]], n_rows: int) -> tuple[Array, list[str]]:
+    """The numbers, and the name of the column behind each."""
+    learned = [(learn_column(name, cells, "robust"), cells) for name, cells in columns]
+    used = [(column, cells) for column, cells in learned if not isinstance(column, UnusedColumn)]
+    Z = np.hstack([np.empty((n_rows, 0)), *(column.encode(cells).values for column, cells in used)])
+    return Z, [column.name for column, _ in used for _ in range(column.width)]
 
 
-def _scarce(sides: list[Side], units: Indices, stratum: Mask) -> list[Side]:
-    return [side for side in sides if len(np.unique(units[side.rows & stratum])) < _FEWEST_UNITS]
-
-
-def _corrected_mean(arm: _Arm, rows: _Rows, stratum: Mask) -> _Mean:
-    shares, own = rows.weights * stratum / (rows.weights @ stratum), arm.side.rows & stratum
-    features, wanted = rows.Z[own], shares @ rows.Z
-    if np.ptp(offsets := arm.side.offsets[own]):
-        # The ridge must not hold this one back, or rows lying to one side of the value would bias the mean.
-        features, wanted = np.column_stack([features, 100.0 * offsets / offsets.std()]), np.r_[wanted, 0.0]
-    balance = np.zeros(len(shares))
-    balance[own] = calibrated((shares / np.maximum(arm.propensity, arm.least_propensity))[own], features, wanted)
-    plug_in, correction = shares @ arm.predicted, balance @ rows.residuals
-    influence = shares[:, None] * (arm.predicted - plug_in) + balance[:, None] * (rows.residuals - correction)
-    return _Mean(plug_in + correction, influence, balance)
-
-
-def _difference(baseline: _Arm, arm: _Arm, rows: _Rows, stratum: Mask, prob: float) -> Array:
-    """The estimate and its interval's ends, (3, outputs)."""
-    if _scarce([baseline.side, arm.side], rows.units, stratum):
-        return np.full((3, rows.residuals.shape[1]), np.nan)
-    first, second = (_corrected_mean(each, rows, stratum) for each in (baseline, arm))
-    by_unit = np.array([np.bincount(rows.units, column) for column in (second.influence - first.influence).T])
-    # Satterthwaite's degrees of freedom: few where a few units carry most of the weight.
-    loads = np.bincount(rows.units, (second.balance - first.balance) ** 2) + 1e-100
-    freedom = max(loads.sum() ** 2 / (loads @ loads) - 1.0, 1.0)
-    margin = stats.t.ppf(0.5 + prob / 2, freedom) * np.linalg.norm(by_unit, axis=1)
-    return second.estimate - first.estimate + np.outer([0.0, -1.0, 1.0], margin)
-
-
-def _table(columns: dict[str, Any], found: Array, task: Task, level: Any) -> pd.DataFrame:
-    outputs = list(task.targets.outputs)
+def _table(
+    columns: dict[str, Any], found: dict[str, Array], task: Task, horizon: Horizon | None, level: Any
+) -> pd.DataFrame:
+    outputs = list(task.targets.outputs) if horizon is None else [horizon.name(task.targets.outputs[0])]
     if isinstance(task.targets, ClassTargets):
         first = int(len(task.targets.classes) == 2)
-        outputs, found = list(task.targets.classes[first:]), np.clip(found[:, first:], -1.0, 1.0)
-    estimates = dict(zip(("difference", "lower", "upper"), found, strict=True))
-    return pd.DataFrame(columns | {"output": outputs} | estimates, index=[level] * len(outputs))
+        outputs, found = list(task.targets.classes[first:]), {name: each[first:] for name, each in found.items()}
+    if task.has_classes or (horizon is not None and horizon.measure == "survival"):
+        found = {name: np.clip(each, -1.0, 1.0) for name, each in found.items()}
+    return pd.DataFrame(columns | {"output": outputs} | found, index=[level] * len(outputs))
 
 
-def _cautions(name: str, where: str, arms: tuple[_Arm, _Arm], rows: _Rows, stratum: Mask) -> list[str]:
-    if scarce := _scarce([arm.side for arm in arms], rows.units, stratum):
-        return [f"Too few rows have {name} = {scarce[0].value}{where} to overlap, so that difference is left empty."]
-    is_unmatched = np.any([arm.propensity < arm.least_propensity for arm in arms], axis=0)
-    if (share := np.average(is_unmatched[stratum], weights=rows.weights[stratum])) <= _MOST_UNMATCHED:
+def _cautions(name: str, where: str, arms: tuple[Arm, Arm], rows: Population, stratum: Mask) -> list[str]:
+    if scarce := rows.scarce(arms, stratum):
+        return [
+            f"Too few rows have {name} = {scarce[0].side.value}{where} to overlap, so that difference is left empty."
+        ]
+    is_unmatched, is_wanted = np.any([arm.is_unmatched for arm in arms], axis=0), stratum & rows.is_wanted
+    if (share := np.average(is_unmatched[is_wanted], weights=rows.weights[is_wanted])) <= _MOST_UNMATCHED:
         return []
     return [
         f"The rows with {name} = {arms[0].side.value} and {arms[1].side.value} hardly overlap{where}: {share:.0%} of "
         "rows have almost no counterpart on one side, so the difference rests on the model's extrapolation. Keep to "
         "rows that could have had either value."
+    ]
+
+
+def _on_follow_up(name: str, sides: list[Side], task: Task, horizon: Horizon | None) -> list[str]:
+    if horizon is None:
+        return []
+    times, is_censored = event_times(task)
+    followed = (
+        kaplan_meier(times[side.rows], is_censored[side.rows], just_below(np.array([horizon.time])))[0]
+        for side in sides
+    )
+    return [
+        f"Hardly any row with {name} = {side.value} was followed until {horizon.time:g}; choose an earlier horizon."
+        for side, share in zip(sides, followed, strict=True)
+        if share < _LEAST_FOLLOWED
     ]

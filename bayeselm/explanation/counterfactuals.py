@@ -1,13 +1,22 @@
 """What a model expects of each row as it is, without having seen its outcome, and with one input changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ..comparison.fitting import expected, fit_clone, for_every_class, unit_exposure
+from ..comparison.fitting import (
+    as_given,
+    expected,
+    fit_clone,
+    for_every_class,
+    learner,
+    learner_inputs,
+    quiet_repairs,
+    unit_exposure,
+)
 from ..comparison.recalling import has_seen_some, is_ours_and_fitted
 from ..comparison.task import Task
 from ..errors import InputError
@@ -20,15 +29,18 @@ from .sides import Side
 
 @dataclass(frozen=True, eq=False)
 class Counterfactuals:
-    """A model, and the rows of a table that it can be judged on."""
+    """A model, and the rows of a table that it can be judged on.
+
+    What it expects is a mean per unit of any exposure, or the classes' probabilities, or else a survival curve.
+    """
 
     model: BaseEstimator
     task: Task
-    """Of those rows alone, with the groups, weights and exposures that the model remembers."""
+    """Of those rows alone, with the groups, weights, exposures and censoring that the model remembers."""
     positions: Indices
     """Of those rows in the table."""
-    held_out: Array | None
-    """If the model was fitted on the rows, its prediction of each from the others."""
+    training_rows: EncodedRows | None
+    """The same rows, if the model was fitted on them."""
     needs_refit: bool
 
     @classmethod
@@ -43,37 +55,44 @@ class Counterfactuals:
             needs_refit = is_unfit or has_seen_some(model, task) or _has_other_classes(model, task)
             return cls(model, _restricted(task, task.counted), task.counted, None, needs_refit)
         rows = model._fitted.training_rows(task.inputs(), task.outcomes())
-        is_counted = np.isin(rows.places, task.counted)
-        task = _restricted(task, positions := rows.places[is_counted])
-        if is_unfit or not _are_same_groups(task.groups, rows[is_counted].groups):
+        rows = rows[np.isin(rows.places, task.counted)]
+        task = _restricted(task, positions := rows.places)
+        is_unfit |= task.censored is not None and not model._fitted.has_censoring
+        if is_unfit or not _are_same_groups(task.groups, rows.groups):
             return cls(model, task, positions, None, True)
-        return cls(model, task, positions, _held_out(model, rows, task)[is_counted], False)
+        return cls(model, task, positions, rows, False)
 
     @property
     def units(self) -> Indices:
         """A number for each set of rows that is independent of the others."""
         return np.arange(len(self.task)) if self.task.units is None else self.task.units
 
-    def predicted(self, position: int, sides: list[Side]) -> tuple[Array, Array]:
-        """The held-out residuals (rows, outputs), and the predictions at each side (sides, rows, outputs).
+    def of_outcomes(self, outcomes: Array) -> "Counterfactuals":
+        """For a copy of the model that learns these, which no row lacks."""
+        y = pd.DataFrame(outcomes, self.task.table.y.index, self.task.table.y.columns)
+        task = replace(self.task, table=self.task.table._replace(y=y), censored=None)
+        return replace(self, task=task, training_rows=None, needs_refit=True)
 
-        Both are per unit of any exposure. For classes they are probabilities.
+    def predicted(self, position: int, sides: list[Side], times: Array | None = None) -> tuple[Array, Array]:
+        """Of each row as it is, held out, (rows, outputs); and at each side, (sides, rows, outputs).
+
+        With `times`, the outputs are the chances of outlasting them.
         """
-        task, observed = self.task, _observed(self.task)
-        tables = [task.inputs().copy() for _ in sides]
+        task, tables = self.task, [self.task.inputs().copy() for _ in sides]
         for table, side in zip(tables, sides, strict=True):
             table.isetitem(position, side.cells)
-        if self.held_out is not None:
-            return observed - self.held_out, np.array([_expected(self.model, table, task) for table in tables])
+        if self.training_rows is not None:
+            held_out = _held_out(self.model, self.training_rows, task, times)
+            return held_out, np.array([_expected(self.model, table, task, times) for table in tables])
         folds: Indices = np.zeros(len(task), dtype=np.intp)
         if self.needs_refit:
             folds = fold_numbers(self.units, task.truth() if task.has_classes else sides[0].rows)
-        found = np.empty((1 + len(sides), *observed.shape))
+        found = np.empty((1 + len(sides), len(task), observed_outcomes(task).shape[1] if times is None else len(times)))
         for fold in np.unique(folds):
             test = folds == fold
             model = fit_clone(self.model, task, np.flatnonzero(~test)) if self.needs_refit else self.model
-            found[:, test] = [_expected(model, table[test], task) for table in (task.inputs(), *tables)]
-        return observed - found[0], found[1:]
+            found[:, test] = [_expected(model, table[test], task, times) for table in (task.inputs(), *tables)]
+        return found[0], found[1:]
 
 
 def _restricted(task: Task, rows: Indices) -> Task:
@@ -92,20 +111,29 @@ def _has_other_classes(model: BaseEstimator, task: Task) -> bool:
     return task.has_classes and not set(model.classes_) <= set(task.targets.classes)  # type: ignore[union-attr]
 
 
-def _held_out(model: Estimator, rows: EncodedRows, task: Task) -> Array:
+def _held_out(model: Estimator, rows: EncodedRows, task: Task, times: Array | None) -> Array:
     fitted = model._fitted
     forecast = fitted.readout.held_out(rows)
+    if times is not None:
+        return 1.0 - np.hstack(
+            [forecast.cdfs(fitted.readout.support.top(each + 0.0 * rows.Y)).mean(axis=0) for each in times]
+        )
     if task.has_classes:
         return for_every_class(np.exp(fitted.log_probabilities(forecast)).mean(axis=0), model, task)
     return forecast.mean() if rows.exposure is None else forecast.mean() / rows.exposure
 
 
-def _observed(task: Task) -> Array:
+def _expected(model: BaseEstimator, table: pd.DataFrame, task: Task, times: Array | None) -> Array:
+    if times is not None:
+        with quiet_repairs():
+            predictive = learner(model).predictive(learner_inputs(model, as_given(table)))
+        return predictive.survival(times).reshape(len(table), -1)
+    values = expected(model, table, is_restricted=False)
+    return for_every_class(values, model, task) if task.has_classes else values
+
+
+def observed_outcomes(task: Task) -> Array:
+    """Per unit of any exposure; for classes, an indicator of each."""
     if task.has_classes:
         return np.eye(len(task.targets.classes))[task.truth()]  # type: ignore[union-attr]
     return task.truth() if task.exposure is None else task.truth() / task.exposure[:, None]
-
-
-def _expected(model: BaseEstimator, table: pd.DataFrame, task: Task) -> Array:
-    values = expected(model, table)
-    return for_every_class(values, model, task) if task.has_classes else values

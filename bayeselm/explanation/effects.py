@@ -12,6 +12,7 @@ from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL
 from ..comparison.task import TableLike
 from ..distributions.joint import joint_normals, latent_normals
+from ..distributions.survivors import restricted_means
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
@@ -59,6 +60,7 @@ def effects(model: BaseEstimator, X: TableLike, inputs: Sequence[str] | str | No
     A numeric input gets its accumulated local effect: each row is moved only across the narrow range that it lies in,
     and the average changes are added up. So inputs that go together are never pulled apart. The curve is placed so
     that it averages the mean prediction. A category gets the mean prediction with every row given that category.
+    For censored times the prediction is the mean up to a horizon within the follow-up, which `output` names.
 
     Parameters
     ----------
@@ -222,6 +224,7 @@ def _order(levels: pd.Series, heights: Array) -> Indices:
 def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
     """Joint draws for a band: (draws, rows, outputs or classes), for an average group and a unit of exposure."""
     rng, found = np.random.default_rng(0), []
+    horizon = None if fitted.readout.takes_exposure else fitted.horizon
     for readout in fitted.readout.by_target:
         rows = Inputs(Z, np.ones((len(Z), 1)) if readout.takes_exposure else None, is_average_group=True)
         forecast = readout.forecast(rows)
@@ -229,7 +232,7 @@ def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
         if fitted.link is None:
             standards = joint_normals(forecast, components, rng, readout.covariances(rows))
             pairs = zip(forecast.weighted_members, standards, strict=True)
-            found.append(sum(weight * _expected(each, components, own, rng) for (each, weight), own in pairs))
+            found.append(sum(weight * _expected(each, components, own, horizon) for (each, weight), own in pairs))
         else:
             standard = latent_normals(forecast, components, rng, readout.covariance(rows))
             picked = forecast.components(components)
@@ -238,13 +241,17 @@ def expected_draws(fitted: Fitted, Z: Array, n_draws: int) -> Array:
     return np.concatenate(found, axis=-1)
 
 
-def _expected(forecast: Any, components: Indices, standard: Array, rng: np.random.Generator) -> Array:
+def _expected(forecast: Any, components: Indices, standard: Array, horizon: float | None) -> Array:
     """By a parabola through three points along each latent function, since each may cost an integral over the noise."""
     n_components, n_rows, _ = forecast.shape
 
     def at(step: Array) -> Array:
         steps = np.tile(step, (n_components, n_rows, 1))
-        return forecast.draws(np.arange(n_components), steps, rng, noise=False)[components]
+        if horizon is None:
+            return forecast.draws(np.arange(n_components), steps, np.random.default_rng(0), noise=False)[components]
+        means = forecast.means + steps * np.sqrt(forecast.latent_variances)
+        given = replace(forecast, means=means, latent_variances=0.0 * forecast.latent_variances)
+        return restricted_means(given, horizon)[components]
 
     total = middle = at(np.zeros(forecast.n_latents))
     for latent, step in enumerate(_NODE * np.eye(forecast.n_latents)):

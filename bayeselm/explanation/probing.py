@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ..comparison.fitting import expected
+from ..comparison.fitting import expected, horizon_of
 from ..comparison.task import TableLike
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import Array, Indices, blocks, subset
+from ..table.censoring import restricted_name
 from ..table.columns import Column, UnusedColumn, learn_column
 from ..table.frames import as_frame, column_names, listing
 
@@ -75,10 +76,11 @@ def expected_at(model: BaseEstimator, frame: pd.DataFrame, sources: Indices) -> 
     return np.concatenate([expected(model, mixed(frame, sources[rows])) for rows in blocks(len(sources), size)])
 
 
-def output_names(model: BaseEstimator, n_outputs: int) -> list[Any]:
-    """The classes, or the names of the outputs."""
+def output_names(model: BaseEstimator, n_outputs: int, given: list[str] | None = None) -> list[Any]:
+    """The classes, or the names of the outputs as `expected` gives them. `given` are the targets' names, if known."""
     if hasattr(model, "classes_"):
         return list(model.classes_)
     if isinstance(model, Estimator):
-        return model._fitted.targets.outputs
-    return ["y"] if n_outputs == 1 else [f"y{m}" for m in range(n_outputs)]
+        given = model._fitted.targets.outputs
+    names = given or (["y"] if n_outputs == 1 else [f"y{m}" for m in range(n_outputs)])
+    return names if (horizon := horizon_of(model)) is None else [restricted_name(names[0], horizon)]

@@ -1,6 +1,7 @@
 """How much of the variation lies between the groups of each factor, with the inputs, and in the noise."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.families import Bayesian
 from ..gp.gp import GP
+from ..gp.search import CLEAR_GAIN
 from ..kernels.covariance import Covariance, Part
 from ..kernels.leaves import GivenGroups
 from ..likelihoods.measurement import Measurement
@@ -17,11 +19,13 @@ from ..likelihoods.predictive import central_levels
 from ..linalg.arrays import Array, gram
 from ..members.base import Member
 from ..members.bayesian import BayesianMember
-from ..priors import Point
+from ..priors import Point, Prior
 from ..stack.stack import Stack
 from ..table.rows import CELL
 
 _MOST_ROWS, _MOST_DRAWS, _STEP = 400, 200, 1e-4
+_TOLERANCE, _SWITCHED_OFF = 0.03, -10.0
+"""In nats; and the weight of a part that adds nothing."""
 INPUTS, RESIDUAL = "inputs", "residual"
 
 
@@ -59,22 +63,22 @@ def variance_components(model: Estimator, prob: float = 0.9) -> pd.DataFrame:
     if not isinstance(model, Bayesian):
         raise InputError(f"variance_components needs one of the Bayesian models; got {type(model).__name__}.")
     levels, fitted = central_levels(prob), model._fitted
-    tables = [_components(_with_one_function(each), fitted.factors, levels) for each in fitted.readout.by_target]
+    tables = [_components(with_one_function(each), fitted.factors, levels) for each in fitted.readout.by_target]
     return tables[0] if len(tables) == 1 else pd.concat(tables, keys=fitted.targets.outputs)
 
 
-def _with_one_function(readout: Member) -> BayesianMember:
+def with_one_function(readout: Member) -> BayesianMember:
     for member in readout.bayesian if isinstance(readout, Stack) else [readout.lead]:
         if len(member.gp.prior.centre) == 1:
             return member
     raise InputError(
-        "variance_components needs one latent function, and this model has one for each class, part or target. "
+        "This needs one latent function, and this model has one for each class, part or target. "
         'Name another likelihood, such as "box-cox" or "ordinal", or fit one target at a time.'
     )
 
 
 def _components(member: BayesianMember, factors: Sequence[str], levels: Array) -> pd.DataFrame:
-    gp = member.gp
+    gp = _without_idle_parts(member.gp) if member.is_whole and member.chains is None else member.gp
 
     def log_variances(point: Point) -> pd.Series:
         variances = _of_factors(gp, point, factors)
@@ -88,8 +92,28 @@ def _components(member: BayesianMember, factors: Sequence[str], levels: Array) -
         found = draws.quantile([0.5, *levels]).T
     table = np.exp(found / 2.0).set_axis(["deviation", "lower", "upper"], axis=1)
     inputs = pd.DataFrame([np.quantile(_of_inputs(gp), [0.5, *levels])], [INPUTS], table.columns)
-    table = pd.concat([table[:-1], inputs, table[-1:]]) * _slope(gp, gp.point)
+    table = pd.concat([table[:-1], inputs, table[-1:]]) * typical_slope(gp, gp.point)
     return table.assign(share=table["deviation"] ** 2 / (table["deviation"] ** 2).sum())
+
+
+def _without_idle_parts(gp: GP) -> GP:
+    """With the groups' own curves, and then their slopes, only if the evidence clearly asks for them.
+
+    They do a prediction no harm, but would take some of the noise for a factor's.
+    """
+    gp = gp.optimised(_TOLERANCE)
+    for kind in ("_curves", "_slopes"):
+        is_off = np.array(
+            [not part.is_shared and part.name.endswith(kind) for part in gp.prior.covariance.weighted_parts]
+        )
+        if is_off.any() and (own := gp.parameters["part_weight"]).prior.distribution == "Normal":
+            given = own.prior.parameters
+            prior = Prior("Normal", **given | {"mu": np.where(is_off, _SWITCHED_OFF, given.get("mu", 0.0))})
+            point = gp.point | {"part_weight": np.where(is_off, _SWITCHED_OFF, gp.point["part_weight"])}
+            parameters = gp.parameters | {"part_weight": replace(own, prior=prior)}
+            simpler = replace(gp, parameters=parameters, point=point).optimised(_TOLERANCE)
+            gp = simpler if simpler.log_evidence > gp.log_evidence - CLEAR_GAIN else gp
+    return gp
 
 
 def _by_delta_method(gp: GP, function: Callable[[Point], pd.Series], levels: Array) -> pd.DataFrame:
@@ -123,7 +147,7 @@ def _of_factors(gp: GP, point: Point, factors: Sequence[str]) -> dict[str, float
     return variances
 
 
-def _slope(gp: GP, point: Point) -> float:
+def typical_slope(gp: GP, point: Point) -> float:
     """Of y in the latent function, at a typical row."""
     return float(np.mean(gp.shown(point)["amplitude"] / point["amplitude"]))
 
@@ -135,7 +159,7 @@ def _of_noise(gp: GP, point: Point) -> float:
         variance = gp.likelihood.noise.conditional_moments(np.zeros(1), **own)[1].item()
         variance += np.mean(gp.likelihood.rounding(gp.prior.centre, **own))
     else:
-        variance = np.mean(gp.shown(point)["noise"] / _slope(gp, point)) ** 2
+        variance = np.mean(gp.shown(point)["noise"] / typical_slope(gp, point)) ** 2
     return float(variance * (1.0 if gp.precisions is None else np.mean(1.0 / gp.precisions)))
 
 

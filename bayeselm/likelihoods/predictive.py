@@ -13,10 +13,10 @@ from ..distributions.class_link import Link
 from ..distributions.copula import correlated, draws_needed
 from ..distributions.forecast import AnyForecast, Forecast, log_mean, pooled_moments
 from ..distributions.joint import JointCovariance, Mates, joint_normals, latent_normals
+from ..distributions.survivors import restricted_means
 from ..errors import InputError
 from ..likelihoods.quadrature import Moments
 from ..linalg.arrays import Array, Mask, blocks
-from ..table.censoring import time_grid
 from ..table.support import Support, by_target
 from ..table.targets import draw_codes
 
@@ -219,8 +219,7 @@ class Predictive(_Distribution):
         """
         if not 0.0 < horizon < np.inf:
             raise InputError(f"horizon must be a time above zero; got {horizon!r}.")
-        edges = time_grid(horizon)
-        return np.moveaxis(self._unrounded().survival((edges[1:] + edges[:-1]) / 2.0), 1, -1) @ np.diff(edges)
+        return self._shaped(restricted_means(self._forecast, horizon).mean(axis=0))
 
     def beyond_follow_up(self, q: float | None = None) -> Mask:
         """Which rows' mean, or quantile, lies beyond the longest time in training, and so is only a guess.

@@ -3,6 +3,7 @@
 from .comparison import plot_comparison, plot_learning_curves
 from .contexts import plot_contexts
 from .contrasts import plot_contrast
+from .groups import plot_group_effects
 from .inputs import plot_effects, plot_importance, plot_relevance
 from .predictions import plot_calibration, plot_confusion, plot_predictions
 
@@ -13,6 +14,7 @@ __all__ = [
     "plot_contexts",
     "plot_contrast",
     "plot_effects",
+    "plot_group_effects",
     "plot_importance",
     "plot_learning_curves",
     "plot_predictions",

@@ -1,13 +1,21 @@
 """The difference that an input makes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ..comparison.scores import LEVEL
+from ..comparison.survival import observed_survival
 from ..errors import InputError
-from .style import BLUE, GREY, axes_or_new, clipped, distinct_labels, group_thousands, styled
+from ..linalg.arrays import Array, Mask
+from ..table.censoring import n_at_risk
+from .style import BLUE, GREY, PALETTE, axes_or_new, clipped, distinct_labels, group_thousands, new_figure, styled
 
+_MOST_STEPS = 300
 _COLUMNS = ("input", "baseline", "value", "output", "difference", "lower", "upper")
 
 
@@ -67,3 +75,30 @@ def shown_value(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     return str(value).removesuffix(" 00:00:00")
+
+
+@styled
+def draw_arms(arms: Mapping[str, tuple[Array, Mask]], output: str, horizon: float) -> Figure:
+    """Kaplan-Meier curves over a table of the numbers at risk. Each arm has its times, and which are censored."""
+    figure = new_figure(7.4, 3.6 + 0.25 * len(arms))
+    ax, counts = figure.subplots(2, sharex=True, height_ratios=[3.2, 0.1 + 0.25 * len(arms)])
+    end, labels = max(times.max() for times, _ in arms.values()), distinct_labels(arms, 18)
+    ticks = np.array([each for each in MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0.0, end) if 0.0 <= each <= end])
+    lines = []
+    for k, (colour, (times, is_censored)) in enumerate(zip(PALETTE, arms.values(), strict=False)):
+        steps = np.unique(np.r_[0.0, np.quantile(times, np.linspace(0.0, 1.0, _MOST_STEPS), method="nearest")])
+        curve, low, high = observed_survival(times, is_censored.astype(float), steps, LEVEL)
+        lines += ax.step(steps, curve, where="post", color=colour, lw=1.6)
+        ax.fill_between(steps, low, high, step="post", color=colour, alpha=0.13, lw=0)
+        for tick, count in zip(ticks, n_at_risk(times, ticks), strict=True):
+            counts.text(tick, k, f"{count:,}", color=colour, ha="center", va="center")
+    ax.axvline(horizon, color=GREY, lw=0.9, ls=":")
+    ax.set(ylabel="survival", ylim=(0.0, 1.02), xticks=ticks, xlabel=clipped(output))
+    ax.yaxis.set_major_formatter(PercentFormatter(1.0))
+    ax.tick_params(labelbottom=True)
+    ax.legend(lines, labels, loc="best")
+    counts.set(title="At risk", ylim=(len(arms) - 0.5, -0.5), frame_on=False)
+    counts.set_yticks(range(len(arms)), labels)
+    counts.tick_params(length=0, labelbottom=False)
+    counts.grid(False)
+    return figure

@@ -12,13 +12,15 @@ from scipy.stats import binom
 from sklearn.base import is_classifier
 
 from ..comparison.cross_validation import score_fitted
+from ..comparison.fitting import horizon_of
 from ..comparison.recalling import task_for
 from ..comparison.scores import LEVEL, Scores
+from ..comparison.survival import within_follow_up
 from ..comparison.task import TableLike, Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..linalg.arrays import subset
-from ..table.censoring import split_survival
+from ..table.censoring import restricted_name, split_survival
 from ..table.chunks import Chunk
 from ..table.columns import NumericColumn
 from .style import (
@@ -105,7 +107,7 @@ def plot_predictions(
     column, is_one_curve = encoder.used[0], len(encoder.columns) == len(outputs) == 1 and exposure is None
     if is_one_curve and isinstance(column, NumericColumn) and not column.is_date:
         return _draw_band(model, column.numbers(encoder.select(X)[0]), task.truth()[:, 0], task.censored, ax)
-    return draw_predictions(score_fitted(model, task, task.table.positions), outputs, ax)
+    return draw_predictions(*within_follow_up(score_fitted(model, task, task.table.positions), task), ax)
 
 
 def _draw_bounds(ax: Axes, x: np.ndarray, y: np.ndarray, censored: np.ndarray | None) -> np.ndarray:
@@ -124,8 +126,14 @@ def _draw_band(model: Estimator, x: np.ndarray, y: np.ndarray, censored: np.ndar
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 300)
     curve = model.predictive(grid[:, None])
     low, high = map(np.ravel, curve.interval(LEVEL))
-    ax.fill_between(grid, low, high, color=BLUE, alpha=0.18, lw=0, label="90% interval")
-    ax.plot(grid, curve.mean, color=BLUE, label="mean")
+    horizon, end = horizon_of(model), model._fitted.follow_up
+    ax.fill_between(
+        grid, np.minimum(low, end), np.minimum(high, end), color=BLUE, alpha=0.18, lw=0, label="90% interval"
+    )
+    if horizon is None:
+        ax.plot(grid, curve.mean, color=BLUE, label="mean")
+    else:
+        ax.plot(grid, curve.restricted_mean(horizon), color=BLUE, label=restricted_name("mean", horizon))
     is_exact = _draw_bounds(ax, x, y, censored)
     ax.scatter(x[is_exact], y[is_exact], s=9, color="0.25", lw=0, label="observed")
     ax.set(xlabel=model.hidden_._encoder.names[0], ylabel=model._fitted.targets.outputs[0])

@@ -23,12 +23,14 @@ from ..comparison.task import TableLike, Task
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..stages import Step, steps
-from ..table.frames import as_frame, is_survival_array
+from ..table.frames import NO_INPUT, as_frame, is_survival_array
 from ..table.targets import ClassTargets
 from . import sections, summary
 from .blocks import Section, Verdict, called, subject
 from .contrasts import check_contrast, contrast_section
+from .forecasts import forecast_sections
 from .inputs import importance_for, input_section
+from .levels import level_sections
 from .predictions import doubted_section, prediction_sections
 from .recommendation import python_recipe, recommended
 
@@ -49,7 +51,7 @@ class Settings:
     method: str = "kfold"
     folds: Any = 5
     by_row: dict[str, Any] = field(default_factory=dict)
-    """Any of `groups`, `time`, `sample_weight`, `exposure` and `censored`."""
+    """Any of `groups`, `time`, `sample_weight`, `exposure`, `censored` and `entry`."""
     seed: int | None = 0
     progress: bool = False
     notes: Sequence[str] = ()
@@ -58,6 +60,7 @@ class Settings:
     command: Callable[[str], str] | None = None
     """The shell command that fits and saves the model of this name, if the table came from a file."""
     contrast: Any = None
+    horizon: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,8 @@ def report(
     exposure: ArrayLike | None = None,
     contrast: Any = None,
     censored: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+    horizon: float | None = None,
 ) -> Path:
     """Compare models on a table, and write one self-contained HTML page that recommends and explains one of them.
 
@@ -112,7 +117,7 @@ def report(
         The page to write.
     title : str or None
         By default, it names the target.
-    method, folds, groups, random_state, progress, time, sample_weight, exposure
+    method, folds, groups, random_state, progress, time, sample_weight, exposure, entry
         As for `compare`. With plain random folds, the report also looks for a column of times or of repeated
         subjects, or for coordinates, and leads with a caution if that changes the answer.
     contrast : name or None
@@ -120,6 +125,9 @@ def report(
     censored : array or None
         Which outcomes are only bounds, as for `compare`; scikit-survival's (event, time) array can be y instead. The
         page then shows the concordance, and the predicted survival curve against Kaplan-Meier's.
+    horizon : float or None
+        For a contrast of times: when survival is compared, and up to when the mean is. By default, a time well within
+        the follow-up.
 
     Returns
     -------
@@ -143,8 +151,9 @@ def report(
         "sample_weight": sample_weight,
         "exposure": exposure,
         "censored": censored,
+        "entry": entry,
     }
-    settings = Settings(title, method, folds, by_row, random_state, progress, contrast=contrast)
+    settings = Settings(title, method, folds, by_row, random_state, progress, contrast=contrast, horizon=horizon)
     build_report(models, X, y, settings).write(path)
     return Path(path)
 
@@ -155,7 +164,9 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
     if not np.ptp(task.truth(task.counted), axis=0).any():
         raise InputError("The target is the same in every row, so there is nothing to predict.")
     if settings.contrast is not None:
-        check_contrast(task, settings.contrast)
+        check_contrast(task, settings.contrast, settings.horizon)
+    elif settings.horizon is not None:
+        raise InputError("horizon says when a contrast is made; name the input to contrast too.")
     plan = plan_for(named, task, settings.method, settings.folds, settings.seed).shortened(task)
     sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.
@@ -204,14 +215,17 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
         leaks = find_leaks(task, leading, times) if beats_a_guess else []
         contrasted = []
         if settings.contrast is not None:
-            contrasted = [contrast_section(model, task, settings.contrast, bool(found) or task.time is not None)]
+            are_dependent = bool(found) or task.time is not None
+            contrasted = [contrast_section(model, task, settings.contrast, settings.horizon, are_dependent)]
+        studied = [*forecast_sections(name, scores, task, plan), *level_sections(model, task)]
         doubted = doubted_section(model, scores, task)
         body = [
             *contrasted,
+            *studied,
             *([sections.recipe_section(name, model, recipe, is_command, has_failed)] if recipe else []),
             *sections.stack_sections(name, model),
             *prediction_sections(name, comparison, task),
-            input_section(name, model, importance, comparison, task),
+            *([] if NO_INPUT in task.inputs() else [input_section(name, model, importance, comparison, task)]),
             *doubted,
             sections.comparison_section(comparison, named, _how(settings, plan)),
         ]
@@ -221,7 +235,7 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
             record,
             *summary.all_checks(scores, task),
             *summary.drift(scores, plan),
-            *(section.verdict for section in doubted if section.verdict),
+            *(section.verdict for section in (*studied, *doubted) if section.verdict),
             *standing,
             *(summary.closer_rival(name, comparison) if name == comparison.table.index[0] else []),
         ]
@@ -292,4 +306,8 @@ def _subtitle(task: Task, source: str) -> str:
     rows = f"{len(task):,} rows" + ("" if task.groups is None else f" in {task.groups.max() + 1:,} groups")
     if task.censored is not None:
         rows += f", {np.count_nonzero(task.censored):,} censored"
-    return " · ".join(filter(None, [source, rows, f"{task.inputs().shape[1]:,} input columns", kind]))
+    return " · ".join(
+        filter(
+            None, [source, rows, f"{task.inputs().columns.drop(NO_INPUT, errors='ignore').size:,} input columns", kind]
+        )
+    )

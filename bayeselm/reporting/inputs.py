@@ -6,14 +6,14 @@ from sklearn.base import BaseEstimator
 
 from ..budget import Budget
 from ..comparison.comparison import Comparison
-from ..comparison.fitting import fit_clone
+from ..comparison.fitting import fit_clone, horizon_of
 from ..comparison.folds import FoldPlan, plan_folds
 from ..comparison.separation import event_class, shares
 from ..comparison.task import Task
 from ..errors import InputError
 from ..estimators.families import Bayesian, KernelMachine
 from ..explanation.importance import held_out_importance
-from ..explanation.probing import Probe
+from ..explanation.probing import Probe, output_names
 from ..hidden.context import ContextRBF
 from ..plots import plot_contexts, plot_importance
 from ..plots.inputs import MOST_BARS, MOST_EFFECTS, draw_effects, largest_classes
@@ -74,12 +74,18 @@ def _effects(
         sizes = shares(scores)
         columns, quantity = [event_class(scores)] if len(sizes) == 2 else largest_classes(sizes), None
     else:
-        columns, quantity = [0], task.targets.outputs[0] + " per unit" * (task.exposure is not None)
+        columns, quantity = (
+            [0],
+            output_names(model, len(task.targets.outputs), task.targets.outputs)[0]
+            + " per unit" * (task.exposure is not None),
+        )
     # A label that one row has may be a private remark.
     figure = draw_effects(probe, names, columns, quantity, _POINTS_FOR_CURVE, fewest_rows=2)
     caption = "How the average prediction changes with one input, while each row's other inputs stay as they are."
     caption += " Bands hold the curve with probability 90%." * isinstance(model, Bayesian)
-    if task.censored is not None:
+    if (horizon := horizon_of(model)) is not None:
+        caption += f" The prediction is the mean of the time, counted only up to {horizon:,g} (the restricted mean)."
+    elif task.censored is not None:
         caption += " Where a curve lies beyond the outcomes on record, trust its direction but not its height."
     if unsure := names[n_helpful:]:
         caption += f" The unseen rows are too few or too noisy to show any gain from {in_words(unsure)}."

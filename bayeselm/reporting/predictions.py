@@ -7,6 +7,7 @@ from ..comparison.comparison import Comparison
 from ..comparison.fitting import as_given, quiet_repairs
 from ..comparison.scores import LEVEL, Scores
 from ..comparison.separation import class_auc, event_class, flagging, gain, shares
+from ..comparison.survival import within_follow_up
 from ..comparison.task import Task
 from ..estimators.families import Bayesian
 from ..plots.predictions import draw_calibration, draw_confusion, draw_predictions
@@ -29,10 +30,10 @@ def prediction_sections(name: str, comparison: Comparison, task: Task) -> list[S
     ranked = {model: comparison.scores[model] for model in (name, *others)}
     caption = "Calibration. A model on the diagonal is as sure as it should be."
     if not isinstance(targets, ClassTargets):
-        outputs = targets.outputs[:_MOST_OUTPUTS]
+        shown, outputs = within_follow_up(scores, task)
         pictures = [
             Picture.of(
-                draw_predictions(scores, outputs),
+                draw_predictions(shown, outputs[:_MOST_OUTPUTS]),
                 f"The predictions of {called(name)}. About one outcome in ten should fall outside its interval.",
             ),
             Picture.of(draw_calibration(ranked), caption),
@@ -40,7 +41,7 @@ def prediction_sections(name: str, comparison: Comparison, task: Task) -> list[S
         if scores.censored is not None:
             intervals = Section("Predictions on unseen rows", verdicts.calibration(scores), pictures=pictures)
             return [survival_section(name, scores, task), intervals]
-        tables = [_quarters(scores, m, output, task) for m, output in enumerate(outputs)]
+        tables = [_quarters(scores, m, output, task) for m, output in enumerate(outputs[:_MOST_OUTPUTS])]
         worst = max(reversed(verdicts.checks(scores, targets.outputs)), key=verdicts.severity)
         return [Section("Predictions on unseen rows", worst, "", tables, pictures)]
     classes = class_names(targets)

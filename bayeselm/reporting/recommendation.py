@@ -4,11 +4,13 @@ import sys
 from collections.abc import Collection
 from itertools import accumulate, chain
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..comparison.comparison import Comparison
 from ..comparison.fitting import keyword_for, takes_censoring, takes_exposure
 from ..comparison.ranking import is_within_noise
+from ..comparison.scores import Scores
 from ..comparison.suite import BASELINES, YARDSTICKS
 from ..comparison.task import Task
 from ..comparison.trees import BoostedTrees
@@ -21,6 +23,7 @@ from ..kernels.base import Kernel
 from ..members.bayesian import BayesianMember
 from .blocks import in_words
 
+_MUCH_MORE_ERROR = 1.5
 _FEATURES: dict[type, str] = {
     ContextRBF: "features found by clustering rows with similar targets",
     FuzzyRBF: "features found by clustering the inputs",
@@ -37,6 +40,7 @@ _LIKELIHOODS = {
     "binomial": "the target is a number of successes out of a known number of trials",
     "gamma": "the target is a positive amount whose errors are proportional to its mean",
     "hurdle": "the target is either zero or a positive amount, and each has a model of its own",
+    "flexible baseline": "the survival curve may take any shape, and may level off",
     "categorical": "each row falls in one of several classes",
     "ordinal": "the classes lie in an order",
 }
@@ -50,6 +54,8 @@ _PARTS = {
     "year": "a yearly cycle",
     "week": "a weekly cycle",
     "day": "a daily cycle",
+    "level": "a level that drifts",
+    "trend": "a trend that drifts",
     "group_slopes": "each group's own slopes",
     "group_curves": "each group's own curves",
 }
@@ -69,16 +75,31 @@ def recommended(
     """The best of the models that can be had just as they were scored, unless one as good is easier to trust.
 
     The linear baseline is preferred within one standard error, and a Bayesian model within two. One that `failed` a
-    check gives way to any within two that did not.
+    check gives way to any within two that did not. Forward folds are too few to show that a line is enough, so there
+    the default comes first. However wide the standard error, no model with much more error counts as a tie.
     """
     ranked = list(comparison.table.index)
     candidates = [name for name in ranked if not why_unavailable(name, models[name], comparison, task)] or ranked
     gaps = {name: gap_between(comparison, candidates[0], name) for name in candidates}
-    if sound := {name: gap for name, gap in gaps.items() if name not in failed and is_within_noise(*gap)}:
+    tied = {name: _typical_error(comparison.scores[name]) for name, gap in gaps.items() if is_within_noise(*gap)}
+    candidates = [name for name, error in tied.items() if not error > _MUCH_MORE_ERROR * min(tied.values())]
+    gaps = {name: gaps[name] for name in candidates}
+    if task.time is not None and (defaults := [name for name in candidates if _is_default(models[name])]):
+        return defaults[0]
+    if sound := {name: gap for name, gap in gaps.items() if name not in failed}:
         candidates, gaps = list(sound), sound
     simple = [name for name, (gap, error) in gaps.items() if name in BASELINES and is_within_noise(gap, error / 2)]
-    bayesian = [name for name in candidates if isinstance(models[name], Bayesian) and is_within_noise(*gaps[name])]
+    bayesian = [name for name in candidates if isinstance(models[name], Bayesian)]
     return [*simple, *bayesian, *candidates][0]
+
+
+def _typical_error(scores: Scores) -> float:
+    """The geometric mean of the RMSEs. Classes and censored rows have none."""
+    return np.nan if scores.are_classes else float(np.prod(scores.rmse) ** (1.0 / len(scores.rmse)))
+
+
+def _is_default(model: BaseEstimator) -> bool:
+    return isinstance(model, KernelMachine) and model._plan.is_stacked
 
 
 def gap_between(comparison: Comparison, leader: str, follower: str) -> tuple[float, float]:
@@ -108,7 +129,7 @@ def description(model: BaseEstimator) -> str:
         last = type(model[-1] if hasattr(model, "steps") else model).__name__
         return "scikit-learn's logistic regression" if last == "LogisticRegression" else f"a model of type {last}"
     layer = getattr(model.hidden, "estimator", model.hidden)
-    if isinstance(model, KernelMachine) and model._plan.is_stacked:
+    if _is_default(model):
         return "a blend of flexible Bayesian models (Gaussian processes) and, where they help, decision trees"
     if isinstance(model, KernelMachine) and model.kernel != "linear":
         over = "the inputs" if isinstance(layer, IdentityLayer) else "features made from the inputs"
@@ -151,11 +172,18 @@ def parts_sentence(model: BaseEstimator) -> str:
     """What kinds of pattern a fitted sum of kernels found."""
     shares = model._fitted.readout.lead.part_shares if isinstance(model, Estimator) else {}
     ranked = [name for name in sorted(shares, key=shares.__getitem__, reverse=True) if shares[name] >= 0.005]
-    found = in_words([f"{_PARTS.get(name, f'the part {name}')} ({shares[name]:.0%})" for name in ranked])
+    found = in_words([f"{_part_in_words(name)} ({shares[name]:.0%})" for name in ranked])
     if not ranked:
         return ""
     who = "its Bayesian member of greatest weight" if len(model.members_) > 1 else "it"
     return f"The pattern that {who} found is made of {found}."
+
+
+def _part_in_words(name: str) -> str:
+    factor, _, kind = name.rpartition("_")
+    if name not in _PARTS and kind in ("slopes", "curves"):
+        return f"the {kind} of each “{factor}”"
+    return _PARTS.get(name, f"the part {name}")
 
 
 def python_recipe(model: BaseEstimator, task: Task, y_holds_censoring: bool = False) -> str:
@@ -169,6 +197,7 @@ def python_recipe(model: BaseEstimator, task: Task, y_holds_censoring: bool = Fa
         "groups": task.groups,
         "exposure": task.exposure,
         "censored": task.censored,
+        "entry": task.entry,
     }
     if y_holds_censoring:
         del extras["censored"]

@@ -253,8 +253,8 @@ def drift(scores: Scores, plan: FoldPlan) -> list[Verdict]:
         Verdict(
             "info",
             f"{share:.0%} of the later rows lay outside the range of the earlier ones.",
-            "The model learns how the target goes with the inputs, and not how either moves on in time.",
-            "Try predicting the change since the last period, from the changes in the inputs.",
+            "Only an input that holds dates lets a Bayesian model follow a drift in time.",
+            "Give the time as such a column, or predict the change since the last period.",
         )
     ]
 

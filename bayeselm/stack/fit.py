@@ -89,7 +89,7 @@ def propose(training: Training, plan: Plan) -> tuple[list[Candidate], Outlying]:
     others = [each.simplified(training, plan) for each in as_proposed]
     # The first may have become normal too, but allows for rounding and piles.
     others = [replace(each, name=f"plain {each.name}") if each.name == first.name else each for each in others]
-    if plan.is_stacked and not plan.is_linear and training.has_inputs:
+    if plan.is_stacked and not plan.is_linear and training.encoder.has_inputs:
         stage("Trying simpler kernels", share)
         curves = [each for each in others if each.name == FlexibleBaseline.name]
         is_curved = curves and curves[0].gp.log_evidence > first.gp.log_evidence + CLEAR_GAIN

@@ -49,13 +49,13 @@ _PART_NAMES = (
 def main_kernel(plan: Plan, training: Training) -> Covariance:
     """That of every member but the stack's two simpler ones."""
     encoder = training.encoder
-    if not training.has_inputs:
+    if not training.encoder.has_inputs:
         kernel = _part("linear", Linear(), _blended_inputs(training))
     elif plan.has_default_kernel:
         kernel = _default_kernel(plan, training)
     else:
         kernel = bound(plan.kernels, training.layers, encoder, plan.label_columns)
-    if has_first_factor := training.has_inputs and any(each.column is None for each in plan.group_kernels):
+    if has_first_factor := training.encoder.has_inputs and any(each.column is None for each in plan.group_kernels):
         _check_given_groups(kernel, training)
     groups = _of_groups(training, plan.has_default_kernel and not plan.is_linear, not has_first_factor)
     return _undirected(sum(groups, kernel), plan, training)
@@ -133,9 +133,9 @@ def _of_groups(training: Training, has_curves: bool, has_first: bool = True) -> 
     for k in list(sizes)[0 if has_first else 1 :]:
         name, shown_as = names[k]
         within, level = (Covariance.of(GivenGroups.beside(encoder.owners, each, k, shown_as)) for each in ("", name))
-        if training.has_inputs:
+        if training.encoder.has_inputs:
             found.append(Covariance.of(Leaf(f"{name}_slopes", Linear(), pivoted, is_centred=False)) * within)
-        if training.has_inputs and has_curves and k in (0, max(sizes, key=sizes.__getitem__)):
+        if training.encoder.has_inputs and has_curves and k in (0, max(sizes, key=sizes.__getitem__)):
             found.append(_part(f"{name}_curves", Matern52(), training.layers[1]) * within)
         found.append(level)
     return found

@@ -120,9 +120,11 @@ class Stack(Member):
             return None
         own, of_shocks = np.split(self.weights[:, None, None], [len(self.members)])
         own = own / own.sum()
+        in_no_regime = np.ones((len(rows), 1))
         for regime, is_included in self._regimes_of(rows):
-            own = np.where(is_included, regime.weights[:, None, None], own)
-        rates = [each.rate(rows) if each.rate else np.ones((len(rows), 1)) for each in self.shocks]
+            own, in_no_regime = np.where(is_included, regime.weights[:, None, None], own), in_no_regime * ~is_included
+        # Shocks with no rate stand for no rows of their own, and a regime was weighed without them.
+        rates = [each.rate(rows) if each.rate else in_no_regime for each in self.shocks]
         chances = of_shocks * np.reshape(rates, (len(rates), len(rows), 1))
         chances /= np.maximum(chances.sum(axis=0), 1.0)
         return np.concatenate([own * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])

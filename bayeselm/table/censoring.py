@@ -121,3 +121,7 @@ def default_horizon(times: Array, is_censored: Mask) -> float:
 def time_grid(horizon: float) -> Array:
     """From zero to a horizon, and finest at the start, where a survival curve may fall fastest."""
     return horizon * np.linspace(0.0, 1.0, _GRID_STEPS + 1) ** 1.5
+
+
+def restricted_name(target: str, horizon: float) -> str:
+    return f"{target}, up to {horizon:,g}"

@@ -12,7 +12,7 @@ from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
 from .columns import Column, LabelColumn, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
 from .fillings import Donors
-from .frames import as_frame, column_names, is_named, listing
+from .frames import NO_INPUT, as_frame, column_names, is_named, listing
 from .series import holds_text
 
 _MOST_NAMED = 5
@@ -106,6 +106,10 @@ class TableEncoder:
         return [column.name for column in self.columns]
 
     @property
+    def has_inputs(self) -> bool:
+        return self.names != [NO_INPUT]
+
+    @property
     def used(self) -> list[NumericColumn | TextColumn]:
         return [column for column in self.columns if not isinstance(column, UnusedColumn)]
 
@@ -163,6 +167,8 @@ class TableEncoder:
     def select(self, X: Any, owner: str = "the model") -> list[pd.Series]:
         """The cells of each used column: by name where both tables have names, else by position."""
         frame = as_frame(X)
+        if not self.has_inputs:
+            return [pd.Series(0.0, frame.index)]
         names = column_names(frame)
         own = self.names if self.named else [str(position) for position in range(len(self.columns))]
         if isinstance(X, pd.DataFrame) and sorted(given := [str(label) for label in X.columns]) == sorted(own):

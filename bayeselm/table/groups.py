@@ -1,6 +1,7 @@
 """Grouping factors, such as schools and classes: a number for each label, which is the same in every table."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -49,16 +50,24 @@ def new_labels(n_rows: int) -> Indices:
     return np.random.default_rng().integers(2**62, size=n_rows)
 
 
+def matched_factors(groups: Any, index: pd.Index, known: Sequence[str]) -> dict[str, Any]:
+    """`factors_of`, under a model's names for them: by name if they have those, and otherwise by position."""
+    given = factors_of([groups] * len(index) if pd.api.types.is_scalar(groups) else groups, index)
+    if given.keys() <= set(known):
+        return given
+    has_names = (
+        is_named(frame)
+        if isinstance(frame := as_pandas(groups), pd.DataFrame)
+        else ONE_FACTOR not in given and len(given) == 1
+    )
+    if len(given) not in (1, len(known)) or (has_names and len(known) > 1):
+        raise InputError(f"groups has the factors {listing(list(given))}, but the model has {listing(known)}.")
+    return dict(zip(known, given.values(), strict=False))
+
+
 def codes_of_new_rows(groups: Any, index: pd.Index, known: dict[str, Indices]) -> np.ndarray:
     """`factor_codes` for a model that knows these factors. In one that is left out, each row is of a new group."""
-    given = factors_of([groups] * len(index) if pd.api.types.is_scalar(groups) else groups, index)
-    if not given.keys() <= known.keys():
-        has_names = isinstance(frame := as_pandas(groups), pd.DataFrame) and is_named(frame)
-        if len(given) not in (1, len(known)) or (has_names and len(known) > 1):
-            raise InputError(
-                f"groups has the factors {listing(list(given))}, but the model has {listing(list(known))}."
-            )
-        given = dict(zip(known, given.values(), strict=False))
+    given = matched_factors(groups, index, list(known))
     codes = np.empty(len(index), dtype=[(name, np.int64) for name in known])
     for name, own in known.items():
         codes[name] = group_codes(given[name], index, own) if name in given else new_labels(len(index))

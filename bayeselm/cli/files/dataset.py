@@ -22,8 +22,8 @@ class Dataset(NamedTuple):
     X: pd.DataFrame
     y: pd.Series | pd.DataFrame
     """A Series for one target."""
-    groups: pd.Series | None
-    """Rows with equal values must share a fold."""
+    groups: pd.Series | pd.DataFrame | None
+    """A Series for one factor. Rows with equal values in the first must share a fold."""
     task: str
     task_reason: str
     """A clause to follow "because"."""
@@ -32,7 +32,7 @@ class Dataset(NamedTuple):
 
 
 def make_dataset(
-    table: FileTable, target: Sequence[str], group: str | None = None, task: str | None = None, as_text: bool = False
+    table: FileTable, target: Sequence[str], group: Sequence[str] = (), task: str | None = None, as_text: bool = False
 ) -> Dataset:
     """Leave out rows with no target, and check that the rest suit the task. `as_text` keeps even 1 and 2 as text."""
     if task not in (None, "regression", "classification"):
@@ -40,11 +40,11 @@ def make_dataset(
     frame, notes = table.frame, list(table.notes)
     if not (targets := list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in target))):
         raise InputError(f"Name the column to predict with --target; the columns are {listing(list(frame), 12)}.")
-    group = None if group is None else find_column(group, frame.columns, "--group")
-    if group in targets:
-        raise InputError(f"{group!r} cannot be both --target and --group; group by another column.")
-    inputs = [name for name in frame.columns if name not in targets and name != group]
-    if not inputs:
+    factors = list(dict.fromkeys(find_column(name, frame.columns, "--group") for name in group))
+    if both := [name for name in factors if name in targets]:
+        raise InputError(f"{both[0]!r} cannot be both --target and --group; group by another column.")
+    inputs = [name for name in frame.columns if name not in (*targets, *factors)]
+    if not (inputs or factors):
         raise InputError(f"No column is left to predict {listing(targets)} from; add one, or check --drop.")
 
     unlabelled = frame[targets].isna().any(axis=1)
@@ -53,8 +53,9 @@ def make_dataset(
     if unlabelled.any():
         notes.append(f"Left out {counted(unlabelled.sum(), 'row')} with no target (first: row {unlabelled.idxmax()}).")
         frame = frame[~unlabelled]
-    if group is not None and (ungrouped := frame[group].isna()).any():
-        raise InputError(f"The --group column {group!r} is empty in row {ungrouped.idxmax()}; give every row a group.")
+    for name in factors:
+        if (blank := frame[name].isna()).any():
+            raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
 
     for name, y in frame[targets].items():
         if y.dtype.kind == "M":
@@ -67,7 +68,8 @@ def make_dataset(
         y = _classes(table, y, as_text)
     else:
         y = _quantities(y) if isinstance(y, pd.Series) else y.apply(_quantities)
-    groups = None if group is None else group_labels(table, frame[group])
+    labels = [group_labels(table, frame[name]) for name in factors]
+    groups = pd.concat(labels, axis=1) if len(labels) > 1 else next(iter(labels), None)
     return Dataset(frame[inputs], y, groups, task, reason, tuple(notes))
 
 
