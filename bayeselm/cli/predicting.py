@@ -25,12 +25,12 @@ from ..likelihoods.predictive import ClassPredictive
 from ..table.columns import TextColumn
 from ..table.frames import NO_INPUT, listing
 from .console import inform
-from .files.dataset import WHOLE_NUMBER, group_labels
+from .files.dataset import WHOLE_NUMBER, beside, group_labels
 from .files.names import find_column, folded
 from .files.options import ReadOptions
 from .files.reading import FileTable, is_large, read_chunks, read_table
 from .files.selection import AS_TYPED
-from .files.writing import beside, write_table
+from .files.writing import write_table
 from .remembering import remembered, remembered_exposure
 from .roles import amounts
 from .totals import totals

@@ -17,10 +17,11 @@ from ..table.columns import TextColumn
 from ..table.encoding import TableEncoder
 from ..table.frames import column_names
 from .console import inform
+from .files.dataset import beside
 from .files.names import find_column
 from .files.options import Reading, ReadOptions
 from .files.reading import FileTable
-from .files.writing import beside, write_table
+from .files.writing import write_table
 from .predicting import Request, predictions, split_identifiers, tables_for
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from ..errors import InputError
 from ..likelihoods.predictive import ClassPredictive, Predictive, central_levels
 from ..table.targets import draw_codes
-from .files.writing import beside
+from .files.dataset import beside
 
 _MOST_CELLS, _FEWEST_DRAWS, _MOST_DRAWS = 20_000_000, 200, 2_000
 _MOST_ROWS = 500_000

@@ -13,6 +13,7 @@ from scipy.special import log_softmax, logsumexp
 from ..distributions.bins import Bins
 from ..distributions.forecast import AnyForecast
 from ..distributions.mixture import Mixture
+from ..distributions.survivors import Survivors
 from ..fitted import Fitted
 from ..gp.gp import Coords
 from ..graphs.chains import Chains
@@ -70,16 +71,18 @@ def draws_of(fitted: Fitted, member: Member, rows: EncodedRows, rng: np.random.G
 
 def sampled_draws(held_out: LeaveOneOut, rng: np.random.Generator) -> Draws:
     fitted, forecast = held_out.fitted, held_out.forecast
-    return Draws(fitted.readout.lead, held_out.terms, *_replicas(fitted, forecast, forecast.shape[0], rng))
+    return Draws(
+        fitted.readout.lead, held_out.terms, *_replicas(fitted, forecast, held_out.rows, forecast.shape[0], rng)
+    )
 
 
 def _replicas(
-    fitted: Fitted, forecast: AnyForecast, n_draws: int, rng: np.random.Generator
+    fitted: Fitted, forecast: AnyForecast, rows: EncodedRows, n_draws: int, rng: np.random.Generator
 ) -> tuple[Array, Array | None]:
     """`Draws.replicas` and `Draws.probabilities`, from the forecast's components in turn."""
     if fitted.link is not None:
         return _labels(fitted.log_probabilities(forecast), n_draws, rng)
-    return _numbers(forecast, n_draws, rng), None
+    return _numbers(forecast if rows.entry is None else Survivors.of(forecast, rows.entry), n_draws, rng), None
 
 
 def _labels(log_probabilities: Array, n_draws: int, rng: np.random.Generator) -> tuple[np.ndarray, Array]:
@@ -141,7 +144,7 @@ def _of_bayesian(fitted: Fitted, member: BayesianMember, rows: EncodedRows, rng:
     else:
         forecast, terms = _held_out(member, rows), _first_order_terms(fitted, member, found, rows, rng)
         note = f"{found.note} The leave-one-out terms follow them to first order."
-    return Draws(found.member, terms, *_replicas(fitted, forecast, N_DRAWS, rng), {}, note, found.pareto_k)
+    return Draws(found.member, terms, *_replicas(fitted, forecast, rows, N_DRAWS, rng), {}, note, found.pareto_k)
 
 
 def _first_order_terms(
@@ -184,7 +187,7 @@ def _of_stack(fitted: Fitted, stack: Stack, rows: EncodedRows, rng: np.random.Ge
         terms = log_terms(fitted, mixed, rows)
     note = f"The terms and the predictive draws are the whole stack's. {lead.note} They are its leading member's."
     by_name = stack.by_name(weights.T)
-    return Draws(lead.member, terms, *_replicas(fitted, mixed, N_DRAWS, rng), by_name, note, lead.pareto_k)
+    return Draws(lead.member, terms, *_replicas(fitted, mixed, rows, N_DRAWS, rng), by_name, note, lead.pareto_k)
 
 
 def _of_trees(trees: Member, rows: EncodedRows, rng: np.random.Generator) -> Draws:

@@ -80,11 +80,11 @@ class _Date:
         return reduce(operator.mul, factors) if factors else None
 
     def as_features(self, clock: Clock | None) -> list[Covariance]:
-        """For a linear readout. The seasons stay as they are, and the rest drifts for one more span of the dates."""
+        """For a linear readout. The seasons stay as they are, and a series drifts for one more span of its dates."""
         grid, found = np.arange(_N_KNOTS) / _N_KNOTS, []
         for cycle, period in self.cycles.items():
             found.append((cycle, KernelUnits.of(self.days, Cycle(period, _SHARP), period * grid)))
-        if clock is not None:
+        if clock is not None and clock.is_series:
             knots, drifts = clock.first + 2.0 * clock.span * grid, _drifts(clock)
             found += [(name, KernelUnits.of(self.days, drifts[name], knots)) for name in ("level", "trend")]
         return [self._part(name, Linear(), units) for name, units in found]

@@ -52,7 +52,7 @@ def new_gp(kernel: Covariance, likelihood: Likelihood, rows: EncodedRows, traini
         own = likelihood.parameters(y if rows.exposure is None else y / rows.exposure)
     own = {name: replace(each, dims=each.dims or (f"{name}_entry",) * each.start.ndim) for name, each in own.items()}
     if rows.weights is not None and likelihood.scale is not None and not (plan.is_papers or likelihood.columns):
-        shared[SCATTER] = Parameter(0.0, Prior("Normal", mu=-2.0, sigma=3.0), is_positive=False)
+        shared[SCATTER] = Parameter(-1.0, Prior("Normal", mu=-1.0, sigma=3.0), is_positive=False)
     parameters = with_priors(shared | own, _users_priors(plan, likelihood))
     start = {name: each.start for name, each in parameters.items()}
     return GP(prior, likelihood, parameters, tuple(own), rows, start, _columns(likelihood, training), training.coords)

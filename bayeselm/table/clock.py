@@ -1,6 +1,7 @@
 """The date along which a table's rows run, and the series that they form on it."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 _FEWEST_DATES, _FEWEST_IN_A_SERIES, _MOST_KEYS = 8, 4, 3
 _LEAST_DISTINCT = 0.95
 """The share of the rows that their date and their series must tell apart."""
+_UNEVEN = 0.15
+"""By how much the steps of a series may differ, as months do."""
 
 
 def cycles_in(days: Array) -> dict[str, float]:
@@ -35,7 +38,7 @@ class Clock:
     last: float
     """In days."""
     is_series: bool = False
-    """Whether the rows are series, each with one row at a date. Otherwise they are events that have dates."""
+    """Whether the rows are series, each with one row at a date and mostly even steps, and not just events."""
     keys: tuple[int, ...] = ()
     """The columns that tell the series apart."""
     by_groups: bool = False
@@ -73,6 +76,11 @@ class Clock:
             if best is None or len(keys) == _MOST_KEYS or merit(best)[0] == n_distinct:
                 return self
             keys.append(best)
+        days = pd.Series(cast(NumericColumn, encoder.used[self.column]).decode(rows.Z[:, encoder.starts[self.column]]))
+        series = pd.Series(row_keys(np.zeros(len(rows)), *(cells[j] for j in keys)))
+        steps = days.sort_values().groupby(series).diff().dropna()
+        if not np.isclose(steps, steps.median(), rtol=_UNEVEN).mean() >= 0.5:
+            return self
         return replace(self, is_series=True, keys=tuple(j for j in keys if j >= 0), by_groups=-1 in keys)
 
     @property

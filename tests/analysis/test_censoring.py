@@ -122,7 +122,7 @@ def test_importance_is_the_fall_in_concordance(fitted):
 
 def test_plots_show_bounds_as_bounds(fitted):
     drawn = {each.get_label(): each for each in be.plots.plot_predictions(fitted, X, Y).axes[0].collections}
-    assert sorted(drawn["true value above"].get_offsets()[:, 1]) == sorted(Y[CENSORED])
+    assert sorted(drawn["true value above"].get_offsets()[:, 1]) == sorted(Y[CENSORED & (fitted._fitted.horizon > Y)])
     stated, held = be.plots.plot_calibration(fitted, X, EVENTS).axes[0].lines[1].get_data()
     assert np.abs(stated - held).max() < 0.1
 
@@ -130,9 +130,10 @@ def test_plots_show_bounds_as_bounds(fitted):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda model: be.contrast(model, X, Y, "dose"), "censored row's error"),
-        (lambda model: be.contrast(linear(), X, EVENTS, "dose"), "censored row's error"),
-        (lambda model: be.report(linear(), X, EVENTS, contrast="dose"), "censored row's error"),
+        (
+            lambda model: be.contrast(linear(), X, Y, "dose", censored=-1 * CENSORED),
+            "only where the true value is above",
+        ),
         (lambda model: be.importance(model, X[:50], Y[:50] + 1), "say which of these are"),
         (lambda model: be.plots.plot_predictions(model, X[:50], Y[:50] + 1), "say which of these are"),
         (lambda model: be.ActiveLearner(model).tell(X, EVENTS), "events and times"),

@@ -213,6 +213,6 @@ def test_a_column_of_numbers_may_be_both_a_quantity_and_a_label():
 
 def test_a_reports_recipe_for_a_tree_runs(fitted):
     X, y, _ = table(30)
-    recipe = python_recipe(fitted, SimpleNamespace(weights=None, groups=None, exposure=None, censored=None))
+    recipe = python_recipe(fitted, SimpleNamespace(weights=None, groups=None, exposure=None, censored=None, entry=None))
     exec(recipe.rpartition("\n")[0], names := {"X": X, "y": y})
     assert names["model"].kernel_expression_ == fitted.kernel_expression_

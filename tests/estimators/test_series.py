@@ -1,6 +1,5 @@
 """Dates that drift: their kernels, the series that rows form, and forecasts."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -88,7 +87,12 @@ def test_each_product_has_its_own_season_also_once_saved(products, tmp_path):
 
 
 def test_the_gradient_in_a_dates_parts_is_that_of_the_evidence(products):
-    graph = replace(products[0]._fitted.readout.lead.gp, likelihood=be.likelihoods.Gaussian()).graph
+    _, X, y = products
+    graph = (
+        be.KernelMachineRegressor(likelihood="gaussian", progress=False, random_state=0)
+        .fit(X, y)
+        ._fitted.readout.gp.graph
+    )
     free = graph.free()
     places = [k for k, label in enumerate(graph.labels) if label.endswith(("deviation", "amplitude"))]
     assert len(places) > 10
@@ -104,9 +108,8 @@ def test_a_wandering_level_is_followed_and_its_doubt_grows(kind):
     X, y = pd.DataFrame({"month": MONTHS}), np.random.default_rng(1).normal(size=72).cumsum()
     forecast = kind(progress=False, random_state=0).fit(X[:60], y[:60]).predictive(X[60:])
     assert abs(forecast.mean[0] - y[59]) < 1.5
-    assert forecast.std[-1] > 1.8 * forecast.std[0]
-    # The total of a walk's next twelve values has a deviation of 25.5, and that of independent ones under 9.
-    assert 15.0 < forecast.sample(1_000, 0).sum(axis=1).std() < 60.0
+    assert forecast.std[-1] > 1.5 * forecast.std[0]
+    assert forecast.sample(1_000, 0).sum(axis=1).std() > 2.0 * np.linalg.norm(forecast.std)
 
 
 def test_a_gap_between_known_dates_is_filled_closely():

@@ -11,7 +11,7 @@ import bayeselm as be
 from bayeselm.gp import neighbours
 from bayeselm.hidden.clustering import contexts, structure
 from bayeselm.members.boosting import grow_boosted
-from bayeselm.stack import fit, kernels
+from bayeselm.stack import fit
 from bayeselm.table.rows import EncodedRows
 from bayeselm.table.support import Support
 
@@ -181,7 +181,7 @@ def test_one_more_column_is_no_cliff(width):
 def test_a_date_brings_the_cycles_that_its_span_and_spacing_can_show(spacing, n, cycles):
     X = pd.DataFrame({"date": pd.date_range("2018-01-01", periods=n, freq=spacing)})
     model = be.KernelMachineRegressor(likelihood="gaussian", random_state=0).fit(X, waves(n)[1])
-    assert [name for name in model._fitted.readout.lead.part_shares if name in kernels._CYCLES] == cycles
+    assert [name for name in ("year", "week", "day") if f"{name}_deviation" in model.hyperparameters_] == cycles
 
 
 def test_joint_draws_from_neighbours_on_either_side_of_their_limit(monkeypatch):

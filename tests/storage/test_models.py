@@ -54,6 +54,9 @@ MODELS = {
     "product": be.KernelMachineRegressor(
         5, kernel=be.kernels.RBF() * be.kernels.Group("site") + be.kernels.Group("site")
     ),
+    "series": be.KernelMachineRegressor(),
+    "factors": be.KernelMachineRegressor(),
+    "late-entry": be.KernelMachineRegressor(6, kernel="rbf"),
     "shocks-and-copies": be.KernelMachineRegressor(5, kernel="rbf"),
 }
 OWN = {
@@ -62,12 +65,14 @@ OWN = {
     "own-likelihood": be.KernelMachineRegressor(5, kernel="rbf", likelihood=ByDepth()),
 }
 EXTRAS = {"grouped": {"groups": np.arange(40) // 4}, "censored": {"censored": np.resize([0, 1, 0, -1], 40)}}
+EXTRAS["factors"] = {"groups": pd.DataFrame({"plot": np.arange(40) // 4, "rater": np.arange(40) % 3})}
+EXTRAS["late-entry"] = {"censored": np.resize([0, 1], 40), "entry": np.exp(Y) * np.resize([0.0, 0.5, 0.2], 40)}
 
 
 def inputs(name):
     if name == "shocks-and-copies":
         return pd.concat([X, X[:5]])
-    return X.assign(day=pd.date_range("2020-01-01", periods=40)) if name == "seasons" else X
+    return X.assign(day=pd.date_range("2020-01-01", periods=40)) if name in ("seasons", "series") else X
 
 
 def targets(name):
@@ -75,6 +80,8 @@ def targets(name):
         return pd.Series(pd.Categorical(labelled(Y), ["low", "middle", "high"], ordered=True))
     if name == "shocks-and-copies":
         return pd.concat([Y + 500.0 * (Y.index >= 38), Y[:5]])
+    if name == "late-entry":
+        return np.exp(Y)
     if name == "hurdle":
         return np.maximum(Y, 0.0)
     if "amounts" in name or "counts" in name:
@@ -88,7 +95,7 @@ def fitted(name):
         patch.setattr(Budget, "trees", 16)
         patch.setattr(Budget, "boosting_rounds", 5)
         if "boosted" in name or "forest" in name:
-            patch.setattr(weights, "_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
+            patch.setattr(weights, "pruned_weights", lambda loss, count, *_: np.full(count, 1.0 / count))
             patch.setattr(Budget, "pilot_rows", 35 if "boosted" in name else 700)
         model = (MODELS | OWN)[name].set_params(random_state=0).fit(inputs(name), targets(name), **EXTRAS.get(name, {}))
     if name == "blocks":
@@ -107,10 +114,12 @@ def held_out(model, name):
 
 
 HOLDS = {
+    "series": '"kind": "later dates"',
+    "factors": '"kind": "known groups"',
     "forest-classes": '"kind": "forest"',
     "boosted": '"kind": "boosted trees"',
     "boosted-classes": '"kind": "boosted trees"',
-    "seasons": '"class": "Season"',
+    "seasons": '"class": "Cycle"',
     "shocks-and-copies": '"kind": "shock rate"',
 }
 
@@ -186,7 +195,7 @@ def checked_without_pymc(folder, python=sys.executable):
     return run.stdout.split()
 
 
-@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21), (4, 23)])
+@pytest.mark.parametrize(("version", "n_models"), [(1, 8), (2, 13), (3, 21), (4, 26)])
 def test_models_of_each_format_predict_as_they_did_where_pymc_cannot_be_imported(version, n_models):
     assert checked_without_pymc(Path(__file__).parent / f"version-{version}") == list(MODELS)[:n_models]
 

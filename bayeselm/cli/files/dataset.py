@@ -105,3 +105,8 @@ def _quantities(y: pd.Series) -> pd.Series:
             f"{y.index[words][0]}; correct it, pass --missing, or classify this target alone."
         )
     return pd.Series(numbers, y.index, name=y.name)
+
+
+def beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
+    """Side by side, with an underscore after a name that the left has already."""
+    return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)

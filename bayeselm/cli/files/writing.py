@@ -12,8 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-import pandas as pd
-
 from ...atomic import Inputs, as_input_error, atomic_write, check_not_input, file_status
 from ...errors import InputError
 
@@ -149,8 +147,3 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
     cell.data_type = "s"
     return cell
-
-
-def beside(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """Side by side, with an underscore after a name that the left has already."""
-    return pd.concat([left, right.rename(columns=lambda name: f"{name}_" if name in left else name)], axis=1)

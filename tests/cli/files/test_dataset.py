@@ -29,7 +29,7 @@ def test_an_exact_name_wins_over_a_similar_one():
 
 
 def test_rows_with_no_target_are_left_out_and_counted(table):
-    dataset = make_dataset(table, ["price"], group="SITE")
+    dataset = make_dataset(table, ["price"], group=["SITE"])
     assert dataset.y.to_dict() == {2: 1.5, 4: 2.0, 5: 4.0}
     assert dataset.groups.to_dict() == {2: "a", 4: "b", 5: "b"}
     assert list(dataset.X.columns) == ["size", "sold", "day", "empty"]
@@ -67,7 +67,7 @@ def test_labels_are_text(tmp_path, labels):
 )
 def test_groups_are_told_apart_as_they_were_typed(tmp_path, plots, same_as):
     (path := tmp_path / "table.csv").write_text("x,y,plot\n" + "".join(f"1,0.5,{plot}\n" for plot in plots))
-    groups = make_dataset(read_table(path), ["y"], "plot", "regression").groups
+    groups = make_dataset(read_table(path), ["y"], ["plot"], "regression").groups
     for codes in groups, group_codes(groups, groups.index):
         assert pd.factorize(codes)[0].tolist() == same_as
 
@@ -82,8 +82,8 @@ def test_whole_numbers_stay_numbers_and_so_keep_their_order(tmp_path):
     [
         (["prize"], {}, "--target 'prize' is not a column; did you mean 'Price'"),
         ([], {}, "--target"),
-        (["Price"], {"group": "price"}, "both"),
-        (["Price"], {"group": "sold"}, "empty in row 5"),
+        (["Price"], {"group": ["price"]}, "both"),
+        (["Price"], {"group": ["sold"]}, "empty in row 5"),
         (["Price"], {"task": "ranking"}, "--task"),
         (["site"], {"task": "regression"}, "'a' in row 2"),
         (["Price", "site"], {}, "Regression needs numbers"),
