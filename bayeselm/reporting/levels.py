@@ -32,14 +32,14 @@ def level_sections(model: BaseEstimator, task: Task) -> list[Section]:
     verdict = Verdict(
         "info",
         f"Groups account for {percent(shares.sum())} of the variation.",
-        f"Of all the variance, there lies {between}. The inputs explain {percent(table['share'][INPUTS])}, "
+        f"It splits into {between}. The inputs explain {percent(table['share'][INPUTS])}, "
         f"and {percent(table['share'][RESIDUAL])} is left between single rows.",
     )
     units = "on the probit scale" if task.has_classes else f"in the units of {task.targets.outputs[0]}"
     shown = Table(
         ["Source", "Standard deviation", "90% interval from", "to", "Share"],
         [[str(name), *map(number, row.iloc[:3]), percent(row["share"])] for name, row in table.iterrows()],
-        f"Deviations are {units}, at a typical row. A factor's counts its groups' own slopes and curves.",
+        f"Deviations are {units}, at a typical row. Each factor includes its groups' own slopes and curves.",
         details=[_DETAILS.get(name, "How much its groups differ") for name in table.index],
     )
     caption = f"Each group's own effect, with its 90% interval. At most {_MOST_GROUPS} are shown, at random."

@@ -21,6 +21,7 @@ from ..estimators.summary import facts
 from ..hidden.random import IdentityLayer
 from ..linalg.arrays import Indices, subset
 from ..plots import plot_comparison
+from ..stack.stack import Stack
 from ..table.rows import stratified
 from . import verdicts
 from .blocks import Picture, Section, Table, Verdict, called, in_words, number, percent, subject
@@ -106,8 +107,11 @@ def stack_sections(name: str, model: BaseEstimator) -> list[Section]:
         "training rows which the members had not seen."
     )
     text += " They are averaged over the targets." * (len(model._fitted.readout.by_target) > 1)
-    rows = [[member, percent(weight)] for member, weight in weights.items()]
-    table = Table(["Member", "Weight"], rows, details=[member_description(member) for member in weights])
+    columns, stack = {"Weight": weights}, model._fitted.readout
+    if isinstance(stack, Stack):
+        columns |= {each.where: dict(zip(stack.members, each.weights, strict=True)) for each in stack.regimes}
+    rows = [[member, *(percent(round(own.get(member, 0.0), 4)) for own in columns.values())] for member in weights]
+    table = Table(["Member", *columns], rows, details=[member_description(member) for member in weights])
     return [Section(f"What {called(name)} is made of", text=text, tables=[table])]
 
 

@@ -1,7 +1,7 @@
 """Kinds of row for which a stack has other weights than for a new row among its training rows."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,6 +18,9 @@ class Regime:
     widening: float = 1.0
     """A further factor on the Bayesian members' variances."""
 
+    where: ClassVar[str]
+    """Heads its weights in a report."""
+
     def includes(self, rows: Inputs | EncodedRows) -> Mask:
         raise NotImplementedError
 
@@ -33,6 +36,8 @@ class Regime:
 class KnownGroups(Regime):
     labels: Indices
 
+    where = "In known groups"
+
     def includes(self, rows: Inputs | EncodedRows) -> Mask:
         return np.zeros(len(rows), dtype=bool) if rows.groups is None else np.isin(rows.groups, self.labels)
 
@@ -45,6 +50,8 @@ class LaterDates(Regime):
     position: int
     """Of the date among the encoded inputs."""
     last: float
+
+    where = "At later dates"
 
     def includes(self, rows: Inputs | EncodedRows) -> Mask:
         return rows.Z[:, self.position] > self.last

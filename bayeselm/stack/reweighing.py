@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..budget import Budget
+from ..distributions.forecast import pooled_moments
 from ..distributions.mixture import Mixture
 from ..likelihoods.observations import with_scatter
 from ..linalg.arrays import Array
@@ -25,7 +26,7 @@ from .weights import pruned_weights, stacking_loss
 _ORIGINS = np.array([0.55, 0.7, 0.85, 1.0])
 """As shares of the dates. The rows from each to the next are forecast from all that came before."""
 _ERRORS_A_PERIOD = 4.0
-"""How many independent rows a period counts as, since its errors go together."""
+"""How many independent dates a period counts as, since its errors go together."""
 _FEWEST_DATES = 16
 
 
@@ -72,10 +73,12 @@ def weighed_for_later(
         # Trees have nothing to say of a date that they have not seen.
         if len(members) > len(bayesian) and len(training.encoder.used) > 1 + len(clock.keys):
             forecasts |= {name: each.forecast(late.inputs) for name, each in grow(early).items()}
-        periods.append((forecasts, late))
+        # Each error counts beside its row's own doubt, or the largest series would decide for all.
+        deviations = np.sqrt(pooled_moments(next(iter(forecasts.values())).each_moments()).variance)
+        periods.append((forecasts, replace(late, weights=1.0 / (deviations + 1e-300))))
     names = [name for name in members if all(name in forecasts for forecasts, _ in periods)]
     losses = [stacking_loss([forecasts[name] for name in names], late, False) for forecasts, late in periods]
-    shares = np.array([min(_ERRORS_A_PERIOD / len(late), 1.0) for _, late in periods])
+    shares = np.array([min(_ERRORS_A_PERIOD / len(np.unique(late.Z[:, position])), 1.0) for _, late in periods])
 
     def loss(weights: Array) -> tuple[float, Array]:
         values, gradients = zip(*(each(weights) for each in losses), strict=True)

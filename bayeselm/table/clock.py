@@ -21,11 +21,11 @@ _UNEVEN = 0.15
 
 
 def cycles_in(days: Array) -> dict[str, float]:
-    """Those that the dates span twice, and meet at four phases or more."""
+    """Those that the dates span one and a half times, and meet at four phases or more."""
     days, found = np.unique(days.round(6)), {}
     for cycle, period in CYCLES.items():
         phases = np.unique(np.round(24 * days / period) % 24)
-        if np.ptp(days) >= 1.9 * period and len(phases) >= 4 and np.diff(days).min() <= period / 3.5:
+        if np.ptp(days) >= 1.5 * period and len(phases) >= 4 and np.diff(days).min() <= period / 3.5:
             found[cycle] = period
     return found
 

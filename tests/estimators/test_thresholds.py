@@ -167,12 +167,12 @@ def test_one_more_column_is_no_cliff(width):
 @pytest.mark.parametrize(
     ("spacing", "n", "cycles"),
     [
-        ("MS", 23, []),
-        ("MS", 24, ["year"]),
+        ("MS", 18, []),
+        ("MS", 20, ["year"]),
         ("QS", 20, ["year"]),
         ("4MS", 20, []),
-        ("D", 14, []),
-        ("D", 15, ["week"]),
+        ("D", 11, []),
+        ("D", 12, ["week"]),
         ("7D", 30, []),
         ("6h", 20, ["day"]),
         ("8h", 20, []),
