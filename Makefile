@@ -70,6 +70,7 @@ bench: $(VENV)/.bench build/release-0.2
 bench-accuracy: $(VENV)/.bench
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/wide.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/studies.py
+	for part in levels trials totals ratings; do OMP_NUM_THREADS=1 $(BIN)/python benchmarks/intervals.py $$part || exit; done
 	$(BIN)/python benchmarks/arena.py
 	$(BIN)/python benchmarks/field.py
 	$(BIN)/python benchmarks/knowledge.py

@@ -121,6 +121,8 @@ class Fitted:
     """The names of the rows' groups, if they have any."""
     correlation: Array | None = None
     """Between the errors of several targets, as normal scores."""
+    greatest_target: float = -np.inf
+    """In the whole table, if any row was censored."""
 
     @classmethod
     def of(cls, layer: HiddenLayer, coding: Coding, readout: Member, training: Training, keep: bool) -> "Fitted":
@@ -138,6 +140,7 @@ class Fitted:
             coding.weight_unit,
             factors=training.factors,
             correlation=None if link else _target_correlation(readout, units.sample),
+            greatest_target=-np.inf if training.sample.censored is None else float(training.evident_rows.Y.max()),
         )
 
     @property
@@ -177,7 +180,7 @@ class Fitted:
     @property
     def follow_up(self) -> float:
         """The time beyond which the training rows say nothing."""
-        return np.inf if self._times is None else float(self._times[0].max())
+        return np.inf if self._times is None else max(float(self._times[0].max()), self.greatest_target)
 
     @property
     def horizon(self) -> float | None:

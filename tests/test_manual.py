@@ -62,6 +62,7 @@ def test_numbers(run):
     assert 40 in page.careful.outliers_ and (page.y.loc[page.doubted.index] > 0).sum() == 1  # The rest were free.
 
 
+@pytest.mark.slow
 def test_trials(run):
     page = run("docs/trials.md")
     truth = norm.sf(np.log(page.times), 1.7, 0.7)
@@ -92,6 +93,9 @@ def test_your_own_likelihood_or_kernel(run):
     assert 3.5 < page.shape < 7.0 and 0.8 < np.mean((page.low < page.wait) & (page.wait < page.high)) < 0.98
     for model in page.curve, page.summed, page.spline:
         assert np.corrcoef(model.predict(page.X), np.sin(page.X[:, 0]))[0, 1] > 0.95
+    assert page.budget[0] < page.sales[60:].sum() < page.budget[1]
+    np.testing.assert_allclose(page.spread["deviation"], [5.0, 3.0, 6.0, 2.0], rtol=0.35)
+    assert page.its_mean.std() == pytest.approx(5.3, rel=0.35)
     assert page.period == pytest.approx(7.4, abs=0.1) and page.measured.hyperparameters_["scatter"] < 0.25
     np.testing.assert_allclose(page.measured.predictive(page.table).std, page.table["error"], atol=0.2)
 
@@ -150,12 +154,16 @@ def test_datasets(data_dir, run):
     assert page.X.shape == (768, 8) and len(page.songs.X) == len(page.songs.year)
 
 
+@pytest.mark.slow
 def test_groups_and_time(run):
     page = run("docs/groups-and-time.md")
     truth = 180.0 + np.array([-1.645, 1.645]) * np.hypot(10.0, 2.0)
     np.testing.assert_allclose(np.ravel(page.any_chick), truth, atol=7.0)
     assert np.ptp(page.first_chick) < 0.6 * np.ptp(page.any_chick)
     assert np.abs(page.next_year - page.sales[60:]).mean() < 0.5 * np.abs(page.sales[59] - page.sales[60:]).mean()
+    assert page.budget[0] < page.sales[60:].sum() < page.budget[1]
+    np.testing.assert_allclose(page.spread["deviation"], [5.0, 3.0, 6.0, 2.0], rtol=0.35)
+    assert page.its_mean.std() == pytest.approx(5.3, rel=0.35)
     assert page.period == pytest.approx(12.0, abs=0.2)
 
 

@@ -45,7 +45,8 @@ class Timeline:
             dates = cast(NumericColumn, encoder.used[clock.column]).numbers(cells[clock.column])
             if has_dates := bool((np.diff(dates[np.lexsort((dates, time))]) >= 0.0).all()):
                 days, keys = dates, pd.DataFrame({j: cells[j].to_numpy() for j in clock.keys}, X.index)
-                keys = keys.assign(group=task.groups) if clock.by_groups else keys
+                if clock.by_groups and task.group_labels is not None:
+                    keys = keys.assign(group=task.group_labels.iloc[:, 0].to_numpy())
         labels = reduce(
             lambda text, j: text + keys[j].astype(str).to_numpy(object) + " ", keys, np.full(len(X), "", object)
         )

@@ -46,8 +46,13 @@ def is_fitted_on(model: BaseEstimator, task: Task) -> bool:
         return False
     is_listed = entries >= 0
     own = model._fitted.register.rows[entries[is_listed]]
-    if task.group_labels is not None and task.group_labels.shape[1] != len(model._fitted.factors):
-        return False
+    if task.group_labels is not None:
+        others = [] if own.other_groups is None else own.other_groups.T
+        given = task.group_labels[is_listed].iloc[:, 1:]
+        if [pd.factorize(each)[0].tolist() for each in others] != [
+            pd.factorize(each)[0].tolist() for _, each in given.items()
+        ]:
+            return False
     return all(
         np.allclose(_comparable(name, getattr(own, name)), _comparable(name, getattr(task, name), is_listed))
         for name in RECALLED

@@ -122,7 +122,7 @@ class Scores:
     @property
     def concordance(self) -> float:
         assert self.censored is not None
-        return concordance(self.mean[:, 0], self.truth[:, 0], self.censored, self.counts)
+        return concordance(self.mean[:, 0], self.truth[:, 0], self.censored, self.counts, self.entry)
 
     @property
     def error_rate(self) -> float:

@@ -71,10 +71,10 @@ def within_follow_up(scores: Scores, task: Task) -> tuple[Scores, list[str]]:
     if not task.has_event_times or scores.survival is None or scores.censored is None:
         return scores, task.targets.outputs
     assert task.bins.thresholds is not None and scores.low is not None and scores.high is not None
-    horizon, times = default_horizon(scores.truth[:, 0], scores.censored > 0), np.r_[0.0, task.bins.thresholds]
-    widths, curves = np.diff(np.minimum(times, horizon)), np.column_stack([np.ones(len(scores)), scores.survival])
+    horizon, times = default_horizon(scores.truth[:, 0], scores.censored > 0), task.bins.thresholds
+    widths, curves = np.diff(np.minimum(times, horizon)), scores.survival
     truth, low, high = (np.minimum(each, horizon) for each in (scores.truth, scores.low, scores.high))
-    mean = ((curves[:, 1:] + curves[:, :-1]) / 2.0 @ widths)[:, None]
+    mean = min(times[0], horizon) + ((curves[:, 1:] + curves[:, :-1]) / 2.0 @ widths)[:, None]
     restricted = replace(
         scores, mean=mean, truth=truth, low=low, high=high, censored=scores.censored * (truth[:, 0] < horizon)
     )

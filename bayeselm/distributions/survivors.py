@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,7 +16,7 @@ from .quantiles import search_quantiles
 
 _SCORES = np.linspace(-3.5, 3.5, 29)
 """The normal scores of the quantiles from which moments and draws come."""
-LEAST_SURVIVAL = 1e-12
+LEAST_SURVIVAL, _NEGLIGIBLE = 1e-12, 1e-4
 
 
 def share_ended(forecast: AnyForecast, entry: Array, step: Array | float) -> Array:
@@ -120,8 +120,7 @@ class Survivors:
 
 def restricted_means(forecast: AnyForecast, horizon: float) -> Array:
     """Each component's area under its survival curve up to the horizon, (S, m, M)."""
-    edges = time_grid(horizon)
-    steps = zip((edges[1:] + edges[:-1]) / 2.0, np.diff(edges), strict=True)
-    return horizon - reduce(
-        np.add, (width * forecast.cdfs(np.full(forecast.shape[1:], middle)) for middle, width in steps)
-    )
+    starts = np.hstack([cast(Forecast, each).bracket(_NEGLIGIBLE)[0] for each in forecast.forecasts])
+    edges = time_grid(np.clip(starts, 0.0, horizon), horizon)
+    steps = zip((edges[1:] + edges[:-1]) / 2.0, np.diff(edges, axis=0), strict=True)
+    return horizon - reduce(np.add, (width * forecast.cdfs(middle) for middle, width in steps))

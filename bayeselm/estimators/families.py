@@ -27,6 +27,7 @@ from ..table.censoring import split_survival
 from ..table.chunks import Chunk
 from ..table.encoding import TableEncoder
 from ..table.frames import as_frame, row_amounts
+from ..table.groups import matched_factors
 from ..table.rows import EncodedRows
 from ..training import Training
 from .base import Estimator, Hidden
@@ -210,6 +211,11 @@ class Bayesian(Estimator):
         if is_training:
             rows = fitted.training_rows(X, y).as_in_training()
         else:
+            if groups is not None and fitted.takes_groups:
+                given = matched_factors(groups, as_frame(X).index, fitted.factors)
+                extras["groups"] = pd.DataFrame(
+                    {name: pd.Series(given[name]).array for name in fitted.factors if name in given}
+                )
             chunk = Chunk.of(X, y, **extras)
             weights = chunk.extras.get("sample_weight", np.ones(1))
             unit = fitted.weight_unit or (float(weights.mean()) if np.ptp(weights) else None)

@@ -20,7 +20,9 @@ class Scoring:
     predict: Any
     _fitted: Any
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None, censored: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None, censored: Any = None, entry: Any = None
+    ) -> float:
         """The accuracy of a classifier, the R² of a regressor, or for censored targets the concordance.
 
         Parameters
@@ -37,6 +39,8 @@ class Scoring:
             Which targets are only bounds, as in `fit`. With it, or with scikit-survival's array as y, the score is the
             share of the pairs of rows whose order is known that are predicted in that order (Harrell's C).
             Needed if `fit` was given censored rows.
+        entry : array, optional
+            When each row came under observation, as in `fit`. Only rows that were observed together are then paired.
 
         Returns
         -------
@@ -51,7 +55,9 @@ class Scoring:
             check_censorable(is_classifier(self), np.shape(y)[1] if np.ndim(y) == 2 else 1)
         elif self._fitted.has_censoring:
             raise InputError(WHICH_ARE_CENSORED)
-        rows = {"y": y, "sample_weight": sample_weight, "censored": censored}
+        elif entry is not None:
+            censored = False
+        rows = {"y": y, "sample_weight": sample_weight, "censored": censored, "entry": entry}
         lazy = {name: column for name, column in rows.items() if is_partitioned(column)}
         if is_partitioned(X) and np.ndim(exposure):
             rows |= map_beside(self.predict, X, ["exposure"], exposure=exposure, **lazy | {"y": y})
@@ -60,7 +66,7 @@ class Scoring:
         else:
             rows["X"] = predict(X)
         if censored is not None:
-            return _concordance(np.ravel(rows["X"]), rows["y"], rows["censored"], rows["sample_weight"])
+            return _concordance(np.ravel(rows["X"]), rows["y"], rows["censored"], rows["sample_weight"], rows["entry"])
         if is_classifier(self):
             return accuracy_score(as_pandas(rows["y"]), rows["X"], sample_weight=as_pandas(rows["sample_weight"]))
         targets = as_targets(rows["y"], len(rows["X"]))
@@ -79,7 +85,10 @@ def _mean_r2(Y: Array, predicted: Array, weights: Array) -> float:
     return float(np.mean(scores))
 
 
-def _concordance(predicted: Array, y: Any, censored: Any, sample_weight: Any) -> float:
+def _concordance(predicted: Array, y: Any, censored: Any, sample_weight: Any, entry: Any) -> float:
     targets = as_targets(y, len(predicted))
     weights = row_amounts("sample_weight", 1.0 if sample_weight is None else sample_weight, targets.index)
-    return concordance(predicted, numeric_targets(targets)[:, 0], censoring_codes(censored, targets.index), weights)
+    entry = None if entry is None else row_amounts("entry", entry, targets.index)
+    return concordance(
+        predicted, numeric_targets(targets)[:, 0], censoring_codes(censored, targets.index), weights, entry
+    )

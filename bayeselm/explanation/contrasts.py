@@ -292,6 +292,8 @@ def _on_follow_up(name: str, sides: list[Side], task: Task, horizon: Horizon | N
     if horizon is None:
         return []
     times, is_censored = event_times(task)
+    if not (times[~is_censored] <= horizon.time).any():
+        return [f"No row ended by {horizon.time:g}, so the sides cannot differ; choose a later horizon."]
     followed = (
         kaplan_meier(times[side.rows], is_censored[side.rows], just_below(np.array([horizon.time])))[0]
         for side in sides

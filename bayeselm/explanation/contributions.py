@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from ..comparison.fitting import expected
+from ..comparison.fitting import expected, horizon_of, learner
 from ..comparison.task import TableLike
 from ..errors import InputError
 from ..estimators.base import Estimator
@@ -65,7 +65,7 @@ def explain(
     """
     probe, parts = contributions(model, rows, background, n_references)
     names = output_names(model, parts.shape[2])
-    if output is None:
+    if output is None or (horizon_of(model) is not None and output in learner(model)._fitted.targets.outputs):
         picked = explained_outputs(model, parts)
     elif output in names:
         picked = np.full(len(parts), names.index(output))

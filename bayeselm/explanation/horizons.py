@@ -28,6 +28,8 @@ _LEAST_CHANCE, _PRIOR_WIDTH = 0.05, 0.5
 class Horizon:
     time: float
     measure: str
+    start: float = 0.0
+    """No row ended before it."""
 
     @classmethod
     def of(cls, task: Task, time: float | None, measure: str) -> "Horizon | None":
@@ -47,28 +49,27 @@ class Horizon:
                 "where the true value is above."
             )
         times, is_censored = event_times(task)
-        if time is None:
-            return cls(default_horizon(times, is_censored), measure)
+        time = default_horizon(times, is_censored) if time is None else time
         if not isinstance(time, Real) or not 0.0 < time <= times.max():
             raise InputError(
                 f"horizon must lie above zero and within the follow-up, which ends at {times.max():g}; got {time!r}."
             )
-        return cls(float(time), measure)
+        return cls(float(time), measure, float(min(times.min(), time)))
 
     @property
     def grid(self) -> Array:
         """The times at which curves are given."""
-        return time_grid(self.time)[1:]
+        return time_grid(self.start, self.time)[1:]
 
     def name(self, target: str) -> str:
         return f"survival to {self.time:,g}" if self.measure == "survival" else restricted_name(target, self.time)
 
     def _expectations(self, curves: Array) -> Array:
-        """Of the outcome, for a row that has lasted until zero, and until each time of the grid."""
+        """Of the outcome, for a row that has lasted until the start, and until each time of the grid."""
         curves = np.maximum(np.column_stack([np.ones(len(curves)), curves]), LEAST_SURVIVAL)
         if self.measure == "survival":
             return curves[:, -1:] / curves
-        times = time_grid(self.time)
+        times = time_grid(self.start, self.time)
         areas = cumulative_trapezoid(curves, times, initial=0.0)
         return times + (areas[:, -1:] - areas) / curves
 

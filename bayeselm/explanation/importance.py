@@ -43,6 +43,7 @@ def importance(
     exposure: ArrayLike | None = None,
     random_state: int | None = 0,
     censored: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Measure how much worse predictions of unseen rows become when each input is shuffled.
 
@@ -74,6 +75,8 @@ def importance(
     censored : array, optional
         Which outcomes are only bounds, as in `fit`. `importance` is then the fall in concordance. A model that was
         fitted with censoring remembers that of its training rows, and needs it for any others.
+    entry : array, optional
+        When each row came under observation, as in `fit`.
 
     Returns
     -------
@@ -101,6 +104,7 @@ def importance(
         is_classifier(model),
         censored,
         groups=groups,
+        entry=entry,
         time=time,
         sample_weight=sample_weight,
         exposure=exposure,
@@ -174,7 +178,10 @@ def _losses(predicted: Array, task: Task, test: Indices) -> Array:
     if task.censored is not None:
         weights = None if task.weights is None else task.weights[test]
         return 1.0 - np.array(
-            [concordance_terms(each[:, 0], truth[:, 0], task.censored[test], weights) for each in predicted]
+            [
+                concordance_terms(each[:, 0], truth[:, 0], task.censored[test], weights, task.entries(test))
+                for each in predicted
+            ]
         )
     # Shuffling makes rows that cannot exist, and one wild prediction among them must not decide the ranking.
     reach, variance = np.ptp(everything, axis=0), everything.var(axis=0)

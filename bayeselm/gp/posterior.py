@@ -273,11 +273,11 @@ class Posterior(Cached):
 
         With P the inverse covariance of the pseudo-targets, a fold f has mean y − P_ff⁻¹β and covariance P_ff⁻¹.
         """
+        if folds is not None and self.basis.groups and self.sums is not None and self.sums.count > len(self.positions):
+            return self._without_own_group(rows.inputs)
         places = np.minimum(np.searchsorted(self.positions, rows.positions), len(self.positions) - 1)
         is_known = self.positions[places] == rows.positions
         mean, variance = np.empty((2, len(rows), self.sites.targets.shape[1]))
-        if folds is not None and self.basis.groups and self.blocks is None:
-            is_known[:] = False  # The sums hold the rest of each group too, and cannot give it back.
         if not is_known.all():
             new = rows[~is_known].inputs
             mean[~is_known], variance[~is_known] = self.moments(new if folds is None else new.in_new_groups())
@@ -291,6 +291,23 @@ class Posterior(Cached):
                 noise = sites.variances[:, g % sites.variances.shape[1]]
                 mean[members, solved.latents] = sites.targets[:, solved.latents] - errors
                 variance[members, solved.latents] = (np.maximum(totals - noise, 1e-12 * totals) + missed)[:, None]
+        return Cavities(mean, variance)
+
+    def _without_own_group(self, rows: Inputs) -> Cavities:
+        """Each row as if of new groups, where the sums cannot give its group's rows back.
+
+        With a flat prior on that group's level, its rows no longer say how it differs from the others.
+        """
+        mean, variance = self.moments(new := rows.in_new_groups())
+        first, covariance = self.basis.groups[0], self.process.covariance
+        for chunk in blocks(len(rows), _CHUNK_ROWS) if first.part.factor == 0 else ():
+            own, levels = first.at(covariance.states(rows[chunk])).nonzero()
+            for solved, *_, shared in self._loadings(covariance.states(new[chunk]), 0):
+                columns = len(solved.weights) - 1 - sum(len(each.labels) for each in self.basis.groups) + levels
+                roots, places = solved.root[:, columns].T, chunk.start + own
+                with_level, learned = (shared[own] * roots).sum(axis=1), np.maximum(1.0 - row_norms(roots), 1e-9)
+                mean[places, solved.latents] += (with_level / learned)[:, None] * solved.weights[columns]
+                variance[places, solved.latents] += (with_level**2 / learned)[:, None]
         return Cavities(mean, variance)
 
     def _precisions(

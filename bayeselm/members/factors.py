@@ -63,7 +63,7 @@ def all_indicators(guide: BayesianMember, training: Training) -> tuple[Indicator
 
     return tuple(
         Indicators(replace(effects[k], share=shared_by_mates(k)), largest[k].index.to_numpy())
-        for k in largest.index.unique(0)
+        for k in sorted(largest.index.unique(0), key=abs)
     )
 
 

@@ -189,7 +189,7 @@ def _class_record(scores: Scores, task: Task, tested: str) -> tuple[Array, str]:
 
 def _censored_record(scores: Scores, task: Task, tested: str) -> tuple[Array, str]:
     assert scores.censored is not None
-    terms = concordance_terms(scores.mean[:, 0], scores.truth[:, 0], scores.censored, scores.counts)
+    terms = concordance_terms(scores.mean[:, 0], scores.truth[:, 0], scores.censored, scores.counts, scores.entry)
     return terms - 0.5, (
         f"orders {tested} by {task.targets.outputs[0]} with a concordance of {scores.average(terms):.2f}, where chance "
         "gives 0.5 and a perfect model 1"

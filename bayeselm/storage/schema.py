@@ -72,7 +72,8 @@ _LEAF = "name kernel hidden distance is_centred origin length_scale relevance va
 RECORDS: dict[str, tuple[type, str]] = {
     "fit": (
         Fitted,
-        "layer targets readout link count register reservoir other_layers weight_unit n_left_out factors correlation",
+        "layer targets readout link count register reservoir other_layers weight_unit n_left_out "
+        "factors correlation greatest_target",
     ),
     "register": (Register, "keys rows copies"),
     "support": (Support, "floor ceiling step origin"),

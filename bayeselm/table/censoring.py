@@ -51,18 +51,23 @@ def split_survival(y: Any, censored: Any) -> tuple[Any, Any]:
     return pd.Series(times, name=time) if isinstance(y, np.ndarray) else times, ~y[event]
 
 
-def concordance(predicted: Array, y: Array, censored: Array, weights: Array) -> float:
+def concordance(predicted: Array, y: Array, censored: Array, weights: Array, entry: Array | None = None) -> float:
     """Of many rows, a sample is taken, since the cost grows with the pairs."""
     rows = subset(np.arange(len(y)), MOST_PAIRED_ROWS)
-    terms = concordance_terms(predicted[rows], y[rows], censored[rows], weights[rows])
+    terms = concordance_terms(
+        predicted[rows], y[rows], censored[rows], weights[rows], None if entry is None else entry[rows]
+    )
     return float(np.average(terms, weights=weights[rows]))
 
 
-def concordance_terms(predicted: Array, y: Array, censored: Array, weights: Array | None = None) -> Array:
+def concordance_terms(
+    predicted: Array, y: Array, censored: Array, weights: Array | None = None, entry: Array | None = None
+) -> Array:
     """A term for each row, whose weighted mean is Harrell's concordance and whose spread gives its standard error.
 
     The concordance is the share of the pairs of rows whose order is known that the predictions put in that order; a
-    tie in the predictions counts half. Without any such pair it is a half.
+    tie in the predictions counts half. Without any such pair it is a half. With late entry, the two rows must
+    have been under observation together.
     """
     weights = np.ones(len(y)) if weights is None else weights
     # A bound lies strictly beyond an exact value that equals it.
@@ -71,6 +76,8 @@ def concordance_terms(predicted: Array, y: Array, censored: Array, weights: Arra
     agreeing, known = np.zeros(len(y)), np.zeros(len(y))
     for rows in blocks(len(y), max(_MOST_PAIRS_AT_ONCE // len(y), 1)):
         order = (least[rows, None] > most).astype(float) - (most[rows, None] < least)
+        if entry is not None:
+            order *= np.maximum(entry[rows, None], entry) <= np.minimum(y[rows, None], y)
         agreeing[rows] = (order * np.sign(predicted[rows, None] - predicted)) @ weights
         known[rows] = np.abs(order) @ weights
     if not (pairs := np.average(known, weights=weights)):
@@ -109,18 +116,21 @@ def n_at_risk(times: Array, at: Array, entry: Array | None = None) -> Indices:
 
 
 def default_horizon(times: Array, is_censored: Mask) -> float:
-    """A round time by which half of the rows could still have been followed, and a tenth still were."""
-    ordered = np.unique(times)
+    """A round time until which half of the rows could be followed, and a tenth were; but after the first events."""
+    ordered, events = np.unique(times), times if is_censored.all() else times[~is_censored]
     followed = kaplan_meier(times, is_censored, ordered)[0]
-    limit = min(ordered[followed >= 0.5].max(initial=ordered[0]), np.quantile(times, 0.9)) or ordered[-1]
-    power = 10.0 ** np.floor(np.log10(limit or 1.0))
-    rounded = power * np.array([1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0])
-    return float(f"{rounded[max(int(np.searchsorted(rounded, limit)) - 1, 0)]:.2g}")
+    limit = min(ordered[followed >= 0.5].max(initial=ordered[0]), np.quantile(times, 0.9))
+    limit = max(limit, np.quantile(events, 0.25)) or ordered[-1] or 1.0
+    # It is rounded down as coarsely as costs at most a quarter of the times' range until then.
+    reach = (limit - ordered[0]) or limit
+    steps = 10.0 ** np.floor(np.log10(reach)) * np.array([1.0, 0.5, 0.2, 0.1])
+    rounded = (np.ceil(limit / steps - 1e-9) - 1.0) * steps
+    return float(f"{rounded[np.argmax(limit - rounded <= reach / 4.0)]:.12g}")
 
 
-def time_grid(horizon: float) -> Array:
-    """From zero to a horizon, and finest at the start, where a survival curve may fall fastest."""
-    return horizon * np.linspace(0.0, 1.0, _GRID_STEPS + 1) ** 1.5
+def time_grid(start: Array | float, horizon: float) -> Array:
+    """Along a first axis, and finest at the start, where a survival curve may fall fastest."""
+    return start + np.multiply.outer(np.linspace(0.0, 1.0, _GRID_STEPS + 1) ** 1.5, horizon - start)
 
 
 def restricted_name(target: str, horizon: float) -> str:

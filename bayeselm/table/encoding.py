@@ -12,7 +12,7 @@ from ..errors import DataWarning, InputError, warn
 from ..linalg.arrays import Array, Indices, Mask, gram, matmul, row_norms
 from .columns import Column, LabelColumn, NumericColumn, Scaling, TextColumn, UnusedColumn, learn_column
 from .fillings import Donors
-from .frames import NO_INPUT, as_frame, column_names, is_named, listing
+from .frames import NO_INPUT, as_frame, column_names, is_named, listing, require_inputs
 from .series import holds_text
 
 _MOST_NAMED = 5
@@ -169,6 +169,8 @@ class TableEncoder:
         frame = as_frame(X)
         if not self.has_inputs:
             return [pd.Series(0.0, frame.index)]
+        if not self.named:
+            require_inputs(frame)
         names = column_names(frame)
         own = self.names if self.named else [str(position) for position in range(len(self.columns))]
         if isinstance(X, pd.DataFrame) and sorted(given := [str(label) for label in X.columns]) == sorted(own):

@@ -53,13 +53,10 @@ def new_labels(n_rows: int) -> Indices:
 def matched_factors(groups: Any, index: pd.Index, known: Sequence[str]) -> dict[str, Any]:
     """`factors_of`, under a model's names for them: by name if they have those, and otherwise by position."""
     given = factors_of([groups] * len(index) if pd.api.types.is_scalar(groups) else groups, index)
-    if given.keys() <= set(known):
+    groups = as_pandas(groups)
+    has_names = is_named(groups) if isinstance(groups, pd.DataFrame) else getattr(groups, "name", None) in given
+    if has_names and given.keys() <= set(known):
         return given
-    has_names = (
-        is_named(frame)
-        if isinstance(frame := as_pandas(groups), pd.DataFrame)
-        else ONE_FACTOR not in given and len(given) == 1
-    )
     if len(given) not in (1, len(known)) or (has_names and len(known) > 1):
         raise InputError(f"groups has the factors {listing(list(given))}, but the model has {listing(known)}.")
     return dict(zip(known, given.values(), strict=False))

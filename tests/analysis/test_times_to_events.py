@@ -11,7 +11,7 @@ import bayeselm as be
 from bayeselm.explanation.horizons import Horizon, chances_of_being_seen
 from bayeselm.likelihoods.observations import Cavities, Observations
 from bayeselm.likelihoods.transforms import Spline
-from bayeselm.table.censoring import default_horizon, kaplan_meier
+from bayeselm.table.censoring import concordance, default_horizon, kaplan_meier
 
 BENDS = {"bend_0": np.array(0.5), "bend_1": np.array(-2.0), "bend_2": np.array(1.0)}
 
@@ -225,3 +225,26 @@ def test_a_trials_report_has_its_arms_their_balance_and_both_measures(confounded
         "numbers at risk",
     ):
         assert words in page.read_text("utf-8")
+
+
+def test_outcomes_far_from_zero_keep_their_horizon_and_their_restricted_mean():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=120)})
+    y = 37.5 + 0.6 * X["a"] + rng.normal(0.0, 0.2, 120)
+    model = lognormal().set_params(likelihood="gaussian").fit(X, np.minimum(y, 38.3), censored=y > 38.3)
+    assert 37.7 < model._fitted.horizon < 38.3
+    assert np.ptp(be.effects(model, X)["effect"]) > 1.5
+    predictive = model.predictive(X[:5])
+    assert_allclose(
+        predictive.restricted_mean(38.0), np.minimum(predictive.sample(9_000, 0), 38.0).mean(axis=0), atol=0.01
+    )
+    with pytest.warns(be.DataWarning, match="No row ended by 30"):
+        be.contrast(model, X, np.minimum(y, 38.3), "a", horizon=30.0)
+
+
+def test_only_rows_that_were_observed_together_are_ranked():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(40.0, 80.0, 600)
+    end, exact, weights = age + rng.exponential(3.0, 600), np.zeros(600), np.ones(600)
+    assert concordance(age, end, exact, weights, age) == pytest.approx(0.5, abs=0.06)
+    assert concordance(age, end, exact, weights) > 0.85

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import bayeselm as be
 from bayeselm.budget import Budget
+from bayeselm.comparison.recalling import is_fitted_on
+from bayeselm.comparison.task import Task
 
 
 def gaussian(kind=be.KernelMachineRegressor, **settings):
@@ -186,3 +188,30 @@ def test_wrong_factors_are_named(change, message):
     X, y, groups = study(is_nested=True, n=48)
     with pytest.raises(be.InputError, match=message):
         gaussian().fit(X, y, groups=change(groups))
+
+
+@pytest.mark.parametrize("n_known", [120, 30])
+def test_a_group_is_held_out_of_the_sums_too(n_known):
+    rng, group = np.random.default_rng(0), np.arange(120) // 6
+    X = rng.normal(size=(20, 3))[group]
+    y = X[:, 0] + rng.normal(size=20)[group] + rng.normal(0.0, 0.3, 120)
+    settings = {"hidden": be.IdentityLayer(), "kernel": "rbf"}
+    exact, summed = (
+        gaussian(**settings, approximation=each).fit(X, y, groups=group)._fitted.readout
+        for each in ("exact", "inducing")
+    )
+    whole, rows = summed.posterior, exact.rows
+    posterior = replace(whole, positions=whole.positions[:n_known], sites=whole.sites.take(slice(n_known)))
+    assert_allclose(
+        posterior.held_out(rows, rows.groups).mean, exact.posterior.held_out(rows, rows.groups).mean, atol=0.15
+    )
+
+
+def test_factors_are_matched_by_name_or_else_by_position(nested):
+    model, X, y, groups = nested
+    assert_allclose(model.predict(X, groups=groups["school"].to_numpy()), model.predict(X, groups=groups["school"]))
+    assert_allclose(model.predict(X, groups=groups.to_numpy()), model.predict(X, groups=groups[["class", "school"]]))
+    assert is_fitted_on(model, Task.of(X, y, False, groups=groups))
+    assert not is_fitted_on(model, Task.of(X, y, False, groups=groups.assign(**{"class": np.arange(240) % 7})))
+    with pytest.raises(be.InputError, match="X is empty"):
+        be.ELMRegressor(3).fit(X.to_numpy(), y).predict(np.empty((3, 0)))

@@ -114,7 +114,8 @@ def test_a_forecast_is_set_against_the_mean_so_far_and_its_failure_explained():
     days = np.arange(120.0)
     y = (days / 20) ** 2 + 0.05 * np.random.default_rng(0).normal(size=120)
     model = be.BayesianELMRegressor(be.IdentityLayer(), relevance=False, likelihood="gaussian")
-    record, intervals, means, drift, repeating = build_report(model, days[:, None], y, Settings(by_row={"time": days})).verdicts
+    report = build_report(model, days[:, None], y, Settings(by_row={"time": days}))
+    record, intervals, means, drift, repeating = report.verdicts
     naive = np.sqrt(np.mean([(y[day] - y[: day // 20 * 20].mean()) ** 2 for day in range(20, 120)]))
     assert f"against {naive:.1f} for always guessing the mean so far" in record.detail
     assert "too low" in means.headline and "use it" not in record.headline
