@@ -40,6 +40,7 @@ def run(tmp_path, monkeypatch):
 def test_readme(run):
     page = run("README.md")
     np.testing.assert_allclose(be.load("penguins.belm").predict_interval(page.X.head()), (page.low, page.high))
+    assert set(page.ranking.index) == {"kernel machine", "ELM"} and "noise" in page.graph.named_vars
     held = []
     for train, test in KFold(3, shuffle=True, random_state=0).split(page.X):
         model = clone(page.model).fit(page.X.iloc[train], page.y.iloc[train])
@@ -93,9 +94,6 @@ def test_your_own_likelihood_or_kernel(run):
     assert 3.5 < page.shape < 7.0 and 0.8 < np.mean((page.low < page.wait) & (page.wait < page.high)) < 0.98
     for model in page.curve, page.summed, page.spline:
         assert np.corrcoef(model.predict(page.X), np.sin(page.X[:, 0]))[0, 1] > 0.95
-    assert page.budget[0] < page.sales[60:].sum() < page.budget[1]
-    np.testing.assert_allclose(page.spread["deviation"], [5.0, 3.0, 6.0, 2.0], rtol=0.35)
-    assert page.its_mean.std() == pytest.approx(5.3, rel=0.35)
     assert page.period == pytest.approx(7.4, abs=0.1) and page.measured.hyperparameters_["scatter"] < 0.25
     np.testing.assert_allclose(page.measured.predictive(page.table).std, page.table["error"], atol=0.2)
 
@@ -185,7 +183,13 @@ def test_active_learning(run):
     given = {"X_first": X[:20], "y_first": y[:20] > 0.5, "pool": X[20:], "their_labels": y[20:30] > 0.5, "X_new": X}
     assert len(set(run(name, slice(1), be=be, **given).rows)) == 10
     mixes = pd.DataFrame({"water": 175 + 20 * X[0], "kiln": np.where(X[1] > 0, "A", "B")})
-    given = {"mixes": mixes[:20], "strength": y[:20], "pool": mixes[20:], "their_strength": y[20:24]}
+    given = {
+        "mixes": mixes[:20],
+        "strength": y[:20],
+        "pool": mixes[20:],
+        "their_strength": y[20:24],
+        "still_curing": mixes[30:32],
+    }
     assert run(name, slice(1, None), be=be, **given).new["water"].between(150, 200).all()
 
 

@@ -101,11 +101,14 @@ class Improvement:
         beliefs = ([each.belief(Z[rows]) for each in self.advisers] for rows in blocks(len(Z), _BLOCK_ROWS))
         return np.concatenate([self._log_gains(each) for each in beliefs])
 
-    def batch(self, Z: Array, size: int) -> Indices:
-        """Greedily."""
-        beliefs, taken = [each.belief(Z) for each in self.advisers], np.zeros(size, dtype=np.intp)
+    def batch(self, Z: Array, size: int, log_success: Array, pending: Array) -> Indices:
+        """Greedily, after the pending rows."""
+        beliefs, taken = [each.belief(np.vstack([Z, pending])) for each in self.advisers], np.zeros(size, dtype=np.intp)
+        for row in range(len(pending)):
+            for belief in beliefs:
+                belief.take(len(Z) + row + 1)
         for k in range(size):
-            gains = self._log_gains(beliefs)
+            gains = self._log_gains(beliefs)[: len(Z)] + log_success
             gains[taken[:k]] = -np.inf
             taken[k] = gains.argmax()
             for belief in beliefs:

@@ -1,39 +1,36 @@
 """The learner: it asks for rows, and updates its model with what it is told."""
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_random_state
 
 from ..budget import Budget
-from ..distributions.forecast import pooled_moments
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..fitted import Fitted
 from ..hidden.base import Seed, positive_integer
-from ..linalg.arrays import Array, Indices, Mask
+from ..linalg.arrays import Array, Indices
 from ..table.chunks import Chunk, is_vector
 from ..table.columns import UnusedColumn, learn_column
-from ..table.frames import is_named, listing
+from ..table.frames import as_frame, as_targets, is_named, listing
 from ..table.register import Register
 from ..table.rows import EncodedRows
 from ..table.targets import ClassTargets, label_counts
-from .batches import diverse_batch
-from .improvement import Improvement, settings
+from .choice import FEWEST_CANDIDATES, Choice
+from .doubt import Doubt
+from .failures import log_success
+from .improvement import Improvement
 from .space import Bounds, Space
 
 CRITERIA = ("auto", "margin", "uncertainty", "entropy", "variance", "random")
 GOALS = (None, "maximize", "minimize")
 
 _AUTO_GROWTH = 1.25
-_FEWEST_CANDIDATES = 1_000
 _FEW_EXPERIMENTS = 100
 """Below this each result of a search can change the model, and is far dearer than a fit."""
 
@@ -62,7 +59,9 @@ class ActiveLearner:
     Attributes
     ----------
     model : estimator
-        The learner's own copy, fitted to all that it has been told.
+        The learner's own copy, fitted to all the results that it has been told.
+    notes : list of str
+        What the last `ask` made of its bounds.
 
     Examples
     --------
@@ -108,13 +107,15 @@ class ActiveLearner:
         self.model: Any = copy(model)._adopt(model._fitted) if is_fitted else copy(model)
         self.criterion = criterion if criterion != "auto" else "entropy" if is_classifier(model) else "variance"
         self.goal, self.refit_every = goal, refit_every
+        self.notes: list[str] = []
         self._rng = check_random_state(random_state)
+        self._failed: list[pd.DataFrame] = []
         # A learner that has seen every raw row can also rebuild the layer, and take in new classes.
         self._told: Chunk | None = None
         self._has_seen_all = not is_fitted
         self._count_at_fit = model._fitted.count if is_fitted else 0
 
-    def ask(self, pool: Any = None, n: int = 1, *, bounds: Bounds | None = None) -> Any:
+    def ask(self, pool: Any = None, n: int = 1, *, bounds: Bounds | None = None, pending: Any = None) -> Any:
         """The `n` rows to label next, the most useful first.
 
         Each row counts for less once similar rows are in the batch. Rows already labelled come last.
@@ -129,7 +130,10 @@ class ActiveLearner:
             For new rows, by the name or position of an input: a (low, high) pair, a list of categories, or one fixed
             value. Other inputs keep to their training range or categories. An input that has held only whole numbers
             gets whole numbers, unless its bounds are floats. New rows keep to any linear relation that all the
-            training rows obey, such as shares that add up to 100.
+            training rows obey, such as shares that add up to 100. A positive range whose ends differ more than a
+            hundredfold is searched on a logarithmic scale.
+        pending : DataFrame or array, optional
+            Rows whose results are still to come. They count as the first of this batch.
 
         Returns
         -------
@@ -137,83 +141,63 @@ class ActiveLearner:
             Positions in the pool, or else the new rows.
         """
         n = positive_integer("n", n)
+        pending, self.notes = pending if pending is not None and len(pending) else None, []
         if pool is None:
-            return self._propose(n, bounds)
+            return self._propose(n, bounds, pending)
         if bounds is not None:
             raise InputError("bounds are for proposing new rows; give a pool or bounds, but not both.")
         if n > len(pool):
             raise InputError(f"{n:,} rows were asked for, but the pool has only {len(pool):,}.")
         if not self._count_at_fit:
-            return self._rng.permutation(len(pool))[:n]
+            return self._first_picks(pool, n, pending)
         Z = self.model._encode(pool).Z
-        return self._choose(Z, n, self._measure(Z))
+        return self._choose(Z, n, self._choice(Z, pending))
 
-    def _propose(self, n: int, bounds: Bounds | None) -> pd.DataFrame:
+    def _propose(self, n: int, bounds: Bounds | None, pending: Any) -> pd.DataFrame:
+        space = Space.of(self.model.hidden_._encoder, bounds) if self._count_at_fit else Space.given(bounds)
+        self.notes = space.notes
         if not self._count_at_fit:
-            space = Space.given(bounds)
             return space.rows(space.spread(n, self._rng))
         encoder = self.model.hidden_._encoder
-        space = Space.of(encoder, bounds)
-        rows = space.rows(space.spread(max(n, _FEWEST_CANDIDATES), self._rng))
-        measure = self._measure(encoder.encode(rows).Z)
+        rows = space.rows(space.spread(max(n, FEWEST_CANDIDATES), self._rng))
+        choice = self._choice(encoder.encode(rows).Z, pending)
         if self.criterion != "random":
-            rows = space.searched(lambda each: measure(encoder.encode(each).Z), n, self._rng)
+            rows = space.searched(lambda each: choice.log_worth(encoder.encode(each).Z), n, self._rng)
         if len(rows := rows.drop_duplicates()) < n:
             raise InputError(f"{n:,} rows were asked for, but only {len(rows):,} different ones lie within the bounds.")
-        return rows.iloc[self._choose(encoder.encode(rows).Z, n, measure)].reset_index(drop=True)
+        return rows.iloc[self._choose(encoder.encode(rows).Z, n, choice)].reset_index(drop=True)
 
-    def _measure(self, Z: Array) -> Callable[[Array], Array]:
-        """What encoded rows are worth. A model that keeps none of its own rows tries to beat the best of Z."""
-        fitted = self.model._fitted
-        if self.goal is None:
-            return partial(self._worth, fitted, fitted.readout.lead.with_doubt())
-        if len(outputs := fitted.targets.outputs) > 1:
-            raise InputError(f"A goal needs one target, but the model has {listing(outputs)}; fit it to one of them.")
-        known, donors = _known_rows(fitted) or fitted.reservoir, fitted.encoder.donors
-        tried = known.Z if known else donors.Z if donors else Z
-        return Improvement.over(fitted.readout, tried, self.goal == "maximize")
+    def _choice(self, Z: Array, pending: Any) -> Choice:
+        """A model that keeps none of its own rows takes the candidates Z for them."""
+        fitted, nothing = self.model._fitted, Z[:0]
+        known = _known_rows(fitted)
+        sample = known or fitted.reservoir or fitted.encoder.donors
+        succeeded = sample.Z if sample else Z
+        failed = np.vstack([nothing, *(fitted.encoder.encode(rows).Z for rows in self._failed)])
+        measure: Doubt | Improvement = Doubt(fitted, self.criterion)
+        if self.goal is not None:
+            if len(outputs := fitted.targets.outputs) > 1:
+                raise InputError(
+                    f"A goal needs one target, but the model has {listing(outputs)}; fit it to one of them."
+                )
+            measure = Improvement.over(fitted.readout, succeeded, self.goal == "maximize")
+        return Choice(
+            measure,
+            log_success(succeeded, failed),
+            tried=np.vstack([known.Z if known else nothing, failed]),
+            pending=nothing if pending is None else self.model._encode(pending).Z,
+        )
 
-    def _choose(self, Z: Array, n: int, measure: Callable[[Array], Array]) -> Indices:
-        is_repeat = _repeats(Z, _known_rows(self.model._fitted))
-        if self.criterion == "random":
-            return np.lexsort((self._rng.random(len(Z)), is_repeat))[:n]
-        worth = measure(Z)
-        order = np.lexsort((-worth, is_repeat))
-        candidates = order[: min(max(_FEWEST_CANDIDATES, 2 * n), (~is_repeat).sum())]
-        if n == 1 or len(candidates) <= n:
+    def _choose(self, Z: Array, n: int, choice: Choice) -> Indices:
+        return choice.at_random(Z, n, self._rng) if self.criterion == "random" else choice.best(Z, n)
+
+    def _first_picks(self, pool: Any, n: int, pending: Any) -> Indices:
+        """At random, as there is no model yet. Rows that are pending, or have failed, come last."""
+        order, taken = self._rng.permutation(len(pool)), [*self._failed, *([] if pending is None else [pending])]
+        if not taken:
             return order[:n]
-        if isinstance(measure, Improvement):
-            return candidates[measure.batch(Z[candidates], n)]
-        first = self.model._fitted.readout.lead.with_doubt().by_target[0]
-        rows = settings(first, Z[candidates])
-        covariance, is_plain = first.covariance(rows)(slice(None), 0, 0)[0], first.likelihood_name == "gaussian"
-        return candidates[
-            diverse_batch(
-                worth[candidates], covariance, float(np.ravel(first.point["noise"])[0] ** 2) if is_plain else np.inf, n
-            )
-        ]
-
-    def _worth(self, fitted: Fitted, readout: Any, Z: Array) -> Array:
-        """Positive, and greatest where the criterion points."""
-        forecast = readout.forecast(rows := settings(readout, Z))
-        if self.criterion == "variance" or fitted.link is None:
-            variances = [each.latent_variances.mean(axis=0) + each.means.var(axis=0) for each in forecast.forecasts]
-            return np.mean(
-                [
-                    (each / own.deviation**2).mean(axis=1)
-                    for each, own in zip(variances, readout.by_target, strict=True)
-                ],
-                axis=0,
-            )
-        if self.criterion == "entropy":
-            calibrated = fitted.readout.forecast(rows)
-            return entr(np.exp(fitted.log_probabilities(calibrated)).mean(axis=0)).sum(axis=1) + 1e-300
-        scores = pooled_moments(fitted.link.indicators(forecast.forecasts[0]))
-        doubt = scores.mean.max(axis=1)
-        if self.criterion == "uncertainty":
-            doubt = doubt / np.sqrt(scores.latent_variance.mean(axis=1))
-        excess = doubt - doubt.min()
-        return 1.0 / (1.0 + excess / (np.median(excess) or 1.0)) ** 2
+        keys = [pd.util.hash_pandas_object(as_frame(rows), index=False).to_numpy() for rows in (pool, *taken)]
+        return order[np.argsort(np.isin(keys[0], np.concatenate(keys[1:]))[order], kind="stable")][:n]
 
     def tell(self, X: Any, y: Any, exposure: Any = None) -> Self:
         """Add labelled rows. An unfitted model waits until its inputs, and any classes, vary.
@@ -223,7 +207,8 @@ class ActiveLearner:
         X : DataFrame or array
             The rows.
         y : array or DataFrame
-            Their labels or results.
+            Their labels or results. A missing one (NaN or None) is a run that failed: the model learns nothing from
+            it, and the search learns where runs fail.
         exposure : float or array, optional
             For counts, as in `fit`. It must come with all rows or with none, and a goal is then about the rate.
 
@@ -231,6 +216,23 @@ class ActiveLearner:
         -------
         self
         """
+        frame = as_frame(X)
+        results = as_targets(y, len(frame), allow_missing=True)
+        has_failed = results.isna().all(axis=1).to_numpy()
+        if not has_failed.any():
+            self._learn_from(X, y, exposure)
+            return self
+        failed, kept = frame[has_failed].copy(), np.flatnonzero(~has_failed)
+        if self._count_at_fit:
+            self.model._fitted.encoder.encode(failed)  # Refuses the wrong columns now, and not at every later ask.
+        if len(kept):
+            results = results.iloc[kept].infer_objects()
+            exposures = np.asarray(exposure)[kept] if np.ndim(exposure) else exposure
+            self._learn_from(frame.iloc[kept], results.iloc[:, 0] if is_vector(y) else results, exposures)
+        self._failed.append(failed)
+        return self
+
+    def _learn_from(self, X: Any, y: Any, exposure: Any) -> None:
         chunk = Chunk.of(X, y, self.model._fitted.next_position if self._count_at_fit else 0, exposure=exposure)
         if self._count_at_fit and self.model._fitted.readout.takes_exposure != (exposure is not None):
             raise InputError("exposure must come with all of a model's rows, or with none.")
@@ -245,7 +247,7 @@ class ActiveLearner:
             if rows is not None:
                 fitted, self._count_at_fit = self._relearned(fitted, rows), fitted.count
             self.model._adopt(fitted)
-            return self
+            return
         if self._told is None:
             told, self._is_flat = chunk.copy(), is_vector(y)
         else:
@@ -260,7 +262,6 @@ class ActiveLearner:
             self.model = fresh.fit(told.X, told.y.iloc[:, 0] if self._is_flat else told.y, **told.extras)
             self._count_at_fit = len(told.X)
         self._told = told
-        return self
 
     def _completed(self, chunk: Chunk, told: Chunk) -> Chunk:
         """Proposed rows lack the columns that the model ignores, which are filled so that it still does."""
@@ -306,16 +307,6 @@ def _known_rows(fitted: Fitted) -> EncodedRows | None:
     if (rows := fitted.readout.known_rows()) is not None:
         return rows
     return fitted.reservoir if fitted.reservoir is not None and len(fitted.reservoir) == fitted.count else None
-
-
-def _repeats(Z: Array, known: EncodedRows | None) -> Mask:
-    """Which rows equal a training row, or an earlier row of Z."""
-    seen = set() if known is None else {row.tobytes() for row in known.Z}
-    is_repeat = np.empty(len(Z), dtype=bool)
-    for index, row in enumerate(Z):
-        is_repeat[index] = row.tobytes() in seen
-        seen.add(row.tobytes())
-    return is_repeat
 
 
 def _listed(fitted: Fitted, chunk: Chunk) -> Fitted:

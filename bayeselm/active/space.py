@@ -18,6 +18,8 @@ from ..table.frames import listing
 
 _N_SPREAD, _N_KEPT, _N_NEAR = 1_000, 8, 200
 _RADII = (0.2, 0.06, 0.02, 0.005)
+_DECADES = 100.0
+"""A positive range whose ends differ by more than this factor is searched on a logarithmic scale."""
 
 Bounds = Mapping[Any, Any]
 _ROUNDING = 0.03
@@ -99,15 +101,27 @@ class _Range:
     is_whole: bool
     column: NumericColumn
 
+    @property
+    def is_logarithmic(self) -> bool:
+        return not self.column.is_date and 0.0 < _DECADES * self.low < self.high
+
+    @property
+    def _end(self) -> float:
+        """A whole number stands for all up to the next."""
+        return self.high + self.is_whole
+
     def numbers(self, shares: Array) -> Array:
-        if self.is_whole:
-            return np.minimum(np.floor(self.low + shares * (self.high - self.low + 1.0)), self.high)
-        return np.clip(self.low + shares * (self.high - self.low), self.low, self.high)
+        if self.is_logarithmic:
+            values = self.low * (self._end / self.low) ** shares
+        else:
+            values = self.low + shares * (self._end - self.low)
+        return np.clip(np.floor(values) if self.is_whole else values, self.low, self.high)
 
     def shares(self, numbers: Array) -> Array:
-        if self.is_whole:
-            return (numbers - self.low + 0.5) / (self.high - self.low + 1.0)
-        return (numbers - self.low) / (self.high - self.low or 1.0)
+        middles = numbers + 0.5 * self.is_whole
+        if self.is_logarithmic:
+            return np.log(middles / self.low) / np.log(self._end / self.low)
+        return (middles - self.low) / (self._end - self.low or 1.0)
 
     def __call__(self, shares: Array) -> Any:
         values = self.numbers(shares)
@@ -176,6 +190,14 @@ class Space:
             else:
                 axes[name] = _range(NumericColumn(str(name), False, 0.0, 0.0, 0.0, 1.0, False), value)
         return cls(axes)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{axis.column.name!r} runs from {axis.low:g} to {axis.high:g}, so it was searched on a logarithmic scale."
+            for axis in self.axes.values()
+            if isinstance(axis, _Range) and axis.is_logarithmic
+        ]
 
     def rows(self, points: Array) -> pd.DataFrame:
         cells = {name: axis(shares) for (name, axis), shares in zip(self.axes.items(), points.T, strict=True)}

@@ -298,6 +298,8 @@ def suggest(
         list[str] | None,
         typer.Option(help="Without a pool: COLUMN=LOW:HIGH, COLUMN=VALUE or COLUMN=A,B,C. Repeat for several."),
     ] = None,
+    pending: Annotated[str | None, typer.Option(help="A table of the experiments that are still running.")] = None,
+    failed: Annotated[str | None, typer.Option(help="A table of the experiments that gave no result.")] = None,
     output: TableOutput = None,
     identifiers: Identifiers = None,
     seed: Seed = 0,
@@ -307,7 +309,7 @@ def suggest(
     from .files.options import ReadOptions
     from .suggesting import Search, run_suggest
 
-    search = Search(n, criterion, maximize, minimize, bounds or (), seed)
+    search = Search(n, criterion, maximize, minimize, bounds or (), seed, pending, failed)
     run_suggest(model, pool, ReadOptions(**reading), identifiers or (), search, output)
 
 

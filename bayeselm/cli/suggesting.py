@@ -12,6 +12,7 @@ import pandas as pd
 from ..active import ActiveLearner
 from ..atomic import check_output
 from ..errors import InputError
+from ..estimators.base import Estimator
 from ..estimators.loading import load
 from ..table.columns import TextColumn
 from ..table.encoding import TableEncoder
@@ -33,6 +34,8 @@ class Search:
     minimize: bool
     bounds: Sequence[str]
     seed: int
+    pending: str | None
+    failed: str | None
 
     @property
     def goal(self) -> str | None:
@@ -49,7 +52,7 @@ def run_suggest(
     search: Search,
     output: Path | None,
 ) -> None:
-    inputs: list[str | Path] = [model_path] if pool is None else [model_path, pool]
+    inputs: list[str | Path] = [model_path, *filter(None, [pool, search.pending, search.failed])]
     if output is not None:
         check_output(output, inputs)
     if pool is not None and search.bounds:
@@ -59,8 +62,12 @@ def run_suggest(
     model = load(model_path)
     learner = ActiveLearner(model, search.criterion, goal=search.goal, random_state=search.seed)
     request = Request(identifiers, exposure=1.0 if model._fitted.readout.takes_exposure else None)
+    if (failed := _runs(model, search.failed, reading)) is not None:
+        learner.tell(failed, [None] * len(failed))
+    pending = _runs(model, search.pending, reading)
     if pool is None:
-        rows = learner.ask(n=search.n, bounds=_bounds(search.bounds, model.hidden_._encoder))
+        rows = learner.ask(n=search.n, bounds=_bounds(search.bounds, model.hidden_._encoder), pending=pending)
+        inform(*learner.notes)
         found = predictions(model, request, FileTable(rows, (), Reading(), {}, 0)).frame
         settings = rows.set_axis(column_names(rows), axis=1).dropna(axis=1)
         write_table([beside(found, settings)], output, inputs)
@@ -68,10 +75,18 @@ def run_suggest(
     (table,) = tables_for(model, pool, reading, request, whole=True)
     inform(*table.notes)
     candidates = split_identifiers(table.frame, identifiers)[1]
-    chosen = learner.ask(candidates, search.n)
+    chosen = learner.ask(candidates, search.n, pending=pending)
     found = predictions(model, request, table._replace(frame=table.frame.iloc[chosen])).frame
     described = beside(found, candidates.iloc[chosen].drop(columns=list(identifiers), errors="ignore"))
     write_table([beside(pd.DataFrame({"row": found.index}, index=found.index), described)], output, inputs)
+
+
+def _runs(model: Estimator, path: str | None, reading: ReadOptions) -> pd.DataFrame | None:
+    """The settings in a file of experiments, such as an earlier output of this command."""
+    if path is None:
+        return None
+    (table,) = tables_for(model, path, reading, Request(()), whole=True)
+    return table.frame
 
 
 def _bounds(texts: Sequence[str], encoder: TableEncoder) -> dict[str, Any]:

@@ -124,6 +124,9 @@ class NumericColumn:
             return self
         anchor = float(x.min() if lean > 0 else x.max())
         bends = np.sign(lean) * np.geomspace(0.02, 5.0, 17)
+        if lean > 0 and 0.0 < self.low / self.unit < bends[0]:
+            # The plain logarithm, for a positive column that spans more decades than those can straighten.
+            bends = np.r_[self.low / self.unit, bends]
         candidates = (replace(self, anchor=anchor, bend=float(bend)) for bend in bends)
         return min(candidates, key=lambda column: abs(_skew(column._bent(x))))
 

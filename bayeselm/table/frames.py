@@ -106,7 +106,7 @@ def is_survival_array(y: Any) -> bool:
     return names is not None and len(names) == 2 and y.dtype[0].kind == "b"
 
 
-def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
+def as_targets(y: Any, n_rows: int, allow_missing: bool = False) -> pd.DataFrame:
     """y as a DataFrame with a column for each output. Of several outputs, a row may lack some but not all."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
@@ -129,7 +129,7 @@ def as_targets(y: Any, n_rows: int) -> pd.DataFrame:
         raise InputError(f"X has {n_rows:,} rows but y has {len(frame):,}.")
     if frame.shape[1] == 0:
         raise InputError("y has no columns.")
-    if (missing := frame.isna().all(axis=1).to_numpy()).any():
+    if not allow_missing and (missing := frame.isna().all(axis=1).to_numpy()).any():
         raise InputError(
             f"y is missing (NaN) in {missing.sum():,} rows, first in row {frame.index[missing][0]}; "
             "leave those rows out."

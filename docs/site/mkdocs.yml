@@ -40,7 +40,6 @@ nav:
   - Start:
       - docs/choosing-a-model.md
       - CHANGELOG.md
-      - docs/upgrading.md
   - Tasks:
       - docs/numbers.md
       - docs/rare-events.md
