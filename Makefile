@@ -7,17 +7,21 @@ WORKERS ?= 2
 pytest_in = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n $(WORKERS) --dist loadgroup
 PYTEST := $(call pytest_in,$(VENV))
 
-.PHONY: demo test test-slow test-lowest test-mixed lint docs notebooks bench bench-accuracy
+.PHONY: demo test test-slow test-long test-lowest test-mixed lint docs notebooks bench bench-accuracy
 
 demo: $(VENV)/.core
 	$(BIN)/bayeselm demo
 
 test: $(VENV)/.dev
-	$(PYTEST)
+	$(PYTEST) $(TESTS)
 
 test-slow: $(VENV)/.dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow and not long'
 	$(PYTEST) --nbmake notebooks
+
+# Not part of .ci/run, which would then pass an hour.
+test-long: $(VENV)/.dev
+	$(PYTEST) -m long
 
 # These two fill environments of their own with uv, and are not part of .ci/run. TESTS narrows them.
 UV = $(BIN)/uv

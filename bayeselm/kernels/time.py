@@ -89,7 +89,7 @@ class Cycle(OfTime):
     sharpness: float
 
     def __repr__(self) -> str:
-        return f"Cycle({self.period:.0f})"
+        return f"Cycle({self.period:.0f}, sharpness={self.sharpness:g})"
 
     def of_days(self, s: Tensor, t: Tensor, math: Math) -> Tensor:
         first, second, mean = (2.0 * np.pi / self.period) * s, (2.0 * np.pi / self.period) * t, i0e(self.sharpness)

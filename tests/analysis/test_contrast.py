@@ -195,6 +195,7 @@ def generated(kind, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:.*hardly overlap")
 @pytest.mark.parametrize("kind", ["randomised", "confounded", "grouped", "skewed"])
 def test_ninety_percent_intervals_hold(kind):

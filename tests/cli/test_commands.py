@@ -179,7 +179,10 @@ def test_demo(run, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["penguins.csv", "ionosphere.csv", "german_credit.csv", "hypothyroid.csv.gz"])
+@pytest.mark.parametrize(
+    "name",
+    ["penguins.csv", "ionosphere.csv", "german_credit.csv", pytest.param("hypothyroid.csv.gz", marks=pytest.mark.long)],
+)
 def test_real_tables_go_through_untouched(run, data_dir, name):
     path = data_dir / "extra" / name
     truth = pd.read_csv(path).iloc[:, -1]

@@ -161,6 +161,7 @@ def test_a_model_is_needed():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_simulation_based_calibration_for_counts_and_classes():
     """Two independent models share one graph, so that it is compiled once."""
     nutpie = pytest.importorskip("nutpie")

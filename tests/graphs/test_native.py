@@ -345,6 +345,7 @@ def test_expectation_propagation_matches_integration_over_the_native_prior(case)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_expectation_propagation_matches_nuts_on_the_native_graph():
     model, y = fit("poisson", kernel="matern32", relevance=False)
     readout = model._fitted.readout

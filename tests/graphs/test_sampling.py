@@ -234,7 +234,7 @@ def test_a_long_run_is_announced_and_a_flat_prior_refused(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_linear", [True, False])
+@pytest.mark.parametrize("is_linear", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_simulation_based_calibration(is_linear):
     """On the graph itself: an estimator centres y on its own mean, which no generative model does."""
     rng, inputs = np.random.default_rng(0), waves(20 if is_linear else 100)[0]
