@@ -109,7 +109,9 @@ def stack_sections(name: str, model: BaseEstimator) -> list[Section]:
     text += " They are averaged over the targets." * (len(model._fitted.readout.by_target) > 1)
     columns, stack = {"Weight": weights}, model._fitted.readout
     if isinstance(stack, Stack):
-        columns |= {each.where: dict(zip(stack.members, each.weights, strict=True)) for each in stack.regimes}
+        for each in stack.regimes:
+            shares = each.weights * (1.0 - each.shock_share)
+            columns[each.where] = dict(zip(stack.members, shares, strict=True)) | {"shocks": each.shock_share}
     rows = [[member, *(percent(round(own.get(member, 0.0), 4)) for own in columns.values())] for member in weights]
     table = Table(["Member", *columns], rows, details=[member_description(member) for member in weights])
     return [Section(f"What {called(name)} is made of", text=text, tables=[table])]

@@ -15,6 +15,8 @@ _ROWS_BEHIND_LATER_WEIGHTS = 4
 class Regime:
     weights: Array
     """Of the members."""
+    shock_share: float = 0.0
+    """Of the stack's frequent shocks."""
     widening: float = 1.0
     """A further factor on the Bayesian members' variances."""
 

@@ -34,17 +34,19 @@ def weighed_for_known_groups(
     stack: Stack, members: dict[str, BayesianMember], rows: EncodedRows, training: Training
 ) -> Stack:
     """By single rows that are left out, where the stack itself went by whole groups. `members` were offered to it."""
-    forecasts = [each.held_out_alone(rows) for each in members.values()]
+    named = _with_shocks({name: each.held_out_alone(rows) for name, each in members.items()}, stack)
+    forecasts = list(named.values())
     first = next(iter(members.values()))
     loss = stacking_loss(forecasts, replace(rows, weights=with_scatter(rows.weights, first.point)), are_classes=False)
-    weights = pruned_weights(loss, len(members), len(members), has_shocks=False)
+    weights = pruned_weights(loss, len(named), len(members), "shocks" in named)
 
     def widened(factor: float) -> Mixture:
-        return Mixture(tuple(each.widened(factor) for each in forecasts), weights, len(members))
+        bayesian = (each.widened(factor) for each in forecasts[: len(members)])
+        return Mixture((*bayesian, *forecasts[len(members) :]), weights, len(members))
 
     widening = (best_widening(widened, rows, first) / stack.bayesian[0].widening).item()
     regime = partial(KnownGroups, labels=np.unique(np.asarray(training.local_rows().groups)), widening=widening)
-    return stack.with_regime(dict(members), dict(zip(members, weights, strict=True)), regime)
+    return stack.with_regime(dict(members), dict(zip(named, weights, strict=True)), regime)
 
 
 def weighed_for_later(
@@ -75,8 +77,8 @@ def weighed_for_later(
             forecasts |= {name: each.forecast(late.inputs) for name, each in grow(early).items()}
         # Each error counts beside its row's own doubt, or the largest series would decide for all.
         deviations = np.sqrt(pooled_moments(next(iter(forecasts.values())).each_moments()).variance)
-        periods.append((forecasts, replace(late, weights=1.0 / (deviations + 1e-300))))
-    names = [name for name in members if all(name in forecasts for forecasts, _ in periods)]
+        periods.append((_with_shocks(forecasts, stack), replace(late, weights=1.0 / (deviations + 1e-300))))
+    names = [name for name in (*members, "shocks") if all(name in forecasts for forecasts, _ in periods)]
     losses = [stacking_loss([forecasts[name] for name in names], late, False) for forecasts, late in periods]
     shares = np.array([min(_ERRORS_A_PERIOD / len(np.unique(late.Z[:, position])), 1.0) for _, late in periods])
 
@@ -84,6 +86,11 @@ def weighed_for_later(
         values, gradients = zip(*(each(weights) for each in losses), strict=True)
         return float(shares @ values), shares @ np.array(gradients)
 
-    weights = dict(zip(names, pruned_weights(loss, len(names), len(bayesian), has_shocks=False), strict=True))
+    weights = dict(zip(names, pruned_weights(loss, len(names), len(bayesian), "shocks" in names), strict=True))
     last = float(training.sample.Z[:, position].max())
     return stack.with_regime(members, weights, partial(LaterDates, position=position, last=last))
+
+
+def _with_shocks(forecasts: dict[str, Any], stack: Stack) -> dict[str, Any]:
+    """The members' forecasts, and last that of the stack's frequent shocks, if it has any."""
+    return forecasts | {"shocks": each.about(forecasts[each.member].mean()) for each in stack.shocks}

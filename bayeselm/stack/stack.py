@@ -99,6 +99,7 @@ class Stack(Member):
         def in_order(by_name: Mapping[str, Any], default: float = 0.0) -> Array:
             return np.array([by_name.get(name, default) for name in names])
 
+        own, shock_share = in_order(weights), weights.get("shocks", 0.0)
         earlier = (
             replace(each, weights=in_order(dict(zip(self.members, each.weights, strict=True)))) for each in self.regimes
         )
@@ -106,7 +107,7 @@ class Stack(Member):
             self,
             members={name: members[name] for name in names},
             weights=np.r_[in_order(shares, LEAST_WEIGHT), self.weights[len(self.members) :]],
-            regimes=(*earlier, regime(weights=in_order(weights))),
+            regimes=(*earlier, regime(weights=own / own.sum(), shock_share=shock_share)),
         )
 
     def _regimes_of(self, rows: Inputs | EncodedRows) -> list[tuple[Regime, Mask]]:
@@ -120,12 +121,15 @@ class Stack(Member):
             return None
         own, of_shocks = np.split(self.weights[:, None, None], [len(self.members)])
         own = own / own.sum()
-        in_no_regime = np.ones((len(rows), 1))
+        frequent = np.full((len(rows), 1), np.nan)
         for regime, is_included in self._regimes_of(rows):
-            own, in_no_regime = np.where(is_included, regime.weights[:, None, None], own), in_no_regime * ~is_included
-        # Shocks with no rate stand for no rows of their own, and a regime was weighed without them.
-        rates = [each.rate(rows) if each.rate else in_no_regime for each in self.shocks]
-        chances = of_shocks * np.reshape(rates, (len(rates), len(rows), 1))
+            own, frequent[is_included] = np.where(is_included, regime.weights[:, None, None], own), regime.shock_share
+        # Shocks with no rate are the frequent ones, which a regime weighs anew.
+        each_chance = [
+            weight * each.rate(rows) if each.rate else np.where(np.isnan(frequent), weight, frequent)
+            for each, weight in zip(self.shocks, of_shocks, strict=True)
+        ]
+        chances = np.reshape(each_chance, (len(self.shocks), len(rows), 1))
         chances /= np.maximum(chances.sum(axis=0), 1.0)
         return np.concatenate([own * np.maximum(1.0 - chances.sum(axis=0), 0.0), chances])
 

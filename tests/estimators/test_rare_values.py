@@ -172,3 +172,13 @@ def test_a_stream_counts_shocks_that_its_first_rows_lacked(late):
         model.partial_fit(X[rows], y[rows])
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.03)
     assert np.median(model.predictive(X[:200]).quantile(0.5) / np.exp(0.5 * X[:200, 0])) == pytest.approx(1.0, abs=0.05)
+
+
+@slow
+def test_frequent_ones_count_in_a_forecast():
+    _, y, usual = ledger(300, 36, -30.0)
+    days, y = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=330)}), y - usual + 20.0
+    model = be.KernelMachineRegressor(random_state=0).fit(days[:300], y)
+    forecast, recent = model.predictive(days[300:]), y[165:]  # The periods on which a forecast is weighed.
+    assert forecast.mean.mean() - 20.0 == pytest.approx(recent.mean() - 20.0, rel=0.25)
+    assert forecast.cdf(5.0).mean() == pytest.approx(np.mean(recent < 5.0), rel=0.35)
