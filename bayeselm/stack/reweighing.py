@@ -93,4 +93,7 @@ def weighed_for_later(
 
 def _with_shocks(forecasts: dict[str, Any], stack: Stack) -> dict[str, Any]:
     """The members' forecasts, and last that of the stack's frequent shocks, if it has any."""
-    return forecasts | {"shocks": each.about(forecasts[each.member].mean()) for each in stack.shocks}
+    if not stack.shocks:
+        return forecasts
+    (shocks,) = stack.shocks
+    return forecasts | {"shocks": shocks.about(forecasts[shocks.member].mean())}
