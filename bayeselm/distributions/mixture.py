@@ -27,7 +27,7 @@ class Mixture:
     n_rows: int = 1_000_000
     """That the weights were learned from."""
     row_weights: Array | None = None
-    """(members, rows, 1), if they differ from row to row."""
+    """(members, rows, 1), if they differ from row to row. In scoring, an axis of draws may precede the rows."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -127,7 +127,8 @@ class Mixture:
         return found
 
     def log_densities(self, Y: Array) -> Array:
-        return logsumexp(self.member_log_densities(Y), axis=0, b=self._weights[:, None])
+        weights = self._weights.reshape(len(self.members), -1, *self._weights.shape[-2:])
+        return logsumexp(self.member_log_densities(Y), axis=0, b=weights)
 
     def bracket(self, level: float) -> tuple[Array, Array]:
         lows, highs = zip(*(each.bracket(level) for each in self.members), strict=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_softmax
 
 from ..distributions.bins import Bins
 from ..distributions.forecast import AnyForecast
@@ -177,9 +177,7 @@ def _of_stack(fitted: Fitted, stack: Stack, rows: EncodedRows, rng: np.random.Ge
     forecasts = [_held_out(each, rows) for each in stack.members.values()]
     mixed = stack.mixed(forecasts, rows)
     if isinstance(mixed, Mixture):
-        bins = Bins.of_rows(rows)
-        scores = np.array([bins.log_scores(each.spread(bins.piles), rows) for each in mixed.members])
-        terms = logsumexp(scores, axis=0, b=mixed.reweighted(weights))
+        terms = log_terms(fitted, replace(mixed, row_weights=mixed.reweighted(weights)), rows)
     else:
         each = np.array([forecast.class_log_probabilities() for forecast in forecasts])
         pooled = np.concatenate([replace(stack, weights=own).pooled(each) for own in weights])
@@ -197,7 +195,8 @@ def _of_trees(trees: Member, rows: EncodedRows, rng: np.random.Generator) -> Dra
         chances = forecast.class_log_probabilities()
         return Draws(None, of_labels(chances, rows).repeat(N_DRAWS, axis=0), *_labels(chances, N_DRAWS, rng), note=note)
     bins = Bins.of_rows(rows)
-    terms = bins.log_scores(forecast.spread(bins.piles), rows)
+    # A tie has a probability, and among unrounded values that must become a density.
+    terms = bins.log_scores(forecast if bins.step.all() else forecast.spread(bins.piles), rows)
     return Draws(None, terms.repeat(N_DRAWS, axis=0), _numbers(forecast, N_DRAWS, rng), note=note)
 
 

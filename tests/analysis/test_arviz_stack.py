@@ -50,6 +50,17 @@ def test_on_a_step_the_stack_is_scored_as_new_rows_score_it_and_above_its_bayesi
     assert weights.std("draw").min() > 0.0
 
 
+def test_heaped_targets_are_scored_with_the_probabilities_that_the_model_predicts():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    y = 100.0 + 100.0 * (X > 0).all(axis=1) + 10.0 * rng.normal(size=600)
+    y = np.where(rng.random(600) < 0.8, np.round(y, -1), np.round(y))
+    model = be.KernelMachineRegressor(20, random_state=0).fit(X[:200], y[:200])
+    terms = as_tree(model.to_arviz(X[:200], y[:200]))["log_likelihood"]["y"]
+    new = model.predictive(X[200:])
+    assert float(terms.mean()) == pytest.approx(np.log(new.cdf(y[200:] + 0.5) - new.cdf(y[200:] - 0.5)).mean(), abs=0.3)
+
+
 def test_any_member_can_be_asked_for(step):
     model, training, _ = step
     forest = model.to_arviz(*training, member="forest")
