@@ -55,7 +55,7 @@ def test_heaped_targets_are_scored_with_the_probabilities_that_the_model_predict
     X = rng.normal(size=(600, 2))
     y = 100.0 + 100.0 * (X > 0).all(axis=1) + 10.0 * rng.normal(size=600)
     y = np.where(rng.random(600) < 0.8, np.round(y, -1), np.round(y))
-    model = be.KernelMachineRegressor(20, random_state=0).fit(X[:200], y[:200])
+    model = be.KernelMachineRegressor(random_state=0).fit(X[:200], y[:200])
     terms = as_tree(model.to_arviz(X[:200], y[:200]))["log_likelihood"]["y"]
     new = model.predictive(X[200:])
     assert float(terms.mean()) == pytest.approx(np.log(new.cdf(y[200:] + 0.5) - new.cdf(y[200:] - 0.5)).mean(), abs=0.3)
