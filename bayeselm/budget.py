@@ -8,7 +8,7 @@ class Budget:
     """Every candidate is fitted to this many rows first."""
     learning_rows = 2_000
     """The most that hyperparameters are learned on in one piece, at cubic cost."""
-    batch_rows = 1_000
+    batch_rows = 600
     fewest_batches = 16
     most_batches = 30
     """Beyond that, they are learned from batches."""
@@ -22,8 +22,8 @@ class Budget:
     """The most that one latent function is conditioned on exactly."""
     local_rows = 60_000
     """The most that are known one by one, to blocks and trees. Beyond it the sample is, and the rest enter sums."""
-    block_rows = 1_500
-    points_beside_blocks = 1_000
+    block_rows = 900
+    points_beside_blocks = 600
     points_alone = 2_000
     rough_points = 500
     """Inducing points: those that link blocks, those that stand alone, and those of a first pass."""
@@ -37,7 +37,7 @@ class Budget:
     fewest_rows_for_trees = 20
     trees = 128
     rows_a_tree = 4_000
-    boosting_rounds = 1_000
+    boosting_rounds = 500
     tree_calibration_rows = 4_000
     warm_up_rows = 5_000
     """A stream's rows are held back until there are this many to settle its column rules, layer and relevance."""

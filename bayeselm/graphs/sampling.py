@@ -35,7 +35,7 @@ _DEPTH = 3
 """Of a staged run's trajectories, which then make about a half turn."""
 _SLOW_MIXING = 0.1
 """Effective samples a draw."""
-_USUAL_DRAWS, _SAMPLER_SECONDS = 600, 3e-3
+_USUAL_DRAWS, _SAMPLER_SECONDS = 1_000, 3e-3
 """What a staged run's chains come to; and what PyMC adds to each step."""
 
 

@@ -58,6 +58,11 @@ class RawUnits(Units):
     def sources(self) -> Indices:
         return self.positions
 
+    @property
+    def unit(self) -> Array:
+        """The spread of each input's middle values."""
+        return self.rules[_RULES.index("unit")]
+
     def values(self, Z: Tensor, math: Math = np) -> Tensor:
         """The inverse of `NumericColumn.encode`."""
         soft_tails, scale, centre, bend, anchor, unit, median = self.rules

@@ -92,8 +92,12 @@ class TreeEnsemble(Member):
     def from_values(self, values: Array, Z: Array) -> Any:
         raise NotImplementedError
 
+    def _seen(self, Z: Array) -> Array:
+        """The columns that the trees split on."""
+        return Z
+
     def _in_blocks(self, Z: Array, places: Indices | None = None) -> Array:
-        size = max(_BLOCK_CELLS // len(self.trees.roots), 1)
+        Z, size = self._seen(Z), max(_BLOCK_CELLS // len(self.trees.roots), 1)
         return np.concatenate(
             [self._values(Z[rows], None if places is None else places[rows]) for rows in blocks(len(Z), size)]
         )
@@ -113,7 +117,7 @@ class TreeEnsemble(Member):
         return self.from_values(self.held_out_values(rows), rows.Z)
 
     def check(self, Z: Array) -> None:
-        self.trees.check(Z.shape[1])
+        self.trees.check(self._seen(Z).shape[1])
         super().check(Z)
 
 

@@ -18,6 +18,7 @@ from ..members.base import Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..members.boosting import grow_boosted
 from ..members.conditioning import check_approximation
+from ..members.differences import RelativeDifferences
 from ..members.forest import grow_forest
 from ..members.per_target import for_each_target
 from ..priors import FLAT, require_used
@@ -195,8 +196,10 @@ def _trees(rows: EncodedRows, training: Training, seed: int) -> dict[str, Member
         return {}
     stage("Growing trees", 0.97, 2 * Budget.trees)
     trees: dict[str, Member] = {"forest": grow_forest(rows, training.are_classes, seed)}
-    if len(rows) > Budget.pilot_rows and (boosted := grow_boosted(rows, training.are_classes, training.support, seed)):
-        trees["boosted trees"] = boosted
+    if training.are_classes or len(rows) > Budget.pilot_rows:
+        differences = RelativeDifferences.of(training.encoder, rows.at_most(Budget.tree_calibration_rows).Z)
+        if boosted := grow_boosted(rows, training.are_classes, training.support, seed, differences):
+            trees["boosted trees"] = boosted
     return trees
 
 

@@ -25,6 +25,7 @@ from ..likelihoods.observations import Sites
 from ..linalg.sums import Spectrum
 from ..members.bayesian import BayesianMember
 from ..members.boosting import BoostedTrees
+from ..members.differences import RelativeDifferences
 from ..members.extrapolation import Damping
 from ..members.forest import Forest
 from ..members.per_target import PerTarget
@@ -101,8 +102,9 @@ RECORDS: dict[str, tuple[type, str]] = {
     "boosted trees": (
         BoostedTrees,
         f"{_MEMBER} trees positions node_values tree_folds tree_outputs intercept row_folds "
-        "likelihood noise_deviation noise",
+        "likelihood noise_deviation noise differences",
     ),
+    "relative differences": (RelativeDifferences, "raw pairs"),
     "stack": (Stack, f"{_MEMBER} members weights shocks rare_rows regimes"),
     "known groups": (KnownGroups, "weights shock_share widening labels"),
     "later dates": (LaterDates, "weights shock_share widening position last"),

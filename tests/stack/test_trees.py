@@ -1,16 +1,22 @@
-"""Tree ensembles as plain arrays, against the scikit-learn models that they were taken from."""
+"""Tree ensembles as plain arrays, against the scikit-learn and LightGBM models that they were taken from."""
 
 from copy import deepcopy
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from samples import waves
-from sklearn import ensemble, tree
+from sklearn import tree
+from threadpoolctl import threadpool_limits
 
+import bayeselm as be
 from bayeselm.budget import Budget
 from bayeselm.members.boosting import grow_boosted
+from bayeselm.members.differences import RelativeDifferences
 from bayeselm.members.forest import grow_forest
+from bayeselm.table.encoding import TableEncoder
 from bayeselm.table.rows import EncodedRows, Inputs
 from bayeselm.table.support import Support
 from bayeselm.table.targets import contrasts
@@ -59,15 +65,14 @@ def test_a_forest_averages_its_trees_and_a_training_row_hears_those_that_lacked_
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_boosted_trees_give_scikit_learns_scores_at_its_best_round(n_classes, monkeypatch):
-    monkeypatch.setattr(Budget, "boosting_rounds", 20)
-    kind = ensemble.HistGradientBoostingClassifier if n_classes else ensemble.HistGradientBoostingRegressor
-    models = recorded(monkeypatch, kind)
-    boosted = grow_boosted(rows := training_rows(n_classes), bool(n_classes), Support.of(rows), 0)
+def test_boosted_trees_give_lightgbms_scores_at_its_best_round(n_classes, monkeypatch):
+    models, train = [], lightgbm.train
+    monkeypatch.setattr(lightgbm, "train", lambda *arguments: models.append(train(*arguments)) or models[-1])
+    with threadpool_limits(1):  # The folds then come in order.
+        boosted = grow_boosted(rows := training_rows(n_classes), bool(n_classes), Support.of(rows), 0)
 
     def theirs(model, Z):
-        stages = model.staged_decision_function if n_classes else model.staged_predict
-        return list(stages(Z.astype(np.float32)))[max(np.argmax(model.validation_score_), 1) - 1].reshape(len(Z), -1)
+        return model.predict(Z.astype(np.float32), raw_score=True).reshape(len(Z), -1)
 
     expected = np.mean([theirs(each, X_NEW) for each in models], axis=0)
     np.testing.assert_allclose(
@@ -76,6 +81,39 @@ def test_boosted_trees_give_scikit_learns_scores_at_its_best_round(n_classes, mo
     for fold, model in enumerate(models):
         own = rows[boosted.row_folds == fold]
         np.testing.assert_allclose(boosted.held_out_values(own), theirs(model, own.Z), atol=1e-9)
+
+
+def test_boosted_trees_with_nothing_to_split_on_give_the_mean():
+    rows = replace(training_rows(0), Z=np.zeros((200, 1)))
+    boosted = grow_boosted(replace(rows, Y=rows.Y + 5.0), False, Support(), 0)
+    np.testing.assert_allclose(boosted.forecast(Inputs(np.ones((2, 1)))).means, 5.0, atol=1e-6)
+
+
+def accounts(n, seed=0):
+    rng = np.random.default_rng(seed)
+    assets = np.exp(rng.normal(8.0, 2.0, n))
+    debts = np.where(rng.random(n) < 0.2, assets, assets * np.exp(rng.normal(0.0, 0.05, n)))
+    return pd.DataFrame({"flag": rng.random(n) < 0.5, "assets": assets, "debts": debts, "age": rng.normal(size=n)})
+
+
+def test_relative_differences_are_of_the_most_alike_columns_as_the_table_has_them():
+    encoder = TableEncoder.learn(table := accounts(300), "robust")
+    differences = RelativeDifferences.of(encoder, Z := encoder.encode(table).Z)
+    found = differences.beside(Z)[:, Z.shape[1] :]
+    assert found.shape[1] == 3
+    expected = (table["assets"] - table["debts"]) / (table["assets"] + table["debts"])
+    np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
+    assert (found[expected == 0.0, 0] == 0.0).all()
+    lone = TableEncoder.learn(table[["flag", "age"]], "robust")
+    assert RelativeDifferences.of(lone, lone.encode(table).Z) is None
+
+
+def test_the_default_learns_a_rule_about_a_ratio_and_keeps_it_when_saved(tmp_path):
+    table, new = accounts(200), accounts(500, seed=1)
+    model = be.KernelMachineClassifier(random_state=0).fit(table, table["debts"] > table["assets"])
+    assert model.score(new, new["debts"] > new["assets"]) > 0.97
+    model.save(tmp_path / "model.belm")
+    np.testing.assert_allclose(be.load(tmp_path / "model.belm").predict_proba(new), model.predict_proba(new))
 
 
 def test_a_forests_blur_keeps_its_means_and_raises_the_density_of_new_rows():
