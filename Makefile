@@ -75,7 +75,7 @@ bench-accuracy: $(VENV)/.bench
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/wide.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/studies.py
 	for part in levels trials totals ratings; do OMP_NUM_THREADS=1 $(BIN)/python benchmarks/intervals.py $$part || exit; done
-	$(BIN)/python benchmarks/arena.py
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/arena.py --timed
 	$(BIN)/python benchmarks/field.py
 	$(BIN)/python benchmarks/knowledge.py
 	$(BIN)/python benchmarks/regression.py

@@ -69,7 +69,7 @@ def one_evaluation(n_rows):
         copy = covariance.copy(order="F")
         return timed(lambda: lapack.dpotri(lapack.dpotrf(copy, 1, 0, 1)[0], 1, 1))[0]
 
-    ours = timed(lambda: readout.latent_evidence()(readout.point), repeats=9)[0]
+    ours = timed(lambda: readout.gp.evidence_within(0.0)(readout.point), repeats=9)[0]
     theirs = min(bare() for _ in range(9))
     work = f"one evidence and gradient, {n_rows:,} rows"
     return [work, "bare `potrf` + `potri`", f"{ours / theirs:.2f}× the time", "at most 1.5×", ""]

@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 
 from ..budget import Budget
 from ..distributions.forecast import Forecast
+from ..errors import warn
 from ..likelihoods.base import Likelihood
 from ..likelihoods.heteroscedastic import NoiseFunction, fit_noise
 from ..likelihoods.interval import Interval
@@ -129,7 +130,14 @@ def grow_boosted(
     rows: EncodedRows, are_classes: bool, support: Support, seed: int, differences: RelativeDifferences | None = None
 ) -> BoostedTrees | None:
     """One model for each fold, stopped early by that fold. None if some fold would lack a class."""
-    import lightgbm
+    try:
+        import lightgbm
+    except OSError:
+        warn(
+            "Boosted trees were left out, as LightGBM could not load OpenMP. Install that: `brew install libomp` on "
+            "macOS, or `apt install libgomp1` on Debian."
+        )
+        return None
 
     units, n_classes = held_out_units(rows, are_classes), rows.Y.shape[1] + 1 if are_classes else 0
     folds = (np.argsort(np.argsort(priorities(np.arange(units.max() + 1)))) % N_FOLDS)[units]

@@ -97,7 +97,7 @@ def grow_forest(rows: EncodedRows, are_classes: bool, seed: int) -> Forest:
         "random_state": np.random.RandomState(seed),
     }
     grown = (
-        DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, **settings)
+        DecisionTreeClassifier(criterion="entropy", splitter="random", min_samples_leaf=2, **settings)
         if are_classes
         else DecisionTreeRegressor(min_samples_leaf=3, **settings)
     )

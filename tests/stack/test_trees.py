@@ -1,5 +1,6 @@
 """Tree ensembles as plain arrays, against the scikit-learn and LightGBM models that they were taken from."""
 
+import sys
 from copy import deepcopy
 from dataclasses import replace
 
@@ -87,6 +88,18 @@ def test_boosted_trees_with_nothing_to_split_on_give_the_mean():
     rows = replace(training_rows(0), Z=np.zeros((200, 1)))
     boosted = grow_boosted(replace(rows, Y=rows.Y + 5.0), False, Support(), 0)
     np.testing.assert_allclose(boosted.forecast(Inputs(np.ones((2, 1)))).means, 5.0, atol=1e-6)
+
+
+def test_without_openmp_a_fit_goes_on_and_says_what_to_install(monkeypatch):
+    class Unloadable:
+        def find_spec(self, name, *_):
+            if name == "lightgbm":
+                raise OSError("Library not loaded: libomp.dylib")
+
+    monkeypatch.delitem(sys.modules, "lightgbm")
+    monkeypatch.setattr(sys, "meta_path", [Unloadable(), *sys.meta_path])
+    with pytest.warns(UserWarning, match="libomp"):
+        assert grow_boosted(training_rows(2), True, Support(), 0) is None
 
 
 def accounts(n, seed=0):
