@@ -8,7 +8,7 @@ class Budget:
     """Every candidate is fitted to this many rows first."""
     learning_rows = 2_000
     """The most that hyperparameters are learned on in one piece, at cubic cost."""
-    batch_rows = 600
+    batch_rows = 1_000
     fewest_batches = 16
     most_batches = 30
     """Beyond that, they are learned from batches."""
@@ -22,11 +22,13 @@ class Budget:
     """The most that one latent function is conditioned on exactly."""
     local_rows = 60_000
     """The most that are known one by one, to blocks and trees. Beyond it the sample is, and the rest enter sums."""
-    block_rows = 900
-    points_beside_blocks = 600
+    block_rows = 1_500
+    points_beside_blocks = 1_000
     points_alone = 2_000
     rough_points = 500
     """Inducing points: those that link blocks, those that stand alone, and those of a first pass."""
+    share_for_classes = 0.4
+    """Of the sizes of batches, exact fits, blocks and the points beside them. A label says too little for more."""
     indicators = 5_000
     """The most groups whose levels a table keeps, where its blocks cannot."""
     indicator_cells = 20_000_000

@@ -48,8 +48,7 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
     process, count = guide.posterior.process, training.count
     is_linear = process.is_linear
     n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
-    has_exact_sites = guide.gp.observations(guide.rows).exact_sites(guide.point) is not None
-    n_factorisations = n_factors * (1 if has_exact_sites else _SWEEPS + 1)
+    share = training.budget_share
     local = training.local_rows()
     if is_linear and local.groups is None:
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
@@ -58,16 +57,16 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
         sites = _sites(guide, unheld_variance(guide, training), rows)
         note = f"Each prediction is conditioned on its {size:,} nearest training rows."
         return _changed(guide, NeighbourPosterior(process, rows.Z, rows.positions, sites, size), method, note)
-    if method == "exact" or (method == "auto" and count <= Budget.exact_rows / np.sqrt(n_factorisations)):
+    if method == "exact" or (method == "auto" and count <= share * Budget.exact_rows / np.sqrt(n_factors)):
         rows = local if training.everything is None else training.everything()
         return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")
     has_groups, is_partial = local.groups is not None, len(local) < count
     has_many_groups = has_groups and (is_partial or len(local) * n_crossed_groups(local) > Budget.indicator_cells)
-    # Each class and each sweep has factors of its own, so many get smaller ones.
+    # Each class has factors of its own, so many classes get smaller ones.
     cells = len(local) * n_factors * (Budget.block_rows + Budget.points_beside_blocks)
-    scale = min(n_factorisations**-0.33, Budget.factor_cells / cells)
+    scale = min(n_factors**-0.33, Budget.factor_cells / cells)
     stand_alone = (method == "inducing" or is_partial) and not has_many_groups
-    most = size or int(scale * (Budget.points_alone if stand_alone else Budget.points_beside_blocks)) + 1
+    most = size or int(scale * (Budget.points_alone if stand_alone else share * Budget.points_beside_blocks)) + 1
     basis = Basis(process.covariance.shared) if is_linear else _through_points(guide, training, most, bool(size))
     n_points = 0 if basis.inducing is None else len(basis.inducing)
     shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
@@ -81,7 +80,7 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
         )
     rest = _summed(guide, training, basis, local.positions).sums if is_partial else None
     basis = replace(basis, groups=crossed_indicators(process.covariance, local))
-    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * Budget.block_rows) + 1, rest)
+    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * share * Budget.block_rows) + 1, rest)
     note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours"
     return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
 

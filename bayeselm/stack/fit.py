@@ -144,7 +144,9 @@ def _held_out_rows(training: Training, plan: Plan, members: Iterable[BayesianMem
 
 
 def _stacked(candidates: list[Candidate], training: Training, plan: Plan, seed: int) -> Stack:
-    candidates = _survivors(candidates, training)
+    obstacle = None if plan.is_linear else _what_trees_cannot_honour(training, plan)
+    has_trees = not (plan.is_linear or obstacle)
+    candidates = _survivors(candidates, training, has_trees)
     bayesian = {
         each.name: each.on_table(training, plan, 0.15 + 0.65 * (k + 1) / len(candidates)).within(training.support)
         for k, each in enumerate(candidates)
@@ -154,8 +156,7 @@ def _stacked(candidates: list[Candidate], training: Training, plan: Plan, seed: 
         weighted = training.mapped(lambda rows: replace(rows, weights=with_scatter(rows.weights, point)))
     else:
         weighted = training
-    obstacle = None if plan.is_linear else _what_trees_cannot_honour(training, plan)
-    trees = {} if plan.is_linear or obstacle else _trees(weighted.local_rows(), training, seed)
+    trees = _trees(weighted.local_rows(), training, seed) if has_trees else {}
     stage("Weighing the members")
     stack = stack_of(bayesian | trees, rows := _held_out_rows(training, plan, bayesian.values()), training)
     if not training.are_classes and rows.groups is not None:
@@ -172,13 +173,13 @@ def _stacked(candidates: list[Candidate], training: Training, plan: Plan, seed: 
     return replace(stack, notes=tuple(notes))
 
 
-def _survivors(candidates: list[Candidate], training: Training) -> list[Candidate]:
+def _survivors(candidates: list[Candidate], training: Training, has_trees: bool) -> list[Candidate]:
     """Those worth fitting to the whole table, by their weights on the pilot. The larger the table, the fewer."""
     if len(candidates) == 1 or training.count <= 1.3 * Budget.pilot_rows:
         return candidates
     weights = best_weights(_loss_on_pilot(candidates, training), len(candidates))
-    # On the largest tables the trees are the second opinion, but they cannot take groups.
-    is_lone = training.count > Budget.local_rows and training.sample.groups is None
+    # On a large table the trees are the second opinion. The largest have time for one only with groups.
+    is_lone = has_trees or (training.count > Budget.local_rows and training.sample.groups is None)
     most = 3 if training.count <= Budget.learning_rows else 1 if is_lone else 2
     return [candidates[k] for k in np.argsort(-weights)[:most] if weights[k] >= 0.4 * weights.max()]
 

@@ -152,6 +152,7 @@ def test_the_terms_charge_a_little_for_what_was_fitted(case, monkeypatch):
     assert -12.0 < (elpd(result) - at_the_map.sum()) / len(fitted.readout.by_target) < 0.5
 
 
+@pytest.mark.slow
 def test_first_order_terms_remove_most_of_the_optimism():
     """Against a refit without each row."""
     model = be.KernelMachineRegressor(10, kernel="rbf", likelihood="gaussian", priors="flat", random_state=0)

@@ -109,6 +109,7 @@ def test_an_elms_draws_are_those_of_bayesian_ridge_regression():
     assert posterior["noise"].std() == pytest.approx(model.hyperparameters_["noise"] / np.sqrt(120), rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_zeros", [2, 30])
 def test_a_difference_between_models_does_not_depend_on_the_units_of_y(n_zeros):
     claims = np.random.default_rng(0).gamma(3.0, 1.0, 60) * (np.arange(60) >= n_zeros)

@@ -34,6 +34,7 @@ def test_repeating_the_folds_does_not_multiply_the_evidence():
     np.testing.assert_allclose(thrice[["elpd", "se"]], once[["elpd", "se"]], rtol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folds", [5, TimeSeriesSplit(5)])
 @pytest.mark.parametrize(
     "models",

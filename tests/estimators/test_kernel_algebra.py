@@ -90,6 +90,7 @@ def test_a_large_table_is_about_as_accurate_as_an_exact_fit(monkeypatch, approxi
     assert model.approximation_ == found and error(model) < 0.09
 
 
+@pytest.mark.slow
 def test_nuts_samples_a_tree(fitted):
     X, y, _ = table(120)
     short = {"draws": 40, "tune": 40, "chains": 1, "cores": 1}

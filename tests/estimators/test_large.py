@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     lower(monkeypatch, exact_rows=500, pilot_rows=200, learning_rows=300, batch_rows=200)
-    lower(monkeypatch, block_rows=250, points_beside_blocks=100, points_alone=200, neighbours=24)
+    lower(monkeypatch, block_rows=250, points_beside_blocks=100, points_alone=200, neighbours=24, share_for_classes=1.0)
 
 
 @pytest.mark.slow
@@ -66,6 +66,7 @@ def test_auto_is_near_the_better_approximation_however_much_detail_there_is(cycl
     assert "rows" in auto.notes_[-1] and auto.notes_[-1] in auto.to_arviz().posterior.attrs["notes"]
 
 
+@pytest.mark.slow
 def test_a_long_fit_says_how_far_it_has_come_unless_asked_not_to(monkeypatch, capsys):
     monkeypatch.setattr("bayeselm.stages.SECONDS_A_LINE", 0.0)
     model = be.KernelMachineRegressor(10, likelihood="student-t", approximation="inducing", random_state=0)

@@ -34,6 +34,7 @@ def coverage(model, X, y, **given):
     return np.mean((low <= y) & (y <= high))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TARGETS)
 def test_auto_finds_the_likelihood_and_its_intervals_hold(name):
     (X, y), (X_new, y_new) = table(name, 250), table(name, 1_000, seed=1)
@@ -67,6 +68,7 @@ def test_noise_that_varies_is_followed(kind):
     assert coverage(kind(varying_noise=False, likelihood="gaussian").fit(*rows(300, 1)), X[part], y[part]) < 0.75
 
 
+@pytest.mark.slow
 @each_bayesian_regressor
 @pytest.mark.parametrize("row", [37, 149], ids=["a typing error", "a totals row"])
 def test_one_slip_is_resisted_and_named(kind, row):

@@ -37,6 +37,7 @@ def own(request):
     return model.fit(X, Y), request.param
 
 
+@pytest.mark.slow
 def test_it_is_fitted_sampled_and_saved(own, tmp_path):
     model, name = own
     run = {"draws": 20, "tune": 10, "chains": 1}
@@ -51,6 +52,7 @@ def test_it_is_fitted_sampled_and_saved(own, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_it_is_compared_and_reported(own, tmp_path):
     models = {"ours": own[0], "line": be.ELMRegressor(be.IdentityLayer())}
     assert be.compare(models, X, Y, folds=2).index[0] == "ours"

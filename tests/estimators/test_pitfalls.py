@@ -48,6 +48,7 @@ def test_two_classes_predict_the_most_probable(kind):
     assert model.predict(rows).dtype == bool
 
 
+@pytest.mark.slow
 @each_classifier
 def test_separated_classes_get_confident_probabilities(kind):
     X, y = load_wine(return_X_y=True)

@@ -161,6 +161,7 @@ def test_rare_large_values_count_in_the_total_where_other_rows_are_censored():
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("late", [slice(1_000, None, 50), slice(0)])
 def test_a_stream_counts_shocks_that_its_first_rows_lacked(late):
     rng = np.random.default_rng(0)

@@ -24,6 +24,7 @@ def failed_checks(estimator):
     return {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
 
 
+@pytest.mark.slow
 @each_estimator
 def test_estimator_checks(kind):
     settings = {"relevance": False, "kernel": "rbf", "likelihood": "gaussian"}

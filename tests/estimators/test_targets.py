@@ -88,6 +88,7 @@ def test_a_stacks_total_is_as_doubtful_as_its_training_rows_allow():
     assert len(model.members_) > 1 and means.std() == pytest.approx(200**-0.5, rel=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", [1.0, -1.0])
 def test_rare_shocks_to_one_side_are_in_the_total(side, tmp_path):
     X, rng = inputs(1_300)
@@ -120,6 +121,7 @@ def test_a_member_does_not_inherit_the_noise_of_a_guide_that_collapsed_on_ties(m
     assert trials["gaussian"].log_evidence > stats.norm.logpdf(y, y.mean(), y.std()).sum() - 5.0
 
 
+@pytest.mark.slow
 def test_a_total_allows_for_doubt_about_how_often_shocks_come():
     """The training rows give the shocks' mean no better than its standard error, however many rows are added up."""
     X, rng = inputs(2_200)

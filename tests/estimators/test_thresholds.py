@@ -24,7 +24,7 @@ ROW_LIMITS |= {"local_rows": 280}
 @pytest.fixture
 def small_limits(monkeypatch):
     lower(monkeypatch, **ROW_LIMITS, batch_rows=80, fewest_batches=6, block_rows=60, trees=32)
-    lower(monkeypatch, points_beside_blocks=40, points_alone=80, rough_points=30)
+    lower(monkeypatch, points_beside_blocks=40, points_alone=80, rough_points=30, share_for_classes=0.9)
     lower(monkeypatch, held_out_rows=170, rows_a_tree=130, tree_calibration_rows=130, noise_rows=170)
 
 
@@ -74,7 +74,7 @@ def n_local(model):
         *(pytest.param("weights and groups", n, marks=slow) for n in (104, 130, 170, 220, 280)),
         *(pytest.param(case, n, marks=slow) for case in ("counts", "censored") for n in (130, 170, 280)),
         # Three classes have three latent functions, which lowers the limits on learning and on an exact fit.
-        *(pytest.param("classes", n, marks=slow) for n in (80, 98, 220, 280)),
+        *(pytest.param("classes", n, marks=slow) for n in (80, 88, 220, 280)),
     ],
 )
 def test_one_more_row_is_no_cliff(case, n):
@@ -82,7 +82,7 @@ def test_one_more_row_is_no_cliff(case, n):
     assert max(first, second) < (0.6 if case == "classes" else 0.35) and 1 / 1.5 < first / second < 1.5
     if n == ROW_LIMITS["learning_rows"]:
         assert below._fitted.readout.lead.is_whole and not above._fitted.readout.lead.is_whole
-    if n == (98 if case == "classes" else ROW_LIMITS["exact_rows"]):
+    if n == (88 if case == "classes" else ROW_LIMITS["exact_rows"]):
         assert below.approximation_ == "exact" and above.approximation_ in ("blocks", "inducing")
     if n == ROW_LIMITS["local_rows"] and case == "weights and groups":
         assert n_local(below) == n and n_local(above) == ROW_LIMITS["sample_rows"]
@@ -98,15 +98,21 @@ def test_a_belm_has_no_cliff_where_its_rows_become_sums(case):
 
 @pytest.mark.usefixtures("small_limits")
 @pytest.mark.parametrize(
-    ("n", "grown"),
-    [(19, []), (20, ["forest"]), (80, ["forest"]), (81, ["forest", "boosted trees"])],
+    ("kind", "n", "grown"),
+    [
+        (be.KernelMachineClassifier, 19, []),
+        (be.KernelMachineClassifier, 20, ["forest", "boosted trees"]),
+        (be.KernelMachineRegressor, 80, ["forest"]),
+        (be.KernelMachineRegressor, 81, ["forest", "boosted trees"]),
+    ],
 )
-def test_trees_are_grown_once_there_are_rows_enough(monkeypatch, n, grown):
+def test_trees_are_grown_once_there_are_rows_enough(monkeypatch, kind, n, grown):
     seen, grow = [], fit._trees
     monkeypatch.setattr(fit, "_trees", lambda *given: seen.append(grow(*given)) or seen[-1])
     X = np.random.default_rng(0).normal(size=(n, 2))
-    model = be.KernelMachineClassifier(random_state=0).fit(X, X[:, 0] > 0)
-    assert list(seen[0]) == grown and model.score(X_NEW[:, :2], X_NEW[:, 0] > 0) > 0.85
+    y, y_new = (Z[:, 0] > 0 if kind is be.KernelMachineClassifier else Z[:, 0] for Z in (X, X_NEW))
+    assert kind(random_state=0).fit(X, y).score(X_NEW[:, :2], y_new) > 0.85
+    assert list(seen[0]) == grown
 
 
 @pytest.mark.parametrize("n_groups", [4, 5])

@@ -33,6 +33,7 @@ def waves(n=120, seed=0):
     return X, np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] ** 2 + 0.05 * rng.normal(size=n)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("layer", [RandomRBF(4), FuzzyRBF(3), ContextRBF(2, 2)], ids=repr)
 def test_scikit_learns_checks(layer):

@@ -129,6 +129,7 @@ def test_too_many_cells_are_refused_whole_but_stream_in_flat_memory(tmp_path):
     assert whole[1] < MEMORY_CAP
 
 
+@pytest.mark.slow
 def test_inputs_at_the_limits_are_accepted(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text(labelled(limits.MAX_CLASSES))
