@@ -66,6 +66,14 @@ def tilted_by_quadrature(log_density: Callable[[Array], Array], mean: Array, var
 
 def normal_interval(low: Array, high: Array, mean: Array, variance: Array) -> Tilted:
     """log P(low < x < high) for x ~ N(mean, variance), with its derivatives. Either end may be infinite."""
+    parts = np.broadcast_arrays(low, high, mean, variance)
+    # Most rows lie on no pile and are not censored, so their interval is the whole line.
+    has_end, found = (parts[0] != -np.inf) | (parts[1] != np.inf), np.zeros((3, *parts[0].shape))
+    found[:, has_end] = _with_an_end(*(part[has_end] for part in parts))
+    return Tilted(*found)
+
+
+def _with_an_end(low: Array, high: Array, mean: Array, variance: Array) -> Tilted:
     deviation = np.sqrt(variance)
     lower, upper = (np.clip((end - mean) / deviation, -1e6, 1e6) for end in (low, high))
     # Reflected into the left tail, where the distribution function keeps its precision.
