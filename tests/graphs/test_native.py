@@ -28,6 +28,8 @@ ORDERED = pd.Series(pd.Categorical(labelled(F), ["low", "middle", "high"], order
 CASES = {
     "gaussian": ("gaussian", F, {"sample_weight": WEIGHTS}),
     "groups": ("gaussian", F, {"groups": np.arange(24) % 4}),
+    "two factors": ("gaussian", F, {"groups": pd.DataFrame({"a": np.arange(24) % 4, "b": np.arange(24) % 3})}),
+    "late entry": ("lognormal", np.exp(F), {"entry": 0.6 * np.exp(F) * (SIDES == 0), "censored": SIDES > 0}),
     "student-t": ("student-t", F, {}),
     "lognormal": ("lognormal", np.exp(F), {}),
     "rounded": ("lognormal", np.ceil(2.0 * np.exp(0.6 * F)), {}),
@@ -110,7 +112,9 @@ def test_the_observed_variable_has_the_fast_density_and_can_be_drawn(case):
     assert drawn.shape == terms.shape and drawn.min() >= readout.likelihood.support[0]
 
 
-@pytest.mark.parametrize(("case", "kernel"), [("groups", "linear"), ("gaussian", "rbf"), ("lognormal", "linear")])
+@pytest.mark.parametrize(
+    ("case", "kernel"), [("groups", "linear"), ("two factors", "linear"), ("gaussian", "rbf"), ("lognormal", "linear")]
+)
 def test_a_gaussian_graph_integrates_to_the_fast_evidence(case, kernel):
     model, y = fit(case, kernel=kernel)
     readout, graph = model._fitted.readout, model.pymc_model(X, y, native=True)
@@ -186,6 +190,18 @@ def test_the_latent_function_of_each_structure_has_the_fast_mean_and_covariance(
     centre, root = loadings(graph, readout.point)
     np.testing.assert_allclose(centre, process.mean(rows.Z)[:, 0] * np.ones(24), atol=1e-9)
     np.testing.assert_allclose(root.T @ root, dense(process, rows.Z, rows.groups), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_series_has_the_fast_covariance():
+    months = pd.DataFrame({"month": pd.date_range("2020-01", periods=24, freq="MS")})
+    model = be.KernelMachineRegressor(likelihood="gaussian", random_state=0).fit(months, F)
+    readout, graph = model._fitted.readout.lead, model.pymc_model(months, F, native=True)
+    process, root = readout.posterior.process, loadings(graph, readout.point)[1]
+    states = process.covariance.states(readout.rows.inputs)
+    expected = process.amplitude**2 * process.covariance.matrix(states, states) + process.level**2
+    assert "Walk" in model.kernel_expression_
+    np.testing.assert_allclose(root.T @ root, expected, atol=1e-5)
 
 
 def test_a_likelihood_reads_its_columns_in_a_native_graph_at_old_and_new_rows():
