@@ -9,9 +9,10 @@ class Budget:
     learning_rows = 2_000
     """The most that hyperparameters are learned on in one piece, at cubic cost."""
     batch_rows = 1_000
+    class_batch_rows = 600
     fewest_batches = 16
     most_batches = 30
-    """Beyond that, they are learned from batches."""
+    """Beyond that, they are learned from batches. Smaller ones would blur a rare class."""
     reference_rows = 200
     """On which hidden states are centred."""
     noise_rows = 8_000
@@ -28,7 +29,7 @@ class Budget:
     rough_points = 500
     """Inducing points: those that link blocks, those that stand alone, and those of a first pass."""
     share_for_classes = 0.4
-    """Of the sizes of batches, exact fits, blocks and the points beside them. A label says too little for more."""
+    """Of the sizes of exact fits, of blocks and of the points beside them. A label says too little for more."""
     indicators = 5_000
     """The most groups whose levels a table keeps, where its blocks cannot."""
     indicator_cells = 20_000_000

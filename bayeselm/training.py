@@ -80,10 +80,6 @@ class Training:
     def hidden(self) -> HiddenMap:
         return self.layers[0]
 
-    @property
-    def budget_share(self) -> float:
-        return Budget.share_for_classes if self.are_classes else 1.0
-
     def subset(self, size: int) -> EncodedRows:
         return representative(self.sample, size, self.are_classes)
 

@@ -48,7 +48,7 @@ def conditioned(guide: BayesianMember, training: Training, method: str, size: in
     process, count = guide.posterior.process, training.count
     is_linear = process.is_linear
     n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
-    share = training.budget_share
+    share = Budget.share_for_classes if training.are_classes else 1.0
     local = training.local_rows()
     if is_linear and local.groups is None:
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    lower(monkeypatch, exact_rows=500, pilot_rows=200, learning_rows=300, batch_rows=200)
+    lower(monkeypatch, exact_rows=500, pilot_rows=200, learning_rows=300, batch_rows=200, class_batch_rows=200)
     lower(monkeypatch, block_rows=250, points_beside_blocks=100, points_alone=200, neighbours=24, share_for_classes=1.0)
 
 

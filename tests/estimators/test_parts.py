@@ -71,14 +71,14 @@ def test_each_target_is_fitted_as_if_alone_on_the_rows_that_have_it():
 
 
 @pytest.mark.slow
-def test_a_forest_joins_where_a_sharp_rule_decides():
+def test_trees_join_where_a_sharp_rule_decides():
     def rows(n, seed):
         X = np.random.default_rng(seed).normal(size=(n, 8))
         return X, ((X[:, 0] > 0.3) & (X[:, 1] < 0.5)) | (X[:, 2] > 1.2)
 
     default, single = (be.KernelMachineClassifier(hidden, random_state=0).fit(*rows(300, 0)) for hidden in (None, 200))
     X, y = rows(2_000, 1)
-    assert default.members_["forest"] > 0.3
+    assert sum(default.members_.get(name, 0.0) for name in ("forest", "boosted trees")) > 0.3
     assert log_loss(y, default.predict_proba(X)) < 0.5 * log_loss(y, single.predict_proba(X))
 
 

@@ -24,7 +24,14 @@ ROW_LIMITS |= {"local_rows": 280}
 @pytest.fixture
 def small_limits(monkeypatch):
     lower(monkeypatch, **ROW_LIMITS, batch_rows=80, fewest_batches=6, block_rows=60, trees=32)
-    lower(monkeypatch, points_beside_blocks=40, points_alone=80, rough_points=30, share_for_classes=0.9)
+    lower(
+        monkeypatch,
+        points_beside_blocks=40,
+        points_alone=80,
+        rough_points=30,
+        share_for_classes=0.9,
+        class_batch_rows=80,
+    )
     lower(monkeypatch, held_out_rows=170, rows_a_tree=130, tree_calibration_rows=130, noise_rows=170)
 
 
