@@ -51,8 +51,8 @@ def test_a_tree_has_the_evidence_and_the_predictions_of_pm_gp(fitted):
     curves = pm.gp.cov.Matern52(3, ls=learned["length_scale"], active_dims=[0]) * site
     slope = pm.gp.cov.Linear(3, c=0.0, active_dims=[2])
     slope *= pm.gp.cov.ExpQuad(3, ls=learned["rbf_2_length_scale"], active_dims=[0])
-    kernel = learned["amplitude"] ** 2 * (shares[0] * curves + shares[1] * slope)
-    kernel += learned["site_deviation"] ** 2 * site + pm.gp.cov.Constant(prior.level[0] ** 2)
+    kernel = (curves * shares[0] + slope * shares[1]) * learned["amplitude"] ** 2
+    kernel += site * learned["site_deviation"] ** 2 + pm.gp.cov.Constant(prior.level[0] ** 2)
     with interpreted(), pm.Model() as model:
         gp = pm.gp.Marginal(mean_func=pm.gp.mean.Constant(prior.centre[0]), cov_func=kernel)
         gp.marginal_likelihood("y", points[:120], y.to_numpy(), sigma=learned["noise"], jitter=0.0)

@@ -98,7 +98,7 @@ class Cells:
             return self._numbers(kind)
         if kind.holds == "dates":
             dates = pd.Series(self._parse(kind, lambda text: parse_dates(text, kind.date_order or "dmy")))
-            is_zoned = have_zone(self.name, self.values.filter(dates.notna().to_numpy()).unique())
+            is_zoned = have_zone(self.name, self.values.filter(pa.array(dates.notna())).unique())
             return (dates.dt.tz_localize("UTC") if is_zoned else dates).array
         return pd.array(self._parse(kind, parse_booleans), dtype="boolean")
 
