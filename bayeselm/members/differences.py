@@ -7,7 +7,6 @@ from scipy.stats import rankdata
 
 from ..hidden.linear import RawUnits
 from ..linalg.arrays import Array, Indices, gram, require_indices
-from ..table.columns import NumericColumn
 from ..table.encoding import TableEncoder
 
 _PAIRS_A_COLUMN, _MOST_PAIRS = 2, 100
@@ -26,8 +25,7 @@ class RelativeDifferences:
     @classmethod
     def of(cls, encoder: TableEncoder, Z: Array) -> "RelativeDifferences | None":
         """The pairs of greatest rank correlation in these rows, if there are two columns that are more than flags."""
-        numeric = encoder.starts[[isinstance(column, NumericColumn) for column in encoder.used]]
-        positions = np.array([j for j in numeric if len(np.unique(Z[:, j])) > 2], dtype=np.intp)
+        positions = np.array([j for j in encoder.all_numeric_starts if len(np.unique(Z[:, j])) > 2], dtype=np.intp)
         if len(positions) < 2:
             return None
         ranks = rankdata(Z[:, positions], axis=0)

@@ -178,7 +178,7 @@ def _survivors(candidates: list[Candidate], training: Training, has_trees: bool)
     if len(candidates) == 1 or training.count <= 1.3 * Budget.pilot_rows:
         return candidates
     weights = best_weights(_loss_on_pilot(candidates, training), len(candidates))
-    # On a large table the trees are the second opinion. The largest have time for one only with groups.
+    # Beside trees one Bayesian member is enough. Without them, a second is too dear on the largest ungrouped tables.
     is_lone = has_trees or (training.count > Budget.local_rows and training.sample.groups is None)
     most = 3 if training.count <= Budget.learning_rows else 1 if is_lone else 2
     return [candidates[k] for k in np.argsort(-weights)[:most] if weights[k] >= 0.4 * weights.max()]

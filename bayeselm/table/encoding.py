@@ -97,9 +97,9 @@ class TableEncoder:
         encoder = cls(tuple(learned(*pair) for pair in enumerate(column_names(frame))), is_named(frame))
         if not encoder.used:
             raise InputError(f"No input column is usable. {' '.join(encoder.notes[:5])}")
-        numeric = encoder.starts[[isinstance(column, NumericColumn) for column in encoder.used]]
         encoded = encoder.encode(frame)
-        return replace(encoder, hull=Ellipsoid.around(encoded.Z, numeric), donors=Donors.of(encoded.Z, encoded.gaps))
+        hull = Ellipsoid.around(encoded.Z, encoder.all_numeric_starts)
+        return replace(encoder, hull=hull, donors=Donors.of(encoded.Z, encoded.gaps))
 
     @property
     def names(self) -> list[str]:
@@ -145,6 +145,11 @@ class TableEncoder:
         """Which columns of Z a layer may read, if not all: those whose numbers do more than tell groups apart."""
         are_labels = np.array([isinstance(column, LabelColumn) for column in self.used])
         return ~are_labels[self.owners] if are_labels.any() else None
+
+    @property
+    def all_numeric_starts(self) -> Indices:
+        """Where the numbers and the dates lie in Z."""
+        return self.starts[[isinstance(column, NumericColumn) for column in self.used]]
 
     @property
     def date_starts(self) -> Indices:
