@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.covariance import States
+from ..kernels.covariance import Covariance, States
 from ..likelihoods.observations import Cavities, Sites
 from ..linalg.arrays import (
     Array,
@@ -35,7 +35,7 @@ from .basis import Basis, Sums
 from .partition import Partition
 from .process import JITTER, ROUNDING, Process, latents_by_factor
 
-_CHUNK_ROWS = 1_024
+_CHUNK_ROWS, _PANEL_ROWS = 1_024, 192
 
 
 class LatentCovariance(NamedTuple):
@@ -50,6 +50,16 @@ class _Block(NamedTuple):
     members: Indices
     states: States
     features: Array
+
+    def residual(self, covariance: Covariance) -> Array:
+        """What the basis leaves of the covariance. Only the upper triangle is filled, which halves the work."""
+        found, shared = np.zeros((len(self.members), len(self.members))), self.features[:, :-1].copy()
+        for panel in blocks(len(found), _PANEL_ROWS):
+            later = slice(panel.start, None)
+            found[panel, later] = covariance.matrix(self.states.take(panel), self.states.take(later))
+            if shared.size:
+                found[panel, later] -= matmul(shared[panel], shared[later].T)
+        return found
 
 
 class _Factor(NamedTuple):
@@ -140,9 +150,7 @@ class Posterior(Cached):
         deviations = [np.repeat(self.process.scales(g), [size - 1, 1]) for g in range(len(latents))]
         factors: list[list[_Factor]] = [[] for _ in latents]
         for b, block in enumerate(self._blocks):
-            residual = self.process.covariance.matrix(block.states, block.states)
-            if size > 1:
-                residual -= gram(block.features[:, :-1].T)
+            residual = block.residual(self.process.covariance)
             for g, own in enumerate(factors):
                 own.append(self._factor(b, residual, g, latents[g], deviations[g]))
             advance(len(block.members))
@@ -321,9 +329,11 @@ class Posterior(Cached):
             own = np.searchsorted(self._blocks[b].members, places)
             for solved in self._solved:
                 inverse, features, _ = solved.blocks[b]
-                loadings = lower_times(solved.root, lower_times(inverse, features, transposed=True)[own].T).T
-                is_whole_block = np.array_equal(own, np.arange(len(inverse)))
-                yield solved, solved.betas[b][own], inverse if is_whole_block else inverse[:, own], loadings, 0.0
+                if np.array_equal(own, np.arange(len(inverse))):
+                    root, pulls = inverse, lower_times(inverse, features, transposed=True)
+                else:
+                    pulls = matmul((root := inverse[:, own]).T, features)
+                yield solved, solved.betas[b][own], root, lower_times(solved.root, pulls.T).T, 0.0
             return
         states, sites = self.process.covariance.states(rows), self.sites.take(places)
         features, centred = self.basis.features(states), sites.targets - self.process.mean(rows.Z)

@@ -15,6 +15,18 @@ _MOST_COMPONENTS = 60
 _LONGEST_STATE = 6.0
 """In units of the root mean square length of the training rows\' components."""
 _RULES = ("soft_tails", "scale", "centre", "bend", "anchor", "unit", "median")
+_OF_AN_INDICATOR = np.array([[0.0], [1.0], [0.0], [0.0], [0.0], [1.0], [0.0]])
+"""The rules that leave an input as it is."""
+
+
+def _decoded(z: Tensor, rules: Array, math: Math) -> Tensor:
+    """The inverse of `NumericColumn.encode`."""
+    soft_tails, scale, centre, bend, anchor, unit, median = rules
+    excess = math.maximum(abs(z) - TAIL_START, 0.0) * soft_tails
+    bent = (z + math.sign(z) * (math.expm1(excess) - excess)) * scale + centre
+    distance = bent * np.sign(bend)
+    unbent = anchor + bend * (math.expm1(math.maximum(distance, 0.0)) + math.minimum(distance, 0.0))
+    return math.where(bend == 0.0, bent, unbent) * unit + median
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +35,7 @@ class RawUnits(Units):
 
     positions: Indices
     rules: Array
-    """For each of `_RULES`, a row with each input's. Those of an indicator leave it as it is."""
+    """For each of `_RULES`, a row with each input's."""
     origin: Array
     deviation: Array
 
@@ -32,7 +44,7 @@ class RawUnits(Units):
     @classmethod
     def of(cls, encoder: TableEncoder, positions: Indices) -> "RawUnits":
         """In the columns' own units."""
-        rules = np.tile([[0.0], [1.0], [0.0], [0.0], [0.0], [1.0], [0.0]], len(encoder.owners))
+        rules = np.tile(_OF_AN_INDICATOR, len(encoder.owners))
         for column, start in zip(encoder.used, encoder.starts, strict=True):
             if isinstance(column, NumericColumn):
                 rules[:, start] = [getattr(column, name) for name in _RULES]
@@ -64,14 +76,12 @@ class RawUnits(Units):
         return self.rules[_RULES.index("unit")]
 
     def values(self, Z: Tensor, math: Math = np) -> Tensor:
-        """The inverse of `NumericColumn.encode`."""
-        soft_tails, scale, centre, bend, anchor, unit, median = self.rules
         z = Z[:, self.positions]
-        excess = math.maximum(abs(z) - TAIL_START, 0.0) * soft_tails
-        bent = (z + math.sign(z) * (math.expm1(excess) - excess)) * scale + centre
-        distance = bent * np.sign(bend)
-        unbent = anchor + bend * (math.expm1(math.maximum(distance, 0.0)) + math.minimum(distance, 0.0))
-        return math.where(bend == 0.0, bent, unbent) * unit + median
+        if math is not np:
+            return _decoded(z, self.rules, math)
+        are_numbers = (self.rules != _OF_AN_INDICATOR).any(axis=0)
+        z[:, are_numbers] = _decoded(z[:, are_numbers], self.rules[:, are_numbers], np)
+        return z
 
     def states(self, Z: Array, scales: Array) -> Array:
         return self.symbolic_states(Z, scales, np)

@@ -89,6 +89,10 @@ class States:
     def __getitem__(self, part: Part) -> list[Array]:
         return self.by_part[part.name]
 
+    def take(self, rows: slice) -> "States":
+        by_part = {name: [each[rows] for each in leaves] for name, leaves in self.by_part.items()}
+        return States(len(range(self.n_rows)[rows]), by_part)
+
 
 class Slopes(NamedTuple):
     """Derivatives in one part's hyperparameters, taken in the logarithms of the positive ones."""

@@ -21,7 +21,7 @@ def _decay(exponent: Array) -> Array:
 
 
 class Stationary(Kernel):
-    """A kernel that is known to be positive definite."""
+    """Known to be positive definite. A class that states a correlation is checked, unless it repeats this `check`."""
 
     def check(self, states: Array, values: dict[str, Tensor]) -> None:
         pass
@@ -42,6 +42,7 @@ class RBF(Stationary):
     """
 
     name = "rbf"
+    check = Stationary.check
 
     def correlation(self, q: Tensor) -> Tensor:
         return np.exp(-0.5 * q)
@@ -66,6 +67,7 @@ class Matern52(Stationary):
     """
 
     name = "matern52"
+    check = Stationary.check
 
     def correlation(self, q: Tensor) -> Tensor:
         return (1.0 + np.sqrt(5.0 * q) + 5.0 * q / 3.0) * np.exp(-np.sqrt(5.0 * q))
@@ -97,6 +99,7 @@ class Matern32(Stationary):
     """
 
     name = "matern32"
+    check = Stationary.check
 
     def correlation(self, q: Tensor) -> Tensor:
         return (1.0 + np.sqrt(3.0 * q)) * np.exp(-np.sqrt(3.0 * q))
@@ -125,6 +128,7 @@ class Matern12(Stationary):
     """
 
     name = "matern12"
+    check = Stationary.check
 
     def correlation(self, q: Tensor) -> Tensor:
         return np.exp(-np.sqrt(q))

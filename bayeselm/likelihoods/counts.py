@@ -37,6 +37,13 @@ class LogLink(Likelihood):
         bent = math.minimum(f, self.log_knee)
         return exposure * math.exp(math.maximum(bent, -700.0)) * (1.0 + f - bent)
 
+    def latent_at(self, log_rate: Array) -> Array:
+        """The inverse of `rate`, at an exposure of one."""
+        is_beyond = log_rate > self.log_knee
+        f = log_rate.copy()
+        f[is_beyond] = self.log_knee + np.expm1(log_rate[is_beyond] - self.log_knee)
+        return f
+
 
 class Poisson(LogLink):
     """Counts of independent events, whose variance equals their mean. The mean is the exposure times exp(f).

@@ -12,6 +12,8 @@ from .base import Likelihood
 from .counts import LogLink
 from .quadrature import Moments, Tilted, normal_interval, tilted_by_quadrature
 
+_TAIL, _MOST_NOISE_NODES = 1e-9, 100
+
 
 class Gamma(LogLink):
     """Positive amounts whose deviation is `dispersion` times their mean. It fits the mean, and not the median."""
@@ -37,6 +39,20 @@ class Gamma(LogLink):
     def conditional_cdf(self, y: Array, f: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
         return special.gammainc(shape, shape * np.maximum(y, 0.0) / self.rate(f, exposure))
+
+    def cdf(self, y: Array, mean: Array, variance: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
+        """Averaged over the noise, unless f is nearly known: a normal's distribution function is far the cheaper."""
+        shape, deviation = np.asarray(values["dispersion"]) ** -2.0, np.sqrt(variance)
+        low, high = (np.log(special.gammaincinv(shape, level) / shape + 1e-300) for level in (_TAIL, 1.0 - _TAIL))
+        of_log_rate = deviation / (1.0 + np.maximum(mean - self.log_knee, 0.0))
+        step = 0.7 * np.minimum(of_log_rate, (shape + 2.0) ** -0.5)
+        if not (_MOST_NOISE_NODES * step > high - low).all():
+            return super().cdf(y, mean, variance, exposure=exposure, **values)
+        logs = np.linspace(low, high, 2 + int(((high - low) / step).max(initial=0.0)), axis=-1)
+        weights = special.softmax(shape[..., None] * (logs - np.exp(logs)), axis=-1)
+        with np.errstate(divide="ignore", over="ignore"):
+            f = self.latent_at(np.log(np.maximum(y, 0.0) / exposure)[..., None] - logs)
+        return (weights * special.ndtr((f - mean[..., None]) / deviation[..., None])).sum(axis=-1)
 
     def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0

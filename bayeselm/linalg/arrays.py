@@ -64,7 +64,9 @@ def gram(rows: Array) -> Array:
     if not rows.size or in_block_thread():
         return rows.T @ rows
     upper = blas.dsyrk(1.0, rows, trans=True) if rows.flags.f_contiguous else blas.dsyrk(1.0, rows.T)
-    return upper + np.triu(upper, 1).T
+    whole = upper + upper.T
+    np.fill_diagonal(whole, upper.diagonal())
+    return whole
 
 
 def cholesky(matrix: Array, ridge: float | Array = 0.0) -> Array:

@@ -121,7 +121,7 @@ def _settings(n_rows: int, n_classes: int, seed: int) -> dict[str, Any]:
         "seed": seed % 2**31,
         # The folds run side by side, so the trees are the same on any number of cores.
         "num_threads": 1,
-        "force_col_wise": True,
+        "force_row_wise": True,
         "verbosity": -1,
     }
 

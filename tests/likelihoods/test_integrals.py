@@ -171,3 +171,17 @@ def test_the_probabilities_of_rounded_values_and_of_piles_add_up_to_one():
 def test_a_value_beyond_a_guessed_ceiling_is_unlikely_but_one_beyond_a_limit_impossible():
     beyond, negative = forecast_of(*piled(), 2).log_densities(np.array([[2.5], [-0.5]])).ravel()
     assert -12.0 < beyond < -3.0 and negative == -np.inf
+
+
+@pytest.mark.parametrize("log_knee", [np.inf, 1.0])
+@pytest.mark.parametrize("deviation", [0.0, 0.01, 0.2, 1.0], ids="f within {}".format)
+@pytest.mark.parametrize("dispersion", [0.05, 0.3, 1.0])
+def test_a_gammas_distribution_function_is_that_of_a_dense_grid(dispersion, deviation, log_knee):
+    """Whether the noise or the latent value is the less certain, and on both sides of the link's knee."""
+    mean, standard = np.array([0.0, 0.0, 0.5, 0.5, 2.0, 2.0]), np.linspace(-8.0, 8.0, 8_001)
+    f = mean[:, None] + deviation * standard
+    rates = 3.0 * np.exp(np.minimum(f, log_knee)) * (1.0 + np.maximum(f - log_knee, 0.0))
+    y = np.median(rates, axis=1) * [-1.0, 0.0, 0.9, 1.3, 0.6, 1.02]
+    below = stats.gamma.cdf(y[:, None], dispersion**-2, scale=rates * dispersion**2)
+    found = Gamma(log_knee=log_knee).cdf(y, mean, np.full(6, deviation**2), exposure=3.0, dispersion=dispersion)
+    assert found == pytest.approx(np.average(below, axis=1, weights=stats.norm.pdf(standard)), abs=2e-4)
