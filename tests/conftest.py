@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,9 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# PyTensor makes a great many small objects. Recording where, and sweeping them often, takes a quarter of its time.
+os.environ.setdefault("PYTENSOR_FLAGS", "traceback__limit=0")
+gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

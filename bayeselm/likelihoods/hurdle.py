@@ -41,18 +41,22 @@ class Gamma(LogLink):
         return special.gammainc(shape, shape * np.maximum(y, 0.0) / self.rate(f, exposure))
 
     def cdf(self, y: Array, mean: Array, variance: Array, exposure: Any = 1.0, **values: Tensor) -> Array:
-        """Averaged over the noise, unless f is nearly known: a normal's distribution function is far the cheaper."""
+        """Averaged over the noise, since a normal's is far the cheaper; but over f, where that is nearly known."""
         shape, deviation = np.asarray(values["dispersion"]) ** -2.0, np.sqrt(variance)
         low, high = (np.log(special.gammaincinv(shape, level) / shape + 1e-300) for level in (_TAIL, 1.0 - _TAIL))
         of_log_rate = deviation / (1.0 + np.maximum(mean - self.log_knee, 0.0))
-        step = 0.7 * np.minimum(of_log_rate, (shape + 2.0) ** -0.5)
-        if not (_MOST_NOISE_NODES * step > high - low).all():
-            return super().cdf(y, mean, variance, exposure=exposure, **values)
-        logs = np.linspace(low, high, 2 + int(((high - low) / step).max(initial=0.0)), axis=-1)
-        weights = special.softmax(shape[..., None] * (logs - np.exp(logs)), axis=-1)
-        with np.errstate(divide="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
+            needed = (high - low) / (0.7 * np.minimum(of_log_rate, (shape + 2.0) ** -0.5))
+            is_known = ~(needed < _MOST_NOISE_NODES)
+            logs = np.linspace(low, high, 2 + int(needed[~is_known].max(initial=0.0)), axis=-1)
             f = self.latent_at(np.log(np.maximum(y, 0.0) / exposure)[..., None] - logs)
-        return (weights * special.ndtr((f - mean[..., None]) / deviation[..., None])).sum(axis=-1)
+            below = special.ndtr((f - mean[..., None]) / deviation[..., None])
+        found = (below * special.softmax(shape[..., None] * (logs - np.exp(logs)), axis=-1)).sum(axis=-1)
+        if (is_known := np.broadcast_to(is_known, found.shape)).any():
+            given = values | {"y": y, "mean": mean, "variance": variance, "exposure": exposure}
+            own = {name: np.broadcast_to(each, found.shape)[is_known] for name, each in given.items()}
+            found[is_known] = super().cdf(**own)
+        return found
 
     def sample(self, f: Array, rng: np.random.Generator, exposure: Any = 1.0, **values: Tensor) -> Array:
         shape = values["dispersion"] ** -2.0
