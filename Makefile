@@ -56,7 +56,7 @@ docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --config-file docs/site/mkdocs.yml
 	@echo "Open build/site/index.html"
 
-# PyTensor's warning would put this machine's paths into the stored outputs.
+# PyTensor's warning would put local paths into the stored outputs.
 notebooks: $(VENV)/.dev
 	PYTHONWARNINGS='ignore:PyTensor could not link' $(BIN)/pytest -q --nbmake --overwrite notebooks
 

@@ -36,7 +36,7 @@ class Budget:
     """Rows times crossed groups, up to which the first factor keeps its blocks."""
     neighbours = 64
     factor_cells = 150_000_000
-    """Numbers in all the blocks' factors."""
+    """Numbers in all the blocks' factors. Classes get their share of it."""
     fewest_rows_for_trees = 20
     trees = 128
     rows_a_tree = 4_000

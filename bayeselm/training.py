@@ -95,11 +95,13 @@ class Training:
         """Of a single numeric target."""
         return Support() if self.are_classes or self.sample.Y.shape[1] > 1 else Support.of(self.evident_rows)
 
+    @property
+    def n_local_rows(self) -> int:
+        return len(self.sample) if self.everything is None or self.count > Budget.local_rows else self.count
+
     def local_rows(self) -> EncodedRows:
         """Those that are known one by one. The others only enter sums."""
-        if self.everything is None or len(self.sample) == self.count or self.count > Budget.local_rows:
-            return self.sample
-        return self.everything()
+        return self.everything() if self.everything and self.n_local_rows != len(self.sample) else self.sample
 
     @cached_property
     def copies(self) -> Copies | None:

@@ -278,7 +278,8 @@ def predict(
 ) -> None:
     """Predict each row of a table, with its uncertainty. Columns are matched by name."""
     from .files.options import ReadOptions
-    from .predicting import Request, run_predict
+    from .new_rows import Request
+    from .predicting import run_predict
 
     request = Request(identifiers or (), prob, explain, exposure, group or (), above or (), entry, total, by or ())
     run_predict(model, data, ReadOptions(**reading), request, output, scheduler, keep_empty_rows)

@@ -15,8 +15,9 @@ from ..atomic import check_output
 from ..comparison.comparison import compare
 from ..errors import InputError
 from ..reporting.blocks import called
-from ..reporting.document import Report, Settings, build_report
+from ..reporting.document import Report, build_report
 from ..reporting.sections import comparison_table, merged_notes
+from ..reporting.study import Settings
 from .console import aligned, inform, show
 from .files.dataset import Dataset
 from .files.names import find_column

@@ -23,7 +23,8 @@ from .files.names import find_column
 from .files.options import Reading, ReadOptions
 from .files.reading import FileTable
 from .files.writing import write_table
-from .predicting import Request, predictions, split_identifiers, tables_for
+from .new_rows import Request, split_identifiers, tables_for
+from .outputs import predictions
 
 
 @dataclass(frozen=True)

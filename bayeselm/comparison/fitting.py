@@ -118,21 +118,14 @@ def fit_clone(model: BaseEstimator, task: Task, rows: Rows = slice(None), y: Arr
     """A copy fitted on these rows, with whichever of their weights, groups, exposures and censoring it takes."""
     if not takes_censoring(model):
         task = with_bounds_imputed(task, rows)
-    weights, groups, exposure = (
-        None if each is None else each[rows] for each in (task.weights, task.groups, task.exposure)
-    )
+    weights, exposure = (None if each is None else each[rows] for each in (task.weights, task.exposure))
     if exposure is not None and not takes_exposure(model):
         # A rate seen over a longer exposure is known more precisely.
         weights = exposure / exposure.mean() * (1.0 if weights is None else weights)
         y, exposure = task.outcomes(rows).div(exposure, axis=0) if y is None else y, None
-    given = {"sample_weight": weights, "groups": groups if groups is not None and np.ptp(groups) else None}
-    given["censored"] = task.censoring(rows)
-    if given["groups"] is not None and task.group_labels is not None and isinstance(model, Estimator):
-        factors = task.group_labels.iloc[rows]
-        given["groups"] = factors.loc[:, factors.nunique() > 1]
-    given["entry"] = task.entries(rows)
-    if not takes_censoring(model):
-        given["censored"] = given["entry"] = None
+    given = {"sample_weight": weights, "groups": _groups_for(model, task, rows)}
+    if takes_censoring(model):
+        given |= {"censored": task.censoring(rows), "entry": task.entries(rows)}
     # Only metadata routing takes an exposure to a search's scorer.
     is_routing = _is_routed(model) or (exposure is not None and any(map(is_search, nested(model))))
     with warnings.catch_warnings(), config_context(enable_metadata_routing=is_routing):
@@ -144,6 +137,16 @@ def fit_clone(model: BaseEstimator, task: Task, rows: Rows = slice(None), y: Arr
             options[keyword_for(model, "exposure") or "exposure"] = exposure
         fresh = clone_with_requests(model) if options and _is_routed(model) else clone(model)
         return fresh.fit(as_given(task.inputs(rows)), task.outcomes(rows) if y is None else y, **options)
+
+
+def _groups_for(model: BaseEstimator, task: Task, rows: Rows) -> np.ndarray | pd.DataFrame | None:
+    """Ours take every factor that varies among these rows, and other models only the first."""
+    if task.groups is None or not np.ptp(task.groups[rows]):
+        return None
+    if task.group_labels is None or not isinstance(model, Estimator):
+        return task.groups[rows]
+    factors = task.group_labels.iloc[rows]
+    return factors.loc[:, factors.nunique() > 1]
 
 
 def fitted_on(model: BaseEstimator, task: Task) -> tuple[BaseEstimator, float]:

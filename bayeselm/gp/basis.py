@@ -63,6 +63,10 @@ class Basis(Cached):
         rank = min(max(rank, 1), size)
         return cls(covariance, candidates[pivots[:rank] - 1], np.asfortranarray(np.tril(factor[:rank, :rank])))
 
+    @property
+    def n_points(self) -> int:
+        return 0 if self.inducing is None else len(self.inducing)
+
     def _inducing_states(self) -> States:
         assert self.covariance is not None and self.inducing is not None
         return self.covariance.states(Inputs(self.inducing))

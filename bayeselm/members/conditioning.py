@@ -1,16 +1,12 @@
 """Conditioning on a whole table, at given hyperparameters."""
 
-import contextlib
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from ..budget import Budget
-from ..errors import InputError
 from ..gp.basis import Basis, Sums
 from ..gp.neighbours import NeighbourPosterior
 from ..gp.partition import Partition
@@ -30,58 +26,78 @@ from .factors import all_indicators, crossed_indicators, n_crossed_groups, unhel
 _CHUNK_ROWS, _SWEEPS = 2_048, 2
 _NEGLIGIBLE_DETAIL = 0.02
 """As a share of a row's noise: inducing points stop being added when they leave less than this unexplained."""
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
-def check_approximation(training: Training, approximation: str) -> None:
-    if training.everything is None and approximation in ("exact", "neighbors"):
-        raise InputError(
-            f'approximation="{approximation}" keeps every row in memory; for a table that is streamed or on '
-            'a cluster, use "inducing".'
+class _Sizes(NamedTuple):
+    """The budget's, for one model on one table."""
+
+    exact_rows: float
+    block_rows: int
+    points_beside_blocks: int
+    points_alone: int
+
+    @classmethod
+    def of(cls, guide: BayesianMember, training: Training) -> "_Sizes":
+        """Each class has factors of its own, so many classes get smaller ones."""
+        n_factors = len(latents_by_factor(guide.posterior.process, guide.posterior.sites.variances))
+        share = Budget.share_for_classes if training.are_classes else 1.0
+        cells = training.n_local_rows * n_factors * (Budget.block_rows + Budget.points_beside_blocks)
+        scale = min(n_factors**-0.33, Budget.factor_cells / cells)
+        return cls(
+            exact_rows=share * Budget.exact_rows / np.sqrt(n_factors),
+            block_rows=int(scale * share * Budget.block_rows) + 1,
+            points_beside_blocks=int(scale * (share * Budget.points_beside_blocks)) + 1,
+            points_alone=int(scale * Budget.points_alone) + 1,
         )
-    if approximation == "exact":
-        require_room_for_exact_fit(training.count, 1)
 
 
 def conditioned(guide: BayesianMember, training: Training, method: str, size: int | None) -> BayesianMember:
     """`guide` is the posterior given some of the rows."""
-    process, count = guide.posterior.process, training.count
-    is_linear = process.is_linear
-    n_factors = len(latents_by_factor(process, guide.posterior.sites.variances))
-    share = Budget.share_for_classes if training.are_classes else 1.0
-    local = training.local_rows()
-    if is_linear and local.groups is None:
+    process, sizes = guide.posterior.process, _Sizes.of(guide, training)
+    if process.is_linear and training.sample.groups is None:
         return _changed(guide, _summed(guide, training, Basis(process.covariance)), "exact")
-    if method == "neighbors" and training.everything is not None and not is_linear:
-        rows, size = training.everything(), size or Budget.neighbours
-        sites = _sites(guide, unheld_variance(guide, training), rows)
-        note = f"Each prediction is conditioned on its {size:,} nearest training rows."
-        return _changed(guide, NeighbourPosterior(process, rows.Z, rows.positions, sites, size), method, note)
-    if method == "exact" or (method == "auto" and count <= share * Budget.exact_rows / np.sqrt(n_factors)):
-        rows = local if training.everything is None else training.everything()
+    if method == "neighbors" and training.everything is not None and not process.is_linear:
+        return _on_neighbours(guide, training, training.everything(), size or Budget.neighbours)
+    if method == "exact" or (method == "auto" and training.count <= sizes.exact_rows):
+        rows = training.sample if training.everything is None else training.everything()
         return _changed(guide, _in_blocks(guide, rows, Basis(), len(rows)), "exact")
-    has_groups, is_partial = local.groups is not None, len(local) < count
-    has_many_groups = has_groups and (is_partial or len(local) * n_crossed_groups(local) > Budget.indicator_cells)
-    # Each class has factors of its own, so many classes get smaller ones.
-    cells = len(local) * n_factors * (Budget.block_rows + Budget.points_beside_blocks)
-    scale = min(n_factors**-0.33, Budget.factor_cells / cells)
-    stand_alone = (method == "inducing" or is_partial) and not has_many_groups
-    most = size or int(scale * (Budget.points_alone if stand_alone else share * Budget.points_beside_blocks)) + 1
-    basis = Basis(process.covariance.shared) if is_linear else _through_points(guide, training, most, bool(size))
-    n_points = 0 if basis.inducing is None else len(basis.inducing)
-    shared = f"{n_points:,} inducing points" if n_points else "the hidden layers"
+    return _through_a_basis(guide, training, sizes, method == "inducing", size)
 
-    if has_many_groups or (n_points and (method == "inducing" or (n_points < most and not has_groups))):
+
+def _on_neighbours(guide: BayesianMember, training: Training, rows: EncodedRows, size: int) -> BayesianMember:
+    sites = _sites(guide, unheld_variance(guide, training), rows)
+    posterior = NeighbourPosterior(guide.posterior.process, rows.Z, rows.positions, sites, size)
+    note = f"Each prediction is conditioned on its {size:,} nearest training rows."
+    return _changed(guide, posterior, "neighbors", note)
+
+
+def _through_a_basis(
+    guide: BayesianMember, training: Training, sizes: _Sizes, forgoes_blocks: bool, size: int | None
+) -> BayesianMember:
+    """With blocks for what the basis misses, unless it misses nothing of note or they cannot hold the groups."""
+    process, local = guide.posterior.process, training.local_rows()
+    has_groups, is_partial = local.groups is not None, len(local) < training.count
+    has_many_groups = has_groups and (is_partial or len(local) * n_crossed_groups(local) > Budget.indicator_cells)
+    if process.is_linear:
+        basis, shared, needs_no_blocks = Basis(process.covariance.shared), "the hidden layers", False
+    else:
+        stand_alone = (forgoes_blocks or is_partial) and not has_many_groups
+        most = size or (sizes.points_alone if stand_alone else sizes.points_beside_blocks)
+        basis = _through_points(guide, training, most, takes_all=bool(size))
+        shared = f"{basis.n_points:,} inducing points"
+        needs_no_blocks = forgoes_blocks or (basis.n_points < most and not has_groups)
+
+    if needs_no_blocks or has_many_groups:
         basis = replace(basis, groups=all_indicators(guide, training))
         n_groups = sum(len(each.labels) for each in basis.groups)
         levels = f", and the levels of {n_groups:,} groups" if n_groups else ""
-        return _changed(
-            guide, _summed(guide, training, basis), "inducing", f"All rows are summarised by {shared}{levels}."
-        )
+        note = f"All rows are summarised by {shared}{levels}."
+        return _changed(guide, _summed(guide, training, basis), "inducing", note)
+
     rest = _summed(guide, training, basis, local.positions).sums if is_partial else None
     basis = replace(basis, groups=crossed_indicators(process.covariance, local))
-    posterior = _in_blocks(guide, local, basis, block_rows := int(scale * share * Budget.block_rows) + 1, rest)
-    note = f"{len(local):,} rows are kept exactly in blocks of up to {block_rows:,} neighbours"
+    posterior = _in_blocks(guide, local, basis, sizes.block_rows, rest)
+    note = f"{len(local):,} rows are kept exactly in blocks of up to {sizes.block_rows:,} neighbours"
     return _changed(guide, posterior, "blocks", f"{note}, and {shared} link all the rows.")
 
 
@@ -207,29 +223,3 @@ def rescaled_to_sums(member: BayesianMember, training: Training) -> BayesianMemb
     optimum = maximise(best_start(graph, starts), 1e-8)
     point = member.point | optimum.point
     return replace(member.with_gp(point=point), posterior=member.posterior_at(point), log_evidence=optimum.log_evidence)
-
-
-def available_bytes() -> int:
-    """The least of what the machine, its container and this process's own limit leave free."""
-    process = psutil.Process()
-    room = [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):
-            room.append(int(path.read_text()) - process.memory_info().rss)
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        room.append(limit - process.memory_info().vms)
-    return min(room)
-
-
-def exact_fit_bytes(n_rows: int, n_groups: int) -> int:
-    """A factor for each noise, and two more n×n arrays of working space."""
-    return 8 * n_rows**2 * (n_groups + 2)
-
-
-def require_room_for_exact_fit(n_rows: int, n_groups: int) -> None:
-    needed, available = exact_fit_bytes(n_rows, n_groups), available_bytes()
-    if needed > available:
-        raise InputError(
-            f"An exact fit of {n_rows:,} rows needs about {needed / 1e9:,.1f} GB of memory, and "
-            f'{available / 1e9:,.1f} GB is free. Use approximation="auto", "neighbors" or "inducing".'
-        )

@@ -1,7 +1,7 @@
 """Fitting, comparing and diagnosing models, and writing it all as one HTML page."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from ..atomic import atomic_write, check_output
 from ..comparison.comparison import Comparison, common_task, count_fits, models_by_name, plan_for, run_comparison
-from ..comparison.dependence import find_dependence
-from ..comparison.fitting import fitted_on, takes_censoring
-from ..comparison.folds import FoldPlan
-from ..comparison.leakage import find_leaks
+from ..comparison.dependence import Dependence, find_dependence
+from ..comparison.fitting import fitted_on
 from ..comparison.ranking import are_close_to_best
 from ..comparison.task import TableLike, Task
 from ..errors import InputError
@@ -27,12 +25,9 @@ from ..table.frames import NO_INPUT, as_frame, is_survival_array
 from ..table.targets import ClassTargets
 from . import sections, summary
 from .blocks import Section, Verdict, called, subject
-from .contrasts import check_contrast, contrast_section
-from .forecasts import forecast_sections
-from .inputs import importance_for, input_section
-from .levels import level_sections
-from .predictions import doubted_section, prediction_sections
-from .recommendation import python_recipe, recommended
+from .contrasts import check_contrast
+from .recommendation import recommended
+from .study import Settings, Study
 
 _TEMPLATES = Environment(
     loader=PackageLoader("bayeselm.reporting"),
@@ -41,26 +36,6 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_MOST_SUSPECTS = 10
-"""Of the most important inputs, which are tried for giving the answer away."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    title: str | None = None
-    method: str = "kfold"
-    folds: Any = 5
-    by_row: dict[str, Any] = field(default_factory=dict)
-    """Any of `groups`, `time`, `sample_weight`, `exposure`, `censored` and `entry`."""
-    seed: int | None = 0
-    progress: bool = False
-    notes: Sequence[str] = ()
-    """On how the table was read."""
-    source: str = ""
-    command: Callable[[str], str] | None = None
-    """The shell command that fits and saves the model of this name, if the table came from a file."""
-    contrast: Any = None
-    horizon: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,19 +136,11 @@ def report(
 def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) -> Report:
     named = models_by_name(models, X, y, settings.seed, settings.by_row.get("censored"))
     task = common_task(named, _without_row_names(X), y, **settings.by_row)
-    if not np.ptp(task.truth(task.counted), axis=0).any():
-        raise InputError("The target is the same in every row, so there is nothing to predict.")
-    if settings.contrast is not None:
-        check_contrast(task, settings.contrast, settings.horizon)
-    elif settings.horizon is not None:
-        raise InputError("horizon says when a contrast is made; name the input to contrast too.")
+    _check_question(task, settings)
     plan = plan_for(named, task, settings.method, settings.folds, settings.seed).shortened(task)
-    sampled = {name: model for name, model in named.items() if getattr(model, "inference", None) == "nuts"}
     # The sampler shows a progress bar of its own, so it runs before ours starts.
-    sampled = {name: fitted_on(model, task)[0] for name, model in sampled.items() if isinstance(model, Estimator)}
-    at_map = {
-        name: clone(model).set_params(inference="map") if name in sampled else model for name, model in named.items()
-    }
+    sampled = {name: fitted_on(model, task)[0] for name, model in named.items() if _is_sampled(model)}
+    at_map = named | {name: clone(named[name]).set_params(inference="map") for name in sampled}
     with steps(count_fits(named, task, plan, settings.method) + 3 + len(sampled), settings.progress) as step:
         compared = named | sampled if settings.method == "loo" else at_map
         comparison = run_comparison(compared, task, plan, settings.method, step, keep_fits=True)
@@ -183,68 +150,22 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
             )
         failed = summary.failures(comparison, task, plan)
         name = recommended(named, comparison, task, failed)
-        scores = comparison.scores[name]
 
         step("Looking for times, places and repeated subjects", 0)
-        # A rival that is clearly ahead may owe its lead to near copies, which the recommended model cannot exploit.
-        rivals = [] if are_close_to_best(comparison.table)[name] else [comparison.table.index[0]]
-        suspects = {each: at_map[each] for each in (name, *rivals)}
-        found = find_dependence(suspects, comparison.scores, task, settings.seed) if plan.is_random else []
+        dependences = _dependences(name, at_map, comparison, task, settings.seed) if plan.is_random else []
         step("", 1)
 
         diagnosed = {each: _diagnosed(each, fitted, task, step) for each, fitted in sampled.items()}
         sampling = {each: _summary_of(each, diagnosis) for each, diagnosis in diagnosed.items()}
         has_failed = name in failed or any(each.status == "fail" for each in sampling.get(name, []))
-        record, *standing = summary.recommendation(name, named, comparison, task, plan, has_failed)
-        beats_a_guess = record.status != "fail"
 
         step(f"Explaining {name}", 0)
         model = fitted_on((named | sampled)[name], task)[0]
-        is_command = settings.command is not None and isinstance(model, Estimator)
-        recipe = (
-            settings.command(name)
-            if settings.command and is_command
-            else python_recipe(model, task, is_survival_array(y))
-        )
-        # Without the estimates that stood in for the bounds, a recipe would fit those as values.
-        recipe = recipe if beats_a_guess and (task.censored is None or takes_censoring(model)) else ""
-        importance = importance_for(name, at_map[name], comparison, task, plan, settings.seed)
-        # A time or a subject that tells the answer has its own caution.
-        leading = [each for each in importance.index[:_MOST_SUSPECTS] if all(each != one.column for one in found)]
-        times = [each.column for each in found if each.kind == "time"]
-        leaks = find_leaks(task, leading, times) if beats_a_guess else []
-        contrasted = []
-        if settings.contrast is not None:
-            are_dependent = bool(found) or task.time is not None
-            contrasted = [contrast_section(model, task, settings.contrast, settings.horizon, are_dependent)]
-        studied = [*forecast_sections(name, scores, task, plan), *level_sections(model, task)]
-        doubted = doubted_section(model, scores, task)
-        body = [
-            *contrasted,
-            *studied,
-            *([sections.recipe_section(name, model, recipe, is_command, has_failed)] if recipe else []),
-            *sections.stack_sections(name, model),
-            *prediction_sections(name, comparison, task),
-            *([] if NO_INPUT in task.inputs() else [input_section(name, model, importance, comparison, task)]),
-            *doubted,
-            sections.comparison_section(comparison, named, _how(settings, plan)),
-        ]
+        study = Study(settings, task, plan, comparison, named, name, at_map[name], model, dependences, has_failed)
+        recipe = study.recipe(is_survival_array(y))
+        opening, body = study.opening(), study.body(recipe)
         step("", 1)
 
-        opening = [
-            record,
-            *summary.all_checks(scores, task),
-            *summary.drift(scores, plan),
-            *(section.verdict for section in (*studied, *doubted) if section.verdict),
-            *standing,
-            *(summary.closer_rival(name, comparison) if name == comparison.table.index[0] else []),
-        ]
-        opening = [
-            *summary.leakage(leaks, settings.command is not None),
-            *(summary.dependence(each, settings.command is not None) for each in found),
-            *(section.verdict for section in contrasted if section.verdict),
-            *(summary.qualified(each, found, leaks) for each in opening),
-        ]
         if isinstance(model, Estimator):
             step("Trying another seed", 0)
             body += sections.robustness_sections(name, at_map[name], comparison, task)
@@ -256,6 +177,27 @@ def build_report(models: Any, X: TableLike, y: ArrayLike, settings: Settings) ->
     body.append(sections.data_section(list(settings.notes), model))
     title = settings.title or _title(task)
     return Report(title, _subtitle(task, settings.source), opening, body, comparison, name, recipe, has_failed)
+
+
+def _check_question(task: Task, settings: Settings) -> None:
+    if not np.ptp(task.truth(task.counted), axis=0).any():
+        raise InputError("The target is the same in every row, so there is nothing to predict.")
+    if settings.contrast is not None:
+        check_contrast(task, settings.contrast, settings.horizon)
+    elif settings.horizon is not None:
+        raise InputError("horizon says when a contrast is made; name the input to contrast too.")
+
+
+def _is_sampled(model: BaseEstimator) -> bool:
+    return isinstance(model, Estimator) and getattr(model, "inference", None) == "nuts"
+
+
+def _dependences(
+    name: str, models: dict[str, BaseEstimator], comparison: Comparison, task: Task, seed: int | None
+) -> list[Dependence]:
+    """A rival that is clearly ahead may owe its lead to near copies, which the recommended model cannot exploit."""
+    rivals = [] if are_close_to_best(comparison.table)[name] else [comparison.table.index[0]]
+    return find_dependence({each: models[each] for each in (name, *rivals)}, comparison.scores, task, seed)
 
 
 def _without_row_names(X: TableLike) -> TableLike:
@@ -284,12 +226,6 @@ def _summary_of(name: str, diagnosed: list[Section]) -> list[Verdict]:
         for each in found
         if each is found[0] or each.status == "fail"
     ]
-
-
-def _how(settings: Settings, plan: FoldPlan) -> str:
-    if settings.method == "loo":
-        return "Each row was predicted from the others after one fit, which is optimistic unless the fit was sampled."
-    return f"{plan.description} Every model was refitted without the rows that it then predicted."
 
 
 def _title(task: Task) -> str:

@@ -17,9 +17,9 @@ from ..likelihoods.warped import FlexibleBaseline
 from ..members.base import Member
 from ..members.bayesian import SETTLED, BayesianMember
 from ..members.boosting import grow_boosted
-from ..members.conditioning import check_approximation
 from ..members.differences import RelativeDifferences
 from ..members.forest import grow_forest
+from ..members.memory import check_approximation
 from ..members.per_target import for_each_target
 from ..priors import FLAT, require_used
 from ..stages import end_stages, stage

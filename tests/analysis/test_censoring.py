@@ -13,7 +13,8 @@ import bayeselm as be
 from bayeselm.comparison.scores import Scores
 from bayeselm.comparison.survival import SurvivalCurves
 from bayeselm.distributions.bins import Bins
-from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.document import build_report
+from bayeselm.reporting.study import Settings
 from bayeselm.reporting.verdicts import calibration
 from bayeselm.table.censoring import concordance_terms
 

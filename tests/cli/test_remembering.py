@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayeselm as be
-from bayeselm.cli import main, predicting
+from bayeselm.cli import main, new_rows, predicting
 from bayeselm.cli.files import reading
 
 SIZES = np.arange(1, 41)
@@ -124,7 +124,7 @@ def test_labels_come_back_as_they_were_typed(fit, predict):
 def test_empty_rows_are_named_and_can_be_kept(fit, run, tmp_path, monkeypatch, is_large):
     fit(SIZES, y=SIZES // 21)
     monkeypatch.setattr(predicting, "is_large", lambda _: is_large)
-    monkeypatch.setattr(predicting, "read_chunks", lambda *given: reading.read_chunks(*given, chunk_rows=1))
+    monkeypatch.setattr(new_rows, "read_chunks", lambda *given: reading.read_chunks(*given, chunk_rows=1))
     (tmp_path / "new.csv").write_text("id,x\n,\na,5\n\nb,35\n")
     skipping = run("predict model.belm new.csv --id id")
     assert "Skipped 2 empty rows: rows 2, 4." in skipping.err and skipping.err.count("--keep-empty-rows") == 1

@@ -30,7 +30,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayeselm as be
-from bayeselm.members import conditioning
+from bayeselm.members import memory
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:These draws are doubtful")
 
@@ -212,7 +212,7 @@ def test_an_exact_fit_too_large_for_memory_is_refused_before_it_allocates():
         be.KernelMachineRegressor(approximation="exact").fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100e6 < conditioning.available_bytes()
+    assert peak < 100e6 < memory.available_bytes()
 
 
 @pytest.mark.slow

@@ -11,7 +11,8 @@ import bayeselm as be
 from bayeselm.cli import main
 from bayeselm.comparison.scores import Scores
 from bayeselm.reporting import verdicts
-from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.document import build_report
+from bayeselm.reporting.study import Settings
 
 
 class Halved(LinearRegression):

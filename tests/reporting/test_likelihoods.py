@@ -10,7 +10,8 @@ from sklearn.linear_model import LinearRegression
 
 import bayeselm as be
 from bayeselm.cli import main
-from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.document import build_report
+from bayeselm.reporting.study import Settings
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 2)), 1000 + np.arange(200), ["a", "b"])

@@ -16,7 +16,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import bayeselm as be
 from bayeselm.cli import main
 from bayeselm.comparison.suite import suite
-from bayeselm.reporting.document import Settings, build_report
+from bayeselm.reporting.document import build_report
+from bayeselm.reporting.study import Settings
 from bayeselm.reporting.summary import closer_rival
 
 ELM = be.ELMRegressor(40, random_state=0)

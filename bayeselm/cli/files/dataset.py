@@ -38,14 +38,7 @@ def make_dataset(
     if task not in (None, "regression", "classification"):
         raise InputError(f"--task takes regression or classification, not {task!r}.")
     frame, notes = table.frame, list(table.notes)
-    if not (targets := list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in target))):
-        raise InputError(f"Name the column to predict with --target; the columns are {listing(list(frame), 12)}.")
-    factors = list(dict.fromkeys(find_column(name, frame.columns, "--group") for name in group))
-    if both := [name for name in factors if name in targets]:
-        raise InputError(f"{both[0]!r} cannot be both --target and --group; group by another column.")
-    inputs = [name for name in frame.columns if name not in (*targets, *factors)]
-    if not (inputs or factors):
-        raise InputError(f"No column is left to predict {listing(targets)} from; add one, or check --drop.")
+    targets, factors, inputs = _columns_by_role(frame, target, group)
 
     unlabelled = frame[targets].isna().any(axis=1)
     if unlabelled.all():
@@ -53,15 +46,8 @@ def make_dataset(
     if unlabelled.any():
         notes.append(f"Left out {counted(unlabelled.sum(), 'row')} with no target (first: row {unlabelled.idxmax()}).")
         frame = frame[~unlabelled]
-    for name in factors:
-        if (blank := frame[name].isna()).any():
-            raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+    _check_cells(frame, targets, factors)
 
-    for name, y in frame[targets].items():
-        if y.dtype.kind == "M":
-            raise InputError(f"The target {name!r} holds dates; predict a number instead, such as days from a start.")
-        if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
-            raise InputError(f"The target {name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
     y = frame[targets[0] if len(targets) == 1 else targets]
     task, reason = (task, "--task says so") if task else infer_task(y)
     if task == "classification":
@@ -71,6 +57,31 @@ def make_dataset(
     labels = [group_labels(table, frame[name]) for name in factors]
     groups = pd.concat(labels, axis=1) if len(labels) > 1 else next(iter(labels), None)
     return Dataset(frame[inputs], y, groups, task, reason, tuple(notes))
+
+
+def _columns_by_role(
+    frame: pd.DataFrame, target: Sequence[str], group: Sequence[str]
+) -> tuple[list[str], list[str], list[str]]:
+    if not (targets := list(dict.fromkeys(find_column(name, frame.columns, "--target") for name in target))):
+        raise InputError(f"Name the column to predict with --target; the columns are {listing(list(frame), 12)}.")
+    factors = list(dict.fromkeys(find_column(name, frame.columns, "--group") for name in group))
+    if both := [name for name in factors if name in targets]:
+        raise InputError(f"{both[0]!r} cannot be both --target and --group; group by another column.")
+    inputs = [name for name in frame.columns if name not in (*targets, *factors)]
+    if not (inputs or factors):
+        raise InputError(f"No column is left to predict {listing(targets)} from; add one, or check --drop.")
+    return targets, factors, inputs
+
+
+def _check_cells(frame: pd.DataFrame, targets: list[str], factors: list[str]) -> None:
+    for name in factors:
+        if (blank := frame[name].isna()).any():
+            raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+    for name, y in frame[targets].items():
+        if y.dtype.kind == "M":
+            raise InputError(f"The target {name!r} holds dates; predict a number instead, such as days from a start.")
+        if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
+            raise InputError(f"The target {name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
 
 
 def group_labels(table: FileTable, column: pd.Series) -> pd.Series:

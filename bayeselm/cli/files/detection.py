@@ -78,7 +78,6 @@ def _are_on_one_scale(trained: str, unit: str) -> bool:
 
 
 def holding(cells: Cells) -> Kind | None:
-    trained = cells.options.trained.kinds.get(cells.name)
     if cells.plain is not None and cells.plain.null_count < len(cells.plain):
         return Kind("categories" if _are_long_codes(cells, cells.plain) else "numbers")
     if cells.is_coerced:
@@ -92,6 +91,11 @@ def holding(cells: Cells) -> Kind | None:
         failures = next(iter(likely_readings(distinct[:_SAMPLE_CELLS]).values())).is_null()
         # Codes such as 45-67-89 only have the shape of dates.
         return Kind("text" if 2 * failures.true_count > len(failures) + 1 else "dates")
+    return _numbers_or_labels(cells, values)
+
+
+def _numbers_or_labels(cells: Cells, values: pa.Array) -> Kind:
+    trained = cells.options.trained.kinds.get(cells.name)
     if trained and trained.unit == MAGNITUDES and not either_reading(values, MAGNITUDES).null_count:
         return Kind("numbers", MAGNITUDES)
     if trained and trained.holds == "numbers":

@@ -23,13 +23,7 @@ _DATE_NAME, _SERIAL = re.compile(r"dat[eu]|day|time|stamp", re.IGNORECASE), r"^[
 
 def findings(cells: Cells, kind: Kind) -> Iterator[str]:
     """Sentences about this column, with {} where its name goes."""
-    trained = cells.options.trained.kinds.get(cells.name, kind)
-    units = {trained.unit, kind.unit}
-    if trained.holds == kind.holds == "numbers" and len(units) > 1 and MAGNITUDES not in units:
-        was, now = (repr(unit) if unit else "no unit" for unit in (trained.unit, kind.unit))
-        yield f"Training had {was} in {{}} and this table has {now}; check that the numbers are on the same scale."
-    if _DATE_NAME.search(cells.name) and cells.plain and pc.all(pc.match_substring_regex(cells.text, _SERIAL)).as_py():
-        yield "The numbers in {} may be a spreadsheet's serial dates; if so, save them formatted as dates."
+    yield from _on_meaning(cells, kind)
     is_plain = cells.plain is not None and not cells.plain.null_count
     if not cells.is_text or (kind.holds == "numbers" and kind.decimal != "," and is_plain):
         return
@@ -37,27 +31,53 @@ def findings(cells: Cells, kind: Kind) -> Iterator[str]:
     kept = cells.labels if is_labels else cells.values
     if words := set(pc.utf8_trim_whitespace(cells.stored.filter(kept.is_null())).unique().to_pylist()) - {"", None}:
         yield f"{listing(sorted(words))} counted as missing in {{}}."
-    if is_labels and len(labels := kept.unique()) > len(_bare(labels).unique()):
+    if is_labels:
+        yield from _on_labels(cells, kind)
+    yield from _on_separators(cells, kind)
+    if cells.is_coerced and not is_labels:
+        yield f"Every cell that is not among the {kind.holds} counted as missing in {{}}."
+    yield from _on_unit(cells, kind.unit)
+    if kind.date_order and cells.has(ANY_ORDER):
+        yield f"Dates were read with the {_FIRST_PART[kind.date_order]} first in {{}}; --date-order changes this."
+
+
+def _on_meaning(cells: Cells, kind: Kind) -> Iterator[str]:
+    """Numbers that were read as they stand, but may not mean what they seem to."""
+    trained = cells.options.trained.kinds.get(cells.name, kind)
+    units = {trained.unit, kind.unit}
+    if trained.holds == kind.holds == "numbers" and len(units) > 1 and MAGNITUDES not in units:
+        was, now = (repr(unit) if unit else "no unit" for unit in (trained.unit, kind.unit))
+        yield f"Training had {was} in {{}} and this table has {now}; check that the numbers are on the same scale."
+    if _DATE_NAME.search(cells.name) and cells.plain and pc.all(pc.match_substring_regex(cells.text, _SERIAL)).as_py():
+        yield "The numbers in {} may be a spreadsheet's serial dates; if so, save them formatted as dates."
+
+
+def _on_labels(cells: Cells, kind: Kind) -> Iterator[str]:
+    if len(labels := cells.labels.unique()) > len(_bare(labels).unique()):
         yield "Labels that differ only in case, width or a full stop were kept apart in {}."
-    if is_labels and (unit := loose_unit(cells.values.drop_null())):
+    if unit := loose_unit(cells.values.drop_null()):
         stray = cells.first(pc.and_(either_reading(cells.values, unit).is_null(), cells.values.is_valid()))
         yield f"{{}} was read as text, not as numbers in {unit!r}, because of {stray}."
     elif kind.holds == "categories":
         yield "Numbers among words, or too long to be measurements, were read as categories in {}."
+
+
+def _on_separators(cells: Cells, kind: Kind) -> Iterator[str]:
     if kind.holds == "numbers" and cells.has(r"\d,\d"):
         yield f"Commas were read as {'decimal marks' if kind.decimal == ',' else 'thousands separators'} in {{}}."
     if kind.decimal == "," and cells.has(r"\d\.\d"):
         yield "Points were read as thousands separators in {}."
-    if cells.is_coerced and not is_labels:
-        yield f"Every cell that is not among the {kind.holds} counted as missing in {{}}."
-    if kind.unit == MAGNITUDES or (kind.unit in CURRENCIES and cells.has(r"(?i)\d ?[kmbt]")):
+
+
+def _on_unit(cells: Cells, unit: str) -> Iterator[str]:
+    if unit == MAGNITUDES or (unit in CURRENCIES and cells.has(r"(?i)\d ?[kmbt]")):
         yield "K, M and B were read as thousands, millions and billions in {}."
-    elif kind.unit.startswith("0:"):
+    elif unit.startswith("0:"):
         yield "Times were counted in their last part, so that 1:30 is 90 and 1:30:00 is 5,400, in {}."
-    elif unit := kind.unit:
-        yield "Percentages were divided by 100 in {}." if unit == "%" else f"The unit {unit!r} was left off in {{}}."
-    if kind.date_order and cells.has(ANY_ORDER):
-        yield f"Dates were read with the {_FIRST_PART[kind.date_order]} first in {{}}; --date-order changes this."
+    elif unit == "%":
+        yield "Percentages were divided by 100 in {}."
+    elif unit:
+        yield f"The unit {unit!r} was left off in {{}}."
 
 
 def _bare(labels: pa.Array) -> pa.Array:

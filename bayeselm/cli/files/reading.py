@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -160,32 +160,43 @@ class _Converter:
         arrays = {}
         found = [("Cells that begin with < or > were read as bounds (censored) in {}.", name) for name in censored]
         for position, name, role in self.choices:
-            cells, earlier = columns[name], self.kinds.get(name)
+            cells = columns[name]
             if role == "detect":
-                if (kind := detector.kind(cells, earlier)) and kind != earlier:
-                    self.kinds[name] = kind
-                    found += [(sentence, name) for sentence in findings(cells, kind)]
-                arrays[name] = cells.read(kind or Kind("numbers"))
-                if arrays[name].dtype == float:
-                    found += [(sentence, name) for sentence in missing_codes(arrays[name], self.options.not_missing)]
+                arrays[name], sentences = self._detected(cells, detector)
+                found += [(sentence, name) for sentence in sentences]
             elif role in ("categories", "verbatim"):
                 arrays[name] = cells.read(Kind(role))
-            elif role == "index" and cells.text.null_count < len(cells.text):
-                found.append((f"Column {position + 1} has no name, and was left out as an exported index.", name))
             elif cells.text.null_count < len(cells.text):
-                raise InputError(
-                    f"A column with no name holds {cells.first(cells.text.is_valid())}; name it, pass --drop {name}, "
-                    "or check --header-row."
-                )
-            # Only training is limited: a fitted model pools whatever categories it does not know.
-            if role == "categories" and self.options.only is None:
-                (seen := self.categories.setdefault(name, set())).update(arrays[name].categories[: MAX_CATEGORIES + 1])
-                if len(seen) > MAX_CATEGORIES:
-                    raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
+                if role != "index":
+                    raise InputError(
+                        f"A column with no name holds {cells.first(cells.text.is_valid())}; name it, pass --drop "
+                        f"{name}, or check --header-row."
+                    )
+                found.append((f"Column {position + 1} has no name, and was left out as an exported index.", name))
+            if role == "categories":
+                self._count_categories(name, arrays[name].categories)
         frame = pd.DataFrame(arrays, index=pd.Index(block.rows, dtype="int64"))
         options = self.options
         reading = Reading(dict(self.kinds), options.missing, self.grid.delimiter, options.decimal, options.coerce)
         return FileTable(frame, (*notes, *self._notes(found)), reading, columns, self.grid.head.first_row, censored)
+
+    def _detected(self, cells: Cells, detector: Detector) -> tuple[Any, list[str]]:
+        """The column's values, and what there is to say of them."""
+        earlier, sentences = self.kinds.get(cells.name), []
+        if (kind := detector.kind(cells, earlier)) and kind != earlier:
+            self.kinds[cells.name] = kind
+            sentences = list(findings(cells, kind))
+        values = cells.read(kind or Kind("numbers"))
+        if values.dtype == float:
+            sentences += missing_codes(values, self.options.not_missing)
+        return values, sentences
+
+    def _count_categories(self, name: str, categories: pd.Index) -> None:
+        """Only training is limited: a fitted model pools whatever categories it does not know."""
+        if self.options.only is None:
+            (seen := self.categories.setdefault(name, set())).update(categories[: MAX_CATEGORIES + 1])
+            if len(seen) > MAX_CATEGORIES:
+                raise InputError(f"Column {name!r} is past the limit of {MAX_CATEGORIES:,} categories; --drop it.")
 
     def _notes(self, found: list[tuple[str, str]]) -> list[str]:
         """Each sentence once, with the columns that it is new for."""

@@ -23,28 +23,40 @@ def select_columns(grid: Grid, options: ReadOptions) -> list[tuple[int, str, str
         find_column(name, names, "--coerce")
     verbatim = {find_column(name, names, "--id"): name for name in options.verbatim}
     wanted = None if options.only is None else _match(list(options.only), names)
-    categorical = set(grid.categorical)
-    for name in options.categorical:
-        if name in (options.only or ()):
-            categorical |= {column for column, spelling in (wanted or {}).items() if spelling == name}
-        else:
-            categorical.add(find_column(name, names, "--categorical"))
+    categorical = set(grid.categorical) | _named_categorical(options, names, wanted or {})
 
+    def role(position: int, name: str) -> str:
+        if name in categorical:
+            return "categories"
+        if wanted is not None:
+            return "detect"
+        if _EXPORTED_INDEX.fullmatch(name) or (position == 0 and not header[0]):
+            return "index"
+        return "detect" if header[position] else "unnamed"
+
+    # The columns that are read for their values, each with the name that it then has.
+    read = {name: name for name in names if name not in verbatim} if wanted is None else wanted
     choices = []
     for position, name in enumerate(names):
-        is_unnamed = not header[position] and wanted is None
-        is_wanted = wanted is not None and name in wanted
         if name in verbatim:
-            choices.append((position, verbatim[name] + AS_TYPED * is_wanted, "verbatim"))
-        if name in dropped or (not is_wanted and (wanted is not None or name in verbatim)):
-            continue
-        is_index = (is_unnamed and position == 0) or (wanted is None and _EXPORTED_INDEX.fullmatch(name))
-        role = "categories" if name in categorical else "index" if is_index else "unnamed" if is_unnamed else "detect"
-        choices.append((position, wanted[name] if wanted else name, role))
+            choices.append((position, verbatim[name] + AS_TYPED * (name in read), "verbatim"))
+        if name in read and name not in dropped:
+            choices.append((position, read[name], role(position, name)))
     for name, count in Counter(name for _, name, _ in choices).items():
         if count > 1:
             raise InputError(f"{count} columns are named {short(name)!r}; rename them, or check --header-row.")
     return choices
+
+
+def _named_categorical(options: ReadOptions, names: list[str], wanted: dict[str, str]) -> set[str]:
+    """A column that is wanted may be absent, which is for the caller to report."""
+    found: set[str] = set()
+    for name in options.categorical:
+        if name in (options.only or ()):
+            found |= {column for column, spelling in wanted.items() if spelling == name}
+        else:
+            found.add(find_column(name, names, "--categorical"))
+    return found
 
 
 def _match(wanted: list[str], names: list[str]) -> dict[str, str]:
