@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 from ..distributions.bins import Bins
 from ..distributions.mixture import Mixture
 from ..likelihoods.observations import with_scatter
-from ..linalg.arrays import Array, Indices
+from ..linalg.arrays import Array, Indices, blocks
 from ..members.base import Member
 from ..members.bayesian import BayesianMember
 from ..members.shocks import Shocks
@@ -25,7 +25,7 @@ from .stack import LEAST_LOG_PROBABILITY, Stack
 Loss = Callable[[Array], tuple[float, Array]]
 """From weights to a loss in nats, summed over the rows, and its gradient."""
 
-_DRAWS_IN_ALL, _FEWEST_DRAWS = 30_000, 16
+_THRESHOLDS_A_ROW, _BLOCK_ROWS = 24, 1_000
 _CRPS_SHARE = 0.9
 """The RMSE has the rest. It is far noisier, since a few rows decide it."""
 BIAS_WEIGHT = 200.0
@@ -37,7 +37,8 @@ _SHARPNESS_PULL = 4.0
 _NEGLIGIBLE_WEIGHT, _NEGLIGIBLE_SHOCKS = 0.03, 0.01
 
 
-def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool) -> Loss:
+def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool, chance: float = 0.0) -> Loss:
+    """`chance` is a mean error that is no member's fault."""
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights[:, 0] / rows.weights.mean()
     if are_classes:
         chances = np.array([each.class_log_probabilities()[0] for each in forecasts])
@@ -46,7 +47,7 @@ def stacking_loss(forecasts: Sequence[Any], rows: EncodedRows, are_classes: bool
         # A censored row's error is not known, so neither is a CRPS or an RMSE.
         bins = Bins.of_rows(rows)
         return _log_loss(np.array([bins.log_scores(each, rows)[0, :, 0] for each in forecasts]), weights)
-    return _crps_and_rmse(forecasts, rows.Y[:, 0], weights)
+    return _crps_and_rmse(forecasts, rows.Y[:, 0], weights, chance)
 
 
 def _pooled_log_loss(log_probabilities: Array, codes: Indices, weights: Array) -> Loss:
@@ -76,34 +77,52 @@ def _log_loss(scores: Array, weights: Array) -> Loss:
     return loss
 
 
-def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array) -> Loss:
-    """A weighted mean of their logarithms, for each row. The log score would hardly care about the mean.
-
-    The CRPS of a mixture is E|X − y| − E|X − X′|/2, which is quadratic in the weights, and is estimated from draws.
-    """
-    n_draws, scale = max(_DRAWS_IN_ALL // len(y), _FEWEST_DRAWS), np.ptp(y) or 1.0
-    standard = np.random.default_rng(0).normal(size=(n_draws, len(y), 2))
-    draws = [
-        (each.draws(np.zeros(n_draws, dtype=np.intp), standard, np.random.default_rng(1))[..., 0] - y) / scale
-        for each in forecasts
-    ]
-    # A far draw adds as much to the first term as it takes from the second, but not in a finite sample.
-    draws = [np.clip(each, -2.0, 2.0) for each in draws]
-    shares = weights / weights.sum()
-    to_target = np.array([np.abs(each).mean(axis=0) @ shares for each in draws])
-    between = np.array(
-        [[np.abs(first - np.roll(second, 1, axis=0)).mean(axis=0) @ shares for second in draws] for first in draws]
-    )
-    between = (between + between.T) / 2.0
-    errors = np.array([(each.mean()[:, 0] - y) / scale for each in forecasts])
-    squares = (errors * shares) @ errors.T + BIAS_WEIGHT * np.outer(errors @ shares, errors @ shares)
+def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array, chance: float) -> Loss:
+    """A weighted mean of their logarithms, for each row. The log score would hardly care about the mean."""
+    shares, means = weights / weights.sum(), np.array([each.mean()[:, 0] for each in forecasts])
+    span = np.ptp(y) or 1.0
+    errors, biases = (means - y) / span, ((means - y) @ shares - chance) / span
+    squares = (errors * shares) @ errors.T + BIAS_WEIGHT * np.outer(biases, biases)
+    products = crps_products(forecasts, y, shares, np.median(means, axis=0)) / span
 
     def loss(w: Array) -> tuple[float, Array]:
-        crps, square = max(w @ to_target - 0.5 * w @ between @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
-        gradient = _CRPS_SHARE * (to_target - between @ w) / crps + (1.0 - _CRPS_SHARE) * squares @ w / square
+        crps, square = max(w @ products @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
+        gradient = _CRPS_SHARE * 2.0 * products @ w / crps + (1.0 - _CRPS_SHARE) * squares @ w / square
         return len(y) * (_CRPS_SHARE * np.log(crps) + (1.0 - _CRPS_SHARE) * 0.5 * np.log(square)), len(y) * gradient
 
     return loss
+
+
+def crps_products(forecasts: Sequence[Any], y: Array, shares: Array, centres: Array) -> Array:
+    """A, with wᵀAw the mean CRPS of the mixture at weights w: the integral over t of (F(t) − [y ≤ t])².
+
+    All members are read at the same thresholds, so that members who agree get the same score, as their draws would not.
+    The thresholds spread out from each row's centre, and are shifted at random, which leaves the integral unbiased.
+    """
+    span = np.ptp(y) or 1.0
+    centres = np.clip(np.nan_to_num(centres), y.min(), y.max())
+    widths = (0.5 * np.mean(shares * np.abs(y - centres)) / shares + 1e-9 * span)[:, None]
+    steps = 2.0 * np.arcsinh(2.0 * span / widths) / _THRESHOLDS_A_ROW
+    shifts = np.random.default_rng(0).random((len(y), 1))
+    places = steps * (np.arange(_THRESHOLDS_A_ROW) + shifts - _THRESHOLDS_A_ROW / 2)
+    thresholds, lengths = centres[:, None] + widths * np.sinh(places), widths * np.cosh(places) * steps
+    products = np.zeros((len(forecasts), len(forecasts)))
+    for block in blocks(len(y), _BLOCK_ROWS):
+        rows, t = np.arange(len(y))[block].repeat(_THRESHOLDS_A_ROW), thresholds[block].ravel()
+        gaps = np.array([each.take(rows).cdfs(t[:, None])[0, :, 0] for each in forecasts]) - (y[rows] <= t)
+        products += (gaps * shares[rows] * lengths[block].ravel()) @ gaps.T
+    return products
+
+
+def chance_error(forecasts: Sequence[Any], rows: EncodedRows, n_rows: int) -> float:
+    """The mean error that the members share, as far as these being only a sample of `n_rows` could explain it.
+
+    Weights that undid it would move the table's total.
+    """
+    errors = np.array([(each.mean() - rows.Y)[:, 0] for each in forecasts])
+    shared = np.median(np.average(errors, axis=1, weights=None if rows.weights is None else rows.weights[:, 0]))
+    limit = 2.0 * errors.std(axis=1).min() * np.sqrt(max(1.0 / len(rows) - 1.0 / n_rows, 0.0))
+    return float(np.clip(shared, -limit, limit))
 
 
 def best_weights(loss: Loss, n_members: int, is_allowed: np.ndarray | None = None) -> Array:
@@ -146,15 +165,16 @@ def stack_of(members: dict[str, Member], rows: EncodedRows, training: Training) 
         return [*forecasts, shocks.about(centre)], shocks
 
     rows_as_given, rows = rows, replace(rows, weights=with_scatter(rows.weights, first.point))
+    chance = 0.0 if training.are_classes else chance_error(held_out, rows, training.count)
     forecasts, shocks = offered(1.0)
-    loss = stacking_loss(forecasts, rows, training.are_classes)
+    loss = stacking_loss(forecasts, rows, training.are_classes, chance)
     if not training.are_classes:
         guess = best_weights(loss, len(forecasts))
         widening = best_widening(lambda factor: Mixture(tuple(offered(factor)[0]), guess, len(bayesian)), rows, first)
         members = members | {name: replace(each, widening=widening) for name, each in bayesian.items()}
         if widening != 1.0:  # It raises a skewed member's means, so the members are weighed again.
             forecasts, shocks = offered(widening.item())
-            loss = stacking_loss(forecasts, rows, training.are_classes)
+            loss = stacking_loss(forecasts, rows, training.are_classes, chance)
     weights = dict(
         zip([*members, "shocks"], pruned_weights(loss, len(forecasts), len(bayesian), has_shocks), strict=False)
     )
