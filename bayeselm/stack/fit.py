@@ -181,7 +181,12 @@ def _survivors(candidates: list[Candidate], training: Training, has_trees: bool)
     # Beside trees one Bayesian member is enough. Without them, a second is too dear on the largest ungrouped tables.
     is_lone = has_trees or (training.count > Budget.local_rows and training.sample.groups is None)
     most = 3 if training.count <= Budget.learning_rows else 1 if is_lone else 2
-    return [candidates[k] for k in np.argsort(-weights)[:most] if weights[k] >= 0.4 * weights.max()]
+    order = np.argsort(-weights)
+    kept = [candidates[k] for k in order[:most] if weights[k] >= 0.4 * weights.max()]
+    # A pilot may be too small to show a curve. Some member must be able to learn one from the whole table.
+    if not has_trees and [each.name for each in kept] == ["linear"]:
+        return [*kept, candidates[order[1]]][-most:]
+    return kept
 
 
 def _what_trees_cannot_honour(training: Training, plan: Plan) -> str | None:

@@ -115,12 +115,13 @@ def crps_products(forecasts: Sequence[Any], y: Array, shares: Array, centres: Ar
 
 
 def chance_error(forecasts: Sequence[Any], rows: EncodedRows, n_rows: int) -> float:
-    """The mean error that the members share, as far as these being only a sample of `n_rows` could explain it.
+    """The mean error that all the members share, as far as these being only a sample of `n_rows` could explain it.
 
     Weights that undid it would move the table's total.
     """
     errors = np.array([(each.mean() - rows.Y)[:, 0] for each in forecasts])
-    shared = np.median(np.average(errors, axis=1, weights=None if rows.weights is None else rows.weights[:, 0]))
+    means = np.average(errors, axis=1, weights=None if rows.weights is None else rows.weights[:, 0])
+    shared = np.clip(0.0, means.min(), means.max())
     limit = 2.0 * errors.std(axis=1).min() * np.sqrt(max(1.0 / len(rows) - 1.0 / n_rows, 0.0))
     return float(np.clip(shared, -limit, limit))
 

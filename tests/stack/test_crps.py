@@ -82,3 +82,8 @@ def test_a_large_tables_total_does_not_follow_the_rows_that_weigh_its_members(se
     y = rng.normal(0.4 * X["dose"] * (X["arm"] == "a"), 1.0)
     model = be.KernelMachineRegressor(progress=False, random_state=0).fit(X, y)
     assert abs(model.predict(X).mean() - y.mean()) < 1.0 / np.sqrt(len(y))
+
+
+def test_members_that_err_on_both_sides_share_no_error():
+    forecasts = [normal(np.full(10_000, error), 1.0) for error in (-0.005, 0.01, 0.01)]
+    assert chance_error(forecasts, rows_of(np.resize([-1.0, 1.0], 10_000)), 10**9) == 0.0
