@@ -29,7 +29,7 @@ class Budget:
     rough_points = 500
     """Inducing points: those that link blocks, those that stand alone, and those of a first pass."""
     share_for_classes = 0.4
-    """Of the sizes of exact fits, of blocks and of the points beside them. A label says too little for more."""
+    """Of the sizes of exact fits, of blocks and of the points beside them. A probit factorises each several times."""
     indicators = 5_000
     """The most groups whose levels a table keeps, where its blocks cannot."""
     indicator_cells = 20_000_000

@@ -137,7 +137,7 @@ def test_a_target_that_the_chosen_likelihood_cannot_take_brings_a_refit(was_fitt
 
     y = np.exp(POOL[:, 0] + 0.2 * np.random.default_rng(0).normal(size=200))
     learner = be.ActiveLearner(model().fit(POOL, y)) if was_fitted else be.ActiveLearner(model()).tell(POOL, y)
-    assert (chosen := learner.model.likelihood_) in ("lognormal", "gamma")
+    assert (chosen := learner.model.likelihood_) == "box-cox"
     learner.tell(POOL[:1], [value])
     refitted = model().fit(np.vstack([POOL, POOL[:1]]), np.r_[y, value])
     assert learner.model.likelihood_ == refitted.likelihood_

@@ -40,7 +40,7 @@ class _Sizes(NamedTuple):
     def of(cls, guide: BayesianMember, training: Training) -> "_Sizes":
         """Each class has factors of its own, so many classes get smaller ones."""
         n_factors = len(latents_by_factor(guide.posterior.process, guide.posterior.sites.variances))
-        share = Budget.share_for_classes if training.are_classes else 1.0
+        share = Budget.share_for_classes if guide.likelihood.is_for_classes else 1.0
         cells = training.n_local_rows * n_factors * (Budget.block_rows + Budget.points_beside_blocks)
         scale = min(n_factors**-0.33, Budget.factor_cells / cells)
         return cls(

@@ -155,7 +155,8 @@ def _learned(gp: GP, training: Training, plan: Plan, until: float) -> tuple[GP, 
         stage(f"Learning the scales on {len(rows):,} rows", until - 0.1)
         gp, seen = _on_more_rows(gp, rows, _effort(plan, len(rows))), f"{len(rows):,}" if len(rows) < count else None
     else:
-        size = _rows_for(Budget.class_batch_rows if training.are_classes else Budget.batch_rows, training, plan)
+        most = Budget.class_batch_rows if gp.likelihood.is_for_classes else Budget.batch_rows
+        size = _rows_for(most, training, plan)
         n_batches = int(np.clip(len(training.sample) / size, Budget.fewest_batches, Budget.most_batches))
         stage("Learning the scales", until - 0.2, n_batches)
         gp, n_seen = (

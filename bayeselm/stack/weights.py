@@ -86,7 +86,7 @@ def _crps_and_rmse(forecasts: Sequence[Any], y: Array, weights: Array, chance: f
     products = crps_products(forecasts, y, shares, np.median(means, axis=0)) / span
 
     def loss(w: Array) -> tuple[float, Array]:
-        crps, square = max(w @ products @ w, 0.0) + 1e-15, max(w @ squares @ w, 0.0) + 1e-30
+        crps, square = max(float(w @ products @ w), 0.0) + 1e-15, max(float(w @ squares @ w), 0.0) + 1e-30
         gradient = _CRPS_SHARE * 2.0 * products @ w / crps + (1.0 - _CRPS_SHARE) * squares @ w / square
         return len(y) * (_CRPS_SHARE * np.log(crps) + (1.0 - _CRPS_SHARE) * 0.5 * np.log(square)), len(y) * gradient
 

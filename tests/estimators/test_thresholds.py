@@ -214,3 +214,11 @@ def test_contexts_are_found_from_all_the_rows_or_from_a_sample(monkeypatch, n):
     monkeypatch.setattr(contexts, "_START_ROWS", 150)
     X, y = waves(n)
     assert be.ELMRegressor(be.ContextRBF(), random_state=0).fit(X[:, :2], y).score(X_NEW[:, :2], F_NEW) > 0.9
+
+
+@pytest.mark.parametrize(("likelihood", "is_exact"), [("gaussian", True), ("categorical", False)])
+def test_only_a_probit_has_a_smaller_limit_for_an_exact_fit(monkeypatch, likelihood, is_exact):
+    lower(monkeypatch, pilot_rows=60, learning_rows=80, batch_rows=60, class_batch_rows=60, exact_rows=150)
+    X, f = waves(150, noise=0.3)
+    model = be.KernelMachineClassifier(10, kernel="rbf", likelihood=likelihood, random_state=0).fit(X, f > 0.5)
+    assert (model.approximation_ == "exact") == is_exact

@@ -29,7 +29,7 @@ def logs(model, shift=0.0):
     ("kernel", "relevance", "target", "hidden"),
     [
         ("rbf", False, "one", 6),
-        ("matern52", True, "two", be.RandomLayer(6, activation="tanh")),
+        pytest.param("matern52", True, "two", be.RandomLayer(6, activation="tanh"), marks=pytest.mark.slow),
         pytest.param("matern32", True, "classes", be.RandomRBF(5), marks=pytest.mark.slow),
         ("matern12", True, "one", be.IdentityLayer()),
         pytest.param("rbf", True, "one", be.ContextRBF(2, 2, covariance="full"), marks=pytest.mark.slow),
