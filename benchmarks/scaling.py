@@ -1,6 +1,6 @@
 """Default fits from 600 to 1,000,000 rows, against release 0.2 in the same run. Run it on an otherwise idle machine.
 
-    python benchmarks/scaling.py FOLDER [small | protein | belm | million ...]
+    python benchmarks/scaling.py FOLDER [small | protein | belm | million | dask ...]
 
 FOLDER holds the package `bayeselm` of release 0.2; `make bench` unpacks it.
 """
@@ -43,6 +43,16 @@ def one_fit(family, *table):
     return fitting, (log_loss if y.dtype == bool else root_mean_squared_error)(y_test, found), predicting
 
 
+def dask_fit(family, *table):
+    """The seconds and the test RMSE, from 20 partitions on Dask's threads."""
+    import dask.array as da
+
+    X, X_test, y, y_test = friedman(*table)
+    model = getattr(be, f"{family}Regressor")(random_state=0).fit(X[:60], y[:60])
+    partitions = [da.from_array(each, chunks={0: len(y) // 20}) for each in (X, y)]
+    return timed(lambda: model.fit(*partitions))[0], root_mean_squared_error(y_test, model.predict(X_test)), None
+
+
 def small_fits():
     """The seconds of a fit and its first prediction, on each field table that has 600 training rows."""
     folder, seconds = data_folder() / "field", {}
@@ -80,12 +90,12 @@ def protein(old):
     show("Protein", ["Model", "Seconds to fit", "To predict", "RMSE", "Peak GB"], rows)
 
 
-def against_release(title, old, cases):
+def against_release(title, old, cases, work=one_fit):
     rows = []
     for family, *table, has_peer in cases:
         row = [" ".join(map(str, table))]
         for folder in (NOW, old) if has_peer else (NOW,):
-            (seconds, error, _), peak = measured(folder, one_fit, family, *table)
+            (seconds, error, _), peak = measured(folder, work, family, *table)
             row.append(f"{seconds:.1f} / {error:.4g} / {peak:.2f}")
         rows.append(row + [""] * (not has_peer))
     show(f"{title}: seconds / RMSE or log loss / peak GB", ["Target, rows, inputs", "Now", "Release 0.2"], rows)
@@ -100,6 +110,10 @@ def million(old):
     against_release("The kernel machine", old, cases)
 
 
+def dask(old):
+    against_release("The kernel machine on Dask", old, [("KernelMachine", "skewed", 10**6, 10, True)], dask_fit)
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--work"]:
         warnings.simplefilter("ignore", be.DataWarning)
@@ -108,5 +122,5 @@ if __name__ == "__main__":
     elif len(sys.argv) < 2 or not (Path(sys.argv[1]) / "bayeselm" / "__init__.py").exists():
         sys.exit(__doc__)
     else:
-        for part in sys.argv[2:] or ("small", "protein", "belm", "million"):
+        for part in sys.argv[2:] or ("small", "protein", "belm", "million", "dask"):
             globals()[part](Path(sys.argv[1]).resolve())

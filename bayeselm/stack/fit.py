@@ -29,6 +29,7 @@ from ..training import Training
 from .calibration import best_widening
 from .candidates import Candidate, learning_rows, pilot_rows
 from .kernels import clock_of, is_one_series, main_kernel, simpler_kernels
+from .losses import Loss, stacking_loss
 from .outliers import Outlying, incredible_rows, outlying_rows
 from .plan import Plan
 from .priors import known_directions
@@ -36,7 +37,7 @@ from .proposals import Proposal, named_likelihood, other_proposals, require_poss
 from .reweighing import weighed_for_known_groups, weighed_for_later
 from .shocks import with_rare_shocks
 from .stack import Stack
-from .weights import Loss, best_weights, stack_of, stacking_loss
+from .weights import best_weights, stack_of
 
 
 def fit_bayesian(training: Training, plan: Plan, seed: int) -> Member:

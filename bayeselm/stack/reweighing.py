@@ -19,9 +19,10 @@ from ..table.clock import Clock
 from ..table.rows import EncodedRows
 from ..training import Training
 from .calibration import best_widening
+from .losses import stacking_loss
 from .regimes import KnownGroups, LaterDates
 from .stack import Stack
-from .weights import pruned_weights, stacking_loss
+from .weights import pruned_weights
 
 _ORIGINS = np.array([0.55, 0.7, 0.85, 1.0])
 """As shares of the dates. The rows from each to the next are forecast from all that came before."""

@@ -5,7 +5,8 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import log_softmax, softmax
 
-from bayeselm.stack.weights import _SHARPNESS_PULL, _pooled_log_loss, best_weights
+from bayeselm.stack.losses import _SHARPNESS_PULL, _pooled_log_loss
+from bayeselm.stack.weights import best_weights
 
 
 def members(n_rows, n_classes, seed=0):

@@ -9,7 +9,8 @@ import bayeselm as be
 from bayeselm.distributions.forecast import Forecast
 from bayeselm.likelihoods import Poisson
 from bayeselm.likelihoods.hurdle import Hurdle
-from bayeselm.stack.weights import best_weights, chance_error, crps_products, stacking_loss
+from bayeselm.stack.losses import chance_error, crps_products, stacking_loss
+from bayeselm.stack.weights import best_weights
 from bayeselm.table.rows import EncodedRows
 
 
