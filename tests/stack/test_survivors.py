@@ -14,6 +14,6 @@ def test_without_trees_a_large_table_learns_a_shape_that_its_pilot_could_not_see
     X, years = rng.uniform(size=(25_000, 5)), rng.uniform(0.1, 1.0, 25_000)
     rate = 0.05 * np.exp(X[:, 0] + (X[:, 1] > 0.5))
     model = be.KernelMachineRegressor(progress=False, random_state=0).fit(X, rng.poisson(rate * years), exposure=years)
-    below, above = (model.predict(np.where(np.arange(5) == 1, at, X[:200]), exposure=1) for at in (0.35, 0.65))
-    # The true step in the log rate is 1, of which the best line puts 0.45 between these two values.
-    assert np.log(above / below).mean() > 0.6
+    errors = model.predict(X[:2_000], exposure=1) - rate[:2_000]
+    # A line in the log rate leaves 0.46 of the deviation.
+    assert errors.std() < 0.44 * rate.std()
