@@ -13,7 +13,7 @@ from ..estimators.base import Estimator
 from ..table.columns import TextColumn
 from ..table.frames import NO_INPUT, listing
 from .console import inform
-from .files.dataset import WHOLE_NUMBER, group_labels
+from .files.dataset import WHOLE_NUMBER, group_labels, require_groups
 from .files.names import find_column, folded
 from .files.options import ReadOptions
 from .files.reading import FileTable, read_chunks, read_table
@@ -22,7 +22,6 @@ from .remembering import remembered, remembered_exposure
 
 LABELS = "\0"
 """Begins the name of a column in which labels travel with their rows. No file can hold such a name."""
-NO_SINGLE_ROWS = "--total writes no single rows, so it takes none of --explain, --above, --id and --scheduler."
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Request:
         """The columns that are read as labels, and the option that names each."""
         return dict.fromkeys(self.by, "--by") | dict.fromkeys(self.groups, "--group")
 
-    def check(self) -> None:
+    def check(self, scheduler: str | None) -> None:
         if not 0.0 < self.prob < 1.0:
             raise InputError(f"--prob must lie between 0 and 1, such as 0.9; got {self.prob}.")
         if not np.isfinite(self.above).all():
@@ -58,8 +57,10 @@ class Request:
             raise InputError("--explain describes rows from the start, and so cannot take --entry.")
         if self.by and not self.is_total:
             raise InputError("--by says how to total the rows; add --total.")
-        if self.is_total and (self.explain or self.above or self.identifiers):
-            raise InputError(NO_SINGLE_ROWS)
+        if self.is_total and (self.explain or self.above or self.identifiers or scheduler):
+            raise InputError(
+                "--total writes no single rows, so it takes none of --explain, --above, --id and --scheduler."
+            )
 
     def suited_to(self, model: Estimator) -> "Request":
         """With the exposure that the model remembers, unless it names another."""
@@ -142,8 +143,7 @@ def _labels(table: FileTable, name: str, flag: str) -> pd.Series:
     if folded(name) not in map(folded, table.frame.columns):
         raise InputError(f"The table lacks the {flag} column {name!r}.")
     column = table.frame[find_column(name, table.frame.columns, flag)]
-    if (blank := column.isna()).any():
-        raise InputError(f"The {flag} column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+    require_groups(column, name, flag)
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return group_labels(table, column)
     labels = column.astype(str)

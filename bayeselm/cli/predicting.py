@@ -8,14 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from ..atomic import check_output
-from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.loading import load
 from .console import inform
 from .files.options import ReadOptions
 from .files.reading import FileTable, is_large
 from .files.writing import write_table
-from .new_rows import LABELS, NO_SINGLE_ROWS, Request, tables_for
+from .new_rows import LABELS, Request, tables_for
 from .outputs import predictions, predictive_for
 from .totals import totals
 
@@ -29,13 +28,11 @@ def run_predict(
     scheduler: str | None,
     keep_empty_rows: bool,
 ) -> None:
-    request.check()
+    request.check(scheduler)
     if output is not None:
         check_output(output, [model_path, data])
     request = request.suited_to(model := load(model_path))
     if request.is_total:
-        if scheduler:
-            raise InputError(NO_SINGLE_ROWS)
         write_table([_totals(model, data, reading, request)], output, [model_path, data])
         return
     tables = tables_for(model, data, reading, request, whole=not is_large(data) and scheduler is None)

@@ -107,8 +107,10 @@ def chance_error(forecasts: Sequence[Any], rows: EncodedRows, n_rows: int) -> fl
 
     Weights that undid it would move the table's total.
     """
+    if len(rows) >= n_rows:
+        return 0.0
     errors = np.array([(each.mean() - rows.Y)[:, 0] for each in forecasts])
     means = np.average(errors, axis=1, weights=None if rows.weights is None else rows.weights[:, 0])
     shared = np.clip(0.0, means.min(), means.max())
-    limit = 2.0 * errors.std(axis=1).min() * np.sqrt(max(1.0 / len(rows) - 1.0 / n_rows, 0.0))
+    limit = 2.0 * errors.std(axis=1).min() * np.sqrt(1.0 / len(rows) - 1.0 / n_rows)
     return float(np.clip(shared, -limit, limit))

@@ -75,13 +75,17 @@ def _columns_by_role(
 
 def _check_cells(frame: pd.DataFrame, targets: list[str], factors: list[str]) -> None:
     for name in factors:
-        if (blank := frame[name].isna()).any():
-            raise InputError(f"The --group column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
+        require_groups(frame[name], name, "--group")
     for name, y in frame[targets].items():
         if y.dtype.kind == "M":
             raise InputError(f"The target {name!r} holds dates; predict a number instead, such as days from a start.")
         if y.dtype.kind == "f" and (infinite := np.isinf(y)).any():
             raise InputError(f"The target {name!r} is infinite in row {infinite.idxmax()}; correct or empty that cell.")
+
+
+def require_groups(column: pd.Series, name: str, flag: str) -> None:
+    if (blank := column.isna()).any():
+        raise InputError(f"The {flag} column {name!r} is empty in row {blank.idxmax()}; give every row a group.")
 
 
 def group_labels(table: FileTable, column: pd.Series) -> pd.Series:
